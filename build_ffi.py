@@ -1,0 +1,49 @@
+"""Builds `vendorsolve._ffi` and `vendorsolve.raw` from the checked-in signatures.
+
+`pip install` calls this. Run as a script, it builds in place under `src/`, with no network.
+"""
+
+import tempfile
+from pathlib import Path
+
+from cffi import FFI
+
+from codegen import render
+from codegen.model import ROOT, load_libraries
+
+PACKAGE = ROOT / "src" / "vendorsolve"
+
+
+def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
+    """setuptools runs in the project's root, and wants paths relative to it."""
+
+    def files(pattern: str) -> list[str]:
+        return sorted(str(package / path.relative_to(PACKAGE)) for path in PACKAGE.rglob(pattern))
+
+    ffi = FFI()
+    ffi.cdef(render.cdef((PACKAGE / "runtime" / "runner.h").read_text()))
+    ffi.set_source(
+        "vendorsolve._ffi",
+        render.thunks(load_libraries()),
+        sources=files("*.c"),
+        depends=files("*.h"),
+        include_dirs=[str(PACKAGE / "runtime")],
+        libraries=["m"],
+        extra_compile_args=["-std=gnu11", "-O2", "-pthread"],
+        extra_link_args=["-pthread"],
+    )
+    return ffi
+
+
+def write_dispatchers(site: Path) -> None:
+    folder = site / "vendorsolve" / "raw"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in render.dispatchers(load_libraries()).items():
+        (folder / f"{name}.py").write_text(text)
+
+
+if __name__ == "__main__":
+    write_dispatchers(PACKAGE.parent)
+    with tempfile.TemporaryDirectory() as scratch:
+        (PACKAGE / "_ffi.abi3.so").unlink(missing_ok=True)
+        make_ffi(PACKAGE).compile(tmpdir=scratch, target=str(PACKAGE / "_ffi.abi3.so"))

@@ -1,0 +1,98 @@
+"""Reads prototypes and enums from real headers, with libclang."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from clang.cindex import CursorKind, Diagnostic, Index, TypeKind
+
+from . import toolchain
+from .model import CodegenError, Library, Parameter, Prototype, Signatures
+
+SIGNED = (TypeKind.SCHAR, TypeKind.SHORT, TypeKind.INT, TypeKind.LONG, TypeKind.LONGLONG)
+UNSIGNED = (TypeKind.UCHAR, TypeKind.USHORT, TypeKind.UINT, TypeKind.ULONG, TypeKind.ULONGLONG)
+CHARACTERS = (TypeKind.CHAR_S, TypeKind.CHAR_U)  # the platform decides the sign; the letters are ASCII
+FLOATS = (TypeKind.FLOAT, TypeKind.DOUBLE)
+
+
+def scan(library: Library, include_dirs: Sequence[Path]) -> Signatures:
+    declarations = parse(library, [*include_dirs, toolchain.compiler_include_dir()])
+    if missing := [name for name in (*library.symbols, *library.enums) if name not in declarations]:
+        raise CodegenError(f"{', '.join(library.headers)} do not declare {', '.join(missing)}")
+
+    functions = [declarations[symbol] for symbol in library.symbols]
+    types = [declarations[name].type for name in library.enums]
+    for function in functions:
+        types += [function.result_type, *(argument.type for argument in function.get_arguments())]
+    enums = {
+        ctype.spelling.removeprefix("const ").removeprefix("enum "): enum_values(ctype)
+        for ctype in types
+        if ctype.get_canonical().kind == TypeKind.ENUM
+    }
+    macros = toolchain.macros(library, include_dirs)
+    return Signatures(
+        version=toolchain.header_version(library, include_dirs),
+        defines={name: int(macros[name], 0) for name in library.defines},
+        enums=dict(sorted(enums.items())),
+        routines={function.spelling: prototype(function) for function in functions},
+    )
+
+
+def parse(library: Library, include_dirs: Sequence[Path]) -> dict[str, Any]:
+    """The headers' functions and typedefs by name. Any error fails the scan: clang guesses on after one."""
+    options = ["-xc", *(f"-I{folder}" for folder in include_dirs)]
+    unit = Index.create().parse("scan.c", args=options, unsaved_files=[("scan.c", library.includes)])
+    if errors := [str(note) for note in unit.diagnostics if note.severity >= Diagnostic.Error]:
+        raise CodegenError("\n".join(errors))
+    wanted = (CursorKind.FUNCTION_DECL, CursorKind.TYPEDEF_DECL)
+    return {cursor.spelling: cursor for cursor in unit.cursor.get_children() if cursor.kind in wanted}
+
+
+def enum_values(ctype: Any) -> dict[str, int]:
+    members = ctype.get_canonical().get_declaration().get_children()
+    return {member.spelling: member.enum_value for member in members if member.kind == CursorKind.ENUM_CONSTANT_DECL}
+
+
+def prototype(function: Any) -> Prototype:
+    parameters = (
+        parameter(argument.spelling or f"argument{position}", argument.type)
+        for position, argument in enumerate(function.get_arguments())
+    )
+    return Prototype(parameter("return", function.result_type), tuple(parameters))
+
+
+def parameter(name: str, ctype: Any) -> Parameter:
+    canonical = ctype.get_canonical()
+    if canonical.kind in (TypeKind.INCOMPLETEARRAY, TypeKind.CONSTANTARRAY):
+        return Parameter(name, f"{ctype.element_type.spelling} *", pointer_kind(canonical.element_type))
+    if canonical.kind == TypeKind.POINTER:
+        return Parameter(name, ctype.spelling, pointer_kind(canonical.get_pointee()))
+    kind = "void" if canonical.kind == TypeKind.VOID else number_kind(canonical)
+    if kind is None or kind.startswith("complex"):
+        raise CodegenError(f"{name} is a {ctype.spelling}, which a thunk cannot pass by value")
+    return Parameter(name, ctype.spelling, kind)
+
+
+def pointer_kind(pointee: Any) -> str:
+    kind = number_kind(pointee.get_canonical())
+    return f"{kind}*" if kind else "pointer"
+
+
+def number_kind(ctype: Any) -> str | None:
+    """NumPy's name for a C type, if it has one."""
+    if ctype.kind in (*SIGNED, *CHARACTERS, TypeKind.ENUM):
+        return f"int{8 * ctype.get_size()}"
+    if ctype.kind in UNSIGNED:
+        return f"uint{8 * ctype.get_size()}"
+    if ctype.kind in FLOATS:
+        return f"float{8 * ctype.get_size()}"
+    if ctype.kind == TypeKind.COMPLEX or is_pair_of_floats(ctype):
+        return f"complex{8 * ctype.get_size()}"
+    return None
+
+
+def is_pair_of_floats(ctype: Any) -> bool:
+    if ctype.kind != TypeKind.RECORD:
+        return False
+    kinds = [member.type.get_canonical().kind for member in ctype.get_fields()]
+    return len(kinds) == 2 and kinds[0] == kinds[1] and kinds[0] in FLOATS

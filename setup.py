@@ -1,0 +1,24 @@
+"""Hooks the generated code into setuptools; the metadata is in pyproject.toml."""
+
+import sys
+from pathlib import Path
+
+from setuptools import setup
+from setuptools.command.build_py import build_py
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+import build_ffi
+
+
+class BuildWithDispatchers(build_py):
+    def run(self) -> None:
+        super().run()
+        build_ffi.write_dispatchers(Path("src" if self.editable_mode else self.build_lib))
+
+
+setup(
+    cffi_modules=["build_ffi.py:make_ffi"],
+    cmdclass={"build_py": BuildWithDispatchers},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
