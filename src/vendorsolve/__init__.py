@@ -1,0 +1,45 @@
+"""GPU vendors' solvers on raw device pointers, through one typed API."""
+
+from . import raw
+from .backends.device import Device
+from .devices import device
+from .errors import ArgumentError, Error, LibraryNotFoundError, UnsupportedError, VendorError
+from .ops.cholesky import potrf, potrs
+from .ops.eigen import geev, syevd, sytrd
+from .ops.lu import getrf, getrs
+from .ops.orthogonal import geqrf, orgqr, ormqr, qr
+from .ops.planning import algorithms
+from .ops.svd import gesvd
+from .ops.triangular import syrk, trsm
+from .runtime.buffers import Buffer
+from .runtime.plan import Plan
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArgumentError",
+    "Buffer",
+    "Device",
+    "Error",
+    "LibraryNotFoundError",
+    "Plan",
+    "UnsupportedError",
+    "VendorError",
+    "algorithms",
+    "device",
+    "geev",
+    "geqrf",
+    "gesvd",
+    "getrf",
+    "getrs",
+    "orgqr",
+    "ormqr",
+    "potrf",
+    "potrs",
+    "qr",
+    "raw",
+    "syevd",
+    "syrk",
+    "sytrd",
+    "trsm",
+]

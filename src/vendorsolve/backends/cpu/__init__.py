@@ -1,0 +1,1 @@
+"""The CPU: LAPACK and BLAS from the scipy-openblas32 wheel."""

@@ -1,0 +1,81 @@
+"""The CPU as a device."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._ffi import ffi
+from ...raw import cblas, host
+from ...runtime.builder import make_call
+from ...runtime.dtypes import DType, real_of
+from ...runtime.pool import Pool
+from ..algorithm import Algorithm
+from ..composites import QR
+from ..device import Device
+from ..problems import Problem
+from . import factorisations, spectral
+from .recorder import CpuRecorder
+
+# OpenBLAS ends the process when more than 64 calls are inside it at once. Its own threads count too.
+MAX_CALLERS = 32
+ALGORITHMS = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, "qr": QR}
+
+
+class HostMemory:
+    def __init__(self) -> None:
+        self._blocks: dict[int, NDArray[np.uint8]] = {}
+
+    def allocate(self, size: int) -> int:
+        block = np.empty(size + 1, np.uint8)
+        self._blocks[block.ctypes.data] = block
+        return int(block.ctypes.data)
+
+    def free(self, address: int) -> None:
+        del self._blocks[address]
+
+    def upload(self, address: int, data: NDArray[Any]) -> None:
+        ffi.memmove(ffi.cast("void *", address), data, data.nbytes)
+
+    def download(self, data: NDArray[Any], address: int) -> None:
+        ffi.memmove(data, ffi.cast("void *", address), data.nbytes)
+
+
+class CpuDevice(Device):
+    name = kind = "cpu"
+    index = 0
+    is_host = True
+
+    def __init__(self) -> None:
+        threads = {
+            "get_threads": make_call(self.library, cblas.get_num_threads, None, {}).function,
+            "set_threads": make_call(self.library, cblas.set_num_threads, None, {"num_threads": 1}).function,
+        }
+        hooks = {
+            "begin_threads": make_call(self.library, host.begin_serial_blas, None, {**threads}),
+            "end_threads": make_call(self.library, host.end_serial_blas, None, {**threads}),
+        }
+        # A handle here is only a permit to call OpenBLAS.
+        self.pool = Pool(hooks, max_bytes=0, max_handles=MAX_CALLERS)
+        self.memory = HostMemory()
+        # OpenBLAS's count heeds OMP_NUM_THREADS and the like, so lanes do too.
+        self.cores = min(cblas.get_num_threads(), len(os.sched_getaffinity(0)))
+
+    def alignment(self, dtype: DType) -> int:
+        return real_of(dtype).itemsize
+
+    def check_address(self, name: str, address: int, size: int) -> None:
+        """The host has no driver to ask."""
+
+    def recorder(self, capturable: bool) -> CpuRecorder:
+        return CpuRecorder(self, capturable, self.cores)
+
+    def algorithms(self, problem: Problem) -> Sequence[Algorithm]:
+        return ALGORITHMS[problem.operation]
+
+    def components(self) -> list[tuple[str, str]]:
+        from importlib.metadata import version
+
+        return [("OpenBLAS", f"{version('scipy-openblas32')}, {self.cores} threads")]

@@ -1,0 +1,91 @@
+"""LU, Cholesky and QR, and their solves and products, on the CPU."""
+
+from ...raw import cblas, lapack
+from ...runtime.dtypes import real_of
+from ..algorithm import Algorithm
+from ..composites import staged_ormqr
+from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
+from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm
+from .recorder import CpuRecorder, blas_scalar, uplo
+
+TRANS = {"N": cblas.CblasNoTrans, "T": cblas.CblasTrans, "C": cblas.CblasConjTrans}
+UPLO = {True: cblas.CblasLower, False: cblas.CblasUpper}
+
+
+def getrf(p: Getrf, steps: CpuRecorder) -> None:
+    # OpenBLAS 0.3.34's own getrf mishandles a subnormal pivot; LAPACK's recursive one divides by it.
+    with steps.each(p) as p, steps.writing(p.a, p.source) as a:
+        steps.lapack(lapack.getrf2, p.dtype, p.info, m=a.rows, n=a.cols, a=a.address, lda=a.ld, ipiv=p.ipiv.address)
+
+
+def getrs(p: Getrs, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, steps.writing(p.b, p.source) as b:
+        a = steps.reading(p.a)
+        steps.lapack(
+            lapack.getrs, p.dtype, trans=p.trans, n=b.rows, nrhs=b.cols,
+            a=a.address, lda=a.ld, ipiv=p.ipiv.address, b=b.address, ldb=b.ld,
+        )  # fmt: skip
+
+
+def potrf(p: Potrf, steps: CpuRecorder) -> None:
+    with steps.each(column_major_potrf(p)) as p:
+        steps.copy(p.a, p.source)
+        steps.lapack(lapack.potrf, p.dtype, p.info, uplo=uplo(p.lower), n=p.a.rows, a=p.a.address, lda=p.a.ld)
+        steps.flag_nan_pivots(p.a, p.info)
+
+
+def potrs(p: Potrs, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, steps.writing(p.b, p.source) as b:
+        a = steps.reading(p.a)
+        steps.lapack(
+            lapack.potrs, p.dtype, uplo=uplo(p.lower), n=b.rows, nrhs=b.cols,
+            a=a.address, lda=a.ld, b=b.address, ldb=b.ld,
+        )  # fmt: skip
+
+
+def trsm(p: Trsm, steps: CpuRecorder) -> None:
+    with steps.each(column_major_trsm(p)) as p:
+        steps.copy(p.b, p.source)
+        steps.blas(
+            cblas.trsm, p.dtype, Order=cblas.CblasColMajor, Side=cblas.CblasLeft if p.left else cblas.CblasRight,
+            Uplo=UPLO[p.lower], TransA=TRANS[p.trans], Diag=cblas.CblasUnit if p.unit_diagonal else cblas.CblasNonUnit,
+            M=p.b.rows, N=p.b.cols, alpha=blas_scalar(p.alpha, p.dtype),
+            A=p.a.address, lda=p.a.ld, B=p.b.address, ldb=p.b.ld,
+        )  # fmt: skip
+
+
+def syrk(p: Syrk, steps: CpuRecorder) -> None:
+    scalars = real_of(p.dtype) if p.conjugate else p.dtype
+    with steps.each(column_major_syrk(p)) as p:
+        steps.copy(p.c, p.source)
+        steps.blas(
+            cblas.herk if p.conjugate else cblas.syrk, p.dtype, Order=cblas.CblasColMajor, Uplo=UPLO[p.lower],
+            Trans=TRANS[p.trans], N=p.c.rows, K=p.k, alpha=blas_scalar(p.alpha, scalars), A=p.a.address, lda=p.a.ld,
+            beta=blas_scalar(p.beta, scalars), C=p.c.address, ldc=p.c.ld,
+        )  # fmt: skip
+
+
+def geqrf(p: Geqrf, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, steps.writing(p.a, p.source) as a:
+        steps.lapack(lapack.geqrf, p.dtype, m=a.rows, n=a.cols, a=a.address, lda=a.ld, tau=p.tau.address)
+
+
+def orgqr(p: Orgqr, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, steps.writing(p.a, p.source) as a:
+        steps.lapack(lapack.orgqr, p.dtype, m=a.rows, n=a.cols, k=p.tau.rows, a=a.address, lda=a.ld, tau=p.tau.address)
+
+
+def ormqr(p: Ormqr, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, staged_ormqr(p, steps) as p:
+        # LAPACK may write to the reflectors and then restore them, which other readers would see.
+        steps.copy(a := steps.like(p.a), p.a)
+        steps.lapack(
+            lapack.ormqr, p.dtype, side="L" if p.left else "R", trans=p.trans, m=p.c.rows, n=p.c.cols, k=a.cols,
+            a=a.address, lda=a.ld, tau=p.tau.address, c=p.c.address, ldc=p.c.ld,
+        )  # fmt: skip
+
+
+ALGORITHMS = {
+    record.__name__: (Algorithm("blocked", record),)
+    for record in (getrf, getrs, potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr)
+}

@@ -1,0 +1,167 @@
+/* Values pass through double, which holds every float exactly, so one loop serves all dtypes. */
+#include "host.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+typedef struct { double re, im; } number;
+
+enum { STRIP = 32 };  /* rows at a time, so that a transposing loop stays in the cache */
+
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+#define EACH_MATRIX(r) for (int64_t b = 0; b < (r).batch; b++)
+#define EACH_ELEMENT(r)                                     \
+    for (int64_t top = 0; top < (r).rows; top += STRIP)     \
+        for (int64_t j = 0; j < (r).cols; j++)              \
+            for (int64_t i = larger(top, j + (r).lowest),   \
+                         end = smaller(smaller(top + STRIP, (r).rows), j + (r).highest + 1); i < end; i++)
+
+static vs_region as_real(vs_region region) { region.is_complex = 0; return region; }
+
+static char *locate(vs_region r, vs_view view, int64_t b, int64_t i, int64_t j) {
+    return view.data + (b * view.stride + i * view.row_step + j * view.col_step) * (r.real_bytes << r.is_complex);
+}
+
+static number get(vs_region r, vs_view view, int64_t b, int64_t i, int64_t j) {
+    const char *at = locate(r, view, b, i, j);
+    if (r.real_bytes == 4) return (number){((const float *)at)[0], r.is_complex ? ((const float *)at)[1] : 0};
+    return (number){((const double *)at)[0], r.is_complex ? ((const double *)at)[1] : 0};
+}
+
+static void put(vs_region r, vs_view view, int64_t b, int64_t i, int64_t j, number x) {
+    char *at = locate(r, view, b, i, j);
+    if (r.real_bytes == 4) {
+        ((float *)at)[0] = (float)x.re;
+        if (r.is_complex) ((float *)at)[1] = (float)x.im;
+    } else {
+        ((double *)at)[0] = x.re;
+        if (r.is_complex) ((double *)at)[1] = x.im;
+    }
+}
+
+static int32_t *info_of(vs_view info, int64_t b) { return (int32_t *)info.data + b * info.stride; }
+static double peak_of(vs_region r, vs_view peaks, int64_t b) { return get(as_real(r), peaks, b, 0, 0).re; }
+static number conjugated(number x) { return (number){x.re, -x.im}; }
+static number shifted(number x, int exponent) { return (number){scalbn(x.re, exponent), scalbn(x.im, exponent)}; }
+
+static number times(vs_region r, number x, number y) {
+    if (!r.is_complex) return (number){x.re * y.re, 0};
+    return (number){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
+}
+
+static int exponent_of(double peak, int64_t window) {
+    int exponent = peak > 0 && isfinite(peak) ? ilogb(peak) : 0;
+    return exponent > window || exponent < -window ? exponent : 0;
+}
+
+void vs_host_copy(const vs_copy *t) {
+    const vs_region r = t->region;
+    const vs_view to = t->to, from = t->from;
+    /* Bytes are moved as they are, so int32 passes too. Constant sizes compile to single moves. */
+#define MOVE(bytes) EACH_MATRIX(r) EACH_ELEMENT(r) memcpy(locate(r, to, b, i, j), locate(r, from, b, i, j), bytes)
+    if (t->conjugate) EACH_MATRIX(r) EACH_ELEMENT(r) put(r, to, b, i, j, conjugated(get(r, from, b, i, j)));
+    else if (r.real_bytes << r.is_complex == 4) MOVE(4);
+    else if (r.real_bytes << r.is_complex == 8) MOVE(8);
+    else MOVE(16);
+}
+
+void vs_host_fill(const vs_fill *t) {
+    const number diagonal = {t->diagonal, t->imaginary}, zero = {0, 0};
+    EACH_MATRIX(t->region) EACH_ELEMENT(t->region) put(t->region, t->to, b, i, j, i == j ? diagonal : zero);
+}
+
+void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *t) {
+    EACH_MATRIX(t->region) {
+        int32_t *info = info_of(t->info, b);
+        for (int64_t j = 0; j < (*info ? *info : t->region.cols); j++)
+            if (isnan(get(t->region, t->a, b, j, j).re)) *info = (int32_t)j + 1;
+    }
+}
+
+void vs_host_flag_non_finite(const vs_flag_non_finite *t) {
+    EACH_MATRIX(t->region)
+        if (!isfinite(peak_of(t->region, t->peaks, b))) *info_of(t->info, b) = (int32_t)t->code;
+}
+
+void vs_host_measure(const vs_measure *t) {
+    EACH_MATRIX(t->region) {
+        double peak = 0;
+        EACH_ELEMENT(t->region) {
+            number x = get(t->region, t->from, b, i, j);
+            if (t->hermitian && i == j) x.im = 0;
+            peak = isnan(x.re) || isnan(x.im) ? INFINITY : fmax(peak, fmax(fabs(x.re), fabs(x.im)));
+        }
+        put(as_real(t->region), t->peaks, b, 0, 0, (number){peak, 0});
+    }
+}
+
+void vs_host_normalise(const vs_normalise *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        double peak = peak_of(r, t->peaks, b);
+        int exponent = exponent_of(peak, t->window), usable = peak > 0 && isfinite(peak);
+        EACH_ELEMENT(r) {
+            number x = usable ? get(r, t->from, b, i, j) : (number){i == j, 0};
+            if (exponent) x = shifted(x, -exponent);
+            if (t->hermitian && i == j) x.im = 0;
+            if (t->hermitian) put(r, t->to, b, j, i, conjugated(x));
+            put(r, t->to, b, i, j, x);
+        }
+    }
+}
+
+void vs_host_rescale(const vs_rescale *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        double peak = peak_of(r, t->peaks, b);
+        int exponent = (int)t->power * exponent_of(peak, t->window);
+        if (t->screened && !isfinite(peak)) EACH_ELEMENT(r) put(r, t->a, b, i, j, (number){NAN, NAN});
+        else if (t->screened && t->power && peak == 0) EACH_ELEMENT(r) put(r, t->a, b, i, j, (number){0, 0});
+        else if (exponent) EACH_ELEMENT(r) put(r, t->a, b, i, j, shifted(get(r, t->a, b, i, j), exponent));
+    }
+}
+
+void vs_host_unpack_pairs(const vs_unpack_pairs *t) {
+    const vs_region r = t->region, real = as_real(r);
+    EACH_MATRIX(r) EACH_ELEMENT(r) {
+        double imaginary = get(r, t->w, b, j, 0).im;
+        number x = get(real, t->from, b, i, j);
+        if (imaginary > 0 && j + 1 < r.cols) x.im = get(real, t->from, b, i, j + 1).re;
+        else if (imaginary < 0 && j > 0) x = (number){get(real, t->from, b, i, j - 1).re, -x.re};
+        put(r, t->to, b, i, j, x);
+    }
+}
+
+void vs_host_update(const vs_update *t) {
+    const vs_region r = t->region, scalar = t->hermitian ? as_real(r) : r;
+    const number alpha = get(scalar, t->alpha, 0, 0, 0), beta = get(scalar, t->beta, 0, 0, 0), zero = {0, 0};
+    EACH_MATRIX(r) EACH_ELEMENT(r) {
+        int real_only = t->hermitian && i == j;
+        number old = beta.re || beta.im ? get(r, t->c, b, i, j) : zero;
+        if (real_only) old.im = 0;
+        number x = times(r, beta, old);
+        number y = t->product.data && (alpha.re || alpha.im) ? times(r, alpha, get(r, t->product, b, i, j)) : zero;
+        put(r, t->c, b, i, j, (number){x.re + y.re, real_only ? 0 : x.im + y.im});
+    }
+}
+
+static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
+static int serial_runs, usual_threads;
+
+void vs_host_begin_serial_blas(int (*get_threads)(void), void (*set_threads)(int)) {
+    pthread_mutex_lock(&serial_lock);
+    if (!serial_runs++) {
+        usual_threads = get_threads();
+        set_threads(1);
+    }
+    pthread_mutex_unlock(&serial_lock);
+}
+
+void vs_host_end_serial_blas(void (*set_threads)(int)) {
+    pthread_mutex_lock(&serial_lock);
+    if (!--serial_runs) set_threads(usual_threads);
+    pthread_mutex_unlock(&serial_lock);
+}

@@ -1,0 +1,39 @@
+/* The `cpu` backend's helper loops: the twins of kernels/helpers.cu. backends/recorder.py says what each does.
+ * Each takes a structure of 64-bit words, which the runner packs from the step's arguments. */
+#pragma once
+#include <stdint.h>
+
+typedef struct {
+    char *data;
+    int64_t row_step, col_step, stride;  /* in elements */
+} vs_view;
+
+/* The elements to visit: those with lowest <= row - col <= highest. */
+typedef struct {
+    int64_t batch, rows, cols, lowest, highest;
+    int64_t real_bytes, is_complex;
+} vs_region;
+
+typedef struct { vs_region region; vs_view to, from; int64_t conjugate; } vs_copy;
+typedef struct { vs_region region; vs_view to; double diagonal, imaginary; } vs_fill;
+typedef struct { vs_region region; vs_view a, info; } vs_flag_nan_pivots;
+typedef struct { vs_region region; vs_view peaks, info; int64_t code; } vs_flag_non_finite;
+typedef struct { vs_region region; vs_view peaks, from; int64_t hermitian; } vs_measure;
+typedef struct { vs_region region; vs_view to, from, peaks; int64_t window, hermitian; } vs_normalise;
+typedef struct { vs_region region; vs_view a, peaks; int64_t window, power, screened; } vs_rescale;
+typedef struct { vs_region region; vs_view to, from, w; } vs_unpack_pairs;
+typedef struct { vs_region region; vs_view c, product, alpha, beta; int64_t hermitian; } vs_update;
+
+void vs_host_copy(const vs_copy *task);
+void vs_host_fill(const vs_fill *task);
+void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *task);
+void vs_host_flag_non_finite(const vs_flag_non_finite *task);
+void vs_host_measure(const vs_measure *task);
+void vs_host_normalise(const vs_normalise *task);
+void vs_host_rescale(const vs_rescale *task);
+void vs_host_unpack_pairs(const vs_unpack_pairs *task);
+void vs_host_update(const vs_update *task);
+
+/* OpenBLAS's thread count is process-wide. It is 1 while any run has lanes, and is then restored. */
+void vs_host_begin_serial_blas(int (*get_threads)(void), void (*set_threads)(int));
+void vs_host_end_serial_blas(void (*set_threads)(int));

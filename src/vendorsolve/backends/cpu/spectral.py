@@ -1,0 +1,112 @@
+"""Eigenvalues and singular values on the CPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...raw import lapack
+from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.steps import Argument
+from ..algorithm import Algorithm, require
+from ..problems import Geev, Gesvd, Syevd, Sytrd
+from ..screening import screened_geev, screened_gesvd, screened_syevd
+from ..views import View
+from .recorder import INT_MAX, CpuRecorder, uplo
+
+
+def job(wanted: object) -> str:
+    return "V" if wanted else "N"
+
+
+def optional(name: str, view: View | None) -> dict[str, Argument]:
+    return {name: view.address if view else None, f"ld{name}": view.ld if view else 1}
+
+
+def require_countable(work: int) -> None:
+    """LAPACK's workspace queries overflow in silence."""
+    require(work <= INT_MAX, f"it needs a work array of {work} elements; LAPACK takes at most {INT_MAX}")
+
+
+def syevd(p: Syevd, steps: CpuRecorder) -> None:
+    n = p.a.rows
+    require_countable(2 * n * n + 6 * n + 1 if p.vectors else 2 * n + 1)
+    with steps.each(p) as p, screened_syevd(p, steps) as p:
+        steps.lapack(
+            lapack.syevd, p.dtype, p.info, jobz=job(p.vectors), uplo="L", n=n, a=p.a.address, lda=p.a.ld, w=p.w.address
+        )
+
+
+def sytrd(p: Sytrd, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, steps.writing(p.a, p.source) as a, steps.writing(p.e) as e, steps.writing(p.tau) as tau:
+        steps.lapack(
+            lapack.sytrd, p.dtype, p.info, uplo=uplo(p.lower), n=a.rows, a=a.address, lda=a.ld,
+            d=p.d.address, e=e.address, tau=tau.address,
+        )  # fmt: skip
+
+
+@contextmanager
+def svd_operands(p: Gesvd, steps: CpuRecorder) -> Iterator[tuple[View, dict[str, Argument]]]:
+    """One matrix's `info`, and the arguments that gesvd and gesdd share."""
+    with (
+        steps.each(p) as p,
+        screened_gesvd(p, steps) as p,
+        steps.writing_if_wanted(p.u) as u,
+        steps.writing_if_wanted(p.vh) as vh,
+    ):
+        matrix: dict[str, Argument] = {"m": p.a.rows, "n": p.a.cols, "a": p.a.address, "lda": p.a.ld}
+        yield p.info, {**matrix, "s": p.s.address, **optional("u", u), **optional("vt", vh)}
+
+
+def svd_job(p: Gesvd) -> str:
+    return "N" if not p.u else "S" if p.is_thin else "A"
+
+
+def gesvd(p: Gesvd, steps: CpuRecorder) -> None:
+    with svd_operands(p, steps) as (info, operands):
+        rwork = steps.matrices(real_of(p.dtype), 1, 5 * p.s.rows).address
+        steps.lapack(lapack.gesvd, p.dtype, info, jobu=svd_job(p), jobvt=svd_job(p), **operands, rwork=rwork)
+
+
+def gesdd(p: Gesvd, steps: CpuRecorder) -> None:
+    k, long = p.s.rows, max(p.a.rows, p.a.cols)
+    real_work = k * max(5 * k + 7, 2 * (long + k) + 1 if is_complex(p.dtype) else 0) if p.u else 7 * k
+    require_countable(real_work + long)
+    with svd_operands(p, steps) as (info, operands):
+        rwork = steps.matrices(real_of(p.dtype), 1, real_work).address if is_complex(p.dtype) else None
+        iwork = steps.matrices(INT32, 1, 8 * k).address
+        steps.lapack(lapack.gesdd, p.dtype, info, jobz=svd_job(p), **operands, rwork=rwork, iwork=iwork)
+
+
+def geev(p: Geev, steps: CpuRecorder) -> None:
+    with steps.each(p) as p, screened_geev(p, steps) as p:
+        (complex_geev if is_complex(p.dtype) else real_geev)(p, steps)
+
+
+def call_geev(p: Geev, steps: CpuRecorder, vl: View | None, vr: View | None, **spectrum: Argument) -> None:
+    steps.lapack(
+        lapack.geev, p.dtype, p.info, jobvl=job(vl), jobvr=job(vr), n=p.a.rows, a=p.a.address, lda=p.a.ld,
+        **optional("vl", vl), **optional("vr", vr), **spectrum,
+    )  # fmt: skip
+
+
+def complex_geev(p: Geev, steps: CpuRecorder) -> None:
+    with steps.writing_if_wanted(p.vl) as vl, steps.writing_if_wanted(p.vr) as vr:
+        call_geev(p, steps, vl, vr, w=p.w.address, rwork=steps.matrices(real_of(p.dtype), 1, 2 * p.a.rows).address)
+
+
+def real_geev(p: Geev, steps: CpuRecorder) -> None:
+    wr, wi = (steps.matrices(p.dtype, 1, p.a.rows) for _ in range(2))
+    vl, vr = (steps.like(p.a) if wanted else None for wanted in (p.vl, p.vr))
+    call_geev(p, steps, vl, vr, wr=wr.address, wi=wi.address)
+    steps.copy(p.w.real_parts(p.dtype), wr)
+    steps.copy(p.w.real_parts(p.dtype, imaginary=True), wi)
+    for vectors, pairs in ((p.vl, vl), (p.vr, vr)):
+        if vectors and pairs:
+            steps.unpack_pairs(vectors, pairs, p.w)
+
+
+ALGORITHMS = {
+    "syevd": (Algorithm("divide_conquer", syevd),),
+    "sytrd": (Algorithm("blocked", sytrd),),
+    "gesvd": (Algorithm("divide_conquer", gesdd), Algorithm("qr_iteration", gesvd)),
+    "geev": (Algorithm("qr_iteration", geev),),
+}

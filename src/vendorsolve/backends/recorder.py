@@ -1,0 +1,180 @@
+"""What an algorithm writes its steps with: a builder, the helper loops, and other algorithms."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeAlias
+
+from ..errors import ArgumentError, UnsupportedError
+from ..runtime.builder import Builder
+from ..runtime.dtypes import DType, is_complex, real_of
+from ..runtime.steps import Address, Argument
+from .algorithm import Algorithm, require
+from .device import Device
+from .problems import NOT_FINITE, Iterative, Problem, Scalar
+from .views import ALL, NO_VIEW, Band, View
+
+Field: TypeAlias = Argument | list[Argument]
+Layout: TypeAlias = Callable[[View], bool]
+
+
+def column_major(view: View) -> bool:
+    return view.is_column_major
+
+
+def packed(view: View) -> bool:
+    return view.is_packed
+
+
+def scaling_window(dtype: DType) -> int:
+    """A matrix whose largest entry is within 2**±window is left unscaled: even fourth powers are safe there."""
+    return 10 if real_of(dtype).itemsize == 4 else 100
+
+
+def own_kernels_enabled() -> bool:
+    setting = os.environ.get("VENDORSOLVE_KERNELS", "")
+    if setting not in ("", "0", "1"):
+        raise ArgumentError(f"VENDORSOLVE_KERNELS is {setting!r}; it must be 0 or 1")
+    return setting != "0"
+
+
+class Recorder(Builder, ABC):
+    def __init__(self, device: Device, capturable: bool) -> None:
+        super().__init__(device.library, capturable)
+        self.device = device
+
+    # Other algorithms
+
+    def candidates(self, problem: Problem) -> list[Algorithm]:
+        ranked = list(self.device.algorithms(problem))
+        if isinstance(problem, Iterative) and (problem.tol, problem.max_sweeps) != (None, None):
+            ranked.sort(key=lambda algorithm: not algorithm.is_jacobi)
+        return ranked
+
+    def record(self, algorithm: Algorithm, problem: Problem) -> None:
+        """Add the algorithm's steps, or raise `UnsupportedError` and add none."""
+        require(not algorithm.is_own_kernel or own_kernels_enabled(), "VENDORSOLVE_KERNELS is 0")
+        with self.attempt(), self.scope():
+            algorithm.record(problem, self)
+
+    def solve(self, problem: Problem) -> str:
+        """Add the steps of the best algorithm that applies, and return its name."""
+        reasons = []
+        for algorithm in self.candidates(problem):
+            try:
+                self.record(algorithm, problem)
+            except UnsupportedError as error:
+                reasons.append(f"{algorithm.name}: {error}")
+            else:
+                return algorithm.name
+        raise UnsupportedError(f"no algorithm for {problem.operation} on {self.device.name} ({'; '.join(reasons)})")
+
+    # Operands in the layout that a routine needs
+
+    def matrices(self, dtype: DType, batch: int, rows: int, cols: int = 1) -> View:
+        """Packed scratch matrices."""
+        return View.packed(self.scratch(batch * rows * cols * dtype.itemsize), dtype, batch, rows, cols)
+
+    def like(self, view: View) -> View:
+        return self.matrices(view.dtype, view.batch, view.rows, view.cols)
+
+    def reading(self, view: View, layout: Layout = column_major) -> View:
+        """`view`, or a copy of it with the layout."""
+        if layout(view):
+            return view
+        if view.stride == 0 and layout is column_major:
+            return self.reading(view._replace(batch=1, stride=1))._replace(batch=view.batch, stride=0)
+        self.copy(staged := self.like(view), view)
+        return staged
+
+    @contextmanager
+    def writing(self, view: View, source: View | None = None, layout: Layout = column_major) -> Iterator[View]:
+        """`view`, or a stand-in with the layout that is copied to it afterwards. It starts as `source`."""
+        staged = view if layout(view) and not view.is_empty else self.like(view)
+        if source:
+            self.copy(staged, source)
+        yield staged
+        self.copy(view, staged)
+
+    def writing_if_wanted(self, view: View | None) -> AbstractContextManager[View | None]:
+        return self.writing(view) if view else nullcontext()
+
+    def on_device(self, scalar: Scalar, dtype: DType) -> Address:
+        if isinstance(scalar, Address):
+            return scalar
+        self.fill(cell := self.matrices(dtype, 1, 1), scalar)
+        return cell.address
+
+    # Helper loops. kernels/helpers.cu and cpu/host.c carry them out.
+
+    @abstractmethod
+    def run_helper(self, name: str, over: View, band: Band, fields: dict[str, Field]) -> None:
+        """Add the helper `name`, which visits the elements of `over` in `band`."""
+
+    def helper(self, name: str, over: View, band: Band = ALL, /, **fields: Field) -> None:
+        if not over.is_empty:
+            self.run_helper(name, over, band, fields)
+
+    def copy(self, to: View, source: View, band: Band = ALL, conjugate: bool = False) -> None:
+        conjugate = conjugate and is_complex(to.dtype)
+        if to.runs_along_rows:
+            to, source, band = to.T, source.T, band.T
+        if conjugate or to != source:
+            self.helper("copy", to, band, to=to.words, source=source.words, conjugate=conjugate)
+
+    def fill(self, to: View, diagonal: complex = 0, band: Band = ALL) -> None:
+        """Zeros, with `diagonal` on the diagonal."""
+        if to.runs_along_rows:
+            to, band = to.T, band.T
+        self.helper("fill", to, band, to=to.words, diagonal=float(diagonal.real), imaginary=float(diagonal.imag))
+
+    def update(self, c: View, band: Band, product: View | None, alpha: Scalar, beta: Scalar, hermitian: bool) -> None:
+        """c = alpha * product + beta * c, where a zero factor reads nothing. Hermitian: real scalars and diagonal."""
+        dtype = real_of(c.dtype) if hermitian else c.dtype
+        scalars: dict[str, Field] = {
+            name: [self.on_device(scalar, dtype), 0, 0, 0] for name, scalar in (("alpha", alpha), ("beta", beta))
+        }
+        words = product.words if product else NO_VIEW
+        self.helper("update", c, band, c=c.words, product=words, **scalars, hermitian=hermitian)
+
+    def measure(self, a: View, band: Band = ALL) -> View:
+        """Each matrix's peak: its largest real or imaginary part, not finite if any is not. A triangle is Hermitian."""
+        peaks = self.matrices(real_of(a.dtype), a.batch, 1)
+        self.prepare_peaks(peaks)
+        self.helper("measure", a, band, peaks=peaks.words, source=a.words, hermitian=band != ALL)
+        return peaks
+
+    def prepare_peaks(self, peaks: View) -> None:
+        """Whatever `measure` needs of its output beforehand."""
+
+    def normalise(self, to: View, source: View, peaks: View, band: Band = ALL) -> None:
+        """Copy, scaled by a power of two that brings the peak near 1, and with a triangle mirrored.
+
+        A matrix that is zero or not finite becomes the identity, which no solver stumbles on.
+        """
+        views: dict[str, Field] = {"to": to.words, "source": source.words, "peaks": peaks.words}
+        self.helper("normalise", to, band, **views, window=scaling_window(to.dtype), hermitian=band != ALL)
+
+    def rescale(self, a: View, peaks: View, power: int, band: Band = ALL, screened: bool = False) -> None:
+        """Multiply by the scale that `normalise` divides by, to the `power` -1, 0 or 1.
+
+        `screened` results come from a normalised copy: they become NaN where the input was not finite.
+        """
+        window = scaling_window(a.dtype)
+        self.helper("rescale", a, band, a=a.words, peaks=peaks.words, window=window, power=power, screened=screened)
+
+    def restore(self, peaks: View, info: View, values: View, *vectors: View | None) -> None:
+        """Turn the results for normalised matrices into those for the caller's."""
+        self.rescale(values, peaks, 1, screened=True)
+        for view in filter(None, vectors):
+            self.rescale(view, peaks, 0, screened=True)
+        self.helper("flag_non_finite", peaks, peaks=peaks.words, info=info.words, code=NOT_FINITE)
+
+    def flag_nan_pivots(self, a: View, info: View) -> None:
+        """Report a NaN on a Cholesky factor's diagonal, as LAPACK does and OpenBLAS does not."""
+        self.helper("flag_nan_pivots", a.block(1, a.cols), a=a.words, info=info.words)
+
+    def unpack_pairs(self, to: View, source: View, w: View) -> None:
+        """Complex eigenvectors from LAPACK's real ones, which hold a conjugate pair in two columns."""
+        self.helper("unpack_pairs", to, to=to.words, source=source.words, w=w.words)

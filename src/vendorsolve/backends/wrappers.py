@@ -1,0 +1,71 @@
+"""What wraps any algorithm: chunks of a batch, lanes, and transposing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import TypeVar
+
+from .problems import Potrf, Potrs, Problem, Syrk, Trsm
+from .recorder import Recorder
+
+P = TypeVar("P", bound=Problem)
+R = TypeVar("R", bound=Recorder)
+
+CHUNK_BYTES = 512 << 20  # of operands; it bounds the workspace, whatever the batch
+CHUNK_MATRICES = 65535  # batched routines put the batch on a grid axis of this length
+
+
+def in_chunks(p: P, steps: R, record: Callable[[P, R], None], most: int = CHUNK_MATRICES) -> None:
+    """Record for equal parts of the batch, and once more for the rest."""
+    most = max(1, min(most, CHUNK_BYTES // max(p.matrix_bytes, 1)))
+    if p.batch <= most:
+        return record(p, steps)
+    size = -(-p.batch // -(-p.batch // most))
+    whole, rest = divmod(p.batch, size)
+    with steps.repeat(whole) as depth:
+        record(p.with_views(lambda view: view.part(size, depth=depth)), steps)
+    if rest:
+        record(p.with_views(lambda view: view.part(rest, first=whole * size)), steps)
+
+
+def chunked(record: Callable[[P, R], None], most: int = CHUNK_MATRICES) -> Callable[[P, R], None]:
+    @wraps(record)
+    def record_in_chunks(p: P, steps: R) -> None:
+        in_chunks(p, steps, record, most)
+
+    return record_in_chunks
+
+
+@contextmanager
+def one_by_one(p: P, steps: Recorder, lanes: int, threaded: bool) -> Iterator[P]:
+    """Yields the problem of one matrix; the steps added for it run for each."""
+    if p.batch == 1:
+        with steps.scope():
+            yield p
+    else:
+        with steps.repeat(p.batch, lanes, threaded) as depth:
+            yield p.with_views(lambda view: view.part(1, depth=depth))
+
+
+# A row-major matrix is its transpose in column-major order. These restate a problem so that no copy is needed.
+
+
+def column_major_potrf(p: Potrf) -> Potrf:
+    """If A = L Lᴴ, then Aᵀ = Uᴴ U with U = Lᵀ."""
+    return p if p.a.is_column_major else p.but(a=p.a.T, source=p.source.T, lower=not p.lower)
+
+
+def column_major_trsm(p: Trsm) -> Trsm:
+    return p if p.a.is_column_major and p.b.is_column_major else p.transposed()
+
+
+def column_major_syrk(p: Syrk) -> Syrk:
+    if p.a.is_column_major and p.c.is_column_major:
+        return p
+    return p.but(a=p.a.T, c=p.c.T, source=p.source.T, lower=not p.lower, transposed=not p.transposed)
+
+
+def triangular_solves(p: Potrs) -> tuple[Trsm, Trsm]:
+    """The two solves that make up `potrs`."""
+    first = Trsm(a=p.a, b=p.b, source=p.source, left=True, lower=p.lower, unit_diagonal=False, alpha=1)
+    return first.but(trans="N" if p.lower else "C"), first.but(trans="C" if p.lower else "N", source=p.b)

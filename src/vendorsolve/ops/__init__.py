@@ -1,0 +1,1 @@
+"""The public planners: their arguments, buffers and contracts."""

@@ -1,0 +1,57 @@
+"""Checks of a planner's arguments. Each returns the value in its plain form."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from ..errors import ArgumentError
+
+T = TypeVar("T")
+
+Order: TypeAlias = Literal["F", "C"]
+Trans: TypeAlias = Literal["N", "T", "C"]
+Factor: TypeAlias = complex | Literal["device"]
+
+MAX_BYTES = 1 << 56  # more than any machine addresses, and far from overflowing a 64-bit offset
+
+
+def refuse(name: str, value: Any, rule: str) -> ArgumentError:
+    shown = f"about 2**{value.bit_length()}" if isinstance(value, int) and value.bit_length() > 128 else None
+    return ArgumentError(f"{name} is {shown or reprlib.repr(value)}; it must be {rule}")
+
+
+def integer(name: str, value: Any, least: int = 0, most: int = MAX_BYTES, why: str = "") -> int:
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
+        raise refuse(name, value, "an integer")
+    if value < least:
+        raise refuse(name, int(value), f"at least {least}{why}")
+    if value > most:
+        raise refuse(name, int(value), f"at most {most}{why if most < MAX_BYTES else ''}")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise refuse(name, value, "True or False")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Sequence[T]) -> T:
+    if (value is None or isinstance(value, str)) and value in options:
+        return options[options.index(value)]
+    raise refuse(name, value, f"one of {', '.join(map(repr, options))}")
+
+
+def transposition(value: Any) -> str:
+    return choice("trans", value, ("N", "T", "C"))
+
+
+def jacobi_limits(tol: Any, max_sweeps: Any) -> dict[str, Any]:
+    if tol is not None and (isinstance(tol, bool) or not isinstance(tol, numbers.Real) or not 0 < tol < math.inf):
+        raise refuse("tol", tol, "None, or a finite number above 0")
+    sweeps = None if max_sweeps is None else integer("max_sweeps", max_sweeps, 1, 2**31 - 1)
+    return {"tol": None if tol is None else float(min(tol, 1)), "max_sweeps": sweeps}

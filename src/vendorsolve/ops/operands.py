@@ -1,0 +1,121 @@
+"""Declares a dense planner's buffers, checks their layouts, and gives backends views of them."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ..backends.device import Device
+from ..backends.problems import Problem, Scalar
+from ..backends.views import View
+from ..errors import ArgumentError, UnsupportedError
+from ..runtime.buffers import Access, Buffer
+from ..runtime.dtypes import INT32, DType, checked_dtype, is_complex
+from ..runtime.steps import Address, buffer_address
+from .arguments import MAX_BYTES, choice, flag, integer, refuse
+from .planning import Request
+
+MAX_ORDER = 2**31 - 1
+
+
+class Operands:
+    """Buffers are declared in call order. `source`, if there is one, comes first."""
+
+    def __init__(self, device: Any, dtype: Any, batch: Any, order: Any, source: Any) -> None:
+        if not isinstance(device, Device):
+            raise refuse("device", device, "what vendorsolve.device() returns")
+        self.device = device
+        self.dtype = checked_dtype(dtype)
+        self.batch = integer("batch", batch)
+        self._order = choice("order", order, ("F", "C"))
+        self._source_order = choice("source", source, (None, "F", "C"))
+        self._buffers: list[Buffer] = []
+        self._source: View | None = None
+
+    def _declare(self, name: str, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], access: Access) -> Address:
+        buffer = Buffer(name, dtype, shape, strides, self.device.alignment(dtype), access)
+        if buffer.nbytes > MAX_BYTES:
+            raise ArgumentError(
+                f"{name} has shape {shape} and strides {strides}, which is {buffer.nbytes} bytes; the limit is {MAX_BYTES}"
+            )
+        if name == "source":
+            self._buffers.insert(0, buffer)
+            return buffer_address(0, name)
+        self._buffers.append(buffer)
+        return buffer_address(len(self._buffers) - 1 + bool(self._source_order and not self._source), name)
+
+    def _stride(self, name: str, stride: Any, length: int, lines: int, ld: int, access: Access) -> int:
+        """The step between matrices, each of `lines` columns (or rows) of `length` elements, `ld` apart."""
+        if stride is None:
+            return ld * lines
+        stride = integer(f"stride_{name}", stride)
+        extent = (lines - 1) * ld + length
+        side_by_side = stride >= length and (self.batch - 1) * stride + length <= ld
+        if access in ("write", "readwrite") and self.batch > 1 and length and stride < extent and not side_by_side:
+            raise refuse(f"stride_{name}", stride, f"at least {extent}, or the members of {name}, which is written, overlap")
+        return stride
+
+    def _matrices(
+        self, name: str, dtype: DType, rows: int, cols: int, order: str, ld: Any, stride: Any, access: Access
+    ) -> View:
+        length, lines, line = (rows, cols, "column") if order == "F" else (cols, rows, "row")
+        why = f", the length of a {line} of {name}"
+        ld = max(length, 1) if ld is None else max(integer(f"ld{name}", ld, length, why=why), 1)
+        stride = self._stride(name, stride, length, lines, ld, access)
+        steps = (1, ld) if order == "F" else (ld, 1)
+        address = self._declare(name, dtype, (self.batch, rows, cols), (stride, *steps), access)
+        return View(address, dtype, self.batch, rows, cols, *steps, stride if self.batch > 1 else 0)
+
+    def matrices(
+        self, name: str, rows: int, cols: int, ld: Any, stride: Any, access: Access, dtype: DType | None = None
+    ) -> View:
+        """The first that is "readwrite" takes its input from `source`, and is then only written."""
+        is_target = access == "readwrite" and not self._source
+        own_access = "write" if is_target and self._source_order else access
+        view = self._matrices(name, dtype or self.dtype, rows, cols, self._order, ld, stride, own_access)
+        if is_target and self._source_order:
+            self._source = self._matrices("source", self.dtype, rows, cols, self._source_order, None, None, "read")
+        elif is_target:
+            self._source = view
+        return view
+
+    def output(
+        self, wanted: bool, name: str, rows: int, cols: int, ld: Any, stride: Any, dtype: DType | None = None
+    ) -> View | None:
+        """Matrices that the options may leave unused."""
+        if wanted:
+            return self.matrices(name, rows, cols, ld, stride, "write", dtype)
+        self.matrices(name, 0, 0, None, None, "unused", dtype)
+        return None
+
+    def vectors(self, name: str, length: int, stride: Any, access: Access, dtype: DType | None = None) -> View:
+        dtype = dtype or self.dtype
+        stride = self._stride(name, stride, length, 1, length, access)
+        address = self._declare(name, dtype, (self.batch, length), (stride, 1), access)
+        return View(address, dtype, self.batch, length, 1, 1, max(length, 1), stride if self.batch > 1 else 0)
+
+    def pivots(self, rows: int, length: int, stride: Any, access: Access) -> View:
+        if rows > MAX_ORDER:
+            raise UnsupportedError(f"the matrix has {rows} rows; int32 pivots count at most {MAX_ORDER}")
+        return self.vectors("ipiv", length, stride, access, INT32)
+
+    def info(self, stride: Any) -> View:
+        stride = self._stride("info", stride, 1, 1, 1, "write")
+        return View(self._declare("info", INT32, (self.batch,), (stride,), "write"), INT32, self.batch, 1, 1, 1, 1, stride)
+
+    def scalar(self, name: str, value: Any, dtype: DType | None = None) -> Scalar:
+        dtype = dtype or self.dtype
+        if isinstance(value, str) and value == "device":
+            return self._declare(name, dtype, (1,), (1,), "read")
+        if not isinstance(value, numbers.Complex) or (value.imag and not is_complex(dtype)):
+            raise refuse(name, value, f'a {"" if is_complex(dtype) else "real "}number or "device"')
+        largest = float(np.finfo(dtype).max)
+        if any(largest < abs(part) != np.inf for part in (value.real, value.imag)):
+            raise refuse(name, value, f"at most {largest:g} in size, for {dtype}")
+        return complex(value) if is_complex(dtype) else float(value.real)
+
+    def request(self, problem: type[Problem], algorithm: Any, capturable: Any, **fields: Any) -> Request:
+        if algorithm is not None and not isinstance(algorithm, str):
+            raise refuse("algorithm", algorithm, "None, or a name from vendorsolve.algorithms")
+        stated = problem(source=self._source, **fields)
+        return Request(self.device, stated, tuple(self._buffers), algorithm, flag("capturable", capturable))

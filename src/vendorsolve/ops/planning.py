@@ -1,0 +1,110 @@
+"""From a checked request to a plan: choosing the algorithm, and pickling."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec
+
+from ..backends.algorithm import Algorithm
+from ..backends.device import Device
+from ..backends.empty import EMPTY
+from ..backends.problems import Problem
+from ..backends.recorder import Recorder
+from ..devices import device as open_device
+from ..errors import ArgumentError, UnsupportedError
+from ..runtime.buffers import Buffer
+from ..runtime.dtypes import NAMES
+from ..runtime.plan import Origin, Plan
+from ..runtime.program import Program
+from .arguments import refuse
+
+Arguments = ParamSpec("Arguments")
+
+PICKLE_FORMAT = 1
+
+
+class Request(NamedTuple):
+    device: Device
+    problem: Problem
+    buffers: tuple[Buffer, ...]
+    algorithm: str | None
+    capturable: bool
+
+
+_PLANNERS: dict[str, Callable[..., Plan]] = {}
+_REQUESTS: dict[Callable[..., Plan], Callable[..., Request]] = {}
+
+
+def planner(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
+    """Makes a public planner of a function that checks its arguments and states the request."""
+
+    @wraps(state)
+    def plan(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plan:
+        request = state(*args, **kwargs)
+        named = {**dict(zip(state.__code__.co_varnames, args, strict=False)), **kwargs}
+        return _make_plan(request, state.__name__, named)
+
+    plan.__annotations__ = {**state.__annotations__, "return": Plan}
+    _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
+    return plan
+
+
+def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
+    device = request.device
+    recorder = device.recorder(request.capturable)
+    algorithm = _record(request, recorder)
+    program = Program(device.pool, recorder, request.buffers, device.is_host)
+
+    dtype = NAMES[request.problem.dtype]
+    # Only plain values are stored, so that a pickle outlives NumPy's classes and ours.
+    stored = {key: v.item() if hasattr(v, "item") else v for key, v in arguments.items() if key not in ("device", "dtype")}
+    title = f"{name}({', '.join([dtype, *(f'{key}={value!r}' for key, value in stored.items())])})"
+    return Plan(program, Origin(device, algorithm, title, (replan, (PICKLE_FORMAT, name, device.name, dtype, stored))))
+
+
+def _named(request: Request, recorder: Recorder) -> Algorithm | None:
+    """The algorithm that is forced, by `algorithm=` or by a size of 0."""
+    if request.algorithm is None:
+        return EMPTY if request.problem.is_empty else None
+    known = {algorithm.name: algorithm for algorithm in recorder.candidates(request.problem)}
+    if request.problem.is_empty and request.algorithm in (*known, EMPTY.name):
+        return EMPTY
+    if request.algorithm not in known:
+        names = ", ".join(map(repr, sorted(known)))
+        raise refuse("algorithm", request.algorithm, f"one of {names} for {request.problem.operation} on {request.device.name}")
+    return known[request.algorithm]
+
+
+def _record(request: Request, recorder: Recorder) -> str:
+    algorithm = _named(request, recorder)
+    if algorithm is None:
+        return recorder.solve(request.problem)
+    try:
+        recorder.record(algorithm, request.problem)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"algorithm {algorithm.name!r} does not apply: {error}") from None
+    return algorithm.name
+
+
+def algorithms(planner: Callable[Arguments, Plan], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> list[str]:
+    """The names of the algorithms that apply to what `planner(*args, **kwargs)` would plan, best first."""
+    if not callable(planner) or planner not in _REQUESTS:
+        raise refuse("planner", planner, "a planner of vendorsolve, such as vendorsolve.getrf")
+    request = _REQUESTS[planner](*args, **kwargs)
+    device, problem = request.device, request.problem
+    names = []
+    for algorithm in [EMPTY] if problem.is_empty else device.recorder(False).candidates(problem):
+        try:
+            device.recorder(request.capturable).record(algorithm, problem)
+        except UnsupportedError:
+            continue
+        names.append(algorithm.name)
+    return names
+
+
+def replan(version: int, name: str, device: str, dtype: str, arguments: dict[str, Any]) -> Plan:
+    """Opens a pickled plan. Pickles name this function, so it must stay where it is."""
+    if version != PICKLE_FORMAT:
+        raise UnsupportedError(f"the pickled plan has format {version}; this release reads format {PICKLE_FORMAT}")
+    if name not in _PLANNERS:
+        raise ArgumentError(f"the pickled plan is for {name!r}, which this release does not have")
+    return _PLANNERS[name](open_device(device), dtype, **arguments)

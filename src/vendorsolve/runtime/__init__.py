@@ -1,0 +1,1 @@
+"""Plans, and all that runs them. Nothing here knows an operation."""

@@ -1,0 +1,160 @@
+"""Collects steps, and lays out the workspace and host scratch that they use."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .._ffi import lib
+from ..errors import UnsupportedError
+from .dtypes import DType
+from .libraries import Library
+from .routines import INTEGER_RANGES, Dispatcher, family_of
+from .steps import Address, Argument, Call, LaneScratch, Load, Pack, Repeat, Step, UnlessZero
+
+ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
+HOST_ALIGNMENT = 16
+LANE_WORKSPACE_BUDGET = 2 << 30  # lanes beyond the first are dropped rather than ask the caller for more
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def make_call(
+    library: Callable[[str], Library], dispatcher: Dispatcher, dtype: DType | None, arguments: dict[str, Argument]
+) -> Call:
+    """A call of a `vendorsolve.raw` function. Raises `UnsupportedError` if it is missing, or a size does not fit."""
+    family = family_of(dispatcher)
+    routine = family.routine(dtype)
+    for name, kind, _ in routine.parameters:
+        value = arguments[name]
+        if type(value) is int and kind in INTEGER_RANGES and value > INTEGER_RANGES[kind][1]:
+            raise UnsupportedError(f"{name} is {value}; {routine.symbol} takes at most {INTEGER_RANGES[kind][1]}")
+    return Call(family, routine, family.address(routine, library(family.library)), arguments)
+
+
+class Builder:
+    def __init__(self, library: Callable[[str], Library], capturable: bool) -> None:
+        self.library = library
+        self.capturable = capturable  # whether steps that block the host are refused
+        self.steps: list[Step] = []
+        self.setup: list[Step] = []
+        self.teardown: list[Step] = []
+        self.workspace_bytes = 0
+        self.host_bytes = 0
+        self.handles = 0
+        self._body = self.steps
+        self._top = 0
+        self._depth = 0
+        self._lane_scratch: LaneScratch | None = None
+
+    @property
+    def is_in_lanes(self) -> bool:
+        return self._lane_scratch is not None
+
+    def call(self, dispatcher: Dispatcher, dtype: DType | None = None, /, **arguments: Argument) -> Call:
+        call = make_call(self.library, dispatcher, dtype, arguments)
+        if self.capturable and call.family.blocks_host:
+            raise UnsupportedError(f"{call.routine.symbol} blocks the host, so it cannot be captured")
+        self._body.append(call)
+        return call
+
+    def call_packed(self, dispatcher: Dispatcher, pack: Pack, /, **arguments: Argument) -> None:
+        self.call(dispatcher, **arguments).pack = pack
+
+    def handle(self, kind: int, label: str) -> Address:
+        """The running lane's handle of a kind."""
+        self.handles |= 1 << kind
+        return Address(lib.VS_BASE_HANDLE + kind, label)
+
+    def scratch(self, size: int) -> Address:
+        """Workspace that lasts to the end of the innermost scope. Inside lanes, each has its own."""
+        address = Address(lib.VS_BASE_WORKSPACE, "workspace", self._top, lane_scratch=self._lane_scratch)
+        self._top += round_up(max(size, 1), ALIGNMENT)
+        self.workspace_bytes = max(self.workspace_bytes, self._top)
+        return address
+
+    def host_scratch(self, size: int) -> Address:
+        """Host memory of the frame. Each lane has its own."""
+        address = Address(lib.VS_BASE_HOST, "host", self.host_bytes)
+        self.host_bytes += round_up(size, HOST_ALIGNMENT)
+        return address
+
+    def descriptor(self, create: Dispatcher, destroy: Dispatcher) -> Load:
+        """A slot for a vendor's object, which is made with the frame and freed with it."""
+        slot = self.host_scratch(8)
+        self.configure(create, **{_only_parameter(create): slot})
+        free = make_call(self.library, destroy, None, {_only_parameter(destroy): Load(slot)})
+        self.teardown.append(UnlessZero([free], Load(slot)))
+        return Load(slot)
+
+    def configure(self, dispatcher: Dispatcher, /, **arguments: Argument) -> None:
+        """A call that is made once, with the frame."""
+        self.setup.append(make_call(self.library, dispatcher, None, arguments))
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Scratch taken inside is free again afterwards."""
+        top = self._top
+        yield
+        self._top = top
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Undoes all that was added inside, if that raises."""
+        state = dict(vars(self))
+        lengths = [(steps, len(steps)) for steps in (self._body, self.setup, self.teardown)]
+        try:
+            yield
+        except UnsupportedError:
+            vars(self).update(state)
+            for steps, length in lengths:
+                del steps[length:]
+            raise
+
+    @contextmanager
+    def _group(self, group: Any) -> Iterator[None]:
+        outer, top = self._body, self._top
+        outer.append(group)
+        self._body = group.body
+        yield
+        self._body, self._top = outer, top
+
+    @contextmanager
+    def unless_zero(self, value: Load) -> Iterator[None]:
+        with self._group(UnlessZero([], value)):
+            yield
+
+    @contextmanager
+    def repeat(self, count: int, lanes: int = 1, threaded: bool = False) -> Iterator[int]:
+        """Repeats the steps added inside. Yields the depth of its index, for `Address.stepping`."""
+        self._depth += 1
+        lanes = 1 if self.is_in_lanes else min(lanes, count, lib.VS_MAX_LANES)
+        group = Repeat([], count, self._depth, lanes, threaded)
+        with self._group(group):
+            if lanes == 1:
+                yield self._depth
+            else:
+                with self._lanes(group):
+                    yield self._depth
+        self._depth -= 1
+
+    @contextmanager
+    def _lanes(self, group: Repeat) -> Iterator[None]:
+        start, peak, handles = self._top, self.workspace_bytes, self.handles
+        self._lane_scratch = scratch = LaneScratch()
+        self.workspace_bytes, self.handles = start, 0
+        yield
+        scratch.stride = self.workspace_bytes - start
+        group.handles = self.handles
+        # A lane's stream comes with its handle, so steps that use no handle stay on the caller's.
+        affordable = max(1, LANE_WORKSPACE_BUDGET // max(scratch.stride, 1)) if group.handles else 1
+        group.lanes = min(group.lanes, affordable)
+        self.workspace_bytes = max(peak, start + group.lanes * scratch.stride)
+        self.handles |= handles
+        self._lane_scratch = None
+
+
+def _only_parameter(dispatcher: Dispatcher) -> str:
+    [(name, _, _)] = family_of(dispatcher).routine(None).parameters
+    return name

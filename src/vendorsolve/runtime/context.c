@@ -1,0 +1,35 @@
+/* The calling thread's context, and the state of its stream. */
+#include <stdatomic.h>
+
+#include "internal.h"
+
+int vs_enter(const vs_pool *pool, int *pushed) {
+    uintptr_t current = 0;
+    *pushed = 0;
+    int status = vs_hook(pool->hooks.get_context, (uintptr_t)&current, 0, 0);
+    if (status || current == pool->context) return status;
+    status = vs_hook(pool->hooks.push_context, 0, 0, 0);
+    *pushed = !status;
+    return status;
+}
+
+int vs_leave(const vs_pool *pool, int pushed, int earlier) {
+    uintptr_t popped;
+    return pushed ? vs_cleanup_hook(earlier, pool->hooks.pop_context, (uintptr_t)&popped, 0) : earlier;
+}
+
+int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue) {
+    static _Atomic uint64_t anonymous_captures;
+    int capturing = 0;
+    *queue = (vs_queue){stream, 0};
+    int status = vs_hook(pool->hooks.is_capturing, stream, (uintptr_t)&capturing, 0);
+    if (status || !capturing) return status;
+    /* A driver that gives no id makes each run a capture of its own: safe, but it pins more. */
+    uint64_t id = 0;
+    if (pool->hooks.get_capture_id)
+        status = vs_hook(pool->hooks.get_capture_id, stream, (uintptr_t)&capturing, (uintptr_t)&id);
+    else
+        id = anonymous_captures++;
+    queue->capture = id + 1;
+    return status;
+}

@@ -1,0 +1,120 @@
+/* Repeats a group of steps, over side streams and host threads where the plan asks for them.
+ * Lane 0 is the caller's own stream and thread. Every side lane is joined, whatever fails. */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "internal.h"
+
+typedef struct {
+    const vs_step *group;
+    _Atomic int64_t next;
+    _Atomic int failed;
+} shared_work;
+
+typedef struct {
+    vs_lane lane;
+    shared_work *work;
+    pthread_t thread;
+    int started, status;
+    vs_failure failure;
+} side_lane;
+
+static int run_one(vs_lane *lane, const vs_step *group, int64_t index) {
+    lane->variables[group->depth] = index;
+    return vs_walk(lane, group + 1, group->length);
+}
+
+static int take_turns(vs_lane *lane, shared_work *work) {
+    for (int64_t index; !work->failed && (index = work->next++) < work->group->count;) {
+        int status = run_one(lane, work->group, index);
+        if (status) {
+            work->failed = 1;
+            return status;
+        }
+    }
+    return VS_OK;
+}
+
+static void *work_on_thread(void *argument) {
+    side_lane *side = argument;
+    const vs_pool *pool = side->lane.program->pool;
+    int pushed, status = vs_enter(pool, &pushed);
+    if (!status) status = take_turns(&side->lane, side->work);
+    side->status = vs_leave(pool, pushed, status);
+    side->failure = vs_last_failure();
+    return NULL;
+}
+
+static int run_on_threads(vs_lane *lane, const vs_step *group, side_lane *sides, int count) {
+    const vs_hooks *hooks = &lane->program->pool->hooks;
+    shared_work work = {.group = group};
+    int status = vs_hook(hooks->begin_threads, 0, 0, 0);
+    if (status) return status;
+    for (side_lane *side = sides; side < sides + count; side++) {
+        side->work = &work;
+        /* A thread that cannot start leaves its share to the others. */
+        side->started = !pthread_create(&side->thread, NULL, work_on_thread, side);
+    }
+    status = take_turns(lane, &work);
+    for (side_lane *side = sides; side < sides + count; side++) {
+        if (!side->started) continue;
+        pthread_join(side->thread, NULL);
+        if (!status && side->status) status = vs_fail(side->status, side->failure.culprit, side->failure.detail);
+    }
+    return vs_cleanup_hook(status, hooks->end_threads, 0, 0);
+}
+
+static int run_in_rotation(vs_lane *lane, const vs_step *group, side_lane *sides, int count) {
+    int status = VS_OK;
+    for (int64_t index = 0; index < group->count && !status; index++) {
+        int64_t number = index % (count + 1);
+        status = run_one(number ? &sides[number - 1].lane : lane, group, index);
+    }
+    return status;
+}
+
+static vs_handle *first_handle(const vs_lane *lane) {
+    int kind = 0;
+    while (!lane->handles[kind]) kind++;
+    return lane->handles[kind];
+}
+
+/* Makes a copy of the caller's lane with handles, a stream and host scratch of its own, if the pool has them free. */
+static int open_side(const vs_lane *lane, const vs_step *group, int number, vs_lane *side) {
+    const vs_program *program = lane->program;
+    *side = *lane;
+    memset(side->handles, 0, sizeof side->handles);
+    if (!vs_lease_side(program->pool, group->handles, lane->queue, group->lanes, side->handles)) return 0;
+    for (int kind = 0; kind < VS_HANDLE_KINDS; kind++)
+        if (side->handles[kind]) side->bases[VS_BASE_HANDLE + kind] = side->handles[kind]->address;
+    side->bases[VS_BASE_STREAM] = side->queue.stream = first_handle(side)->side_stream;
+    side->bases[VS_BASE_HOST] = (uintptr_t)lane->host + (uintptr_t)(number * program->host_bytes);
+    side->variables[0] = number;
+    return 1;
+}
+
+int vs_repeat(vs_lane *lane, const vs_step *group) {
+    if (group->lanes < 2) return run_in_rotation(lane, group, NULL, 0);
+    vs_pool *pool = lane->program->pool;
+    side_lane sides[VS_MAX_LANES];
+    int count = 0;
+    while (count + 1 < group->lanes && open_side(lane, group, count + 1, &sides[count].lane)) count++;
+
+    uintptr_t fork = first_handle(lane)->event;
+    int status = count ? vs_hook(pool->hooks.record_event, fork, lane->queue.stream, 0) : VS_OK;
+    for (side_lane *side = sides; side < sides + count && !status; side++) {
+        status = vs_hook(pool->hooks.wait_event, fork, side->lane.queue.stream, 0);
+        if (!status) status = vs_attach(pool, side->lane.handles, side->lane.queue.stream);
+    }
+    /* A graph gains nothing from threads: it replays without the host. */
+    int threaded = count && group->threaded && !lane->queue.capture;
+    if (!status) status = (threaded ? run_on_threads : run_in_rotation)(lane, group, sides, count);
+
+    for (side_lane *side = sides; side < sides + count; side++) {
+        uintptr_t join = first_handle(&side->lane)->event;
+        status = vs_cleanup_hook(status, pool->hooks.record_event, join, side->lane.queue.stream);
+        status = vs_cleanup_hook(status, pool->hooks.wait_event, join, lane->queue.stream);
+        status = vs_unlease(pool, side->lane.handles, side->lane.queue.stream, status);
+    }
+    return status;
+}

@@ -1,0 +1,318 @@
+/* The bounded pool of a device's library handles.
+ *
+ * A handle has hidden device memory, so it must not serve two streams at once. Each carries an
+ * event that marks the end of its last work, and the next stream waits for that event. A graph
+ * replays without the pool's knowledge, so a captured handle is pinned to its capture. */
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "internal.h"
+
+struct vs_pool_state {
+    pthread_mutex_t lock;
+    pthread_cond_t returned;
+    vs_handle *first;
+    int64_t bytes, count;
+    _Atomic uint64_t epoch;  /* counts the releases */
+};
+
+#define EACH_HANDLE(handle, pool) for (vs_handle *handle = (pool)->state->first; handle; handle = handle->next)
+#define EACH_KIND(kind, kinds) for (int kind = 0; kind < VS_HANDLE_KINDS; kind++) if ((kinds) >> kind & 1)
+
+/* Allocating, freeing and polling break any thread's capture, unless this thread's mode is relaxed. */
+static int relax(const vs_pool *pool) {
+    int mode = pool->relaxed_capture_mode;
+    vs_hook(pool->hooks.swap_capture_mode, (uintptr_t)&mode, 0, 0);
+    return mode;
+}
+
+static int unrelax(const vs_pool *pool, int mode, int earlier) {
+    return vs_cleanup_hook(earlier, pool->hooks.swap_capture_mode, (uintptr_t)&mode, 0);
+}
+
+static int free_handle(const vs_pool *pool, vs_handle *handle, int status) {
+    const vs_hooks *hooks = &pool->hooks;
+    if (handle->pending && !handle->capture) status = vs_cleanup_hook(status, hooks->synchronize_event, handle->event, 0);
+    if (handle->address) status = vs_cleanup_hook(status, pool->kinds[handle->kind].destroy, handle->address, 0);
+    if (handle->event) status = vs_cleanup_hook(status, hooks->destroy_event, handle->event, 0);
+    if (handle->side_stream) status = vs_cleanup_hook(status, hooks->destroy_stream, handle->side_stream, 0);
+    free(handle);
+    return status;
+}
+
+static int remove_handle(vs_pool *pool, vs_handle *handle, int earlier) {
+    vs_handle **link = &pool->state->first;
+    while (*link != handle) link = &(*link)->next;
+    *link = handle->next;
+    pool->state->bytes -= pool->kinds[handle->kind].bytes;
+    pool->state->count--;
+    return free_handle(pool, handle, earlier);
+}
+
+static int add_handle(vs_pool *pool, int kind, vs_handle **added) {
+    vs_handle *handle = calloc(1, sizeof *handle);
+    if (!handle) return VS_NO_HOST_MEMORY;
+    handle->kind = kind;
+    uintptr_t address = 0;  /* a failed create may leave junk behind */
+    int status = vs_hook(pool->kinds[kind].create, (uintptr_t)&address, 0, 0);
+    if (!status) handle->address = address;
+    if (!status) status = vs_hook(pool->hooks.create_event, (uintptr_t)&handle->event, 0, 0);
+    if (!status) status = vs_hook(pool->hooks.create_stream, (uintptr_t)&handle->side_stream, 0, 0);
+    if (status) return free_handle(pool, handle, status);
+    handle->next = pool->state->first;
+    pool->state->first = *added = handle;
+    pool->state->bytes += pool->kinds[kind].bytes;
+    pool->state->count++;
+    return VS_OK;
+}
+
+static int has_room(const vs_pool *pool, int kind) {
+    return pool->state->bytes + pool->kinds[kind].bytes <= pool->max_bytes && pool->state->count < pool->max_handles;
+}
+
+static int is_spare(const vs_handle *handle) { return !handle->leased && !handle->capture; }
+
+static int64_t count_unpinned(const vs_pool *pool, int kind) {
+    int64_t count = 0;
+    EACH_HANDLE(handle, pool) count += handle->kind == kind && !handle->capture;
+    return count;
+}
+
+/* A handle whose work is ordered before this queue's anyway. */
+static vs_handle *find_familiar(const vs_pool *pool, int kind, vs_queue queue) {
+    EACH_HANDLE(handle, pool)
+        if (handle->kind == kind && !handle->leased && handle->capture == queue.capture &&
+            handle->last_stream == queue.stream)
+            return handle;
+    return NULL;
+}
+
+static vs_handle *find_idle(const vs_pool *pool, int kind) {
+    EACH_HANDLE(handle, pool) {
+        if (handle->kind != kind || !is_spare(handle)) continue;
+        if (handle->pending && !vs_hook(pool->hooks.query_event, handle->event, 0, 0)) handle->pending = 0;
+        if (!handle->pending) return handle;
+    }
+    return NULL;
+}
+
+/* A handle that another stream may still be using. A graph cannot wait for an event from outside it, so the host does. */
+static int find_busy(const vs_pool *pool, int kind, vs_queue queue, vs_handle **found) {
+    EACH_HANDLE(handle, pool)
+        if (handle->kind == kind && !handle->leased && (!handle->capture || handle->capture == queue.capture)) {
+            if (queue.capture && !handle->capture) {
+                int status = vs_hook(pool->hooks.synchronize_event, handle->event, 0, 0);
+                if (status) return status;
+                handle->pending = 0;
+            }
+            *found = handle;
+            break;
+        }
+    return VS_OK;
+}
+
+static int evict_for(vs_pool *pool, int kind) {
+    int status = VS_OK;
+    for (vs_handle *handle = pool->state->first, *next; handle && !has_room(pool, kind); handle = next) {
+        next = handle->next;
+        if (handle->kind != kind && is_spare(handle)) status = remove_handle(pool, handle, status);
+    }
+    return status;
+}
+
+/* The best handle for the caller's own lane; none if the pool is full and all are taken. */
+static int find_any(vs_pool *pool, int kind, vs_queue queue, vs_handle **found) {
+    if ((*found = find_familiar(pool, kind, queue))) return VS_OK;
+    int mode = relax(pool), status = VS_OK;
+    *found = find_idle(pool, kind);
+    if (!*found && (queue.capture || !has_room(pool, kind))) status = find_busy(pool, kind, queue, found);
+    if (!*found && !status && !queue.capture) status = evict_for(pool, kind);
+    if (!*found && !status && has_room(pool, kind)) status = add_handle(pool, kind, found);
+    return unrelax(pool, mode, status);
+}
+
+/* Side lanes never wait. They regrow the pool only to the plan's own width, and pin at most half of it. */
+static vs_handle *find_for_side(vs_pool *pool, int kind, vs_queue queue, int64_t lanes) {
+    vs_handle *found = find_familiar(pool, kind, queue);
+    if (found) return found;
+    int64_t pinned = pool->kinds[kind].bytes;
+    EACH_HANDLE(handle, pool) pinned += handle->capture ? pool->kinds[handle->kind].bytes : 0;
+    if (queue.capture && 2 * pinned > pool->max_bytes) return NULL;
+    int mode = relax(pool);
+    found = find_idle(pool, kind);
+    if (!found && !queue.capture && has_room(pool, kind) && count_unpinned(pool, kind) < lanes)
+        add_handle(pool, kind, &found);
+    unrelax(pool, mode, VS_OK);
+    return found;
+}
+
+static void hold(vs_handle *handle) {
+    handle->leased = 1;
+    handle->holder = pthread_self();
+}
+
+static void let_go(vs_handle **handles) {
+    for (int kind = 0; kind < VS_HANDLE_KINDS; kind++) {
+        if (handles[kind]) handles[kind]->leased = 0;
+        handles[kind] = NULL;
+    }
+}
+
+static void commit(vs_handle **handles, int64_t kinds, vs_queue queue) {
+    EACH_KIND(kind, kinds) {
+        handles[kind]->capture = queue.capture;
+        handles[kind]->last_stream = queue.stream;
+    }
+}
+
+static int will_be_returned(const vs_pool *pool) {
+    EACH_HANDLE(handle, pool)
+        if (handle->leased && !pthread_equal(handle->holder, pthread_self())) return 1;
+    return 0;
+}
+
+/* All of `kinds` or none, so that two runs never hold half each. Called with the lock held. */
+static int hold_all(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles) {
+    for (;;) {
+        int status = VS_OK, complete = 1;
+        EACH_KIND(kind, kinds) {
+            if (complete) status = find_any(pool, kind, queue, handles + kind);
+            if (handles[kind]) hold(handles[kind]);
+            complete = handles[kind] && !status;
+        }
+        if (complete) return VS_OK;
+        let_go(handles);
+        if (status) return status;
+        if (!will_be_returned(pool)) return VS_POOL_EXHAUSTED;
+        pthread_cond_wait(&pool->state->returned, &pool->state->lock);
+    }
+}
+
+int vs_lease(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles) {
+    pthread_mutex_lock(&pool->state->lock);
+    int status = hold_all(pool, kinds, queue, handles);
+    if (!status) commit(handles, kinds, queue);
+    pthread_mutex_unlock(&pool->state->lock);
+    return status;
+}
+
+int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t lanes, vs_handle **handles) {
+    int complete = 1;
+    pthread_mutex_lock(&pool->state->lock);
+    EACH_KIND(kind, kinds) {
+        if (complete && (handles[kind] = find_for_side(pool, kind, queue, lanes))) hold(handles[kind]);
+        else complete = 0;
+    }
+    if (complete) commit(handles, kinds, queue);
+    else let_go(handles);
+    pthread_mutex_unlock(&pool->state->lock);
+    return complete;
+}
+
+int vs_attach(const vs_pool *pool, vs_handle **handles, uintptr_t stream) {
+    int status = VS_OK;
+    for (int kind = 0; kind < VS_HANDLE_KINDS && !status; kind++) {
+        if (!handles[kind]) continue;
+        if (handles[kind]->pending) status = vs_hook(pool->hooks.wait_event, handles[kind]->event, stream, 0);
+        if (!status) status = vs_hook(pool->kinds[kind].attach, handles[kind]->address, stream, 0);
+    }
+    return status;
+}
+
+static void give_back(vs_pool *pool, vs_handle **handles) {
+    pthread_mutex_lock(&pool->state->lock);
+    let_go(handles);
+    pthread_cond_broadcast(&pool->state->returned);
+    pthread_mutex_unlock(&pool->state->lock);
+}
+
+int vs_unlease(vs_pool *pool, vs_handle **handles, uintptr_t stream, int status) {
+    for (int kind = 0; kind < VS_HANDLE_KINDS; kind++) {
+        if (!handles[kind]) continue;
+        status = vs_cleanup_hook(status, pool->hooks.record_event, handles[kind]->event, stream);
+        handles[kind]->pending = 1;
+    }
+    give_back(pool, handles);
+    return status;
+}
+
+int vs_pool_open(vs_pool *pool) {
+    if (!(pool->state = calloc(1, sizeof *pool->state))) return VS_NO_HOST_MEMORY;
+    pthread_mutex_init(&pool->state->lock, NULL);
+    pthread_cond_init(&pool->state->returned, NULL);
+    return VS_OK;
+}
+
+/* Makes at plan time the handles that a run would otherwise make. Only the first lane's are a must. */
+int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t lanes) {
+    int pushed, status = vs_enter(pool, &pushed);
+    if (status) return status;
+    int mode = relax(pool);
+    pthread_mutex_lock(&pool->state->lock);
+    for (int64_t lane = 0; lane < lanes && !status; lane++)
+        EACH_KIND(kind, kinds) {
+            vs_handle *added;
+            if (status || count_unpinned(pool, kind) > lane) continue;
+            if (!lane) status = evict_for(pool, kind);
+            if (!status && has_room(pool, kind)) status = add_handle(pool, kind, &added);
+            if (status && lane) lanes = status = 0;
+        }
+    pthread_mutex_unlock(&pool->state->lock);
+    return vs_leave(pool, pushed, unrelax(pool, mode, status));
+}
+
+/* Lends a handle to Python, in the device's context. One that `enqueues` nothing needs no stream. */
+int vs_pool_borrow(vs_pool *pool, int64_t kind, uintptr_t stream, int enqueues, vs_handle **handle) {
+    vs_handle *handles[VS_HANDLE_KINDS] = {0};
+    vs_queue queue = {stream, 0};
+    int status = VS_OK;
+    if (enqueues) {
+        if (!(status = vs_find_queue(pool, stream, &queue))) status = vs_lease(pool, 1 << kind, queue, handles);
+        if (!status && (status = vs_attach(pool, handles, stream))) give_back(pool, handles);
+    } else {
+        pthread_mutex_lock(&pool->state->lock);
+        EACH_HANDLE(any, pool)
+            if (any->kind == kind && !any->leased) handles[kind] = any;
+        if (handles[kind]) hold(handles[kind]);
+        else status = hold_all(pool, 1 << kind, queue, handles);
+        pthread_mutex_unlock(&pool->state->lock);
+    }
+    *handle = handles[kind];
+    return status;
+}
+
+int vs_pool_return(vs_pool *pool, vs_handle *handle, uintptr_t stream, int enqueues) {
+    vs_handle *handles[VS_HANDLE_KINDS] = {0};
+    handles[handle->kind] = handle;
+    if (enqueues) return vs_unlease(pool, handles, stream, VS_OK);
+    give_back(pool, handles);
+    return VS_OK;
+}
+
+uintptr_t vs_handle_address(const vs_handle *handle) { return handle->address; }
+
+uint64_t vs_pool_epoch(const vs_pool *pool) { return pool->state->epoch; }
+
+int64_t vs_pool_bytes(vs_pool *pool) {
+    pthread_mutex_lock(&pool->state->lock);
+    int64_t bytes = pool->state->bytes;
+    pthread_mutex_unlock(&pool->state->lock);
+    return bytes;
+}
+
+/* Frees spare handles down to the limit; with `everything`, all that are not leased, the pinned too. */
+int vs_pool_trim(vs_pool *pool, int everything) {
+    int pushed, status = vs_enter(pool, &pushed);
+    if (status) return status;
+    int mode = relax(pool);
+    pthread_mutex_lock(&pool->state->lock);
+    for (vs_handle *handle = pool->state->first, *next; handle; handle = next) {
+        next = handle->next;
+        if (everything ? !handle->leased : is_spare(handle) && pool->state->bytes > pool->max_bytes)
+            status = remove_handle(pool, handle, status);
+    }
+    pool->state->epoch += everything;
+    pthread_cond_broadcast(&pool->state->returned);
+    pthread_mutex_unlock(&pool->state->lock);
+    return vs_leave(pool, pushed, unrelax(pool, mode, status));
+}

@@ -1,0 +1,80 @@
+"""A device's pool of library handles; the rules are in pool.c."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from .._ffi import ffi, lib
+from .encoding import Encoded, check
+from .steps import Call, buffer_address
+
+# What the runner passes to a hook; runner.h says what each stands for.
+FIRST, SECOND, THIRD = (buffer_address(position, f"operand{position}") for position in range(3))
+
+
+class HandleKind(NamedTuple):
+    create: Call | None = None
+    destroy: Call | None = None
+    attach: Call | None = None
+    size: int = 0  # bytes of device memory
+
+
+class Pool:
+    def __init__(
+        self, hooks: Mapping[str, Call], max_bytes: int, max_handles: int, context: int = 0, relaxed_mode: int = 0
+    ) -> None:
+        self._kept: list[Encoded] = []
+        self._retired: list[Any] = []
+        self.c = ffi.new("vs_pool *")
+        self.c.hooks = {name: self._encode(call) for name, call in hooks.items()}
+        self.c.context, self.c.relaxed_capture_mode = context, relaxed_mode
+        self.c.max_bytes, self.c.max_handles = max_bytes, max_handles
+        check(lib.vs_pool_open(self.c))
+
+    def _encode(self, call: Call | None) -> Any:
+        if call is None:
+            return ffi.NULL
+        self._kept.append(encoded := Encoded([call]))
+        return encoded.steps
+
+    def define(self, number: int, kind: HandleKind) -> None:
+        self.c.kinds[number] = (*map(self._encode, (kind.create, kind.destroy, kind.attach)), kind.size)
+
+    @property
+    def bytes_held(self) -> int:
+        return int(lib.vs_pool_bytes(self.c))
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.c.max_bytes)
+
+    def limit(self, max_bytes: int) -> None:
+        self.c.max_bytes = max_bytes
+        check(lib.vs_pool_trim(self.c, False))
+
+    def warm(self, kinds: int, lanes: int) -> None:
+        check(lib.vs_pool_warm(self.c, kinds, lanes))
+
+    def release(self) -> None:
+        retired, self._retired = self._retired, []
+        check(lib.vs_pool_trim(self.c, True))
+        for program, kept in retired:
+            self.close_program(program, kept)
+
+    def close_program(self, program: Any, kept: Sequence[Any]) -> None:
+        """Frees a dropped plan's frames, or keeps them until `release` if a graph may still read one."""
+        if lib.vs_program_is_captured(program):
+            self._retired.append((program, kept))
+        else:
+            lib.vs_program_close(program)
+
+    @contextmanager
+    def borrow(self, kind: int, stream: int | None) -> Iterator[int]:
+        """A handle on `stream`; with None, one for calls that enqueue nothing. The device's context must be current."""
+        handle = ffi.new("vs_handle **")
+        check(lib.vs_pool_borrow(self.c, kind, stream or 0, stream is not None, handle))
+        try:
+            yield lib.vs_handle_address(handle[0])
+        finally:
+            status = lib.vs_pool_return(self.c, handle[0], stream or 0, stream is not None)
+        check(status)

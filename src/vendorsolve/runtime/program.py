@@ -1,0 +1,50 @@
+"""A plan's steps in the runner's form. A plan and all that are bound from it share one program."""
+
+import weakref
+from collections.abc import Sequence
+
+from .._ffi import ffi, lib
+from .buffers import Buffer
+from .builder import ALIGNMENT, Builder
+from .encoding import Encoded, check
+from .pool import Pool
+from .steps import Call, Repeat, walk
+
+
+class Program:
+    def __init__(self, pool: Pool, builder: Builder, buffers: Sequence[Buffer], is_host: bool) -> None:
+        self.steps = tuple(builder.steps)
+        self.buffers = tuple(buffers)
+        # The runner aligns the workspace, so the caller's may start anywhere.
+        self.workspace_bytes = builder.workspace_bytes + ALIGNMENT - 1 if builder.workspace_bytes else 0
+        every_step = list(walk(self.steps))
+        self.blocks_host = is_host or any(isinstance(step, Call) and step.family.blocks_host for step in every_step)
+        repeats = [step for step in every_step if isinstance(step, Repeat) and step.lanes > 1]
+
+        steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)
+        checks = [(buffer.nbytes, buffer.alignment, buffer.is_written, buffer.is_gapless) for buffer in buffers]
+        c_buffers = ffi.new("vs_buffer[]", [*checks, (self.workspace_bytes, 1, True, True)])
+        self.c = ffi.new(
+            "vs_program *",
+            {
+                "pool": pool.c,
+                "steps": steps.steps,
+                "step_count": steps.count,
+                "setup": setup.steps,
+                "setup_count": setup.count,
+                "teardown": teardown.steps,
+                "teardown_count": teardown.count,
+                "buffers": c_buffers,
+                "buffer_count": len(buffers),
+                "host_bytes": builder.host_bytes,
+                "lanes": max((repeat.lanes for repeat in repeats), default=1),
+                "handles": builder.handles,
+                "capturable": not self.blocks_host,
+            },
+        )
+        weakref.finalize(self, pool.close_program, self.c, (steps, setup, teardown, c_buffers)).atexit = False
+        check(lib.vs_program_open(self.c))
+        if builder.handles:
+            pool.warm(builder.handles, 1)
+        for repeat in repeats:
+            pool.warm(repeat.handles, repeat.lanes)

@@ -1,0 +1,145 @@
+"""What the generated `vendorsolve.raw` modules are made of: descriptions of routines, and the direct call."""
+
+import ctypes
+import numbers
+import operator
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._ffi import ffi, lib
+from ..errors import ArgumentError, UnsupportedError, VendorError
+from . import arrays, libraries, pointers
+from .dtypes import NAMES, checked_dtype
+
+F = TypeVar("F", bound=Callable[..., Any])
+Dispatcher = Callable[..., Any]
+
+INTEGER_RANGES = {
+    f"{sign}int{bits}": (0, 2**bits - 1) if sign else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    for sign in ("", "u")
+    for bits in (8, 16, 32, 64)
+}
+FLOAT_KINDS = ("float32", "float64")
+_BYREF = type(ctypes.byref(ctypes.c_int()))
+
+
+class Routine(NamedTuple):
+    symbol: str
+    thunk: int
+    failure: str  # "status": unless the result is 0; "info": if it is negative; "never"
+    result: str
+    parameters: tuple[tuple[str, str, bool], ...]  # name, kind, whether it must point to the device
+
+
+class Family:
+    """A routine in each of its precisions."""
+
+    def __init__(
+        self, library: str, name: str, statuses: type[IntEnum] | None, blocks_host: bool, routines: dict[str, Routine]
+    ) -> None:
+        self.library = library
+        self.name = name
+        self.statuses = statuses
+        self.blocks_host = blocks_host
+        self.routines = routines
+
+    def dispatcher(self, function: F) -> F:
+        """Ties the generated function to this description, so that a plan's step can name the function."""
+        _FAMILIES[function] = self
+        return function
+
+    def routine(self, dtype: Any) -> Routine:
+        if "" in self.routines:
+            return self.routines[""]
+        name = NAMES[checked_dtype(dtype)]
+        if name not in self.routines:
+            raise ArgumentError(f"dtype is {name}; {self.library}.{self.name} takes {' or '.join(self.routines)}")
+        return self.routines[name]
+
+    def address(self, routine: Routine, library: libraries.Library) -> int:
+        address = library.find(routine.symbol)
+        if address is None:
+            raise UnsupportedError(f"{library.path} has no {routine.symbol}; a newer {self.library} does")
+        return address
+
+    def error(self, routine: Routine, status: int) -> VendorError:
+        if routine.failure == "info":
+            return VendorError(routine.symbol, f"info {status}", f"its argument {-status} is illegal")
+        names = {member.value: member.name for member in self.statuses or ()}
+        return VendorError(routine.symbol, names.get(status, f"status {status}"))
+
+    def call(self, dtype: Any, arguments: Mapping[str, Any], library: libraries.Library | None = None) -> Any:
+        routine = self.routine(dtype)
+        words = ffi.new("vs_word[]", len(routine.parameters))
+        for word, (name, kind, on_device) in zip(words, routine.parameters, strict=True):
+            if kind in INTEGER_RANGES:
+                word.integer = to_signed(_integer(routine, name, kind, arguments[name]))
+            elif kind in FLOAT_KINDS:
+                setattr(word, kind, _real(routine, name, arguments[name]))
+            else:
+                word.integer = to_signed(_pointer(name, kind, on_device, arguments[name]))
+        if len(arguments) > len(routine.parameters):
+            _refuse_extras(routine, arguments)
+
+        word = lib.vs_call(routine.thunk, self.address(routine, library or libraries.load(self.library)), words)
+        if (routine.failure == "status" and word.integer) or (routine.failure == "info" and word.integer < 0):
+            raise self.error(routine, word.integer)
+        if routine.failure == "status" or routine.result == "void":
+            return None
+        return getattr(word, routine.result if routine.result in FLOAT_KINDS else "integer")
+
+
+_FAMILIES: dict[Dispatcher, Family] = {}
+
+
+def family_of(dispatcher: Dispatcher) -> Family:
+    return _FAMILIES[dispatcher]
+
+
+def to_signed(value: int) -> int:
+    return value - (1 << 64) if value >> 63 > 0 else value
+
+
+def _integer(routine: Routine, name: str, kind: str, value: Any) -> int:
+    if kind == "int8" and isinstance(value, str | bytes) and len(value) == 1:
+        value = ord(value)
+    if not isinstance(value, numbers.Integral):
+        raise ArgumentError(f"{name} is {value!r}; {routine.symbol} takes an integer")
+    low, high = INTEGER_RANGES[kind]
+    if not low <= (number := operator.index(value)) <= high:
+        raise ArgumentError(f"{name} is {number}; {routine.symbol} takes an {kind}, from {low} to {high}")
+    return number
+
+
+def _real(routine: Routine, name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise ArgumentError(f"{name} is {value!r}; {routine.symbol} takes a real number")
+    return float(value)
+
+
+def _pointer(name: str, kind: str, on_device: bool, value: Any) -> int:
+    if (address := pointers.as_address(name, value)) is not None:
+        return address
+    if isinstance(value, _BYREF | ctypes.Array | ctypes._Pointer):
+        address, place = ctypes.cast(value, ctypes.c_void_p).value or 0, "cpu"
+    elif array := arrays.describe(name, value):
+        if kind.endswith("*") and array.dtype != np.dtype(kind[:-1]):
+            raise ArgumentError(f"{name} has dtype {array.dtype}; the routine takes {kind[:-1]}")
+        address, place = array.address, array.device_kind
+    else:
+        try:
+            return pointers.stream_address(value, name)
+        except ArgumentError:
+            raise ArgumentError(f"{name} is a {type(value).__name__}; it must be an address or an array") from None
+    if on_device and place == "cpu":
+        raise ArgumentError(f"{name} is in host memory; the routine takes device memory")
+    return address
+
+
+def _refuse_extras(routine: Routine, arguments: Mapping[str, Any]) -> None:
+    for name in arguments.keys() - {parameter[0] for parameter in routine.parameters}:
+        if arguments[name] is not None:
+            raise ArgumentError(f"{name} is {arguments[name]!r}; {routine.symbol} has no such parameter")

@@ -1,0 +1,72 @@
+/* One run of a plan: check the addresses, lease what it needs, walk the steps, give all back. */
+#include "internal.h"
+
+static int overlap(const vs_buffer *a, uintptr_t at_a, const vs_buffer *b, uintptr_t at_b) {
+    if (!b->bytes || !(a->written || b->written)) return 0;
+    /* Blocks of one larger matrix interleave without touching, so with gaps only a shared start is certain. */
+    if (!a->gapless || !b->gapless) return at_a == at_b;
+    return at_a < at_b + b->bytes && at_b < at_a + a->bytes;
+}
+
+static int check_addresses(const vs_program *program, const uintptr_t *addresses) {
+    for (int64_t i = 0; i <= program->buffer_count; i++) {
+        const vs_buffer *buffer = program->buffers + i;
+        if (!buffer->bytes) continue;
+        if (!addresses[i] || addresses[i] & (buffer->alignment - 1)) return vs_fail(VS_BAD_BUFFER, i, -1);
+        for (int64_t j = 0; j < i; j++)
+            if (overlap(buffer, addresses[i], program->buffers + j, addresses[j])) return vs_fail(VS_BAD_BUFFER, i, j);
+    }
+    return VS_OK;
+}
+
+static int run_with_handles(vs_lane *lane) {
+    const vs_program *program = lane->program;
+    if (!program->handles) return vs_walk(lane, program->steps, program->step_count);
+    int status = vs_lease(program->pool, program->handles, lane->queue, lane->handles);
+    if (status) return status;
+    for (int kind = 0; kind < VS_HANDLE_KINDS; kind++)
+        if (lane->handles[kind]) lane->bases[VS_BASE_HANDLE + kind] = lane->handles[kind]->address;
+    status = vs_attach(program->pool, lane->handles, lane->queue.stream);
+    if (!status) status = vs_walk(lane, program->steps, program->step_count);
+    return vs_unlease(program->pool, lane->handles, lane->queue.stream, status);
+}
+
+static int run_with_frame(vs_program *program, vs_lane *lane) {
+    if (program->handles || program->host_bytes) {
+        int status = vs_find_queue(program->pool, lane->queue.stream, &lane->queue);
+        if (status) return status;
+        if (lane->queue.capture && !program->capturable) return VS_NOT_CAPTURABLE;
+    }
+    if (!program->host_bytes) return run_with_handles(lane);
+    vs_frame *frame;
+    int status = vs_lease_frame(program, lane->queue.capture, &frame);
+    if (status) return status;
+    lane->host = frame->host;
+    lane->bases[VS_BASE_HOST] = (uintptr_t)frame->host;
+    status = run_with_handles(lane);
+    vs_return_frame(program, frame);
+    return status;
+}
+
+int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream) {
+    vs_program *program = plan->program;
+    vs_lane lane = {.program = program, .queue = {stream ? stream : plan->stream, 0}};
+    uintptr_t addresses[VS_MAX_BUFFERS + 1];
+    for (int64_t i = 0; i < program->buffer_count; i++)
+        lane.bases[VS_BASE_BUFFER + i] = addresses[i] =
+            plan->positions[i] < 0 ? plan->bound[i] : buffers[plan->positions[i]];
+    addresses[program->buffer_count] = workspace = workspace ? workspace : plan->workspace;
+    int status = check_addresses(program, addresses);
+    if (status || !program->step_count) return status;
+
+    lane.bases[VS_BASE_WORKSPACE] = (workspace + VS_WORKSPACE_ALIGNMENT - 1) & -(uintptr_t)VS_WORKSPACE_ALIGNMENT;
+    lane.bases[VS_BASE_STREAM] = lane.queue.stream;
+    int pushed;
+    status = vs_enter(program->pool, &pushed);
+    if (!status) status = run_with_frame(program, &lane);
+    return vs_leave(program->pool, pushed, status);
+}
+
+int vs_run(const vs_plan *plan, void *const *buffers, void *workspace, void *stream) {
+    return vs_run_addresses(plan, (const uintptr_t *)buffers, (uintptr_t)workspace, (uintptr_t)stream);
+}

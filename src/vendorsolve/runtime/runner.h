@@ -1,0 +1,145 @@
+/* The runner walks a plan's steps. It knows no operation and no vendor.
+ * cffi reads this file too, so it holds declarations only. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    VS_MAX_BUFFERS = 24,
+    VS_MAX_WORDS = 64,     /* arguments of one step */
+    VS_MAX_LANES = 32,
+    VS_HANDLE_KINDS = 4,
+    VS_VARIABLES = 5,      /* the lane's number, then the index of each nested repeat */
+    VS_WORKSPACE_ALIGNMENT = 256
+};
+
+/* What an argument is counted from. */
+enum {
+    VS_BASE_ZERO,
+    VS_BASE_WORKSPACE,
+    VS_BASE_HOST,          /* this lane's host scratch */
+    VS_BASE_STREAM,        /* this lane's stream */
+    VS_BASE_PACK,          /* the step's trailing arguments, as a structure of words */
+    VS_BASE_PACK_LIST,     /* a list of one pointer to that structure, as a kernel launch takes */
+    VS_BASE_HANDLE,        /* plus the handle's kind */
+    VS_BASE_BUFFER = 10,   /* plus the buffer's position */
+    VS_BASES = 34
+};
+
+enum { VS_STEP_CALL, VS_STEP_REPEAT, VS_STEP_UNLESS_ZERO };
+enum { VS_FAILS_NEVER, VS_FAILS_NONZERO, VS_FAILS_NEGATIVE };
+
+/* What a run returns. */
+enum { VS_OK, VS_BAD_BUFFER, VS_VENDOR_FAILED, VS_POOL_EXHAUSTED, VS_NO_HOST_MEMORY, VS_NOT_CAPTURABLE };
+
+typedef union {
+    int64_t integer;
+    void *pointer;
+    float float32;
+    double float64;
+} vs_word;
+
+/* base + offset + sum of variable * stride; with `load`, that many bytes read at this host address. */
+typedef struct {
+    int64_t base, offset, load;
+    int64_t strides[VS_VARIABLES];
+} vs_argument;
+
+typedef struct {
+    int64_t kind;
+    const vs_argument *arguments;
+    int64_t argument_count;
+    /* A call. The arguments from `pack_start` on are packed. With `stores_result`, the last
+     * argument is the host address of an int32 that takes the result. */
+    int64_t thunk;
+    uintptr_t function;
+    int64_t routine, fails, pack_start, stores_result;
+    /* A group: the `length` steps that follow. */
+    int64_t length, count, depth, lanes, threaded, handles;
+} vs_step;
+
+/* The vendor's runtime, as steps whose buffers are the operands named here. Null means "nothing to do". */
+typedef struct {
+    const vs_step *get_context;        /* where to put it */
+    const vs_step *push_context;
+    const vs_step *pop_context;        /* where to put it */
+    const vs_step *is_capturing;       /* stream, where to put an int */
+    const vs_step *get_capture_id;     /* stream, where to put an int, where to put the id */
+    const vs_step *swap_capture_mode;  /* an int to exchange with this thread's mode */
+    const vs_step *create_event;       /* where to put it */
+    const vs_step *destroy_event;      /* event */
+    const vs_step *record_event;       /* event, stream */
+    const vs_step *wait_event;         /* event, stream */
+    const vs_step *query_event;        /* event; fails while it is pending */
+    const vs_step *synchronize_event;  /* event */
+    const vs_step *create_stream;      /* where to put it */
+    const vs_step *destroy_stream;     /* stream */
+    const vs_step *begin_threads;      /* before lanes start on host threads */
+    const vs_step *end_threads;
+} vs_hooks;
+
+typedef struct {
+    const vs_step *create;   /* where to put it */
+    const vs_step *destroy;  /* handle */
+    const vs_step *attach;   /* handle, stream */
+    int64_t bytes;           /* of device memory that one handle holds */
+} vs_handle_kind;
+
+typedef struct vs_pool_state vs_pool_state;
+typedef struct vs_handle vs_handle;
+typedef struct vs_frames vs_frames;
+
+typedef struct {
+    vs_hooks hooks;
+    uintptr_t context;
+    int relaxed_capture_mode;
+    vs_handle_kind kinds[VS_HANDLE_KINDS];
+    int64_t max_bytes, max_handles;
+    vs_pool_state *state;
+} vs_pool;
+
+/* What is checked of an address before a run. A buffer of no bytes is not checked. */
+typedef struct {
+    uint64_t bytes, alignment;
+    int written, gapless;
+} vs_buffer;
+
+typedef struct {
+    vs_pool *pool;
+    const vs_step *steps, *setup, *teardown;  /* setup and teardown run once for each lane of a frame */
+    int64_t step_count, setup_count, teardown_count;
+    const vs_buffer *buffers;                 /* and then the workspace */
+    int64_t buffer_count;
+    int64_t host_bytes, lanes, handles, capturable;
+    vs_frames *frames;
+} vs_program;
+
+typedef struct {
+    vs_program *program;
+    int64_t positions[VS_MAX_BUFFERS];  /* among the caller's buffers, or -1 where bound */
+    uintptr_t bound[VS_MAX_BUFFERS];
+    uintptr_t workspace, stream;        /* for a run that gives none */
+} vs_plan;
+
+/* Why this thread's last run failed: a routine and its status, or a buffer and one that it overlaps (else -1). */
+typedef struct {
+    int64_t culprit, detail;
+} vs_failure;
+
+vs_word vs_call(int64_t thunk, uintptr_t function, const vs_word *words);
+
+int vs_run(const vs_plan *plan, void *const *buffers, void *workspace, void *stream);
+int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream);
+vs_failure vs_last_failure(void);
+
+int vs_program_open(vs_program *program);
+int vs_program_is_captured(vs_program *program);
+void vs_program_close(vs_program *program);
+
+int vs_pool_open(vs_pool *pool);
+int vs_pool_warm(vs_pool *pool, int64_t handles, int64_t lanes);
+int vs_pool_borrow(vs_pool *pool, int64_t kind, uintptr_t stream, int enqueues, vs_handle **handle);
+int vs_pool_return(vs_pool *pool, vs_handle *handle, uintptr_t stream, int enqueues);
+uintptr_t vs_handle_address(const vs_handle *handle);
+int64_t vs_pool_bytes(vs_pool *pool);
+int vs_pool_trim(vs_pool *pool, int everything);

@@ -1,0 +1,150 @@
+"""Steps as data: what a plan is made of, and how it reads as text."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from .._ffi import lib
+from .routines import Family, Routine
+
+NO_STRIDES: tuple[int, ...] = (0,) * lib.VS_VARIABLES
+INDEX_NAMES = ("lane", "i", "j", "k", "l")
+
+
+class LaneScratch:
+    """The workspace that each lane of a repeat has to itself. Its size is known once the group is whole."""
+
+    stride = 0
+
+
+class Address(NamedTuple):
+    """`base + offset + i * strides[1] + j * strides[2] ...`, in bytes, with one index for each nested repeat."""
+
+    base: int
+    label: str
+    offset: int = 0
+    strides: tuple[int, ...] = NO_STRIDES
+    lane_scratch: LaneScratch | None = None
+
+    def moved(self, offset: int) -> "Address":
+        return Address(self.base, self.label, self.offset + offset, self.strides, self.lane_scratch)
+
+    def stepping(self, depth: int, stride: int) -> "Address":
+        """This address, advancing by `stride` with the index of the repeat at `depth`."""
+        strides = (*self.strides[:depth], self.strides[depth] + stride, *self.strides[depth + 1 :])
+        return Address(self.base, self.label, self.offset, strides, self.lane_scratch)
+
+    @property
+    def all_strides(self) -> tuple[int, ...]:
+        return (self.lane_scratch.stride, *self.strides[1:]) if self.lane_scratch else self.strides
+
+    def __str__(self) -> str:
+        terms = [f"{stride:+}*{index}" for index, stride in zip(INDEX_NAMES, self.all_strides, strict=True) if stride]
+        return "".join([self.label, f"{self.offset:+}" if self.offset else "", *terms])
+
+
+class Load(NamedTuple):
+    """The value at a host address, read when the step runs."""
+
+    address: Address
+    size: int = 8
+
+    def __str__(self) -> str:
+        return f"*({self.address})"
+
+
+class Constant(NamedTuple):
+    """The host address of bytes that the plan keeps."""
+
+    data: bytes
+    label: str
+
+    def __str__(self) -> str:
+        return f"&{self.label}"
+
+
+class Deferred(NamedTuple):
+    """An address that is costly to get, such as a kernel's, and so is got only for the algorithm that is chosen."""
+
+    resolve: Callable[[], int]
+    label: str
+
+    def __str__(self) -> str:
+        return self.label
+
+
+STREAM = Address(lib.VS_BASE_STREAM, "stream")
+PACK = Address(lib.VS_BASE_PACK, "&pack")
+PACK_LIST = Address(lib.VS_BASE_PACK_LIST, "&&pack")
+
+Argument: TypeAlias = int | float | str | None | Address | Load | Constant | Deferred
+Pack: TypeAlias = Mapping[str, Argument | list[Argument]]  # a structure of 64-bit words; a list is a nested one
+
+
+def buffer_address(position: int, name: str) -> Address:
+    return Address(lib.VS_BASE_BUFFER + position, name)
+
+
+@dataclass(slots=True)
+class Call:
+    family: Family
+    routine: Routine
+    function: int
+    arguments: Mapping[str, Argument]
+    pack: Pack = field(default_factory=dict)
+    result: Address | None = None  # the host int32 that takes what the routine returns
+
+
+@dataclass(slots=True)
+class Repeat:
+    body: list["Step"]
+    count: int
+    depth: int
+    lanes: int = 1
+    threaded: bool = False
+    handles: int = 0  # the kinds that each lane needs, as bits
+
+
+@dataclass(slots=True)
+class UnlessZero:
+    body: list["Step"]
+    value: Load
+
+
+Step: TypeAlias = Call | Repeat | UnlessZero
+
+
+def walk(steps: Sequence[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if not isinstance(step, Call):
+            yield from walk(step.body)
+
+
+def explain(steps: Sequence[Step], indent: str = "") -> Iterator[str]:
+    for step in steps:
+        yield indent + _heading(step)
+        if not isinstance(step, Call):
+            yield from explain(step.body, indent + "  ")
+
+
+def _heading(step: Step) -> str:
+    if isinstance(step, UnlessZero):
+        return f"unless {step.value} is 0:"
+    if isinstance(step, Repeat):
+        spread = f", on up to {step.lanes} {'threads' if step.threaded else 'streams'}" if step.lanes > 1 else ""
+        return f"for {INDEX_NAMES[step.depth]} < {step.count}{spread}:"
+    own = {name: step.arguments[name] for name, _, _ in step.routine.parameters}
+    text = f"{step.routine.symbol}({_listed(own)})" + (f" with pack ({_listed(step.pack)})" if step.pack else "")
+    return f"*({step.result}) = {text}" if step.result else text
+
+
+def _listed(values: Pack) -> str:
+    return ", ".join(f"{name}={_shown(value)}" for name, value in values.items())
+
+
+def _shown(value: Argument | list[Argument]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return value.name if isinstance(value, Enum) else str(value)
