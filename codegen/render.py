@@ -121,7 +121,9 @@ def dispatcher(library: Library, name: str, routines: Mapping[str, Prototype], n
     for dtype, symbol in symbols.items():
         routine = routines[symbol]
         # Headers name one parameter differently by precision (`devInfo`, `info`): float64's name stands.
-        named = model if len(routine.parameters) == len(model.parameters) else routine
+        # But complex geev has as many parameters as the real one, and other ones.
+        alike = [is_pointer(p.kind) for p in routine.parameters] == [is_pointer(p.kind) for p in model.parameters]
+        named = model if alike else routine
         parameters = [
             (p.name + "_" * keyword.iskeyword(p.name), own.kind, is_on_device(library, name, p.name, own))
             for p, own in zip(named.parameters, routine.parameters, strict=True)
@@ -135,7 +137,9 @@ def dispatcher(library: Library, name: str, routines: Mapping[str, Prototype], n
             annotations.setdefault(parameter, []).append(annotation(kind))
     if "dtype" in annotations:
         raise CodegenError(f"{library.name}.{name} has a parameter named dtype")
-    results = ["None" if v.failure == "status" or v.result == "void" else annotation(v.result) for v in variants.values()]
+    results = [
+        "None" if v.failure == "status" or v.result == "void" else annotation(v.result) for v in variants.values()
+    ]
     return Dispatcher(
         name,
         variants,

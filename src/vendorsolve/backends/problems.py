@@ -1,9 +1,10 @@
-"""Each operation's problem as a value: its operands and options, checked. The planners' docstrings give the mathematics.
+"""Each operation's problem as a value: its checked operands and options. The planners give the mathematics.
 
 `source` is where the first written operand's input is: that operand itself, when the plan works in place.
 """
 
 from collections.abc import Callable
+from math import cbrt
 from typing import Any, ClassVar, Self, TypeAlias
 
 from ..runtime.dtypes import DType
@@ -56,7 +57,7 @@ class Problem:
     @property
     def order(self) -> float:
         """The order of the square problem that is about as much work."""
-        return float(max(self.a.rows, self.a.cols) * min(self.a.rows, self.a.cols) ** 2) ** (1 / 3)
+        return cbrt(max(self.a.rows, self.a.cols) * min(self.a.rows, self.a.cols) ** 2)
 
     @property
     def right_hand_sides(self) -> int | None:
@@ -94,6 +95,13 @@ class Getrs(Solve):
 class Potrf(Problem):
     info: View
     lower: bool
+
+    def transposed(self) -> "Potrf":
+        """If A = L Lᴴ, then Aᵀ = Uᴴ U with U = Lᵀ."""
+        return self.but(a=self.a.T, source=self.source.T, lower=not self.lower)
+
+    def as_lower(self) -> "Potrf":
+        return self if self.lower else self.transposed()
 
 
 class Potrs(Solve):
@@ -134,7 +142,7 @@ class Syrk(Problem):
 
     @property
     def order(self) -> float:
-        return float(self.c.rows**2 * self.k) ** (1 / 3)
+        return cbrt(self.c.rows**2 * self.k)
 
 
 class Geqrf(Problem):

@@ -76,6 +76,11 @@ class View(NamedTuple):
         return max(self.col_step if self.cols > 1 else 0, self.rows, 1)
 
     @property
+    def span(self) -> int:
+        """The elements that one column-major matrix takes up, with its padding."""
+        return self.ld * self.cols
+
+    @property
     def words(self) -> list[Argument]:
         """The view as kernels and host loops take it."""
         return [self.address, self.row_step, self.col_step, self.stride]
@@ -98,7 +103,9 @@ class View(NamedTuple):
     def real_parts(self, real: DType, imaginary: bool = False) -> "View":
         """The real or the imaginary parts of a complex view."""
         address = self.address.moved(real.itemsize * imaginary)
-        return View(address, real, self.batch, self.rows, self.cols, 2 * self.row_step, 2 * self.col_step, 2 * self.stride)
+        return View(
+            address, real, self.batch, self.rows, self.cols, 2 * self.row_step, 2 * self.col_step, 2 * self.stride
+        )
 
 
 NO_VIEW: list[Argument] = [None, 0, 0, 0]

@@ -51,8 +51,7 @@ def one_by_one(p: P, steps: Recorder, lanes: int, threaded: bool) -> Iterator[P]
 
 
 def column_major_potrf(p: Potrf) -> Potrf:
-    """If A = L Lᴴ, then Aᵀ = Uᴴ U with U = Lᵀ."""
-    return p if p.a.is_column_major else p.but(a=p.a.T, source=p.source.T, lower=not p.lower)
+    return p if p.a.is_column_major else p.transposed()
 
 
 def column_major_trsm(p: Trsm) -> Trsm:

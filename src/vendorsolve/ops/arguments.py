@@ -27,11 +27,12 @@ def refuse(name: str, value: Any, rule: str) -> ArgumentError:
 def integer(name: str, value: Any, least: int = 0, most: int = MAX_BYTES, why: str = "") -> int:
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise refuse(name, value, "an integer")
-    if value < least:
-        raise refuse(name, int(value), f"at least {least}{why}")
-    if value > most:
-        raise refuse(name, int(value), f"at most {most}{why if most < MAX_BYTES else ''}")
-    return int(value)
+    number = int(value)
+    if number < least:
+        raise refuse(name, number, f"at least {least}{why}")
+    if number > most:
+        raise refuse(name, number, f"at most {most}{why if most < MAX_BYTES else ''}")
+    return number
 
 
 def flag(name: str, value: Any) -> bool:
@@ -51,7 +52,8 @@ def transposition(value: Any) -> str:
 
 
 def jacobi_limits(tol: Any, max_sweeps: Any) -> dict[str, Any]:
-    if tol is not None and (isinstance(tol, bool) or not isinstance(tol, numbers.Real) or not 0 < tol < math.inf):
+    is_real = isinstance(tol, numbers.Real) and not isinstance(tol, bool)
+    if tol is not None and not (is_real and 0 < tol < math.inf):
         raise refuse("tol", tol, "None, or a finite number above 0")
     sweeps = None if max_sweeps is None else integer("max_sweeps", max_sweeps, 1, 2**31 - 1)
     return {"tol": None if tol is None else float(min(tol, 1)), "max_sweeps": sweeps}

@@ -32,11 +32,13 @@ class Operands:
         self._buffers: list[Buffer] = []
         self._source: View | None = None
 
-    def _declare(self, name: str, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], access: Access) -> Address:
+    def _declare(
+        self, name: str, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], access: Access
+    ) -> Address:
         buffer = Buffer(name, dtype, shape, strides, self.device.alignment(dtype), access)
         if buffer.nbytes > MAX_BYTES:
             raise ArgumentError(
-                f"{name} has shape {shape} and strides {strides}, which is {buffer.nbytes} bytes; the limit is {MAX_BYTES}"
+                f"{name} has shape {shape} and strides {strides}: {buffer.nbytes} bytes; the limit is {MAX_BYTES}"
             )
         if name == "source":
             self._buffers.insert(0, buffer)
@@ -52,8 +54,10 @@ class Operands:
         extent = (lines - 1) * ld + length
         side_by_side = stride >= length and (self.batch - 1) * stride + length <= ld
         if access in ("write", "readwrite") and self.batch > 1 and length and stride < extent and not side_by_side:
-            raise refuse(f"stride_{name}", stride, f"at least {extent}, or the members of {name}, which is written, overlap")
-        return stride
+            raise refuse(
+                f"stride_{name}", stride, f"at least {extent}, or the members of {name}, which is written, overlap"
+            )
+        return int(stride)
 
     def _matrices(
         self, name: str, dtype: DType, rows: int, cols: int, order: str, ld: Any, stride: Any, access: Access
@@ -62,9 +66,9 @@ class Operands:
         why = f", the length of a {line} of {name}"
         ld = max(length, 1) if ld is None else max(integer(f"ld{name}", ld, length, why=why), 1)
         stride = self._stride(name, stride, length, lines, ld, access)
-        steps = (1, ld) if order == "F" else (ld, 1)
-        address = self._declare(name, dtype, (self.batch, rows, cols), (stride, *steps), access)
-        return View(address, dtype, self.batch, rows, cols, *steps, stride if self.batch > 1 else 0)
+        down, across = (1, ld) if order == "F" else (ld, 1)
+        address = self._declare(name, dtype, (self.batch, rows, cols), (stride, down, across), access)
+        return View(address, dtype, self.batch, rows, cols, down, across, stride if self.batch > 1 else 0)
 
     def matrices(
         self, name: str, rows: int, cols: int, ld: Any, stride: Any, access: Access, dtype: DType | None = None
@@ -101,7 +105,9 @@ class Operands:
 
     def info(self, stride: Any) -> View:
         stride = self._stride("info", stride, 1, 1, 1, "write")
-        return View(self._declare("info", INT32, (self.batch,), (stride,), "write"), INT32, self.batch, 1, 1, 1, 1, stride)
+        return View(
+            self._declare("info", INT32, (self.batch,), (stride,), "write"), INT32, self.batch, 1, 1, 1, 1, stride
+        )
 
     def scalar(self, name: str, value: Any, dtype: DType | None = None) -> Scalar:
         dtype = dtype or self.dtype
@@ -110,7 +116,8 @@ class Operands:
         if not isinstance(value, numbers.Complex) or (value.imag and not is_complex(dtype)):
             raise refuse(name, value, f'a {"" if is_complex(dtype) else "real "}number or "device"')
         largest = float(np.finfo(dtype).max)
-        if any(largest < abs(part) != np.inf for part in (value.real, value.imag)):
+        parts: tuple[Any, Any] = value.real, value.imag
+        if any(largest < abs(part) != np.inf for part in parts):
             raise refuse(name, value, f"at most {largest:g} in size, for {dtype}")
         return complex(value) if is_complex(dtype) else float(value.real)
 

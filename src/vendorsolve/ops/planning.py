@@ -56,7 +56,9 @@ def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
 
     dtype = NAMES[request.problem.dtype]
     # Only plain values are stored, so that a pickle outlives NumPy's classes and ours.
-    stored = {key: v.item() if hasattr(v, "item") else v for key, v in arguments.items() if key not in ("device", "dtype")}
+    stored = {
+        key: v.item() if hasattr(v, "item") else v for key, v in arguments.items() if key not in ("device", "dtype")
+    }
     title = f"{name}({', '.join([dtype, *(f'{key}={value!r}' for key, value in stored.items())])})"
     return Plan(program, Origin(device, algorithm, title, (replan, (PICKLE_FORMAT, name, device.name, dtype, stored))))
 
@@ -70,7 +72,9 @@ def _named(request: Request, recorder: Recorder) -> Algorithm | None:
         return EMPTY
     if request.algorithm not in known:
         names = ", ".join(map(repr, sorted(known)))
-        raise refuse("algorithm", request.algorithm, f"one of {names} for {request.problem.operation} on {request.device.name}")
+        raise refuse(
+            "algorithm", request.algorithm, f"one of {names} for {request.problem.operation} on {request.device.name}"
+        )
     return known[request.algorithm]
 
 

@@ -93,7 +93,9 @@ def syrk(
     conjugate = flag("conjugate", conjugate) and is_complex(operands.dtype)
     transposed = transposition(trans) != "N"
     if transposed and is_complex(operands.dtype) and (trans == "C") != conjugate:
-        raise refuse("trans", trans, f"'N' or {'C' if conjugate else 'T'!r} for complex matrices with conjugate={conjugate}")
+        raise refuse(
+            "trans", trans, f"'N' or {'C' if conjugate else 'T'!r} for complex matrices with conjugate={conjugate}"
+        )
     scalars = real_of(operands.dtype) if conjugate else operands.dtype
     rows, cols = (k, n) if transposed else (n, k)
     return operands.request(

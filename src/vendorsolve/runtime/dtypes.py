@@ -24,7 +24,7 @@ def checked_dtype(value: Any) -> DType:
         dtype = None
     if dtype is None or dtype not in NAMES:
         raise ArgumentError(f"dtype is {repr(value) if dtype is None else dtype}; it must be one of {_CHOICES}")
-    return dtype
+    return np.dtype(dtype)
 
 
 _CHOICES = ", ".join(NAMES.values())

@@ -74,7 +74,7 @@ class Encoded:
             return _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
         return _ARGUMENT.pack(_ZERO, self._constant(value, kind), 0, *NO_STRIDES)
 
-    def _constant(self, value: int | float | str | None | Constant | Deferred, kind: str) -> int:
+    def _constant(self, value: int | float | str | Constant | Deferred | None, kind: str) -> int:
         if isinstance(value, int):
             return to_signed(value)
         if isinstance(value, float):
@@ -93,7 +93,9 @@ def runner_error(status: int) -> Exception:
         family, routine = _routines[failure.culprit]
         return family.error(routine, failure.detail)
     if status == lib.VS_NOT_CAPTURABLE:
-        return UnsupportedError("the stream is being captured, and this plan blocks the host; plan with capturable=True")
+        return UnsupportedError(
+            "the stream is being captured, and this plan blocks the host; plan with capturable=True"
+        )
     if status == lib.VS_POOL_EXHAUSTED:
         return UnsupportedError(
             "no library handle fits in the device's memory_limit beside those that captured graphs pin or this "

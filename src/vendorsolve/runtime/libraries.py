@@ -67,4 +67,6 @@ def load(name: str) -> Library:
     try:
         return Library(path)
     except OSError as error:
-        raise LibraryNotFoundError(f"{path} cannot be loaded ({error}): {_REMEDIES.get(name, 'reinstall it')}") from error
+        raise LibraryNotFoundError(
+            f"{path} cannot be loaded ({error}): {_REMEDIES.get(name, 'reinstall it')}"
+        ) from error

@@ -69,16 +69,17 @@ class Deferred(NamedTuple):
 
     resolve: Callable[[], int]
     label: str
+    origin: object  # where it is found
 
     def __str__(self) -> str:
-        return self.label
+        return f"{self.label} of {self.origin}"
 
 
 STREAM = Address(lib.VS_BASE_STREAM, "stream")
 PACK = Address(lib.VS_BASE_PACK, "&pack")
 PACK_LIST = Address(lib.VS_BASE_PACK_LIST, "&&pack")
 
-Argument: TypeAlias = int | float | str | None | Address | Load | Constant | Deferred
+Argument: TypeAlias = int | float | str | Address | Load | Constant | Deferred | None
 Pack: TypeAlias = Mapping[str, Argument | list[Argument]]  # a structure of 64-bit words; a list is a nested one
 
 

@@ -65,7 +65,12 @@ class CpuRecorder(Recorder):
         question: dict[str, Any] = {name: None if isinstance(v, Address) else v for name, v in arguments.items()}
         for name, size in question.items():
             require(not isinstance(size, int) or size <= INT_MAX, f"{name} is {size}; LAPACK takes at most {INT_MAX}")
-        question |= answers | {f"l{name}": -1 for name in answers}
+        # A query may write to the first element of any work array: complex geev's does.
+        question |= (
+            {name: np.zeros(1, element) for name, element in elements.items()}
+            | answers
+            | {f"l{name}": -1 for name in answers}
+        )
         family.call(dtype, {name: question[name] for name in parameters}, self.library(family.library))
         # A float32 answer may have been rounded down.
         lengths = {name: int(float(answer[0].real) * (1 + 2**-22)) for name, answer in answers.items()}

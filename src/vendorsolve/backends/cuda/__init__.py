@@ -1,0 +1,1 @@
+"""The `cuda` backend: cuSOLVER, cuBLAS and NVRTC."""

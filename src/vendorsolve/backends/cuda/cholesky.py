@@ -1,0 +1,73 @@
+"""Cholesky factorisation and its solve, by cuSOLVER."""
+
+from ...raw import cusolver
+from ..algorithm import Algorithm
+from ..problems import Potrf, Potrs
+from ..recorder import packed
+from ..views import triangle
+from ..wrappers import chunked, triangular_solves
+from .recorder import UPLO, CudaRecorder, require_countable
+from .triangular import trsm_batched
+
+LOWER, ABOVE = triangle(lower=True), triangle(lower=False, strict=True)
+
+
+def potrf_blocked(p: Potrf, steps: CudaRecorder) -> None:
+    # cuSOLVER 12.0 factors a lower triangle faster than an upper one, by more than transposing costs.
+    p = p.as_lower()
+    a = p.a if p.a.is_column_major else steps.like(p.a)
+    if a == p.a:
+        steps.copy(a, p.source)
+    else:
+        steps.copy(a, p.source, LOWER)
+        steps.copy(p.a, p.source, ABOVE)
+    with steps.each(p.but(a=a)) as one:
+        steps.solver(
+            cusolver.xpotrf, p.dtype, uplo=UPLO[True], n=a.rows, A=one.a.address, lda=a.ld, info=one.info.address
+        )
+    steps.flag_nan_pivots(a, p.info)
+    steps.copy(p.a, a, LOWER)
+
+
+def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:
+    # potrfBatched uses the other triangle as workspace, so it gets a copy.
+    p = p.as_lower()
+    require_countable(p.a.rows**2)
+    steps.copy(a := steps.like(p.a), p.source, LOWER)
+    with steps.writing(p.info, layout=packed) as info:
+        steps.solver(
+            cusolver.potrf_batched, p.dtype, uplo=UPLO[True], n=a.rows, Aarray=steps.pointers(a), lda=a.ld,
+            infoArray=info.address, batchSize=p.batch,
+        )  # fmt: skip
+        steps.flag_nan_pivots(a, info)
+    steps.copy(p.a, a, LOWER)
+    steps.copy(p.a, p.source, ABOVE)
+
+
+def potrs_blocked(p: Potrs, steps: CudaRecorder) -> None:
+    with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), b=b)) as p:
+        steps.solver(
+            cusolver.xpotrs, p.dtype, uplo=UPLO[p.lower], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,
+            B=p.b.address, ldb=b.ld, info=steps.status(),
+        )  # fmt: skip
+
+
+def potrs_batched(p: Potrs, steps: CudaRecorder) -> None:
+    if p.b.cols > 1:  # potrsBatched takes one right-hand side
+        for solve in triangular_solves(p):
+            with steps.scope():
+                trsm_batched(solve, steps)
+        return
+    a = steps.reading(p.a)
+    with steps.writing(p.b, p.source) as b:
+        require_countable(a.span)
+        steps.solver(
+            cusolver.potrs_batched, p.dtype, uplo=UPLO[p.lower], n=b.rows, nrhs=1, A=steps.pointers(a), lda=a.ld,
+            B=steps.pointers(b), ldb=b.ld, d_info=steps.status(), batchSize=p.batch,
+        )  # fmt: skip
+
+
+ALGORITHMS = {
+    "potrf": (Algorithm("blocked", chunked(potrf_blocked)), Algorithm("batched", chunked(potrf_batched))),
+    "potrs": (Algorithm("blocked", chunked(potrs_blocked)), Algorithm("batched", chunked(potrs_batched))),
+}

@@ -1,0 +1,136 @@
+"""The plan-time work of the CUDA driver, through cuda-python: contexts, limits, memory and loading kernels."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ...errors import ArgumentError, LibraryNotFoundError, VendorError
+from ...kernels import Module
+from ...runtime import libraries
+from ..gpu.recorder import Limits
+from . import compiler
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@cache
+def bindings() -> Any:
+    libraries.load("cuda")
+    try:
+        from cuda.bindings import driver
+    except ImportError as error:
+        raise LibraryNotFoundError(f"cuda devices need the package cuda-bindings: {libraries.CUDA_INSTALL}") from error
+    return driver
+
+
+def call(routine: str, *arguments: Any) -> Any:
+    status, *results = getattr(bindings(), routine)(*arguments)
+    if status:
+        raise VendorError(routine, status.name)
+    return results[0] if len(results) == 1 else results
+
+
+def count_devices() -> int:
+    try:
+        call("cuInit", 0)
+    except VendorError as error:
+        if error.status in ("CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"):
+            return 0
+        raise
+    return int(call("cuDeviceGetCount"))
+
+
+class Driver:
+    """One GPU, in its primary context: the one that PyTorch, CuPy and JAX use."""
+
+    def __init__(self, index: int) -> None:
+        if index >= (count := count_devices()):
+            raise ArgumentError(f"the device is cuda:{index}; this process sees {count} NVIDIA GPUs")
+        self.index = index
+        self._device = call("cuDeviceGet", index)
+        self.context = int(call("cuDevicePrimaryCtxRetain", self._device))
+        self.total_bytes = int(call("cuDeviceTotalMem", self._device))
+        self.architecture = 10 * self._ask("COMPUTE_CAPABILITY_MAJOR") + self._ask("COMPUTE_CAPABILITY_MINOR")
+        shared = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"))
+        # Never unloaded: a graph or a queued launch may still use one.
+        self._modules: dict[Module, Any] = {}
+        self._kernels: dict[tuple[Module, str], int] = {}
+        self._loading = threading.Lock()
+
+    def _ask(self, attribute: str) -> int:
+        member = bindings().CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{attribute}"]
+        return int(call("cuDeviceGetAttribute", member, self._device))
+
+    def library(self, name: str) -> libraries.Library:
+        return libraries.load(name)
+
+    def describe(self) -> str:
+        name = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode()
+        major, minor = divmod(call("cuDriverGetVersion") // 10, 100)
+        return f"{name}, sm_{self.architecture}, {self.total_bytes >> 20} MiB, driver for CUDA {major}.{minor}"
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        call("cuCtxPushCurrent", self.context)
+        try:
+            yield
+        finally:
+            call("cuCtxPopCurrent")
+
+    @contextmanager
+    def beside_captures(self) -> Iterator[None]:
+        """The context, in the mode where allocating does not break a capture on another stream."""
+        relaxed = bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        with self.current():
+            usual = call("cuThreadExchangeStreamCaptureMode", relaxed)
+            try:
+                yield
+            finally:
+                call("cuThreadExchangeStreamCaptureMode", usual)
+
+    def kernel(self, module: Module, entry: str, shared_bytes: int) -> int:
+        if (module, entry) not in self._kernels:
+            # Compiling is outside the lock, so that threads can plan side by side.
+            binary = None if module in self._modules else compiler.binary(module, self.architecture)
+            with self._loading, self.beside_captures():
+                if module not in self._modules:
+                    self._modules[module] = call("cuModuleLoadData", binary)
+                function = call("cuModuleGetFunction", self._modules[module], f"vs_{entry}".encode())
+                attribute = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                call("cuFuncSetAttribute", function, attribute, shared_bytes)
+                self._kernels[module, entry] = int(function)
+        return self._kernels[module, entry]
+
+    def locate(self, address: int) -> tuple[int | None, int] | None:
+        """The GPU that owns an address (None if every one reaches it), and the bytes from there to the end."""
+        names = ("MEMORY_TYPE", "DEVICE_ORDINAL", "IS_MANAGED", "RANGE_START_ADDR", "RANGE_SIZE")
+        attributes = [bindings().CUpointer_attribute[f"CU_POINTER_ATTRIBUTE_{name}"] for name in names]
+        with self.current():
+            kind, index, managed, start, size = map(
+                int, call("cuPointerGetAttributes", len(names), attributes, address)
+            )
+        if not kind:
+            return None
+        is_private = kind == bindings().CUmemorytype.CU_MEMORYTYPE_DEVICE and not managed
+        return index if is_private else None, start + size - address
+
+    def allocate(self, size: int) -> int:
+        with self.current():
+            return int(call("cuMemAlloc", max(size, 1)))
+
+    def free(self, address: int) -> None:
+        with self.current():
+            call("cuMemFree", address)
+
+    def upload(self, address: int, data: "NDArray[Any]") -> None:
+        with self.current():
+            call("cuMemcpyHtoD", address, data.ctypes.data, data.nbytes)
+            call("cuStreamSynchronize", 0)  # from pageable memory, the copy returns before it has landed
+
+    def download(self, data: "NDArray[Any]", address: int) -> None:
+        with self.current():
+            call("cuMemcpyDtoH", data.ctypes.data, address, data.nbytes)

@@ -1,0 +1,134 @@
+"""Eigenvalue problems, by cuSOLVER."""
+
+from ...raw import cusolver
+from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.routines import Dispatcher
+from ...runtime.steps import Argument
+from ..algorithm import Algorithm, require
+from ..problems import NO_LEFT_VECTORS, Geev, Getrf, Getrs, Iterative, Syevd, Sytrd
+from ..recorder import packed
+from ..screening import normalised_copy, screened_syevd
+from ..views import Band, View, triangle
+from ..wrappers import chunked
+from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, Settings, require_countable
+
+MOST_SYEV_BATCH = 16384  # XsyevBatched of cuSOLVER 12.0 fails beyond about 32,000
+LEFT_VECTOR_SLACK = 30.0  # the threshold of LAPACK's own tests
+
+
+def jacobi_settings(
+    p: Iterative, create: Dispatcher, destroy: Dispatcher, set_tol: Dispatcher, set_sweeps: Dispatcher
+) -> Settings:
+    values = ((set_tol, "tolerance", p.tol), (set_sweeps, "max_sweeps", p.max_sweeps))
+    return Settings(
+        create, destroy, tuple((setter, name, value) for setter, name, value in values if value is not None)
+    )
+
+
+def syevj_settings(p: Syevd) -> Settings:
+    setters = cusolver.xsyevj_set_tolerance, cusolver.xsyevj_set_max_sweeps
+    return jacobi_settings(p, cusolver.create_syevj_info, cusolver.destroy_syevj_info, *setters)
+
+
+def syevd_operands(p: Syevd) -> dict[str, Argument]:
+    return {
+        "jobz": JOB[p.vectors], "uplo": UPLO[True], "n": p.a.rows, "A": p.a.address, "lda": p.a.ld, "W": p.w.address,
+        "dataTypeW": DATA_TYPES[p.w.dtype], "info": p.info.address, "batchSize": p.batch,
+    }  # fmt: skip
+
+
+def divide_conquer(p: Syevd, steps: CudaRecorder) -> None:
+    with screened_syevd(p, steps) as p, steps.each(p, threaded=True) as p:
+        steps.solver(cusolver.xsyevd, p.dtype, **syevd_operands(p))
+
+
+def jacobi(p: Syevd, steps: CudaRecorder) -> None:
+    require_countable(4 * p.a.rows**2)
+    with screened_syevd(p, steps) as p, steps.each(p, threaded=True) as p:
+        steps.solver(cusolver.syevj, p.dtype, syevj_settings(p), **syevd_operands(p))
+
+
+def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
+    require(p.a.rows <= 32, f"n is {p.a.rows}; beyond 32 syevjBatched is a loop that blocks the host")
+    with (
+        screened_syevd(p, steps) as p,
+        steps.writing(p.w, layout=packed) as w,
+        steps.writing(p.info, layout=packed) as info,
+    ):
+        steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p.but(w=w, info=info)))
+
+
+def batched(p: Syevd, steps: CudaRecorder) -> None:
+    require_countable(p.batch * p.a.rows**2)
+    reads_workspace = steps.device.version("cusolver") <= (11, 7, 1)
+    settings = DEFAULTS._replace(zeroes_workspace=reads_workspace)
+    with (
+        screened_syevd(p, steps) as p,
+        steps.writing(p.w, layout=packed) as w,
+        steps.writing(p.info, layout=packed) as info,
+    ):
+        steps.solver(cusolver.xsyev_batched, p.dtype, settings, **syevd_operands(p.but(w=w, info=info)))
+
+
+def sytrd(p: Sytrd, steps: CudaRecorder) -> None:
+    """Scaled, since the vendor's norms square what they are given. The reflectors do not depend on the scale."""
+    with steps.writing(p.a, p.source) as a, steps.writing(p.e) as e, steps.writing(p.tau) as tau:
+        require_countable(a.span)
+        peaks = steps.measure(a, triangle(p.lower))
+        steps.rescale(a, peaks, -1, triangle(p.lower))
+        with steps.each(p.but(a=a, e=e, tau=tau)) as one:
+            steps.solver(
+                cusolver.sytrd, p.dtype, uplo=UPLO[p.lower], n=a.rows, A=one.a.address, lda=a.ld, d=one.d.address,
+                e=one.e.address, tau=one.tau.address, info=one.info.address,
+            )  # fmt: skip
+        steps.rescale(a, peaks, 1, Band(0, 1) if p.lower else Band(-1, 0))
+        steps.rescale(p.d, peaks, 1)
+        steps.rescale(e, peaks, 1)
+
+
+def geev(p: Geev, steps: CudaRecorder) -> None:
+    a, peaks = normalised_copy(steps, p.source)
+    vr = p.vr or (p.vl and steps.like(p.vl))
+    found = steps.like(a) if vr else None
+    with steps.each(p.but(a=a, vr=found), threaded=True) as one:
+        steps.solver(
+            cusolver.xgeev, p.dtype, jobvl=JOB[False], jobvr=JOB[bool(vr)], n=a.rows, A=one.a.address, lda=a.ld,
+            dataTypeW=DATA_TYPES[p.w.dtype], W=one.w.address, VL=None, ldvl=1, VR=one.vr and one.vr.address, ldvr=a.ld,
+            info=one.info.address,
+        )  # fmt: skip
+    if vr and found:
+        if is_complex(p.dtype):
+            steps.copy(vr, found)
+        else:
+            steps.unpack_pairs(vr, found, p.w)
+        steps.per_column("normalise_columns", vr.dtype, vr, {"vectors": vr.words})
+        if p.vl:
+            left_vectors(p, steps, p.vl, vr, peaks)
+    steps.restore(peaks, p.info, p.w, p.vl, p.vr)
+
+
+def left_vectors(p: Geev, steps: CudaRecorder, vl: View, vr: View, peaks: View) -> None:
+    """cuSOLVER computes none, but they are the columns of VR⁻ᴴ. A residual shows where VR is too near singular."""
+    scratch, ipiv = steps.like(vr), steps.matrices(INT32, p.batch, vr.rows)
+    steps.solve(Getrf(a=scratch, source=vr, ipiv=ipiv, info=steps.like(p.info)))
+    steps.fill(vl, 1)
+    steps.solve(Getrs(a=scratch, ipiv=ipiv, b=vl, source=vl, trans="C"))
+    steps.per_column("normalise_columns", vl.dtype, vl, {"vectors": vl.words})
+    steps.fill(scratch)
+    steps.normalise(scratch if is_complex(p.dtype) else scratch.real_parts(real_of(p.dtype)), p.source, peaks)
+    operands = {"a": scratch.words, "w": p.w.words, "vl": vl.words, "info": p.info.words}
+    steps.per_column(
+        "check_left_vectors", vl.dtype, vl, {**operands, "code": NO_LEFT_VECTORS, "slack": LEFT_VECTOR_SLACK}
+    )
+
+
+ALGORITHMS = {
+    "syevd": (
+        Algorithm("batched", chunked(batched, MOST_SYEV_BATCH)),
+        Algorithm("divide_conquer", chunked(divide_conquer)),
+        Algorithm("jacobi_batched", chunked(jacobi_batched), is_jacobi=True),
+        Algorithm("jacobi", chunked(jacobi), is_jacobi=True),
+    ),
+    "sytrd": (Algorithm("blocked", chunked(sytrd)),),
+    "geev": (Algorithm("qr_iteration", chunked(geev)),),
+}

@@ -1,0 +1,88 @@
+"""LU factorisation and its solve, by cuSOLVER and cuBLAS."""
+
+from ...raw import cublas, cusolver
+from ..algorithm import Algorithm, require
+from ..problems import Getrf, Getrs
+from ..recorder import packed
+from ..wrappers import chunked
+from .recorder import TRANS, CudaRecorder, require_countable
+from .triangular import MOST_BATCHED_COLUMNS
+
+
+def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
+    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a)) as p:
+        require_countable(a.span)
+        steps.solver(
+            cusolver.getrf, p.dtype, m=a.rows, n=a.cols, A=p.a.address, lda=a.ld, devIpiv=p.ipiv.address,
+            devInfo=p.info.address,
+        )  # fmt: skip
+
+
+def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
+    wide, low_halves = steps.wide_pivots(p.ipiv)
+    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a, ipiv=wide)) as one:
+        steps.solver(
+            cusolver.xgetrf, p.dtype, m=a.rows, n=a.cols, A=one.a.address, lda=a.ld, ipiv=one.ipiv.address,
+            info=one.info.address,
+        )  # fmt: skip
+    steps.copy(p.ipiv, low_halves)
+
+
+def getrf_batched(p: Getrf, steps: CudaRecorder) -> None:
+    require(p.a.rows == p.a.cols, "it takes square matrices only")
+    with (
+        steps.writing(p.a, p.source) as a,
+        steps.writing(p.ipiv, layout=packed) as ipiv,
+        steps.writing(p.info, layout=packed) as info,
+    ):
+        require_countable(a.span)
+        steps.blas(
+            cublas.getrf_batched, p, {}, n=a.rows, A=steps.pointers(a), lda=a.ld, P=ipiv.address, info=info.address,
+            batchSize=p.batch,
+        )  # fmt: skip
+
+
+def getrs_blocked(p: Getrs, steps: CudaRecorder) -> None:
+    with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), b=b)) as p:
+        require_countable(p.a.span, b.span)
+        steps.solver(
+            cusolver.getrs, p.dtype, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,
+            devIpiv=p.ipiv.address, B=p.b.address, ldb=b.ld, devInfo=steps.status(),
+        )  # fmt: skip
+
+
+def getrs_blocked64(p: Getrs, steps: CudaRecorder) -> None:
+    wide, low_halves = steps.wide_pivots(p.ipiv)
+    steps.fill(wide)
+    steps.copy(low_halves, p.ipiv)
+    with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), ipiv=wide, b=b)) as p:
+        steps.solver(
+            cusolver.xgetrs, p.dtype, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,
+            ipiv=p.ipiv.address, B=p.b.address, ldb=b.ld, info=steps.status(),
+        )  # fmt: skip
+
+
+def getrs_batched(p: Getrs, steps: CudaRecorder) -> None:
+    a, ipiv = steps.reading(p.a), steps.reading(p.ipiv, packed)
+    with steps.writing(p.b, p.source) as b:
+        require_countable(a.span, b.span)
+        require(b.cols <= MOST_BATCHED_COLUMNS, f"nrhs is {b.cols}; it takes at most {MOST_BATCHED_COLUMNS}")
+        steps.blas(
+            cublas.getrs_batched, p, {}, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, Aarray=steps.pointers(a),
+            lda=a.ld, devIpiv=ipiv.address, Barray=steps.pointers(b), ldb=b.ld, info=steps.host_scratch(4),
+            batchSize=p.batch,
+        )  # fmt: skip
+
+
+ALGORITHMS = {
+    "getrf": (
+        Algorithm("blocked", chunked(getrf_blocked)),
+        Algorithm("blocked64", chunked(getrf_blocked64)),
+        Algorithm("batched", chunked(getrf_batched)),
+    ),
+    "getrs": (
+        Algorithm("blocked", chunked(getrs_blocked)),
+        Algorithm("blocked64", chunked(getrs_blocked64)),
+        Algorithm("batched", chunked(getrs_batched)),
+    ),
+}

@@ -1,0 +1,64 @@
+"""QR factorisation and its reflectors, by cuSOLVER and cuBLAS."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...raw import cublas, cusolver
+from ..algorithm import Algorithm
+from ..composites import staged_ormqr
+from ..problems import Geqrf, Orgqr, Ormqr
+from ..views import triangle
+from ..wrappers import chunked
+from .recorder import SIDE, TRANS, CudaRecorder, require_countable
+
+
+@contextmanager
+def scaled_geqrf(p: Geqrf, steps: CudaRecorder) -> Iterator[Geqrf]:
+    """Column-major, and scaled: the vendor's norms square what they are given. Only R depends on the scale."""
+    with steps.writing(p.a, p.source) as a:
+        peaks = steps.measure(a)
+        steps.rescale(a, peaks, -1)
+        yield p.but(a=a)
+        steps.rescale(a.block(min(a.rows, a.cols), a.cols), peaks, 1, triangle(lower=False))
+
+
+def geqrf_blocked(p: Geqrf, steps: CudaRecorder) -> None:
+    with scaled_geqrf(p, steps) as p, steps.each(p, threaded=True) as p:
+        steps.solver(
+            cusolver.xgeqrf, p.dtype, m=p.a.rows, n=p.a.cols, A=p.a.address, lda=p.a.ld, tau=p.tau.address,
+            info=steps.status(),
+        )  # fmt: skip
+
+
+def geqrf_batched(p: Geqrf, steps: CudaRecorder) -> None:
+    with scaled_geqrf(p, steps) as p:
+        require_countable(p.a.span)
+        steps.blas(
+            cublas.geqrf_batched, p, {}, m=p.a.rows, n=p.a.cols, Aarray=steps.pointers(p.a), lda=p.a.ld,
+            TauArray=steps.pointers(p.tau), info=steps.host_scratch(4), batchSize=p.batch,
+        )  # fmt: skip
+
+
+def orgqr_blocked(p: Orgqr, steps: CudaRecorder) -> None:
+    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a), threaded=True) as p:
+        require_countable(a.span)
+        steps.solver(
+            cusolver.orgqr, p.dtype, m=a.rows, n=a.cols, k=p.tau.rows, A=p.a.address, lda=a.ld, tau=p.tau.address,
+            info=steps.status(),
+        )  # fmt: skip
+
+
+def ormqr_blocked(p: Ormqr, steps: CudaRecorder) -> None:
+    with staged_ormqr(p, steps) as p, steps.each(p.but(a=steps.reading(p.a)), threaded=True) as p:
+        require_countable(p.a.span, p.c.span)
+        steps.solver(
+            cusolver.ormqr, p.dtype, side=SIDE[p.left], trans=TRANS[p.trans], m=p.c.rows, n=p.c.cols, k=p.tau.rows,
+            A=p.a.address, lda=p.a.ld, tau=p.tau.address, C=p.c.address, ldc=p.c.ld, devInfo=steps.status(),
+        )  # fmt: skip
+
+
+ALGORITHMS = {
+    "geqrf": (Algorithm("blocked", chunked(geqrf_blocked)), Algorithm("batched", chunked(geqrf_batched))),
+    "orgqr": (Algorithm("blocked", chunked(orgqr_blocked)),),
+    "ormqr": (Algorithm("blocked", chunked(ormqr_blocked)),),
+}

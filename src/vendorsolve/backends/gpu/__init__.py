@@ -1,0 +1,1 @@
+"""What GPUs of any vendor share: helper kernels, the own small-matrix kernels, and ranking by timings."""

@@ -1,0 +1,92 @@
+"""Writes kernel launches as steps."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+from ...kernels import Module
+from ...runtime.dtypes import INT32, INT64, NAMES, DType
+from ...runtime.steps import Address, Pack
+from ..algorithm import require
+from ..device import Device
+from ..recorder import Field, Recorder
+from ..views import Band, View
+
+MAX_GRID = (2**31 - 1, 65535, 65535)
+HELPER_THREADS = 256
+BOX_LOG = 10  # a helper's block visits 2**10 elements
+FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
+
+
+class Limits(NamedTuple):
+    """What a GPU offers a block."""
+
+    wave: int  # threads in a wavefront
+    shared_bytes: int
+    registers: int  # of 32 bits
+
+
+class Launch(NamedTuple):
+    module: Module
+    entry: str
+    grid: tuple[int, int, int]
+    threads: int
+    shared_bytes: int = 0
+
+
+def ceil_div(size: int, unit: int) -> int:
+    return -(-size // unit)
+
+
+def ceil_log(size: int) -> int:
+    return (size - 1).bit_length()
+
+
+class GpuRecorder(Recorder):
+    def __init__(self, device: Device, capturable: bool, limits: Limits) -> None:
+        super().__init__(device, capturable)
+        self.limits = limits
+
+    @abstractmethod
+    def add_launch(self, launch: Launch, task: Pack) -> None: ...
+
+    @abstractmethod
+    def clear(self, address: Address, size: int) -> None:
+        """Set `size` bytes to zero."""
+
+    def launch(self, launch: Launch, task: Pack) -> None:
+        """A kernel's one parameter is the structure `task`."""
+        for blocks, most in zip(launch.grid, MAX_GRID, strict=True):
+            require(blocks <= most, f"{launch.entry} needs {blocks} blocks along one axis; a grid has {most}")
+        needed, offered = launch.shared_bytes, self.limits.shared_bytes
+        require(needed <= offered, f"it needs {needed} bytes of shared memory; the device has {offered}")
+        self.add_launch(launch, task)
+
+    def run_helper(self, name: str, over: View, band: Band, fields: dict[str, Field]) -> None:
+        log_cols = min(ceil_log(over.cols), BOX_LOG - min(ceil_log(over.rows), BOX_LOG // 2))
+        log_rows = min(ceil_log(over.rows), BOX_LOG - log_cols)
+        boxes = ceil_div(over.cols, 1 << log_cols), ceil_div(over.batch, 1 << (BOX_LOG - log_rows - log_cols))
+        grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
+        # Integers are only ever copied and zeroed, which floats of their size do bit for bit.
+        dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
+        module = Module.of("helpers", dtype, self.limits.wave)
+        region: Field = [over.batch, over.rows, over.cols, *band, log_rows, log_cols]
+        self.launch(Launch(module, name, grid, HELPER_THREADS), {"region": region, **fields})
+
+    def prepare_peaks(self, peaks: View) -> None:
+        self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)
+
+    def pointers(self, view: View) -> Address:
+        """An array of the matrices' addresses. It is built on the device, since an upload would wait."""
+        array = self.matrices(INT64, view.batch, 1)
+        self.helper("point", view.block(1, 1), pointers=array.words, at=view.words)
+        return array.address
+
+    def wide_pivots(self, ipiv: View) -> tuple[View, View]:
+        """Scratch for int64 pivots, and a view of their low halves."""
+        wide = self.matrices(INT64, ipiv.batch, ipiv.rows)
+        return wide, wide.real_parts(INT32)
+
+    def per_column(self, entry: str, dtype: DType, over: View, task: Pack) -> None:
+        """Launch a kernel of eigenvectors.cu."""
+        module = Module.of("eigenvectors", dtype, self.limits.wave)
+        self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"n": over.rows, **task})

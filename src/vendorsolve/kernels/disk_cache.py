@@ -1,0 +1,56 @@
+"""Compiled kernels on disk. The cache is disposable: whatever goes wrong with it costs one compile."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def candidate_folders() -> list[Path]:
+    if chosen := os.environ.get("VENDORSOLVE_CACHE"):
+        return [Path(chosen)]
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folders = [Path(caches, "vendorsolve")] if os.path.isabs(caches) else []
+    with suppress(OSError):
+        folders.append(Path(tempfile.gettempdir(), f"vendorsolve-{os.getuid()}"))
+    return folders
+
+
+def find_folder() -> Path | None:
+    """The first that can be made, and that no other user can write to: its files run on the GPU."""
+    for folder in candidate_folders():
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            status = folder.stat()
+            if status.st_uid in (os.getuid(), 0) and not status.st_mode & 0o022 and os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+def _seal(key: str, binary: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + binary).digest()
+
+
+def fetch(key: str, build: Callable[[], bytes]) -> bytes:
+    """The entry called `key`; if it is missing or damaged, what `build` returns, which is then stored."""
+    folder = find_folder()
+    if folder is None:
+        return build()
+    with suppress(OSError):
+        entry = (folder / key).read_bytes()
+        if entry[:DIGEST_BYTES] == _seal(key, entry[DIGEST_BYTES:]):
+            return entry[DIGEST_BYTES:]
+    binary = build()
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as drafts:
+        draft = Path(drafts, key)
+        draft.write_bytes(_seal(key, binary) + binary)
+        draft.replace(folder / key)
+    return binary

@@ -1,0 +1,85 @@
+// LU factorisation with partial pivoting, in registers (see registers.cuh).
+//
+// Rows never move. Each thread tracks where LAPACK's swaps would have put its rows, and stores them there at the
+// end. At step k the holders of column k publish it and the pivot's place; after one synchronisation the holders of
+// the pivot's row publish that; after another, all update what they hold.
+#include "registers.cuh"
+
+constexpr int K = smaller(M, N);
+
+struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; };
+
+struct Notes {
+    Column column;
+    Row row;
+};
+
+struct Shared {
+    Stage stage;
+    Tile<int, K> ipiv;
+    PerTeam<Notes> notes;
+};
+
+// The place of the largest element among the rows not yet used; of equals, the first.
+INLINE int find_pivot(const Registers &a, int q, const int (&places)[P], int k) {
+    Bits sizes[P], largest = 0;
+    EACH_P(p, 0) {
+        sizes[p] = peak_bits(magnitude(a[p][q]));
+        if (places[p] >= k) largest = larger(largest, sizes[p]);
+    }
+    largest = lanes_max<TEAM_ROWS>(largest);
+    unsigned from_end = 0;
+    EACH_P(p, 0) if (places[p] >= k && sizes[p] == largest) from_end = larger<unsigned>(from_end, M - places[p]);
+    return M - lanes_max<TEAM_ROWS>(from_end);
+}
+
+KERNEL(getrf) {
+    Shared &shared = shared_as<Shared>();
+    const Share share(task.batch, blockIdx.x);
+    Notes own, &notes = shared.notes.pick(own);
+
+    shared.stage.fetch(share, task.source);
+    await_tiles();
+    Registers a;
+    int places[P];
+    EACH_P(p, 0) places[p] = has_row(p) ? row_of(p) : -1;
+    EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = has_row(p) && has_col(q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
+
+    int info = 0;
+    EACH_STEP(k, base, K, TEAM_COLS) {
+        const int q0 = base / TEAM_COLS;
+        const bool holds_column = col_of(q0) == k;
+        int place = 0;
+        if (wave_holds_col(k)) {
+            place = find_pivot(a, q0, places, k);
+            if (holds_column && team_row() == 0) shared.ipiv(k) = place + 1;
+            if (holds_column && TEAM_COLS > 1) EACH_P(p, 0) notes.column(team_row(), p) = a[p][q0];
+        }
+        team_sync();
+        if (TEAM_COLS > 1) place = shared.ipiv(k) - 1;
+        T multipliers[P];
+        EACH_P(p, 0) {
+            multipliers[p] = TEAM_COLS == 1 ? a[p][q0] : notes.column(team_row(), p);
+            places[p] = places[p] == place ? k : places[p] == k ? place : places[p];
+            if (places[p] == k) EACH_Q(q, q0) notes.row(team_col(), q) = a[p][q];
+        }
+        team_sync();
+
+        const T pivot = notes.row(k - base, q0);
+        if (is_zero(pivot) && !info) info = k + 1;
+        const auto divided = divide_by(is_zero(pivot) ? T(1) : pivot);
+        EACH_P(p, 0) {
+            multipliers[p] = divided(multipliers[p]);
+            if (holds_column && places[p] > k) a[p][q0] = multipliers[p];
+        }
+        EACH_Q(q, q0) if (q > q0 || col_of(q) > k) {
+            const T above = -notes.row(team_col(), q);
+            EACH_P(p, 0) if (places[p] > k) a[p][q] = plus_product(a[p][q], multipliers[p], above);
+        }
+    }
+
+    EACH_P(p, 0) EACH_Q(q, 0) if (has_row(p) && has_col(q)) shared.stage.at(share, task.a, places[p], col_of(q)) = a[p][q];
+    shared.stage.flush(share, task.a);
+    shared.ipiv.flush(share, task.ipiv);
+    share.report(task.info, info);
+}

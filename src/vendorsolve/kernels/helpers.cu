@@ -1,0 +1,159 @@
+// The loops around vendor routines: the twins of backends/cpu/host.c. backends/recorder.py says what each does.
+//
+// A block visits a box of 1024 elements, 2^log_rows × 2^log_cols × as many matrices as then fit. A thread has
+// four of them, and loads all four before it stores one. Threads do not synchronise.
+#include "scalar.cuh"
+
+constexpr int THREADS = 256, BOX_LOG = 10, PER_THREAD = (1 << BOX_LOG) / THREADS;
+
+// The elements to visit are those with lowest <= row - col <= highest.
+struct Region {
+    i64 batch, rows, cols, lowest, highest, log_rows, log_cols;
+};
+
+struct Element {
+    i64 b, i, j;
+    bool inside;
+};
+
+template <class Visit> INLINE void each_box(const Region &r, Visit visit) {
+    const int log_rows = r.log_rows, log_cols = r.log_cols, log_batch = BOX_LOG - log_rows - log_cols;
+    // 32 lanes take 8 rows of 4 columns, which uses whole memory sectors in either order.
+    const bool in_patches = log_rows > 3 && log_cols >= 2;
+    for (i64 z = blockIdx.z; z << log_batch < r.batch; z += gridDim.z)
+        for (i64 y = blockIdx.y; y << log_cols < r.cols; y += gridDim.y) {
+            Element elements[PER_THREAD];
+            UNROLL for (int q = 0; q < PER_THREAD; q++) {
+                int e = q * THREADS + threadIdx.x, row = e, col = e >> log_rows;
+                if (in_patches) row = (e & 7) | (e >> 5 << 3), col = (e >> 3 & 3) | (col & ~3);
+                i64 b = (z << log_batch) + (e >> (log_rows + log_cols));
+                i64 i = (i64(blockIdx.x) << log_rows) + (row & ((1 << log_rows) - 1));
+                i64 j = (y << log_cols) + (col & ((1 << log_cols) - 1));
+                elements[q] = {b, i, j, b < r.batch && i < r.rows && j < r.cols && r.lowest <= i - j && i - j <= r.highest};
+            }
+            visit(elements);
+        }
+}
+
+template <class Load, class Store> INLINE void each(const Region &r, Load load, Store store) {
+    each_box(r, [&](const Element *at) {
+        decltype(load(0, 0, 0)) values[PER_THREAD];
+        UNROLL for (int q = 0; q < PER_THREAD; q++)
+            if (at[q].inside) values[q] = load(at[q].b, at[q].i, at[q].j);
+        UNROLL for (int q = 0; q < PER_THREAD; q++)
+            if (at[q].inside) store(at[q].b, at[q].i, at[q].j, values[q]);
+    });
+}
+
+template <class Visit> INLINE void each(const Region &r, Visit visit) {
+    each(r, [](i64, i64, i64) { return 0; }, [&](i64 b, i64 i, i64 j, int) { visit(b, i, j); });
+}
+
+template <class E, class Value> INLINE void assign(const Region &r, const View<E> &to, Value value) {
+    each(r, value, [&](i64 b, i64 i, i64 j, E x) { to(b, i, j) = x; });
+}
+
+INLINE bool is_finite(R peak) { return bits_of(peak) < INFINITE_BITS; }
+
+INLINE int exponent_of(R peak, int window) {
+    int exponent = peak > 0 && is_finite(peak) ? ilogb(peak) : 0;
+    return exponent > window || exponent < -window ? exponent : 0;
+}
+
+INLINE T shifted(T x, int by) { return by ? make(scalbn(real_part(x), by), scalbn(imaginary_part(x), by)) : x; }
+
+#define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(THREADS) vs_##name(const Task t)
+
+struct Copy { Region region; View<T> to, from; i64 conjugated; };
+HELPER(copy, Copy) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return conjugate_if(t.conjugated, t.from(b, i, j)); });
+}
+
+struct Fill { Region region; View<T> to; double diagonal, imaginary; };
+HELPER(fill, Fill) {
+    assign(t.region, t.to, [&](i64, i64 i, i64 j) { return i == j ? make(t.diagonal, t.imaginary) : T(0); });
+}
+
+// The array of pointers that a batched routine takes.
+struct Point { Region region; View<T *> pointers; View<T> at; };
+HELPER(point, Point) {
+    assign(t.region, t.pointers, [&](i64 b, i64, i64) { return &t.at(b); });
+}
+
+struct FlagNanPivots { Region region; View<T> a; View<unsigned> info; };
+HELPER(flag_nan_pivots, FlagNanPivots) {
+    each(t.region, [&](i64 b, i64, i64 j) {
+        if (peak_bits(real_part(t.a(b, j, j))) <= INFINITE_BITS) return;
+        atomicCAS(&t.info(b), 0u, unsigned(j + 1));
+        atomicMin(&t.info(b), unsigned(j + 1));
+    });
+}
+
+struct FlagNonFinite { Region region; View<R> peaks; View<int> info; i64 code; };
+HELPER(flag_non_finite, FlagNonFinite) {
+    each(t.region, [&](i64 b, i64, i64) {
+        if (!is_finite(t.peaks(b))) t.info(b) = t.code;
+    });
+}
+
+// The peaks must start at 0.
+struct Measure { Region region; View<Bits> peaks; View<T> from; i64 hermitian; };
+HELPER(measure, Measure) {
+    const int lanes = smaller(WAVE, 1 << (t.region.log_rows + t.region.log_cols));  // that share a matrix
+    each_box(t.region, [&](const Element *at) {
+        Bits peaks[PER_THREAD];
+        UNROLL for (int q = 0; q < PER_THREAD; q++) {
+            T x = at[q].inside ? t.from(at[q].b, at[q].i, at[q].j) : T(0);
+            peaks[q] = t.hermitian && at[q].i == at[q].j ? peak_bits(real_part(x)) : peak_bits(x);
+        }
+        UNROLL for (int q = 0; q < PER_THREAD; q++) {
+            Bits peak = peaks[q];
+            for (int mask = lanes / 2; mask; mask /= 2) peak = larger(peak, shuffle_xor(peak, mask));
+            if (peak && threadIdx.x % lanes == 0 && peak > t.peaks(at[q].b)) atomicMax(&t.peaks(at[q].b), peak);
+        }
+    });
+}
+
+struct Normalise { Region region; View<T> to, from; View<R> peaks; i64 window, hermitian; };
+HELPER(normalise, Normalise) {
+    auto load = [&](i64 b, i64 i, i64 j) { return t.from(b, i, j); };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, T x) {
+        R peak = t.peaks(b);
+        x = peak > 0 && is_finite(peak) ? shifted(x, -exponent_of(peak, t.window)) : T(i == j);
+        if (t.hermitian && i == j) x = real_part(x);
+        if (t.hermitian && i != j) t.to(b, j, i) = conjugate(x);
+        t.to(b, i, j) = x;
+    });
+}
+
+struct Rescale { Region region; View<T> a; View<R> peaks; i64 window, power, screened; };
+HELPER(rescale, Rescale) {
+    auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
+        int exponent = t.power * exponent_of(peak, t.window);
+        if (t.screened && !is_finite(peak)) t.a(b, i, j) = make(not_a_number(), not_a_number());
+        else if (t.screened && t.power && peak == 0) t.a(b, i, j) = 0;
+        else if (exponent) t.a(b, i, j) = shifted(t.a(b, i, j), exponent);
+    });
+}
+
+struct UnpackPairs { Region region; View<T> to; View<R> from; View<T> w; };
+HELPER(unpack_pairs, UnpackPairs) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) {
+        R imaginary = imaginary_part(t.w(b, j)), x = t.from(b, i, j);
+        if (imaginary > 0 && j + 1 < t.region.cols) return make(x, t.from(b, i, j + 1));
+        return imaginary < 0 && j > 0 ? make(t.from(b, i, j - 1), -x) : T(x);
+    });
+}
+
+struct Update { Region region; View<T> c, product; View<R> alpha, beta; i64 hermitian; };
+HELPER(update, Update) {
+    auto factor = [&](const R *parts) { return make(parts[0], COMPLEX && !t.hermitian ? parts[1] : 0); };
+    const T alpha = factor(t.alpha.data), beta = factor(t.beta.data);
+    assign(t.region, t.c, [&](i64 b, i64 i, i64 j) {
+        bool real_only = t.hermitian && i == j;
+        T x = is_zero(beta) ? T(0) : beta * (real_only ? T(real_part(t.c(b, i, j))) : t.c(b, i, j));
+        if (t.product.data && !is_zero(alpha)) x = x + alpha * t.product(b, i, j);
+        return real_only ? T(real_part(x)) : x;
+    });
+}

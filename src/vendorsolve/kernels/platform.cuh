@@ -1,0 +1,51 @@
+// All that differs between NVRTC and hipRTC. WAVE is the wavefront's width.
+#pragma once
+
+#define INLINE __device__ __forceinline__
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL PRAGMA(unroll)
+#define UNROLL_BY(count) PRAGMA(unroll (count))
+
+typedef long long i64;
+typedef unsigned long long u64;
+
+#ifdef __HIP__
+template <class X> INLINE X shuffle(X x, int lane, int width) { return __shfl(x, lane, width); }
+template <class X> INLINE X shuffle_xor(X x, int mask) { return __shfl_xor(x, mask); }
+INLINE bool wave_any(bool holds) { return __any(holds); }
+INLINE void wave_sync() { __syncthreads(); }  // only blocks of one wavefront call it
+#else
+template <class X> INLINE X shuffle(X x, int lane, int width) { return __shfl_sync(~0u, x, lane, width); }
+template <class X> INLINE X shuffle_xor(X x, int mask) { return __shfl_xor_sync(~0u, x, mask); }
+INLINE bool wave_any(bool holds) { return __any_sync(~0u, holds); }
+INLINE void wave_sync() { __syncwarp(); }
+#endif
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+constexpr bool HAS_WAVE_MAX = true;
+INLINE unsigned wave_max(unsigned x) { return __reduce_max_sync(~0u, x); }
+
+// Global to shared memory, through no register, so that a whole matrix can be in flight.
+template <class E> INLINE void copy_async(E &to, const E &from) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 :: "r"((unsigned)__cvta_generic_to_shared(&to)), "l"(&from), "n"(sizeof(E)) : "memory");
+}
+INLINE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+#else
+constexpr bool HAS_WAVE_MAX = false;
+INLINE unsigned wave_max(unsigned x) { return x; }
+template <class E> INLINE void copy_async(E &to, const E &from) { to = from; }
+INLINE void await_copies() {}
+#endif
+
+template <class X> INLINE constexpr X larger(X a, X b) { return a > b ? a : b; }
+template <class X> INLINE constexpr X smaller(X a, X b) { return a < b ? a : b; }
+INLINE constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+// Element (b, i, j) of a batch of matrices. Steps count elements, and may be negative.
+template <class E> struct View {
+    E *data;
+    i64 row_step, col_step, stride;
+
+    INLINE E &operator()(i64 b, i64 i = 0, i64 j = 0) const { return data[b * stride + i * row_step + j * col_step]; }
+};

@@ -1,0 +1,24 @@
+// Applies a reflector to a matrix in registers. Sums run down columns, so only shuffles are needed.
+#pragma once
+#include "registers.cuh"
+
+// Steps in which both a row's and a column's register stay the same.
+constexpr int STEP = smaller(TEAM_ROWS, TEAM_COLS);
+
+// a = (I - tau v v') a, for a reflector that starts in row k, on the columns from first_col, which is in register q0
+// or starts the next.
+INLINE void reflect(Registers &a, const T (&v)[P], T tau, int p0, int k, int q0, int first_col) {
+    T sums[Q];
+    EACH_Q(q, q0) {
+        sums[q] = 0;
+        EACH_P(p, p0) if (p > p0 || row_of(p) >= k) sums[q] = plus_product(sums[q], conjugate(v[p]), a[p][q]);
+    }
+    EACH_Q(q, q0) sums[q] = lanes_sum<TEAM_ROWS>(sums[q]) * -tau;
+    EACH_Q(q, q0) if (q > q0 || col_of(q) >= first_col)
+        EACH_P(p, p0) if (p > p0 || row_of(p) >= k) a[p][q] = plus_product(a[p][q], v[p], sums[q]);
+}
+
+// Reflector k of those that geqrf left below a tile's diagonal.
+template <class Reflectors> INLINE void read_reflector(T (&v)[P], Reflectors &tile, int p0, int k) {
+    EACH_P(p, p0) v[p] = has_row(p) && (p > p0 || row_of(p) > k) ? tile(row_of(p), k) : T(row_of(p) == k);
+}

@@ -1,0 +1,1 @@
+"""Sample problems and their residuals, in NumPy: for `vendorsolve check`, the tests and the benchmarks."""

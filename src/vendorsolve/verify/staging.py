@@ -1,0 +1,67 @@
+"""Puts NumPy arrays where a plan wants its buffers, and reads them back."""
+
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from ..backends.device import Device
+from ..runtime.buffers import Buffer
+from ..runtime.plan import Plan
+from .samples import Array, Arrays
+
+POISON = 0xFF  # as floats NaN, and as integers -1
+GUARD = 64  # bytes on either side of a buffer
+
+
+def laid_out(buffer: Buffer, image: Array) -> Array:
+    """A buffer's elements, in the bytes that stand for it and its guards."""
+    if not buffer.nbytes:
+        return np.empty(buffer.shape, buffer.dtype)
+    return np.ndarray(buffer.shape, buffer.dtype, image, GUARD, buffer.byte_strides)
+
+
+def fed_buffer(plan: Plan, name: str) -> Buffer:
+    """The buffer that takes the input `name`: `source`, if the plan has one and that is what it stands for."""
+    buffer = next(buffer for buffer in plan.buffers if buffer.name == name)
+    return plan.buffers[0] if buffer.is_written and plan.buffers[0].name == "source" else buffer
+
+
+class Staged:
+    """A plan's buffers and workspace in the device's memory. All that no input fills is poison."""
+
+    def __init__(self, device: Device, plan: Plan, inputs: Arrays) -> None:
+        self.memory, self.plan = device.memory, plan
+        self.used = [buffer for buffer in plan.buffers if buffer.access != "unused"]
+        self.blocks = {buffer.name: self.memory.allocate(buffer.nbytes + 2 * GUARD) for buffer in self.used}
+        self.blocks["workspace"] = self.workspace = self.memory.allocate(plan.workspace_bytes)
+        self.addresses = [self.blocks[b.name] + GUARD if b in self.used else None for b in plan.buffers]
+        self.images: Arrays = {}
+        self.load(inputs)
+
+    def load(self, inputs: Arrays) -> None:
+        self.images = {buffer.name: np.full(buffer.nbytes + 2 * GUARD, POISON, np.uint8) for buffer in self.used}
+        for name, values in inputs.items():
+            buffer = fed_buffer(self.plan, name)
+            laid_out(buffer, self.images[buffer.name])[...] = values
+        for name, image in self.images.items():
+            self.memory.upload(self.blocks[name], image)
+
+    def run(self, stream: Any = None) -> None:
+        self.plan(*self.addresses, workspace=self.workspace, stream=stream)
+
+    def image_now(self, buffer: Buffer) -> Array:
+        image = np.empty_like(self.images[buffer.name])
+        self.memory.download(image, self.blocks[buffer.name])
+        return image
+
+    def outputs(self) -> Arrays:
+        """The written buffers, once the default stream has got there."""
+        return {buffer.name: laid_out(buffer, self.image_now(buffer)) for buffer in self.used if buffer.is_written}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        for address in self.blocks.values():
+            self.memory.free(address)

@@ -1,0 +1,186 @@
+"""Every operation × algorithm × dtype, on every device."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vendorsolve as vs
+
+from ..running import DTYPES, plans, run, sample, solved
+
+# A matrix for a thread, for part of a wavefront, for a wavefront and for a block.
+SQUARE = [(1,), (3,), (13,), (32,), (70,)]
+OBLONG = [(1, 1), (3, 3), (13, 6), (7, 20), (32, 32), (70, 41)]
+SOLVES = [(1, 1), (3, 3), (13, 1), (7, 20), (32, 32), (70, 41)]
+REFLECTORS = [(1, 1, 1), (3, 3, 3), (13, 6, 4), (32, 32, 32), (70, 41, 41)]
+SIZES = {
+    **dict.fromkeys(("potrf", "syevd", "sytrd", "geev"), SQUARE),
+    **dict.fromkeys(("getrf", "geqrf", "qr", "gesvd", "syrk"), OBLONG),
+    **dict.fromkeys(("getrs", "potrs", "trsm"), SOLVES),
+    **dict.fromkeys(("orgqr", "ormqr"), REFLECTORS),
+}
+BOTH, TRANS = (True, False), ("N", "T", "C")
+OPTIONS = {
+    "getrs": {"trans": TRANS},
+    "potrf": {"lower": BOTH},
+    "potrs": {"lower": BOTH},
+    "trsm": {"left": BOTH, "lower": BOTH, "trans": TRANS, "unit_diagonal": BOTH},
+    "syrk": {"lower": BOTH, "trans": ("N", "T"), "conjugate": BOTH, "beta": (0, -0.5)},
+    "ormqr": {"left": BOTH, "trans": TRANS},
+    "qr": {"mode": ("thin", "full", "r")},
+    "syevd": {"lower": BOTH, "vectors": BOTH},
+    "sytrd": {"lower": BOTH},
+    "gesvd": {"vectors": ("thin", "full", None)},
+    "geev": {"left": BOTH, "right": BOTH},
+}
+ALL_SIZES = [pytest.param(op, sizes, id=f"{op}-{'x'.join(map(str, sizes))}") for op in SIZES for sizes in SIZES[op]]
+
+
+def every_option(operation):
+    choices = OPTIONS.get(operation, {})
+    for values in itertools.product(*choices.values()):
+        options = dict(zip(choices, values, strict=True))
+        yield {**options, "trans": "C"} if options.get("conjugate") and options["trans"] == "T" else options
+
+
+def middling(operation):
+    return SIZES[operation][2]
+
+
+def padding(operation, dtype, sizes, **options):
+    """Leading dimensions and strides that leave gaps in every buffer."""
+    gaps = {}
+    for buffer in getattr(vs, operation)(vs.device("cpu"), dtype, *sizes, **options).buffers:
+        if buffer.name != "source" and buffer.access != "unused":
+            longest = max(buffer.shape[1:], default=1)
+            gaps[f"stride_{buffer.name}"] = (longest + 3) * longest + 5
+            if len(buffer.shape) == 3:
+                gaps[f"ld{buffer.name}"] = longest + 3
+    return gaps
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("operation", "sizes"), ALL_SIZES)
+def test_batches(device, operation, sizes, dtype):
+    batch = 37 if max(sizes) < 16 else 3  # more than one block, and not a whole number of them
+    solved(device, operation, sample(operation, dtype, sizes, batch), sizes)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("operation", SIZES)
+def test_single_matrices_too_large_for_a_block(real_device, operation, dtype):
+    sizes = (300, 260, 250)[: len(middling(operation))]
+    solved(real_device, operation, sample(operation, dtype, sizes, 1), sizes)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("operation", OPTIONS)
+def test_options(device, operation, dtype):
+    shapes = [middling(operation)] + ([(7, 20)] if operation in ("qr", "gesvd", "potrs") else [])
+    for sizes, options, order in itertools.product(shapes, every_option(operation), "FC"):
+        solved(device, operation, sample(operation, dtype, sizes, 2, **options), sizes, **options, order=order)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize("operation", SIZES)
+@pytest.mark.parametrize("order", "FC")
+def test_layouts(device, operation, dtype, order):
+    """Poison lies in every gap, and `run` checks that it stays."""
+    for sizes, source in itertools.product((middling(operation), SIZES[operation][-1]), (None, "F", "C")):
+        layout = {"order": order, "source": source}
+        gaps = padding(operation, dtype, sizes, **layout)
+        solved(device, operation, sample(operation, dtype, sizes, 2), sizes, **layout, **gaps)
+
+
+@pytest.mark.parametrize("order", "FC")
+@pytest.mark.parametrize("operation", ["getrs", "potrs", "trsm", "syrk", "ormqr"])
+def test_one_matrix_serves_the_whole_batch(device, operation, order):
+    sizes = middling(operation)
+    inputs = sample(operation, "float64", sizes, 5)
+    shared = inputs.keys() & {"a", "ipiv", "tau"}
+    inputs |= {name: np.broadcast_to(inputs[name][0], inputs[name].shape) for name in shared}
+    solved(device, operation, inputs, sizes, order=order, **{f"stride_{name}": 0 for name in shared})
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("places", list(itertools.product(BOTH, BOTH)), ids=str)
+@pytest.mark.parametrize(("operation", "conjugate"), [("trsm", False), ("syrk", False), ("syrk", True)])
+def test_scalars_on_the_host_or_the_device(device, operation, conjugate, places, dtype):
+    scalar_dtype = np.finfo(dtype).dtype if conjugate else np.dtype(dtype)
+    values = {"alpha": 0.5 - 2j, "beta": -1.5 + 1j} if scalar_dtype.kind == "c" else {"alpha": 0.5, "beta": -1.5}
+    inputs, options = sample(operation, dtype, (7, 20)), {"conjugate": True} if conjugate else {}
+    for name, on_device in zip(["alpha"] if operation == "trsm" else values, places, strict=False):
+        options[name] = "device" if on_device else values[name]
+        inputs |= {name: np.array([values[name]], scalar_dtype)} if on_device else {}
+    solved(device, operation, inputs, (7, 20), **options)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("operation", ["getrf", "potrf", "geqrf", "sytrd"])
+def test_packed_results_are_lapacks(device, operation, dtype):
+    sizes = middling(operation)
+    inputs = sample(operation, dtype, sizes, 1)
+    a = inputs["a"][0]
+    [routine] = scipy.linalg.get_lapack_funcs(
+        ["hetrd" if operation == "sytrd" and "complex" in dtype else operation], [a]
+    )
+    for options in every_option(operation):
+        expected = routine(a, **options, **({"clean": False} if operation == "potrf" else {}))
+        names = {"getrf": ["a", "ipiv"], "potrf": ["a"], "geqrf": ["a", "tau"], "sytrd": ["a", "d", "e", "tau"]}[
+            operation
+        ]
+        for plan, outputs in solved(device, operation, inputs, sizes, **options):
+            for name, values in zip(names, expected, strict=False):
+                np.testing.assert_allclose(outputs[name][0], values + (name == "ipiv"), atol=1e-11, err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_geev_finds_scipys_eigenvalues(real_device, dtype):
+    inputs = sample("geev", dtype, (13,), 1)
+    expected = scipy.linalg.eigvals(inputs["a"][0].astype(complex))
+    for _, outputs in solved(real_device, "geev", inputs, right=False):
+        distances = np.abs(outputs["w"][0][:, None] - expected)
+        assert sorted(distances.argmin(axis=0)) == list(range(13))
+        assert distances.min(axis=0).max() < 1000 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("operation", SIZES)
+def test_own_kernels_repeat_bit_for_bit(gpu, operation):
+    sizes = SIZES[operation][-1]
+    inputs = sample(operation, "float32", sizes, 1)
+    inputs = {name: np.repeat(values, 600, axis=0) for name, values in inputs.items()}
+    if "small" in vs.algorithms(planner := getattr(vs, operation), gpu, "float32", *sizes):
+        for values in run(gpu, planner(gpu, "float32", *sizes, batch=600, algorithm="small"), inputs).values():
+            assert values.tobytes() == np.repeat(values[:1], 600, axis=0).tobytes()
+    else:
+        assert operation in ("syrk", "geev", "qr")
+
+
+@pytest.mark.parametrize("operation", SIZES)
+def test_random_requests(real_device, operation):
+    # On a GPU each new size is a compile, so there are few.
+    lengths = st.integers(1, 24) if real_device.kind == "cpu" else st.sampled_from([2, 17])
+
+    @given(st.data())
+    def check(data):
+        sizes = [data.draw(lengths) for _ in middling(operation)]
+        if operation in ("orgqr", "ormqr"):
+            sizes = sorted(sizes, reverse=True)
+        dtype = data.draw(st.sampled_from(DTYPES if real_device.kind == "cpu" else ["complex64"]))
+        options = data.draw(st.sampled_from(list(every_option(operation))))
+        layout = {"order": data.draw(st.sampled_from("FC")), "source": data.draw(st.sampled_from([None, "F", "C"]))}
+        inputs = sample(operation, dtype, sizes, data.draw(st.integers(1, 5)), data.draw(st.integers(0, 99)), **options)
+        solved(real_device, operation, inputs, sizes, **options, **layout)
+
+    check()
+
+
+@pytest.mark.parametrize("operation", SIZES)
+def test_the_default_is_the_first_listed(real_device, operation):
+    sizes = middling(operation)
+    best = plans(real_device, operation, "float32", sizes, batch=64)[0]
+    assert getattr(vs, operation)(real_device, "float32", *sizes, batch=64).algorithm == best.algorithm

@@ -1,0 +1,63 @@
+"""Runs a plan by every algorithm, and checks what holds for all operations."""
+
+import numpy as np
+
+import vendorsolve as vs
+from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.verify.samples import Sampler
+from vendorsolve.verify.staging import POISON, Staged, laid_out
+
+from .simulator import SimulatedDevice
+
+DTYPES = ["float32", "float64", "complex64", "complex128"]
+LARGEST_POISONED = 32 << 20
+
+
+def plans(device, operation, dtype, sizes, **options):
+    planner = getattr(vs, operation)
+    names = vs.algorithms(planner, device, dtype, *sizes, **options)
+    assert names or isinstance(device, SimulatedDevice)
+    return [planner(device, dtype, *sizes, **options, algorithm=name) for name in names]
+
+
+def assert_only_outputs_changed(staged):
+    for buffer in staged.used:
+        before, after = staged.images[buffer.name].copy(), staged.image_now(buffer)
+        if buffer.is_written:
+            laid_out(buffer, before)[...] = laid_out(buffer, after)[...] = 0
+        assert np.array_equal(before, after), f"{staged.plan} wrote to {buffer.name} where it must not"
+
+
+def run(device, plan, inputs):
+    """The outputs, from a poisoned workspace and outputs."""
+    with Staged(device, plan, inputs) as staged:
+        device.memory.upload(staged.workspace, np.full(min(plan.workspace_bytes, LARGEST_POISONED), POISON, np.uint8))
+        staged.run()
+        assert_only_outputs_changed(staged)
+        return staged.outputs()
+
+
+def results(device, operation, inputs, sizes=None, **options):
+    """Each algorithm's plan and outputs. The sizes default to those of `a`."""
+    batch, m, n = inputs["a"].shape
+    sizes = sizes or ((n,) if operation in ("potrf", "syevd", "sytrd", "geev") else (m, n))
+    for plan in plans(device, operation, inputs["a"].dtype, sizes, batch=batch, **options):
+        yield plan, run(device, plan, inputs)
+
+
+def assert_right(operation, plan, inputs, outputs, **options):
+    assert not np.any(outputs.get("info", 0)), f"{plan} has info {outputs['info']}"
+    measure = residual(operation, inputs, outputs, options)
+    assert measure <= LIMIT, f"{plan} has a residual of {measure:.3g} n·eps"
+
+
+def solved(device, operation, inputs, sizes=None, **options):
+    """`results`, each checked."""
+    checked = list(results(device, operation, inputs, sizes, **options))
+    for plan, outputs in checked:
+        assert_right(operation, plan, inputs, outputs, **options)
+    return checked
+
+
+def sample(operation, dtype, sizes, batch=3, seed=0, **options):
+    return Sampler(np.dtype(dtype), batch, seed).inputs(operation, sizes, options)
