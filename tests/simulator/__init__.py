@@ -69,7 +69,7 @@ class StandIn:
                 ctypes.c_double
                 if kind in FLOAT_KINDS
                 else ctypes.c_int32
-                if "int32" == kind.lstrip("u")
+                if kind.lstrip("u") == "int32"
                 else ctypes.c_int64
                 for _, kind, _ in routine.parameters
             ]

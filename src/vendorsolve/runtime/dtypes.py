@@ -19,12 +19,12 @@ _COMPLEX = {dtype: np.promote_types(dtype, np.complex64) for dtype in NAMES}
 
 def checked_dtype(value: Any) -> DType:
     try:
-        dtype = None if value is None else np.dtype(value)
+        dtype: DType | None = None if value is None else np.dtype(value)
     except (TypeError, ValueError, SyntaxError, OverflowError):
         dtype = None
     if dtype is None or dtype not in NAMES:
         raise ArgumentError(f"dtype is {repr(value) if dtype is None else dtype}; it must be one of {_CHOICES}")
-    return np.dtype(dtype)
+    return dtype
 
 
 _CHOICES = ", ".join(NAMES.values())

@@ -107,6 +107,11 @@ def getrs(given: Arrays, got: Arrays, trans: str = "N", **_: Any) -> list[Array]
     return [_backward_error(_op(_multiplied_lu(given["a"], given["ipiv"]), trans), got["b"], given["b"])]
 
 
+def solve(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
+    """A factorisation and its solve together."""
+    return [_backward_error(given["a"], got["b"], given["b"])]
+
+
 def _multiplied_cholesky(factor: Array, lower: bool) -> Array:
     left = np.tril(factor if lower else adjoint(factor))
     return np.asarray(left @ adjoint(left))
@@ -212,5 +217,5 @@ def geev(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
 
 _MEASURES: dict[str, Any] = {
     measure.__name__: measure
-    for measure in (getrf, getrs, potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr, qr, syevd, sytrd, gesvd, geev)
+    for measure in (getrf, getrs, solve, potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr, qr, syevd, sytrd, gesvd, geev)
 }

@@ -38,7 +38,7 @@ class Sampler:
 
     def _dominant(self, a: Array) -> Array:
         diagonal = np.arange(a.shape[-1])
-        a[:, diagonal, diagonal] += 3 * a.shape[-1] + 3 * (a.shape[-1] < 4)  # 3n alone can leave a tiny one indefinite
+        a[:, diagonal, diagonal] += 3 * max(a.shape[-1], 3)  # 3n alone can leave a tiny matrix indefinite
         return a
 
     def _reflectors(self, m: int, k: int) -> Arrays:

@@ -46,7 +46,7 @@ def options(architecture: int) -> tuple[str, ...]:
     if not older:
         raise UnsupportedError(f"NVRTC {version()} no longer compiles for sm_{architecture}; use vendorsolve[cu12]")
     target = f"sm_{architecture}" if architecture in older else f"compute_{max(older)}"
-    return f"--gpu-architecture={target}", "--std=c++17"
+    return f"--gpu-architecture={target}", "--std=c++17", "--device-as-default-execution-space"
 
 
 def compile_module(module: kernels.Module, architecture: int) -> bytes:

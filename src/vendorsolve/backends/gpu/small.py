@@ -130,7 +130,7 @@ def solve(
         "alpha": [*factor],
     }  # fmt: skip
     sweeps = {"FORWARD": forward, "BACKWARD": backward, "MIRRORED": mirrored, "PIVOTS": pivots}
-    launch_in_registers(steps, "solve", slab, team, shared, task, slabs=slabs, **sweeps)
+    launch_in_registers(steps, "solve", slab, team, shared, task, triangular=False, slabs=slabs, **sweeps)
 
 
 def trsm(p: Trsm, steps: GpuRecorder) -> None:

@@ -1,0 +1,1 @@
+"""Times vendorsolve against PyTorch, CuPy and JAX on one GPU. docs/performance.md gives the method."""

@@ -1,0 +1,75 @@
+"""Run the benchmark cases, or a sweep over sizes, and write the results as JSON."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from . import report
+from .cases import TARGETS, sweep
+from .peers import PEERS
+
+
+def run_workers(libraries, names, seconds):
+    """All prepare at once; then each has the GPU alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "cases.json").write_text(json.dumps(names))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        workers = {
+            library: subprocess.Popen(
+                [sys.executable, "-m", "benchmarks.worker", library, folder, str(seconds)], **pipes
+            )
+            for library in libraries
+        }
+        for worker in workers.values():
+            next((line for line in worker.stdout if line == "ready\n"), None)
+        reports = {}
+        for library, worker in workers.items():
+            start = time.perf_counter()
+            worker.communicate("\n")
+            print(
+                f"{library}: exit code {worker.returncode} after {time.perf_counter() - start:.0f} s", file=sys.stderr
+            )
+            failed = {"versions": {}, "cases": {name: {"error": "the process failed"} for name in names}}
+            reports[library] = failed if worker.returncode else json.loads(Path(folder, f"{library}.json").read_text())
+        return reports
+
+
+def current_commit():
+    described = subprocess.run("git describe --always --dirty", shell=True, capture_output=True, text=True)
+    return described.stdout.strip() or None
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("cases", nargs="*", help='names such as "potrf f64 100x48x48" (default: all with a target)')
+    parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
+    parser.add_argument("--sweep", type=int, nargs="+", metavar="N", help="sweep these orders instead")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--seconds", type=float, default=0.25, help="to spend timing each case in each library")
+    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
+    parser.add_argument("--output", type=Path, help="default: results/latest.json, or sweep.json; for a subset, none")
+    options = parser.parse_args()
+
+    names = options.cases or (sweep(options.sweep) if options.sweep else TARGETS)
+    names = [name for name in names if re.search(options.match, name)]
+    reports = run_workers([*options.peers, "vendorsolve"], names, options.seconds)
+    versions = {name: version for side in reports.values() for name, version in side["versions"].items()}
+    cases = {
+        name: record | {"peers": {peer: reports[peer]["cases"][name] for peer in options.peers}}
+        for name, record in reports["vendorsolve"]["cases"].items()
+    }
+    results = {"device": versions.pop("GPU", None), "versions": versions, "commit": options.commit, "cases": cases}
+    is_whole = not (options.cases or options.match) and len(options.peers) == len(PEERS)
+    if output := options.output or (is_whole and (report.SWEEP if options.sweep else report.LATEST)):
+        report.save(results, output)
+    print(report.sweep_summary(results) if options.sweep else report.table(results))
+    return any("error" in record for record in cases.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""What is timed. A case is named "operation dtype batchxmxn"."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from vendorsolve.verify.samples import Arrays, Sampler
+
+DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
+
+# The fastest peer's time over ours.
+TARGETS = {
+    "getrf f32 1x16x16": 2.5,
+    "potrf f32 1x16x16": 2.5,
+    "trsm f32 1x16x16": 2.5,
+    "getrf f32 262144x8x8": 3,
+    "getrf f32 16384x32x32": 2,
+    "getrf f64 1024x128x128": 2,
+    "getrf f64 16x1024x1024": 1.15,
+    "potrf f32 262144x8x8": 15,
+    "potrf f32 16384x32x32": 6,
+    "potrf f64 1024x128x128": 2,
+    "potrf f64 16x1024x1024": 1.05,
+    "trsm f32 16384x32x32": 4,
+    "trsm f64 1024x128x128": 1.5,
+    "qr f32 4096x32x32": 10,
+    "qr f64 256x256x64": 15,
+    "qr f64 16x1024x1024": 3,
+    "syevd f32 262144x3x3": 40,
+    "syevd f32 4096x32x32": 2,
+    "syevd f64 512x64x64": 1.2,
+    "syevd f64 64x256x256": 0.97,
+    "gesvd f32 262144x3x3": 400,
+    "gesvd f32 4096x32x32": 4,
+    "gesvd f32 256x64x64": 250,
+    "gesvd f64 16x256x256": 5,
+    "sytrd f32 1024x32x32": 300,
+    "sytrd f64 64x256x256": 20,
+    "geev f64 64x32x32": 3.5,
+    "getrf f64 1x8192x8192": 0.97,
+    "potrf f64 1x8192x8192": 0.97,
+    "trsm f64 1x8192x8192": 0.97,
+    "qr f64 1x8192x4096": 0.97,
+    "syevd f64 1x4096x4096": 0.97,
+    "sytrd f64 1x4096x4096": 0.97,
+    "gesvd f64 1x2048x2048": 4,
+    "gesvd f32 1x65536x256": 1,
+    "geev f64 1x1024x1024": 0.97,
+    "lu_solve f32 262144x6x6": 3,
+    "lu_solve f64 65536x12x12": 3,
+    "cholesky_solve f32 262144x6x6": 3,
+    "cholesky_solve f64 65536x12x12": 3,
+}
+# Factor, then solve for one right-hand side.
+SOLVES = {"lu_solve": ("getrf", "getrs"), "cholesky_solve": ("potrf", "potrs")}
+
+SWEPT = ("getrf", "potrf", "trsm", "qr", "syevd", "gesvd", "sytrd")
+SWEEP_TARGET = 0.95
+SWEEP_ELEMENTS = 1 << 21  # in the sweep's largest batch
+LOOPED_BATCH = 48  # where the peers take milliseconds for each matrix
+
+
+class Case(NamedTuple):
+    operation: str
+    dtype: np.dtype
+    batch: int
+    m: int
+    n: int
+
+    @classmethod
+    def named(cls, name: str) -> "Case":
+        operation, dtype, shape = name.split()
+        return cls(operation, np.dtype(DTYPES[dtype]), *map(int, shape.split("x")))
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        is_square = self.operation in ("potrf", "syevd", "sytrd", "geev", "cholesky_solve")
+        return (self.n,) if is_square else (self.m, self.n)
+
+    def inputs(self) -> Arrays:
+        """The same in every process."""
+        sampler = Sampler(self.dtype, self.batch)
+        if self.operation in SOLVES:
+            return sampler.inputs(SOLVES[self.operation][0], self.sizes, {}) | {"b": sampler.normal(self.n, 1)}
+        return sampler.inputs(self.operation, self.sizes, {})
+
+
+def sweep(orders: Iterable[int]) -> Iterator[str]:
+    """Each order in every dtype: alone, in a small batch, and in one that fills the card."""
+    for operation in SWEPT:
+        for n in orders:
+            is_looped = operation == "sytrd" or (operation == "gesvd" and n > 32)
+            full = LOOPED_BATCH if is_looped else min(SWEEP_ELEMENTS // n**2, 512 if operation == "qr" else 8192)
+            yield from (f"{operation} {dtype} {batch}x{n}x{n}" for dtype in DTYPES for batch in (1, 8, full))

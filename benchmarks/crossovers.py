@@ -1,0 +1,127 @@
+"""Measures every algorithm over sizes and batches, and rewrites the table by which the cuda backend ranks them."""
+
+import argparse
+import json
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import vendorsolve as vs
+from vendorsolve.backends.cuda import driver
+from vendorsolve.backends.cuda.device import ALGORITHMS, TIMINGS
+from vendorsolve.backends.gpu.small import SMALL
+from vendorsolve.backends.gpu.timings import BATCH_RATIO
+from vendorsolve.cli import OPERATIONS
+from vendorsolve.runtime.dtypes import NAMES
+from vendorsolve.verify.samples import Sampler
+from vendorsolve.verify.staging import fed_buffer
+
+ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048)
+WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr")
+BUFFER_BYTES, WORKSPACE_BYTES = 512 << 20, 8 << 30
+DISTINCT = 16  # matrices, which repeat over the batch
+LONG = 30_000  # microseconds; a run this long is not repeated on a larger batch
+HOPELESS = 3  # an algorithm this much slower than the best on large matrices is not tried on larger ones
+
+
+def sizes_of(family, n):
+    operation, _, sides = family.partition("/")
+    return (n, 1 if sides == "1" else n, n)[: OPERATIONS[operation]]
+
+
+class Bench:
+    def __init__(self):
+        self.gpu = vs.device("cuda:0")
+        self.buffers = [self.gpu.memory.allocate(BUFFER_BYTES) for _ in range(6)]
+        self.workspace = self.gpu.memory.allocate(WORKSPACE_BYTES)
+
+    def plan(self, family, dtype, n, algorithm, batch=1):
+        planner = getattr(vs, family.partition("/")[0])
+        try:
+            return planner(self.gpu, dtype, *sizes_of(family, n), batch=batch, source="F", algorithm=algorithm)
+        except vs.UnsupportedError:
+            return None
+
+    def prepare(self, family, dtype, n):
+        operation = family.partition("/")[0]
+        if operation in SMALL:
+            self.plan(family, dtype, n, "small")  # compiles
+        return Sampler(dtype, DISTINCT if n <= 64 else 1).inputs(operation, sizes_of(family, n), {})
+
+    def fill(self, plan, inputs, batch):
+        for name, values in inputs.items():
+            address = self.buffers[plan.buffers.index(fed_buffer(plan, name))]
+            self.gpu.memory.upload(address, np.ascontiguousarray(values.swapaxes(1, -1)))
+            done, total = values.nbytes, values[0].nbytes * batch
+            while done < total:
+                driver.call("cuMemcpyDtoD", address + done, address, min(done, total - done))
+                done *= 2
+
+    def microseconds(self, plan):
+        addresses = [None if b.access == "unused" else at for b, at in zip(plan.buffers, self.buffers, strict=False)]
+        times = []
+        while len(times) < 2 or (len(times) < 5 and sum(times[1:]) < 1000):
+            start = time.perf_counter()
+            plan(*addresses, workspace=self.workspace)
+            driver.call("cuStreamSynchronize", 0)
+            times.append(1e6 * (time.perf_counter() - start))
+        return float(f"{min(times):.2g}" if min(times) < 100 else f"{min(times):.3g}")
+
+    def row(self, family, dtype, n, algorithm, most):
+        """Times at growing batches, until they grow in proportion."""
+        times, batch = [], 1
+        while batch <= most and (plan := self.plan(family, dtype, n, algorithm, batch)):
+            times.append(self.microseconds(plan))
+            is_full = len(times) > 1 and times[-1] > 2 * times[-2] and times[-1] > 150
+            if times[-1] > LONG or is_full:
+                break
+            batch *= BATCH_RATIO
+        return [int(time) for time in times]
+
+    def rows(self, family, dtype, samples):
+        names = [algorithm.name for algorithm in ALGORITHMS[family.partition("/")[0]]]
+        for n in ORDERS:
+            if len(names) < 2:
+                return
+            most = min(BUFFER_BYTES // (n * n * dtype.itemsize), BATCH_RATIO**4)
+            self.fill(self.plan(family, dtype, n, None), samples[n], most)
+            rows = {name: row for name in names if (row := self.row(family, dtype, n, name, most))}
+            yield from ((name, n, row) for name, row in rows.items())
+            if n >= 256:
+                alone = {name: row[0] for name, row in rows.items()}
+                each = {name: row[-1] / BATCH_RATIO ** (len(row) - 1) for name, row in rows.items()}
+                names = [name for name in rows if any(by[name] < HOPELESS * min(by.values()) for by in (alone, each))]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.crossovers", description=__doc__)
+    parser.add_argument("operations", nargs="*", help="only these; the rest of the table is kept")
+    parser.add_argument("--output", type=Path, default=TIMINGS)
+    options = parser.parse_args()
+    operations = options.operations or [name for name, algorithms in ALGORITHMS.items() if len(algorithms) > 1]
+    families = [f"{name}{sides}" for name in operations for sides in (("/1", "/n") if name in WITH_SIDES else ("",))]
+    table = json.loads(TIMINGS.read_text())["microseconds"]
+    table = {key: rows for key, rows in table.items() if key.split()[0] not in families}
+
+    bench = Bench()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        jobs = {
+            (f, dtype): {n: pool.submit(bench.prepare, f, dtype, n) for n in ORDERS}
+            for f in families
+            for dtype in NAMES
+        }
+    with bench.gpu.driver.current():
+        for (family, dtype), futures in jobs.items():
+            for name, n, row in bench.rows(family, dtype, {n: future.result() for n, future in futures.items()}):
+                table.setdefault(f"{family} {dtype} {name}", {})[n] = row
+            lines = ",\n".join(f'"{key}": {json.dumps(table[key], separators=(",", ":"))}' for key in sorted(table))
+            options.output.write_text(
+                f'{{"device": "{bench.gpu.driver.describe()}", "microseconds": {{\n{lines}\n}}}}\n'
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Each case through plans, on `int` addresses."""
+
+import time
+from contextlib import ExitStack
+
+import numpy as np
+
+import vendorsolve as vs
+from vendorsolve.backends.cuda import driver
+from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.verify.staging import Staged
+
+from .cases import SOLVES
+from .timing import median_ms
+
+MOST_CHECKED = 1021  # matrices of a batch, evenly spread, whose residuals are computed
+SMALL_ORDER = 128
+
+
+def make_plans(gpu, case):
+    """Inputs are row-major and stay unchanged: the written one comes from `source`, and trsm reads `a` as it is."""
+    common = {"batch": case.batch, "source": "C"}
+    if case.operation not in SOLVES:
+        order = "C" if case.operation == "trsm" else "F"
+        return [getattr(vs, case.operation)(gpu, case.dtype, *case.sizes, **common, order=order)]
+    factor, solve = (getattr(vs, name) for name in SOLVES[case.operation])
+    return [factor(gpu, case.dtype, *case.sizes, **common), solve(gpu, case.dtype, case.n, 1, **common)]
+
+
+class Ours:
+    def __init__(self):
+        self.gpu = vs.device("cuda:0")
+        self.versions = {"vendorsolve": vs.__version__, **dict(self.gpu.components())}
+        self.synchronize = driver.bindings().cuStreamSynchronize
+
+    def prepare(self, case):
+        make_plans(self.gpu, case)  # compiles
+        return case.inputs()
+
+    def measure(self, case, seconds, inputs):
+        start = time.perf_counter()
+        plans = make_plans(self.gpu, case)
+        record = {
+            "algorithm": "+".join(plan.algorithm for plan in plans),
+            "plan_ms": 1000 * (time.perf_counter() - start),
+            "workspace_bytes": max(plan.workspace_bytes for plan in plans),
+        }
+        with ExitStack() as stack:
+            stack.enter_context(self.gpu.driver.current())
+            parts = [inputs] if len(plans) == 1 else [{"a": inputs["a"]}, {"b": inputs["b"]}]
+            stages = [stack.enter_context(Staged(self.gpu, *pair)) for pair in zip(plans, parts, strict=True)]
+            if len(stages) == 2:  # the solve reads the factors
+                stages[1].addresses[1:-1] = stages[0].addresses[1:-1]
+
+            def run_and_wait():
+                for stage in stages:
+                    stage.run()
+                self.synchronize(0)
+
+            record["ms"] = median_ms(run_and_wait, seconds)
+            outputs = {name: values for stage in stages for name, values in stage.outputs().items()}
+            if case.n <= SMALL_ORDER and case.batch > 1:
+                record["copy_ms"] = self.copy_ms(inputs["a"].nbytes, seconds)
+        record["flagged"] = int(np.count_nonzero(outputs.get("info", 0)))
+        checked = np.unique(np.linspace(0, case.batch - 1, MOST_CHECKED).astype(int))
+        return record, *({name: values[checked] for name, values in side.items()} for side in (inputs, outputs))
+
+    def copy_ms(self, size, seconds):
+        both = self.gpu.memory.allocate(2 * size)
+        copy = driver.bindings().cuMemcpyDtoDAsync
+        ms = median_ms(lambda: (copy(both, both + size, size, 0), self.synchronize(0)), seconds / 4)
+        self.gpu.memory.free(both)
+        return ms
+
+    def finish(self, case, measured):
+        record, inputs, outputs = measured
+        record["residual"] = residual("solve" if case.operation in SOLVES else case.operation, inputs, outputs, {})
+        if record.pop("flagged") or not record["residual"] <= LIMIT:
+            return {"error": f"wrong answer: residual {record['residual']:.3g} n·eps", "algorithm": record["algorithm"]}
+        return record

@@ -1,0 +1,107 @@
+"""Tables and a plot from the results. Run as a module, it rewrites those of docs/performance.md."""
+
+import json
+import re
+import statistics
+from pathlib import Path
+
+from .cases import DTYPES, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, Case
+
+HERE = Path(__file__).parent
+LATEST, SWEEP = HERE / "results" / "latest.json", HERE / "results" / "sweep.json"
+PAGE = HERE.parent / "docs" / "performance.md"
+
+
+def rounded(value):
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
+def save(results, path):
+    """One case a line."""
+    head = json.dumps({key: value for key, value in results.items() if key != "cases"})[:-1]
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rounded(case))}" for name, case in results["cases"].items())
+    path.write_text(f'{head}, "cases": {{\n{lines}\n}}}}\n')
+
+
+def fastest_peer(record):
+    return min(((ms, peer) for peer, ms in record["peers"].items() if isinstance(ms, float)), default=None)
+
+
+def speedups(results):
+    timed = {name: record for name, record in results["cases"].items() if "ms" in record and fastest_peer(record)}
+    return {name: fastest_peer(record)[0] / record["ms"] for name, record in timed.items()}
+
+
+def figure(value):
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def table(results):
+    ratios = speedups(results)
+    lines = ["| case | algorithm | ms | fastest peer, ms | speed-up | target |", "|---|---|--:|--:|--:|--:|"]
+    for name, record in results["cases"].items():
+        peer, ratio, target = fastest_peer(record), ratios.get(name), TARGETS.get(name)
+        cells = [name, record.get("algorithm", ""), figure(record["ms"]) if "ms" in record else record["error"]]
+        cells += [f"{peer[1]} {figure(peer[0])}" if peer else "", figure(ratio) if ratio else ""]
+        cells.append(f"{target or ''}{' **missed**' if ratio and target and ratio < target else ''}")
+        lines.append(f"| {' | '.join(cells)} |")
+    cases = {name: Case.named(name) for name in ratios}
+    if batched := [ratios[name] for name, case in cases.items() if case.batch > 1 and case.operation not in SOLVES]:
+        mean = statistics.geometric_mean(batched)
+        lines.append(f"\nThe geometric mean over the {len(batched)} batched single operations is {mean:.1f}.")
+    return "\n".join(lines)
+
+
+def sweep_summary(results):
+    ratios = speedups(results)
+    lines = [f"| operation | cases | geometric mean | least | below {SWEEP_TARGET} |", "|---|--:|--:|---|--:|"]
+    for operation in SWEPT:
+        if own := {name: ratio for name, ratio in ratios.items() if name.startswith(operation)}:
+            worst, losses = min(own, key=own.get), sum(ratio < SWEEP_TARGET for ratio in own.values())
+            mean, least = (
+                figure(statistics.geometric_mean(own.values())),
+                f"{figure(own[worst])} at {worst.partition(' ')[2]}",
+            )
+            lines.append(f"| {operation} | {len(own)} | {mean} | {least} | {losses} |")
+    lines += [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]
+    return "\n".join(lines)
+
+
+def plot(results, path):
+    import matplotlib.pyplot as plt
+
+    points = {Case.named(name): ratio for name, ratio in speedups(results).items()}
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed", "font.size": 8})
+    canvas, axes = plt.subplots(2, 4, figsize=(11, 5), sharex=True, sharey=True, layout="constrained")
+    for axis, operation in zip(axes.flat, SWEPT, strict=False):
+        for color, (label, dtype) in enumerate(DTYPES.items()):
+            own = sorted(
+                (c.batch, c.n, ratio) for c, ratio in points.items() if (c.operation, c.dtype) == (operation, dtype)
+            )
+            for ordered, style, kind in ((own, "-", "largest batch"), (own[::-1], ":", "one matrix")):
+                line = sorted({n: ratio for _, n, ratio in ordered}.items())
+                axis.plot(*zip(*line, strict=True), style, color=f"C{color}", label=f"{label}, {kind}")
+        axis.axhline(1, color="black", linewidth=0.5)
+        axis.set(title=operation, xscale="log", yscale="log")
+        axis.xaxis.set_major_formatter("{x:g}")
+        axis.yaxis.set_major_formatter("{x:g}")
+    axes.flat[-1].axis("off")
+    axes.flat[-1].legend(*axes.flat[0].get_legend_handles_labels(), loc="center")
+    canvas.supxlabel("n")
+    canvas.supylabel("speed-up over the fastest peer")
+    canvas.savefig(path, metadata={"Date": None})
+
+
+def rendered_page():
+    page = PAGE.read_text()
+    for marker, render, path in (("cases", table, LATEST), ("sweep", sweep_summary, SWEEP)):
+        body = render(json.loads(path.read_text()))
+        page = re.sub(f"(<!-- {marker} -->\n).*?(<!-- end -->)", rf"\g<1>{body}\n\g<2>", page, flags=re.S)
+    return page
+
+
+if __name__ == "__main__":
+    PAGE.write_text(rendered_page())
+    plot(json.loads(SWEEP.read_text()), PAGE.with_name("speedup.svg"))

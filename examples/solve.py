@@ -1,0 +1,139 @@
+"""Solve A x = b through raw device pointers: by Cholesky if A is positive definite, else by LU.
+
+No array library touches the GPU: its memory comes from cuda-python, and plans get bare addresses.
+"""
+
+import argparse
+import sys
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+
+import vendorsolve as vs
+
+
+class HostMemory(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks: dict[int, np.ndarray] = {}
+
+    def put(self, data: bytes) -> int:
+        block = np.frombuffer(bytearray(data), np.uint8)
+        self.blocks[block.ctypes.data] = block
+        return block.ctypes.data
+
+    def reserve(self, size: int) -> int:
+        return self.put(bytes(size + 1))
+
+    def get(self, address: int, dtype: np.dtype, count: int) -> np.ndarray:
+        return np.frombuffer(self.blocks[address], dtype, count)
+
+
+class CudaMemory(ExitStack):
+    def __init__(self, index: int) -> None:
+        from cuda.bindings import driver
+
+        super().__init__()
+        self.driver = driver
+        self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self.call("cuDeviceGet", index)))
+
+    def call(self, routine: str, *arguments):
+        status, *results = getattr(self.driver, routine)(*arguments)
+        if status:
+            sys.exit(f"{routine} failed with {status.name}")
+        return results[0] if results else None
+
+    def reserve(self, size: int):
+        pointer = self.call("cuMemAlloc", size + 1)
+        self.callback(self.call, "cuMemFree", pointer)
+        return pointer
+
+    def put(self, data: bytes):
+        pointer = self.reserve(len(data))
+        self.call("cuMemcpyHtoD", pointer, data, len(data))
+        return pointer
+
+    def get(self, pointer, dtype: np.dtype, count: int) -> np.ndarray:
+        """Waits for the default stream."""
+        values = np.empty(count, dtype)
+        self.call("cuMemcpyDtoH", values.ctypes.data, pointer, values.nbytes)
+        return values
+
+
+def read_matrix(path: str | None) -> np.ndarray:
+    if path is None:
+        return np.random.default_rng(0).standard_normal((1000, 1000))
+    try:
+        matrix = scipy.io.mmread(path)
+        matrix = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+    except (OSError, ValueError, MemoryError) as error:
+        sys.exit(f"cannot read {path}: {error}")
+    if matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        sys.exit(f"the matrix is {matrix.shape[0]} × {matrix.shape[1]}; it must be square and not empty")
+    if not np.isfinite(matrix).all():
+        sys.exit("the matrix has entries that are not finite")
+    return matrix.astype(np.promote_types(matrix.dtype, np.float64))
+
+
+def factor_and_solve(device: vs.Device, memory, a: np.ndarray, b: np.ndarray, cholesky: bool):
+    """The solution, the factorisation's `info`, a description of the method, and the seconds that it took."""
+    n = len(a)
+    # With source="C" a plan reads row-major input and leaves it unchanged, so it can run twice.
+    if cholesky:
+        factor, solve = vs.potrf(device, a.dtype, n, source="C"), vs.potrs(device, a.dtype, n, 1, source="C")
+    else:
+        factor, solve = vs.getrf(device, a.dtype, n, n, source="C"), vs.getrs(device, a.dtype, n, 1, source="C")
+    matrix, rhs = memory.put(a.tobytes()), memory.put(b.tobytes())
+    factors = [memory.reserve(a.nbytes)] + ([] if cholesky else [memory.reserve(4 * n)])
+    x, info = memory.reserve(b.nbytes), memory.reserve(4)
+    work = memory.reserve(max(factor.workspace_bytes, solve.workspace_bytes))
+
+    for _ in ("warm-up", "timed"):
+        start = time.perf_counter()
+        factor(matrix, *factors, info, workspace=work)
+        solve(rhs, *factors, x, workspace=work)
+        solution = memory.get(x, a.dtype, n)
+        seconds = time.perf_counter() - start
+    method = f"{'Cholesky' if cholesky else 'LU'} ({factor.algorithm}, then {solve.algorithm})"
+    return solution, int(memory.get(info, np.dtype(np.int32), 1)[0]), method, seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", nargs="?", help="a Matrix Market file (default: a random 1000 × 1000 matrix)")
+    parser.add_argument("--device", help='"cpu" or "cuda:0" (default: the first GPU, else the CPU)')
+    options = parser.parse_args()
+    device, a = vs.device(options.device), read_matrix(options.file)
+    n, b = len(a), np.random.default_rng(1).standard_normal(len(a)).astype(a.dtype)
+
+    with CudaMemory(device.index) if device.kind == "cuda" else HostMemory() as memory:
+        for cholesky in (True, False) if np.array_equal(a, a.conj().T) else (False,):
+            x, info, method, seconds = factor_and_solve(device, memory, a, b, cholesky)
+            if not info:
+                break
+    if info:
+        sys.exit(f"the matrix is singular: pivot {info} of {n} is zero")
+    eps, size = np.finfo(a.dtype).eps, np.linalg.norm(a, np.inf) * np.abs(x).max()
+    # |A| |x| / |b| is a lower bound of the condition number. The scale of a row says nothing of it.
+    rows = np.abs(a).max(axis=1)
+    if not (np.abs(a) @ np.abs(x) / rows).max() * eps < (np.abs(b) / rows).max() / 4:
+        sys.exit("the matrix is singular to working precision")
+
+    note = " (no NVIDIA GPU was found)" if device.kind == "cpu" and not options.device else ""
+    print(f"device     {device.name}{note}")
+    print(f"matrix     {n} × {n}, {a.dtype}")
+    print(f"algorithm  {method}")
+    print(f"time       {1000 * seconds:.3f} ms")
+    print(
+        f"residual   {np.abs(a @ x - b).max() / (size + np.abs(b).max()):.2e} (backward error; n·eps is {n * eps:.2e})"
+    )
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except vs.Error as error:
+        sys.exit(str(error))

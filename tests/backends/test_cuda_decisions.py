@@ -1,0 +1,141 @@
+"""What the cuda planners decide, on a device whose libraries only log their calls."""
+
+import itertools
+
+import pytest
+
+import vendorsolve as vs
+from vendorsolve.backends.cuda.device import ALGORITHMS
+from vendorsolve.backends.gpu.recorder import Limits
+from vendorsolve.runtime.steps import Call, Repeat, walk
+
+from ..ops.test_conformance import SIZES, every_option, middling
+from ..running import DTYPES, plans
+from ..simulator import SimulatedDevice
+
+FAR_APART = [(position + 1) << 48 for position in range(9)]
+
+
+def called(plan):
+    """The vendor's routines, less those that only set things up."""
+    symbols = [step.routine.symbol for step in walk(plan.steps) if isinstance(step, Call) and step.family.library != "cuda"]
+    return [symbol for symbol in symbols if "Set" not in symbol]
+
+
+def run(plan, stream=None):
+    plan(*FAR_APART[: len(plan.buffers)], workspace=FAR_APART[-1], stream=stream)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("operation", SIZES)
+def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operation, dtype):
+    used = set()
+    for sizes, options, order in itertools.product([middling(operation), SIZES[operation][1]], every_option(operation), "FC"):
+        for plan in plans(stand_in, operation, dtype, sizes, **options, order=order):
+            run(plan, stream=77)
+            used.add(plan.algorithm)
+    assert used >= {algorithm.name for algorithm in ALGORITHMS[operation]}
+    assert {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log} == {77}
+
+
+@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syrk", "geev", "qr"}))
+def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, operation, monkeypatch):
+    planner, sizes = getattr(vs, operation), (8,) * len(middling(operation))
+    plan = planner(stand_in, "float32", *sizes, batch=100_000)
+    assert (plan.algorithm, len(plan.steps), plan.workspace_bytes) == ("small", 1, 0)
+    planner(stand_in, "float32", *sizes, batch=7, lda=11, stride_a=999, order="C", algorithm="small")
+    assert len(stand_in.driver.modules) == 1
+
+    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
+    assert called(planner(stand_in, "float32", *sizes, batch=100_000))
+
+
+def test_the_devices_limits_bound_the_own_kernels():
+    modest = SimulatedDevice(Limits(wave=32, shared_bytes=48 << 10, registers=65536))
+    assert "small" in vs.algorithms(vs.syevd, modest, "float64", 64)
+    with pytest.raises(vs.UnsupportedError, match="the device has 49152"):
+        vs.syevd(modest, "float64", 100, algorithm="small")
+    assert "STAGED=0" in vs.getrf(modest, "float64", 100, 100, algorithm="small").explain()
+
+
+@pytest.mark.parametrize(
+    ("operation", "sizes", "routine"),
+    [
+        ("getrf", (50_000, 50_000), "cusolverDnXgetrf"),
+        ("getrs", (50_000, 1), "cusolverDnXgetrs"),
+        ("potrf", (50_000,), "cusolverDnXpotrf"),
+        ("trsm", (10, 2**31), "cublasStrsm_v2_64"),
+        ("syrk", (2, 2**31), "cublasSsyrk_v2_64"),
+        ("geqrf", (2**31, 2), "cusolverDnXgeqrf"),
+    ],
+)
+def test_sizes_beyond_an_int_take_the_64_bit_routine(stand_in, monkeypatch, operation, sizes, routine):
+    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
+    assert called(getattr(vs, operation)(stand_in, "float32", *sizes)) == [routine]
+
+
+def test_sizes_that_no_routine_takes_name_the_limit(stand_in):
+    with pytest.raises(vs.UnsupportedError, match="2147483647"):
+        vs.orgqr(stand_in, "float32", 50_000, 50_000, 50_000)
+    stand_in.driver.workspace_answer = -5
+    with pytest.raises(vs.UnsupportedError, match="bufferSize overflows its limit of 2147483647"):
+        vs.ormqr(stand_in, "float32", 9000, 9000, 9000)
+
+
+@pytest.mark.parametrize(("algorithm", "most"), [("batched", 16384), ("jacobi_batched", 65535)])
+def test_batches_are_chunked_with_a_bounded_workspace(stand_in, algorithm, most):
+    plan = vs.syevd(stand_in, "float32", 3, batch=3_000_001, algorithm=algorithm)
+    run(plan)
+    sizes = [args["batchSize"] for name, args in stand_in.driver.log if name in ("xsyev_batched", "syevj_batched")]
+    assert sum(sizes) == 3_000_001 and max(sizes) <= most
+    assert plan.workspace_bytes < 100 * most
+
+
+def test_potrs_batched_takes_one_right_hand_side(stand_in):
+    assert called(vs.potrs(stand_in, "float32", 9, 1, batch=9, algorithm="batched")) == ["cusolverDnSpotrsBatched"]
+    assert called(vs.potrs(stand_in, "float32", 9, 2, batch=9, algorithm="batched")) == ["cublasStrsmBatched"] * 2
+
+
+def test_wide_matrices_are_transposed_and_tall_ones_factored_first(stand_in):
+    run(vs.gesvd(stand_in, "float64", 300, 400, algorithm="qr_iteration"))
+    assert [(args["m"], args["n"]) for args in stand_in.driver.calls("xgesvd")] == [(400, 300)]
+    assert vs.gesvd(stand_in, "float32", 65536, 256).algorithm == vs.gesvd(stand_in, "float32", 256, 65536).algorithm == "qr_first"
+
+
+@pytest.mark.parametrize("perturbation", [0, 1e-9])
+def test_a_perturbed_polar_result_is_replaced(stand_in, perturbation):
+    stand_in.driver.perturbation = perturbation
+    run(vs.gesvd(stand_in, "float64", 2048, 2048, algorithm="polar"))
+    assert len(stand_in.driver.calls("xgesvd")) == bool(perturbation)
+
+
+def test_jacobis_limits_choose_it_and_reach_it(stand_in):
+    assert vs.syevd(stand_in, "float32", 16, batch=100, tol=0.125, max_sweeps=7).algorithm == "jacobi_batched"
+    assert stand_in.driver.calls("xsyevj_set_tolerance")[-1]["tolerance"] == 0.125
+    assert stand_in.driver.calls("xsyevj_set_max_sweeps")[-1]["max_sweeps"] == 7
+
+
+def test_capturable_admits_no_blocking_routine(stand_in):
+    assert vs.algorithms(vs.syevd, stand_in, "float64", 500, capturable=True) == ["batched"]
+    with pytest.raises(vs.UnsupportedError, match="blocks the host"):
+        vs.gesvd(stand_in, "float64", 500, 500, capturable=True)
+
+
+def test_blocking_routines_get_threads(stand_in):
+    [repeat] = [step for step in walk(vs.geev(stand_in, "float64", 32, batch=64).steps) if isinstance(step, Repeat)]
+    assert (repeat.count, repeat.lanes, repeat.threaded) == (64, 16, True)
+
+
+def test_a_missing_symbol_disables_only_its_algorithm(stand_in):
+    every = set(vs.algorithms(vs.syevd, stand_in, "float32", 16))
+    stand_in.driver.missing.add("cusolverDnXsyevBatched")
+    assert every - set(vs.algorithms(vs.syevd, stand_in, "float32", 16)) == {"batched"}
+    with pytest.raises(vs.UnsupportedError, match="has no cusolverDnXsyevBatched"):
+        vs.syevd(stand_in, "float32", 16, algorithm="batched")
+
+
+def test_cublas_gets_the_callers_workspace_after_its_stream(stand_in):
+    run(vs.trsm(stand_in, "float32", 999, 999, alpha="device", algorithm="blocked"))
+    names = [name for name, _ in stand_in.driver.log if name.startswith(("set_", "trsm"))]
+    assert names == ["set_stream", "set_pointer_mode", "set_workspace", "trsm", "set_pointer_mode"]
+    assert stand_in.driver.calls("set_workspace")[0]["workspace"] == FAR_APART[-1]

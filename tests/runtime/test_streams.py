@@ -1,0 +1,177 @@
+"""What plans do to the caller's stream, context and graphs, on a GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import vendorsolve as vs
+from vendorsolve.backends.cuda.driver import bindings, call
+from vendorsolve.verify.staging import Staged
+
+from ..ops.test_conformance import SIZES, middling
+from ..running import assert_right, plans, sample
+from .streams import captured, held_up, new_stream
+
+BRIEF, ENDLESS = 30_000_000, 4_000_000_000  # cycles
+SHAPES = pytest.mark.parametrize(("n", "batch"), [(16, 1), (16, 3), (200, 2)])
+
+
+def square(operation, n):
+    return (n,) * len(middling(operation))
+
+
+@SHAPES
+@pytest.mark.parametrize("operation", SIZES)
+def test_blocks_host_is_true(gpu, operation, n, batch):
+    sizes = square(operation, n)
+    inputs = sample(operation, "float32", sizes, batch)
+    wrong = []
+    for plan in plans(gpu, operation, "float32", sizes, batch=batch, source="C"):
+        with new_stream(gpu) as stream, Staged(gpu, plan, inputs) as staged:
+            staged.run(stream)  # the first run may load a vendor's kernels, which waits
+            call("cuStreamSynchronize", stream)
+            staged.load(inputs)
+            with held_up(gpu, stream, BRIEF if plan.blocks_host else ENDLESS) as has_passed:
+                staged.run(stream)
+                wrong += [plan] if has_passed() != plan.blocks_host else []
+            assert_right(operation, plan, inputs, staged.outputs())
+    assert not wrong
+
+
+@SHAPES
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("operation", SIZES)
+def test_capturable_plans_replay_on_new_data(gpu, operation, dtype, n, batch):
+    planner, sizes = getattr(vs, operation), square(operation, n)
+    names = vs.algorithms(planner, gpu, dtype, *sizes, batch=batch, capturable=True)
+    assert {plan.algorithm for plan in plans(gpu, operation, dtype, sizes, batch=batch) if plan.capturable} == set(
+        names
+    )
+    for name in names:
+        gpu.release()
+        plan = planner(gpu, dtype, *sizes, batch=batch, algorithm=name, capturable=True)
+        with (
+            new_stream(gpu) as stream,
+            Staged(gpu, plan, {}) as staged,
+            captured(stream, lambda: staged.run(stream)) as replay,
+        ):
+            for seed in (1, 2):
+                staged.load(inputs := sample(operation, dtype, sizes, batch, seed))
+                replay()
+                call("cuStreamSynchronize", stream)
+                assert_right(operation, plan, inputs, staged.outputs())
+    gpu.release()
+
+
+def test_a_blocking_plan_refuses_a_capture_and_leaves_it_whole(gpu):
+    with pytest.raises(vs.UnsupportedError, match="cannot be captured"):
+        vs.geev(gpu, "float64", 8, capturable=True)
+
+    def enqueue():
+        with pytest.raises(vs.UnsupportedError, match="capturable=True"):
+            staged.run(stream)
+
+    with (
+        new_stream(gpu) as stream,
+        Staged(gpu, vs.geev(gpu, "float64", 8), {}) as staged,
+        captured(stream, enqueue) as replay,
+    ):
+        replay()
+
+
+def test_replays_are_safe_beside_eager_runs(gpu):
+    """The second capture finds the first's handles pinned, and so makes its own."""
+    plan = vs.getrf(gpu, "float64", 300, 300, batch=2, source="F", algorithm="blocked", capturable=True)
+    inputs = [sample("getrf", "float64", (300, 300), 2, seed) for seed in range(3)]
+    with ExitStack() as stack:
+        stack.callback(gpu.release)
+        stages = [stack.enter_context(Staged(gpu, plan, values)) for values in inputs]
+        streams = [stack.enter_context(new_stream(gpu)) for _ in stages]
+        replays = [stack.enter_context(captured(streams[0], lambda s=s: s.run(streams[0]))) for s in stages[:2]]
+        for _ in range(10):
+            replays[0](streams[1])
+            replays[1](streams[2])
+            stages[2].run(streams[0])
+        call("cuCtxSynchronize")
+        for values, staged in zip(inputs, stages, strict=True):
+            assert_right("getrf", plan, values, staged.outputs())
+
+
+@pytest.mark.parametrize("handles", [1, 20])
+@pytest.mark.parametrize("operation", ["getrf", "gesvd"])
+def test_many_threads_and_streams_share_one_plan(gpu, operation, handles):
+    plan = getattr(vs, operation)(gpu, "float64", 200, 200, batch=3, source="F")
+
+    def work(seed):
+        inputs = sample(operation, "float64", (200, 200), 3, seed)
+        with Staged(gpu, plan, inputs) as staged:
+            with new_stream(gpu) as stream:
+                for _ in range(3):
+                    staged.run(stream)
+            assert_right(operation, plan, inputs, staged.outputs())
+        return gpu.memory_held
+
+    usual, gpu.memory_limit = gpu.memory_limit, handles * (96 << 20)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert max(pool.map(work, range(4))) <= gpu.memory_limit
+    finally:
+        gpu.memory_limit = usual
+
+
+def test_a_thread_with_no_context_keeps_none(gpu):
+    inputs = sample("potrf", "float32", (300,), 1)
+
+    def work():
+        plan = vs.potrf(gpu, "float32", 300)
+        with Staged(gpu, plan, inputs) as staged:
+            staged.run()
+            assert_right("potrf", plan, inputs, staged.outputs())
+        return int(call("cuCtxGetCurrent"))
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(work).result() == 0
+
+
+def test_cuda_pythons_pointers_buffers_and_streams(gpu):
+    core = pytest.importorskip("cuda.core")
+    with gpu.driver.current():
+        owner = core.Device(gpu.index)
+        owner.set_current()
+        stream = owner.create_stream()
+        a, info = owner.memory_resource.allocate(4, stream=stream), call("cuMemAlloc", 4)
+        assert isinstance(info, bindings().CUdeviceptr)
+        stream.sync()
+        gpu.memory.upload(int(a.handle), np.array([16], np.float32))
+        vs.potrf(gpu, "float32", 1)(a, info, stream=stream)
+        stream.sync()
+        gpu.memory.download(root := np.empty(1, np.float32), int(a.handle))
+        assert root == 4
+        with pytest.raises(vs.ArgumentError, match="a has 4 bytes; the plan needs 16"):
+            vs.potrf(gpu, "float32", 2)(a, info)
+        call("cuMemFree", info)
+
+
+def test_checking_asks_the_driver_about_addresses(gpu, monkeypatch):
+    monkeypatch.setenv("VENDORSOLVE_CHECK", "1")
+    plan, host = vs.potrf(gpu, "float32", 3, batch=100), np.zeros(900, np.float32)
+    with Staged(gpu, plan, {}) as staged:
+        a, info = staged.addresses
+        staged.run()
+        with pytest.raises(vs.ArgumentError, match="not GPU memory"):
+            plan(host.ctypes.data, info)
+        with pytest.raises(vs.ArgumentError, match="to the end of its allocation; the plan needs 3600"):
+            plan(a + 2000, info)
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_arrays_of_other_libraries(gpu, library):
+    xp = pytest.importorskip(library)
+    place = {"device": "cuda"} if library == "torch" else {}
+    a, info = xp.asarray([[[4.0, 0], [2, 5]]], dtype=xp.float32, **place), xp.ones(1, dtype=xp.int32, **place)
+    with pytest.raises(vs.ArgumentError, match="strides"):
+        vs.potrf(gpu, "float32", 2)(a, info)
+    vs.potrf(gpu, "float32", 2, order="C")(a, info)
+    assert a.tolist() == [[[2, 0], [1, 2]]] and info.tolist() == [0]
