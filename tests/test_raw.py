@@ -1,11 +1,10 @@
-import ctypes
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 import vendorsolve as vs
-from vendorsolve.raw import cblas, cublas, cusolver, lapack
+from vendorsolve.raw import cblas, cublas, lapack
 
 from .running import DTYPES, sample
 
@@ -52,14 +51,9 @@ def test_host_memory_is_refused_where_the_device_is_meant():
 
 
 def test_a_bad_status_is_named(gpu):
-    with (
-        gpu.handle("cusolver") as handle,
-        pytest.raises(vs.VendorError, match="CUSOLVER_STATUS_INVALID_VALUE") as caught,
-    ):
-        cusolver.potrf_buffer_size(
-            float, handle, cusolver.CUBLAS_FILL_MODE_LOWER, -1, None, 1, ctypes.byref(ctypes.c_int())
-        )
-    assert caught.value.routine == "cusolverDnDpotrf_bufferSize"
+    with gpu.handle("cublas") as handle, pytest.raises(vs.VendorError, match="CUBLAS_STATUS_INVALID_VALUE") as caught:
+        cublas.set_pointer_mode(handle, 99)
+    assert caught.value.routine == "cublasSetPointerMode_v2"
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

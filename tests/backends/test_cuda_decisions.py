@@ -18,7 +18,9 @@ FAR_APART = [(position + 1) << 48 for position in range(9)]
 
 def called(plan):
     """The vendor's routines, less those that only set things up."""
-    symbols = [step.routine.symbol for step in walk(plan.steps) if isinstance(step, Call) and step.family.library != "cuda"]
+    symbols = [
+        step.routine.symbol for step in walk(plan.steps) if isinstance(step, Call) and step.family.library != "cuda"
+    ]
     return [symbol for symbol in symbols if "Set" not in symbol]
 
 
@@ -30,7 +32,9 @@ def run(plan, stream=None):
 @pytest.mark.parametrize("operation", SIZES)
 def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operation, dtype):
     used = set()
-    for sizes, options, order in itertools.product([middling(operation), SIZES[operation][1]], every_option(operation), "FC"):
+    for sizes, options, order in itertools.product(
+        [middling(operation), SIZES[operation][1]], every_option(operation), "FC"
+    ):
         for plan in plans(stand_in, operation, dtype, sizes, **options, order=order):
             run(plan, stream=77)
             used.add(plan.algorithm)
@@ -99,14 +103,18 @@ def test_potrs_batched_takes_one_right_hand_side(stand_in):
 def test_wide_matrices_are_transposed_and_tall_ones_factored_first(stand_in):
     run(vs.gesvd(stand_in, "float64", 300, 400, algorithm="qr_iteration"))
     assert [(args["m"], args["n"]) for args in stand_in.driver.calls("xgesvd")] == [(400, 300)]
-    assert vs.gesvd(stand_in, "float32", 65536, 256).algorithm == vs.gesvd(stand_in, "float32", 256, 65536).algorithm == "qr_first"
+    assert (
+        vs.gesvd(stand_in, "float32", 65536, 256).algorithm
+        == vs.gesvd(stand_in, "float32", 256, 65536).algorithm
+        == "qr_first"
+    )
 
 
-@pytest.mark.parametrize("perturbation", [0, 1e-9])
-def test_a_perturbed_polar_result_is_replaced(stand_in, perturbation):
-    stand_in.driver.perturbation = perturbation
+@pytest.mark.parametrize(("perturbation", "fails"), [(0, False), (2**-30, False), (0, True)])
+def test_a_perturbed_or_failed_polar_result_is_replaced(stand_in, perturbation, fails):
+    stand_in.driver.perturbation, stand_in.driver.failing = perturbation, {"xgesvdp": 0} if fails else {}
     run(vs.gesvd(stand_in, "float64", 2048, 2048, algorithm="polar"))
-    assert len(stand_in.driver.calls("xgesvd")) == bool(perturbation)
+    assert len(stand_in.driver.calls("xgesvd")) == bool(perturbation or fails)
 
 
 def test_jacobis_limits_choose_it_and_reach_it(stand_in):

@@ -139,9 +139,10 @@ def test_getrf_of_all_twos_takes_the_first_of_equal_pivots(device, dtype, n):
 @pytest.mark.parametrize("n", [3, 70])
 def test_a_subnormal_pivot_overflows_no_reciprocal(device, dtype, n):
     tiny = 3e-41 if np.finfo(dtype).bits == 32 else 3e-311
-    inputs = batch_of(dtype, np.diag([tiny, 2, *[5] * (n - 2)]))
+    inputs = batch_of(dtype, np.diag([tiny, 2, *[5] * (n - 2)]), np.diag([2, tiny, *[5] * (n - 2)]))
+    inputs["a"][1, 0, 1] = 2**-40 if "complex" in dtype else 1  # getrfBatched squares a complex pivot
     for plan, outputs in results(device, "getrf", inputs):
-        assert outputs["info"] == 0, plan
+        assert not outputs["info"].any(), plan
         np.testing.assert_array_equal(outputs["a"], inputs["a"], err_msg=f"{plan}")
 
 
@@ -212,5 +213,6 @@ def test_jacobi_heeds_its_limits(gpu, operation):
     inputs = sample(operation, "float64", (32, 32)[: len(middling(operation))], 2)
     for plan, outputs in results(gpu, operation, inputs, max_sweeps=1):
         assert (outputs["info"] > 0).all() == plan.algorithm.startswith("jacobi"), plan
+    solved(gpu, operation, inputs, max_sweeps=50)
     plan, outputs = next(results(gpu, operation, inputs, tol=1e-3, max_sweeps=50))
     assert plan.algorithm.startswith("jacobi") and not outputs["info"].any()

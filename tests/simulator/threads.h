@@ -113,6 +113,7 @@ inline bool __any_sync(unsigned, bool holds) {
     return holds;
 }
 
+template <class X> X rsqrt(X x) { return 1 / sqrt(x); }
 inline unsigned __float_as_uint(float x) { return simulator::as<unsigned>(x); }
 inline float __uint_as_float(unsigned x) { return simulator::as<float>(x); }
 inline long long __double_as_longlong(double x) { return simulator::as<long long>(x); }

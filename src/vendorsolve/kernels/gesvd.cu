@@ -91,9 +91,9 @@ KERNEL(gesvd) {
         team_sync();
         if (progress.is_active() && member() == 0) sweep(d, e, lefts, rights, progress, has_zero);
         team_sync();
-        if (VECTORS && progress.is_active()) {
-            EACH_OWN(i, 0, M) rotate(a.row(i), lefts, progress.low, progress.high);
-            EACH_OWN(i, 0, N) rotate(right.row(i), rights, progress.low, progress.high);
+        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, M + N) {
+            if (i < M) rotate(a.row(i), lefts, progress.low, progress.high);
+            else rotate(right.row(i - M), rights, progress.low, progress.high);
         }
     }
 

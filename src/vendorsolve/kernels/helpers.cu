@@ -60,8 +60,6 @@ INLINE int exponent_of(R peak, int window) {
     return exponent > window || exponent < -window ? exponent : 0;
 }
 
-INLINE T shifted(T x, int by) { return by ? make(scalbn(real_part(x), by), scalbn(imaginary_part(x), by)) : x; }
-
 #define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(THREADS) vs_##name(const Task t)
 
 struct Copy { Region region; View<T> to, from; i64 conjugated; };

@@ -21,8 +21,10 @@ INLINE Rotation rotation(R f, R g, R &length) {
         f *= scale.down, g *= scale.down, up = scale.up;
         sum = f * f + g * g;
     }
-    const R root = sqrt(sum), inverse = 1 / root;
-    length = root * up;
+    // Half the latency of a root and a division. In float, a Newton step brings it to full accuracy.
+    R inverse = rsqrt(sum);
+    if (REAL_BYTES == 4) inverse = fma(inverse / 2, fma(-sum * inverse, inverse, R(1)), inverse);
+    length = sum * inverse * up;
     return {f * inverse, g * inverse};
 }
 

@@ -53,6 +53,7 @@ INLINE R conjugate(R x) { return x; }
 INLINE Complex conjugate(Complex x) { return {x.re, -x.im}; }
 INLINE T conjugate_if(bool wanted, T x) { return wanted ? conjugate(x) : x; }
 INLINE bool is_zero(T x) { return real_part(x) == 0 && imaginary_part(x) == 0; }
+INLINE T shifted(T x, int by) { return by ? make(scalbn(real_part(x), by), scalbn(imaginary_part(x), by)) : x; }
 INLINE R squared(R x) { return x * x; }
 INLINE R squared(Complex x) { return x.re * x.re + x.im * x.im; }
 

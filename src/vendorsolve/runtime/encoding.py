@@ -54,7 +54,7 @@ class Encoded:
             "thunk": routine.thunk,
             "function": call.function,
             "routine": id(routine),
-            "fails": _FAILS[routine.failure],
+            "fails": _FAILS["never" if call.result and routine.failure == "status" else routine.failure],
             "pack_start": len(routine.parameters),
             "stores_result": call.result is not None,
             **self._arguments(words),

@@ -65,3 +65,8 @@ int vs_unlease(vs_pool *pool, vs_handle **handles, uintptr_t stream, int earlier
 uint64_t vs_pool_epoch(const vs_pool *pool);
 
 #pragma GCC visibility pop
+
+/* workers.c. Starting gives null if no thread can be had. */
+typedef struct vs_worker vs_worker;
+vs_worker *vs_start_job(void (*job)(void *), void *argument);
+void vs_finish_job(vs_worker *worker);

@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     vs_lane lane;
     shared_work *work;
-    pthread_t thread;
-    int started, status;
+    vs_worker *worker;
+    int status;
     vs_failure failure;
 } side_lane;
 
@@ -35,14 +35,13 @@ static int take_turns(vs_lane *lane, shared_work *work) {
     return VS_OK;
 }
 
-static void *work_on_thread(void *argument) {
+static void work_on_thread(void *argument) {
     side_lane *side = argument;
     const vs_pool *pool = side->lane.program->pool;
     int pushed, status = vs_enter(pool, &pushed);
     if (!status) status = take_turns(&side->lane, side->work);
     side->status = vs_leave(pool, pushed, status);
     side->failure = vs_last_failure();
-    return NULL;
 }
 
 static int run_on_threads(vs_lane *lane, const vs_step *group, side_lane *sides, int count) {
@@ -53,12 +52,12 @@ static int run_on_threads(vs_lane *lane, const vs_step *group, side_lane *sides,
     for (side_lane *side = sides; side < sides + count; side++) {
         side->work = &work;
         /* A thread that cannot start leaves its share to the others. */
-        side->started = !pthread_create(&side->thread, NULL, work_on_thread, side);
+        side->worker = vs_start_job(work_on_thread, side);
     }
     status = take_turns(lane, &work);
     for (side_lane *side = sides; side < sides + count; side++) {
-        if (!side->started) continue;
-        pthread_join(side->thread, NULL);
+        if (!side->worker) continue;
+        vs_finish_job(side->worker);
         if (!status && side->status) status = vs_fail(side->status, side->failure.culprit, side->failure.detail);
     }
     return vs_cleanup_hook(status, hooks->end_threads, 0, 0);

@@ -94,7 +94,7 @@ class Call:
     function: int
     arguments: Mapping[str, Argument]
     pack: Pack = field(default_factory=dict)
-    result: Address | None = None  # the host int32 that takes what the routine returns
+    result: Address | None = None  # the host int32 that takes what the routine returns; a status is then no error
 
 
 @dataclass(slots=True)

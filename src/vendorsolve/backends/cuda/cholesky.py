@@ -58,7 +58,7 @@ def potrs_batched(p: Potrs, steps: CudaRecorder) -> None:
             with steps.scope():
                 trsm_batched(solve, steps)
         return
-    a = steps.reading(p.a)
+    steps.copy(a := steps.like(p.a), p.a, triangle(p.lower))  # cuSOLVER 12.0 writes to the other triangle
     with steps.writing(p.b, p.source) as b:
         require_countable(a.span)
         steps.solver(

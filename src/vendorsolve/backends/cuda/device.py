@@ -16,7 +16,7 @@ from ...runtime.libraries import CUDA_INSTALL, Library
 from ...runtime.pool import Pool
 from ...runtime.routines import Dispatcher, family_of
 from ..algorithm import Algorithm
-from ..composites import QR, QR_FIRST
+from ..composites import QR_FIRST
 from ..device import Device
 from ..gpu.small import SMALL
 from ..gpu.timings import Timings
@@ -31,10 +31,11 @@ MAX_HANDLES = 1024
 VERY_TALL = 16  # rows to a column, from which an own kernel has too few columns for its threads
 TIMINGS = Path(__file__).with_name("timings.json")
 
-VENDORS = {"qr": QR}
-for _module in (lu, cholesky, triangular, orthogonal, eigen, svd):
-    VENDORS.update(_module.ALGORITHMS)
-ALGORITHMS = {name: (*([SMALL[name]] if name in SMALL else []), *theirs) for name, theirs in VENDORS.items()}
+ALGORITHMS = {
+    operation: (SMALL[operation], *algorithms) if operation in SMALL else algorithms
+    for family in (lu, cholesky, triangular, orthogonal, eigen, svd)
+    for operation, algorithms in family.ALGORITHMS.items()
+}
 
 
 @cache

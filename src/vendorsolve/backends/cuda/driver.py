@@ -62,7 +62,7 @@ class Driver:
         self._loading = threading.Lock()
 
     def _ask(self, attribute: str) -> int:
-        member = bindings().CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{attribute}"]
+        member = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")
         return int(call("cuDeviceGetAttribute", member, self._device))
 
     def library(self, name: str) -> libraries.Library:
@@ -108,7 +108,7 @@ class Driver:
     def locate(self, address: int) -> tuple[int | None, int] | None:
         """The GPU that owns an address (None if every one reaches it), and the bytes from there to the end."""
         names = ("MEMORY_TYPE", "DEVICE_ORDINAL", "IS_MANAGED", "RANGE_START_ADDR", "RANGE_SIZE")
-        attributes = [bindings().CUpointer_attribute[f"CU_POINTER_ATTRIBUTE_{name}"] for name in names]
+        attributes = [getattr(bindings().CUpointer_attribute, f"CU_POINTER_ATTRIBUTE_{name}") for name in names]
         with self.current():
             kind, index, managed, start, size = map(
                 int, call("cuPointerGetAttributes", len(names), attributes, address)

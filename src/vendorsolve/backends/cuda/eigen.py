@@ -13,7 +13,6 @@ from ..wrappers import chunked
 from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, Settings, require_countable
 
 MOST_SYEV_BATCH = 16384  # XsyevBatched of cuSOLVER 12.0 fails beyond about 32,000
-LEFT_VECTOR_SLACK = 30.0  # the threshold of LAPACK's own tests
 
 
 def jacobi_settings(
@@ -55,7 +54,13 @@ def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
         steps.writing(p.w, layout=packed) as w,
         steps.writing(p.info, layout=packed) as info,
     ):
-        steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p.but(w=w, info=info)))
+        p = p.but(w=w, info=info)
+        if p.max_sweeps is None:
+            steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p))
+        else:  # cuSOLVER 12.0 leaves `info` 0 when the sweeps run out, so a residual must tell
+            steps.copy(original := steps.like(p.a), p.a)
+            steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p.but(vectors=True)))
+            steps.check_left_vectors(original, p.a, p.a, w, info, p.a.rows + 1, p.tol or 0)
 
 
 def batched(p: Syevd, steps: CudaRecorder) -> None:
@@ -101,7 +106,7 @@ def geev(p: Geev, steps: CudaRecorder) -> None:
             steps.copy(vr, found)
         else:
             steps.unpack_pairs(vr, found, p.w)
-        steps.per_column("normalise_columns", vr.dtype, vr, {"vectors": vr.words})
+        steps.per_column("normalise_columns", vr, vectors=vr.words)
         if p.vl:
             left_vectors(p, steps, p.vl, vr, peaks)
     steps.restore(peaks, p.info, p.w, p.vl, p.vr)
@@ -113,13 +118,10 @@ def left_vectors(p: Geev, steps: CudaRecorder, vl: View, vr: View, peaks: View) 
     steps.solve(Getrf(a=scratch, source=vr, ipiv=ipiv, info=steps.like(p.info)))
     steps.fill(vl, 1)
     steps.solve(Getrs(a=scratch, ipiv=ipiv, b=vl, source=vl, trans="C"))
-    steps.per_column("normalise_columns", vl.dtype, vl, {"vectors": vl.words})
+    steps.per_column("normalise_columns", vl, vectors=vl.words)
     steps.fill(scratch)
     steps.normalise(scratch if is_complex(p.dtype) else scratch.real_parts(real_of(p.dtype)), p.source, peaks)
-    operands = {"a": scratch.words, "w": p.w.words, "vl": vl.words, "info": p.info.words}
-    steps.per_column(
-        "check_left_vectors", vl.dtype, vl, {**operands, "code": NO_LEFT_VECTORS, "slack": LEFT_VECTOR_SLACK}
-    )
+    steps.check_left_vectors(scratch, vl, vl, p.w, p.info, NO_LEFT_VECTORS)
 
 
 ALGORITHMS = {

@@ -1,16 +1,34 @@
 """LU factorisation and its solve, by cuSOLVER and cuBLAS."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ...raw import cublas, cusolver
+from ...runtime.dtypes import INT32
 from ..algorithm import Algorithm, require
 from ..problems import Getrf, Getrs
 from ..recorder import packed
+from ..views import View
 from ..wrappers import chunked
 from .recorder import TRANS, CudaRecorder, require_countable
 from .triangular import MOST_BATCHED_COLUMNS
 
 
+@contextmanager
+def balanced(p: Getrf, steps: CudaRecorder) -> Iterator[View]:
+    """The matrices, column-major and guarded against the faults of cuSOLVER 12.0 and cuBLAS 13.1.
+
+    The reciprocal of a subnormal pivot overflows, a complex pivot is squared, and NaN is turned into numbers.
+    """
+    with steps.writing(p.a, p.source) as a:
+        shifts = steps.matrices(INT32, a.batch, a.cols)
+        steps.per_column("balance_columns", a, a=a.words, shifts=shifts.words)
+        yield a
+        steps.per_column("unbalance_columns", a, a=a.words, shifts=shifts.words)
+
+
 def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
-    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a)) as p:
+    with balanced(p, steps) as a, steps.each(p.but(a=a)) as p:
         require_countable(a.span)
         steps.solver(
             cusolver.getrf, p.dtype, m=a.rows, n=a.cols, A=p.a.address, lda=a.ld, devIpiv=p.ipiv.address,
@@ -20,7 +38,7 @@ def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
 
 def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
     wide, low_halves = steps.wide_pivots(p.ipiv)
-    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a, ipiv=wide)) as one:
+    with balanced(p, steps) as a, steps.each(p.but(a=a, ipiv=wide)) as one:
         steps.solver(
             cusolver.xgetrf, p.dtype, m=a.rows, n=a.cols, A=one.a.address, lda=a.ld, ipiv=one.ipiv.address,
             info=one.info.address,
@@ -31,7 +49,7 @@ def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
 def getrf_batched(p: Getrf, steps: CudaRecorder) -> None:
     require(p.a.rows == p.a.cols, "it takes square matrices only")
     with (
-        steps.writing(p.a, p.source) as a,
+        balanced(p, steps) as a,
         steps.writing(p.ipiv, layout=packed) as ipiv,
         steps.writing(p.info, layout=packed) as info,
     ):

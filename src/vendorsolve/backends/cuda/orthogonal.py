@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from ...raw import cublas, cusolver
 from ..algorithm import Algorithm
-from ..composites import staged_ormqr
-from ..problems import Geqrf, Orgqr, Ormqr
+from ..composites import QR, householder_qr, staged_ormqr
+from ..problems import Geqrf, Orgqr, Ormqr, Qr
 from ..views import triangle
 from ..wrappers import chunked
 from .recorder import SIDE, TRANS, CudaRecorder, require_countable
@@ -37,6 +37,8 @@ def geqrf_batched(p: Geqrf, steps: CudaRecorder) -> None:
             cublas.geqrf_batched, p, {}, m=p.a.rows, n=p.a.cols, Aarray=steps.pointers(p.a), lda=p.a.ld,
             TauArray=steps.pointers(p.tau), info=steps.host_scratch(4), batchSize=p.batch,
         )  # fmt: skip
+        # In cuBLAS 13.1 the norm of a negligible column underflows, and its reflector is then not unitary.
+        steps.per_column("repair_reflectors", p.a.block(p.a.rows, p.tau.rows), a=p.a.words, tau=p.tau.words)
 
 
 def orgqr_blocked(p: Orgqr, steps: CudaRecorder) -> None:
@@ -57,7 +59,14 @@ def ormqr_blocked(p: Ormqr, steps: CudaRecorder) -> None:
         )  # fmt: skip
 
 
+def qr_in_lanes(p: Qr, steps: CudaRecorder) -> None:
+    """Each lane takes a matrix through both routines, so that one's host work overlaps the other's kernels."""
+    with steps.each(p, threaded=True) as p:
+        householder_qr(p, steps)
+
+
 ALGORITHMS = {
+    "qr": (*QR, Algorithm("lanes", qr_in_lanes)),
     "geqrf": (Algorithm("blocked", chunked(geqrf_blocked)), Algorithm("batched", chunked(geqrf_batched))),
     "orgqr": (Algorithm("blocked", chunked(orgqr_blocked)),),
     "ormqr": (Algorithm("blocked", chunked(ormqr_blocked)),),

@@ -13,7 +13,7 @@ from ...raw import cublas, cuda, cusolver
 from ...runtime.builder import make_call
 from ...runtime.dtypes import INT32, NAMES, DType
 from ...runtime.routines import Dispatcher, family_of
-from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
+from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Call, Constant, Deferred, Load, Pack
 from ..algorithm import require
 from ..gpu.recorder import GpuRecorder, Launch
 from ..problems import Problem, Scalar
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .device import CudaDevice
 
 INT_MAX = 2**31 - 1
-LANES = 16
+THREAD_LANES, STREAM_LANES = 16, 8
 LANE_ELEMENTS = 2048**2  # matrices this large need few neighbours to fill the card
 BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper
 SMALL_BLAS_WORKSPACE = 1 << 20
@@ -74,8 +74,8 @@ class CudaRecorder(GpuRecorder):
 
     def each(self, p: P, threaded: bool = False) -> AbstractContextManager[P]:
         """One matrix at a time, over lanes. Threads suit routines that block the host or launch many kernels."""
-        lanes = LANES if p.a.rows * p.a.cols < LANE_ELEMENTS else LANES // 4
-        return one_by_one(p, self, lanes, threaded)
+        lanes = THREAD_LANES if threaded else STREAM_LANES
+        return one_by_one(p, self, lanes if p.a.rows * p.a.cols < LANE_ELEMENTS else lanes // 2, threaded)
 
     def handle_of(self, library: str) -> Address:
         self.device.version(library)
@@ -106,7 +106,7 @@ class CudaRecorder(GpuRecorder):
 
     def solver(
         self, dispatcher: Dispatcher, dtype: DType, settings: Settings = DEFAULTS, /, **arguments: Argument
-    ) -> None:
+    ) -> Call:
         """Call a cuSOLVER routine, with its handle, parameter object, data types and the workspace it asks for."""
         family, names = family_of(dispatcher), parameter_names(dispatcher, dtype)
         require(
@@ -133,7 +133,7 @@ class CudaRecorder(GpuRecorder):
                 arguments["bufferOnHost"] = self.host_scratch(sizes["workspaceInBytesOnHost"])
             if settings.zeroes_workspace:
                 self.clear(work, size)
-        self.call(dispatcher, dtype, **{name: arguments[name] for name in names})
+        return self.call(dispatcher, dtype, **{name: arguments[name] for name in names})
 
     def _workspace_sizes(
         self, query: Dispatcher, dtype: DType, settings: Settings, arguments: dict[str, Argument]

@@ -46,9 +46,9 @@ def qr_iteration(p: Gesvd, steps: CudaRecorder) -> None:
 
 @contextmanager
 def returning_v(p: Gesvd, steps: CudaRecorder) -> Iterator[tuple[View, View]]:
-    """U and V for a routine to write. It may use them even when it computes no vectors."""
+    """U and V for a routine to write. It may use them even when it computes no vectors, and gesvdp their padding."""
     v = steps.matrices(p.dtype, p.batch, p.a.cols, p.a.cols)
-    with steps.writing(p.u or steps.like(p.a)) as u:
+    with steps.writing(p.u or steps.like(p.a), layout=packed) as u:
         yield u, v
     if p.vh:
         steps.copy(p.vh, v.T, conjugate=True)
@@ -74,26 +74,29 @@ def jacobi_batched(p: Gesvd, steps: CudaRecorder) -> None:
         steps.writing(p.info, layout=packed) as info,
     ):
         u, v = (steps.matrices(p.dtype, p.batch, side, side) for side in (m, n))  # it has no thin mode
-        steps.solver(
-            cusolver.gesvdj_batched, p.dtype, gesvdj_settings(p), **operands(p.but(s=s, info=info)),
-            **factors(p, u, v), batchSize=p.batch,
-        )  # fmt: skip
+        # cuSOLVER 12.0 leaves `info` 0 when the sweeps run out, so a residual must tell.
+        original = p.max_sweeps and steps.like(p.a)
+        if original:
+            steps.copy(original, p.a)
+        arguments = operands(p.but(s=s, info=info)) | factors(p.but(u=p.u or original), u, v)
+        steps.solver(cusolver.gesvdj_batched, p.dtype, gesvdj_settings(p), **arguments, batchSize=p.batch)
+        if original:
+            steps.check_left_vectors(original, u, v, s, info, n + 1, p.tol or 0)
         if p.u and p.vh:
             steps.copy(p.u, u.block(m, p.u.cols))
             steps.copy(p.vh, v.T, conjugate=True)
 
 
 def polar(p: Gesvd, steps: CudaRecorder) -> None:
-    """gesvdp perturbs a matrix that is nearly singular, and says so. The QR iteration then solves it afresh."""
+    """On a nearly singular matrix gesvdp reports a perturbation, or fails. The QR iteration then solves it afresh."""
     with screened_gesvd(p, steps) as p, steps.each(p, threaded=True) as p:
-        perturbation = steps.host_scratch(8)
+        perturbation = steps.host_scratch(12)  # a double, and then the status
         with steps.scope(), returning_v(p, steps) as (u, v):
             steps.copy(copy := steps.like(p.a), p.a)
-            steps.solver(
-                cusolver.xgesvdp, p.dtype, **operands(p.but(a=copy)), **factors(p, u, v),
-                d_info=p.info.address, h_err_sigma=perturbation,
-            )  # fmt: skip
-        with steps.unless_zero(Load(perturbation)):
+            arguments = operands(p.but(a=copy)) | factors(p, u, v)
+            call = steps.solver(cusolver.xgesvdp, p.dtype, **arguments, d_info=p.info.address, h_err_sigma=perturbation)
+            call.result = perturbation.moved(8)
+        with steps.unless_zero(Load(perturbation.moved(4))):  # the double's exponent and the status, as one word
             call_gesvd(p, steps)
 
 

@@ -3,17 +3,20 @@
 from abc import abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from ...kernels import Module
-from ...runtime.dtypes import INT32, INT64, NAMES, DType
+from ...runtime.dtypes import INT32, INT64, NAMES, is_complex, real_of
 from ...runtime.steps import Address, Pack
 from ..algorithm import require
 from ..device import Device
 from ..recorder import Field, Recorder
-from ..views import Band, View
+from ..views import NO_VIEW, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 HELPER_THREADS = 256
 BOX_LOG = 10  # a helper's block visits 2**10 elements
+RESIDUAL_SLACK = 15  # half the threshold of LAPACK's own tests
 FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
 
 
@@ -86,7 +89,21 @@ class GpuRecorder(Recorder):
         wide = self.matrices(INT64, ipiv.batch, ipiv.rows)
         return wide, wide.real_parts(INT32)
 
-    def per_column(self, entry: str, dtype: DType, over: View, task: Pack) -> None:
-        """Launch a kernel of eigenvectors.cu."""
-        module = Module.of("eigenvectors", dtype, self.limits.wave)
-        self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"n": over.rows, **task})
+    def per_column(self, entry: str, over: View, /, **fields: Field) -> None:
+        """Launch a kernel of kernels/columns.cu."""
+        module = Module.of("columns", over.dtype, self.limits.wave)
+        self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"rows": over.rows, **fields})
+
+    def check_left_vectors(
+        self, a: View, u: View, v: View, values: View, info: View, code: int, tol: float = 0
+    ) -> None:
+        """Set `info` to `code` where uᴴ A = diag(values) vᴴ does not hold to LAPACK's accuracy, plus `tol`."""
+        real = real_of(a.dtype)
+        parts = [values.words, NO_VIEW]
+        if is_complex(values.dtype):
+            parts = [values.real_parts(real, imaginary).words for imaginary in (False, True)]
+        tolerance = tol + RESIDUAL_SLACK * a.rows * float(np.finfo(real).eps)
+        self.per_column(
+            "check_left_vectors", a, cols=a.cols, a=a.words, u=u.words, v=v.words, real=parts[0], imaginary=parts[1],
+            info=info.words, code=code, tolerance=tolerance,
+        )  # fmt: skip

@@ -207,7 +207,7 @@ def syevd(p: Syevd, steps: GpuRecorder) -> None:
 def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     p = p.as_tall()
     m, n, size, u_cols = p.a.rows, p.a.cols, p.dtype.itemsize, p.u.cols if p.u else 0
-    team = teams.memory_team(m, n, p.dtype, steps.limits)
+    team = teams.memory_team(m, n, p.dtype, steps.limits, below=n if p.u else 0)
     right = n if p.u else 1
     shared = team.tile_bytes(size, m, max(n, u_cols)) + team.tile_bytes(size, right, right) + team.tile_bytes(size, m)
     shared += vectors_bytes(team, p.dtype, n, elements=2, reals=3, rotations=2)
