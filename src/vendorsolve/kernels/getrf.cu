@@ -5,7 +5,7 @@
 // the pivot's row publish that; after another, all update what they hold.
 #include "registers.cuh"
 
-constexpr int K = smaller(M, N);
+constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
 
 struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; };
 
@@ -31,6 +31,16 @@ INLINE int find_pivot(const Registers &a, int q, const int (&places)[P], int k) 
     unsigned from_end = 0;
     EACH_P(p, 0) if (places[p] >= k && sizes[p] == largest) from_end = larger<unsigned>(from_end, M - places[p]);
     return M - lanes_max<TEAM_ROWS>(from_end);
+}
+
+// Updates COUNT of a thread's columns, from `first` on. One test for all of them keeps the code short.
+template <int COUNT>
+INLINE void eliminate(Registers &a, Row &row, const T (&multipliers)[P], const int (&places)[P], int k, int first) {
+    T above[COUNT];
+    UNROLL for (int q = 0; q < COUNT; q++) if (first + q < Q) above[q] = -row(team_col(), first + q);
+    EACH_P(p, 0) if (places[p] > k)
+        UNROLL for (int q = 0; q < COUNT; q++)
+            if (first + q < Q) a[p][first + q] = plus_product(a[p][first + q], multipliers[p], above[q]);
 }
 
 KERNEL(getrf) {
@@ -72,10 +82,8 @@ KERNEL(getrf) {
             multipliers[p] = divided(multipliers[p]);
             if (holds_column && places[p] > k) a[p][q0] = multipliers[p];
         }
-        EACH_Q(q, q0) if (q > q0 || col_of(q) > k) {
-            const T above = -notes.row(team_col(), q);
-            EACH_P(p, 0) if (places[p] > k) a[p][q] = plus_product(a[p][q], multipliers[p], above);
-        }
+        if (col_of(q0) > k) eliminate<1>(a, notes.row, multipliers, places, k, q0);
+        UNROLL for (int q = 1; q < Q; q += RUN) if (q0 + q < Q) eliminate<RUN>(a, notes.row, multipliers, places, k, q0 + q);
     }
 
     EACH_P(p, 0) EACH_Q(q, 0) if (has_row(p) && has_col(q)) shared.stage.at(share, task.a, places[p], col_of(q)) = a[p][q];

@@ -18,13 +18,14 @@ struct Shared {
 
 // Registers wholly above the diagonal are never used, and so take no room.
 INLINE constexpr bool reaches_triangle(int p, int q) { return (p + 1) * TEAM_ROWS > q * TEAM_COLS; }
-INLINE bool in_triangle(int p, int q) { return reaches_triangle(p, q) && has_row(p) && row_of(p) >= col_of(q); }
+INLINE constexpr bool reaches_above(int p, int q) { return p * TEAM_ROWS < (q + 1) * TEAM_COLS - 1; }
+INLINE bool is_above(int p, int q) { return !reaches_triangle(p, q) || (reaches_above(p, q) && row_of(p) < col_of(q)); }
+INLINE bool in_triangle(int p, int q) { return !is_above(p, q) && has_row(p); }
 
 INLINE void copy_upper_triangle(Share share, const Task &task) {
     Registers a;
-    auto is_above = [](int p, int q) { return p * TEAM_ROWS < (q + 1) * TEAM_COLS && has_col(q) && row_of(p) < col_of(q); };
-    EACH_Q(q, 0) EACH_P(p, 0) if (is_above(p, q)) a[p][q] = task.source(share.first, row_of(p), col_of(q));
-    EACH_Q(q, 0) EACH_P(p, 0) if (is_above(p, q)) task.a(share.first, row_of(p), col_of(q)) = a[p][q];
+    EACH_Q(q, 0) if (has_col(q)) EACH_P(p, 0) if (is_above(p, q)) a[p][q] = task.source(share.first, row_of(p), col_of(q));
+    EACH_Q(q, 0) if (has_col(q)) EACH_P(p, 0) if (is_above(p, q)) task.a(share.first, row_of(p), col_of(q)) = a[p][q];
 }
 
 KERNEL(potrf) {
@@ -70,7 +71,7 @@ KERNEL(potrf) {
         const int j = col_of(q);
         const R root = notes.roots[j], inverse_root = notes.inverse_roots[j];
         EACH_P(p, 0) if (in_triangle(p, q))
-            shared.stage.at(share, task.a, row_of(p), j) = row_of(p) == j ? T(root) : a[p][q] * inverse_root;
+            shared.stage.at(share, task.a, row_of(p), j) = p * TEAM_ROWS < (q + 1) * TEAM_COLS && row_of(p) == j ? T(root) : a[p][q] * inverse_root;
     }
     shared.stage.flush(share, task.a, travels);
     share.report(task.info, info);

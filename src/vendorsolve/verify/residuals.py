@@ -89,9 +89,9 @@ def _multiplied_reflectors(packed: Array, tau: Array, cols: int, panel: int = 12
         factors = tau[:, first : first + panel, None]
         width = factors.shape[1]
         v = np.tril(packed[:, first:, first : first + width], -1) + np.eye(m - first, width)
-        coupling = np.eye(width) + factors * np.triu(adjoint(v) @ v, 1)
+        coupling = np.eye(width) + np.triu(np.nan_to_num(factors * (adjoint(v) @ v)), 1)
         rest = q[:, first:, first:]
-        rest -= v @ (np.linalg.inv(np.nan_to_num(coupling)) @ (factors * (adjoint(v) @ rest)))
+        rest -= v @ (np.linalg.inv(coupling) @ (factors * (adjoint(v) @ rest)))
     return q
 
 

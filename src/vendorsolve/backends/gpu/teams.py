@@ -19,7 +19,7 @@ MOST_WORDS = 208  # the rest of a thread's 255 registers is its working room
 COLUMN_WORDS = 32  # of one column in one thread, which must also hold a reflector's or a multiplier's share
 SHARED_WORDS = 80  # of shared memory for each thread, beyond which too few threads fit on the chip
 MOST_THREADS = 256
-MOST_UNROLLED = 64  # registers along one side; compile time grows with its cube
+MOST_ELEMENTS, MOST_UNROLLED = 128, 64  # in one thread, and along one side; more take over 3 s to compile
 
 
 class Team(NamedTuple):
@@ -87,7 +87,8 @@ def _grow(
         if team.words(m, n, dtype, triangular) <= budget and not is_crowded and min(team.each(m, n)) <= 16:
             break
         team = step(team)
-    words, most = team.words(m, n, dtype, triangular), min(MOST_WORDS, limits.registers // team.threads)
+    words, most = team.words(m, n, dtype, triangular), min(MOST_WORDS, MOST_ELEMENTS * dtype.itemsize // 4)
+    most = min(most, limits.registers // team.threads)
     require(words <= most, f"it needs {words} registers a thread; there are {most}")
     require(max(team.each(m, n)) <= MOST_UNROLLED, f"a thread would hold more than {MOST_UNROLLED} rows or columns")
     return team

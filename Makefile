@@ -1,0 +1,51 @@
+# demo, test and lint set up .venv by themselves. To use an environment of your own, see README.md.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# cu12 or cu13, by what the NVIDIA driver supports; empty without one.
+CUDA := $(shell $(PYTHON) -c "import ctypes as c; v = c.c_int(); c.CDLL('libcuda.so.1').cuDriverGetVersion(c.byref(v)); \
+	print('' if v.value < 12000 else ',cu12' if v.value < 13000 else ',cu13')" 2>/dev/null)
+BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codegen/*.toml codegen/signatures/* templates/*) \
+	$(shell find src -name '*.[ch]')
+HEADERS := .headers/cuda13 .headers/cuda12
+
+.PHONY: demo test lint prove scan sanitize
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/has-examples
+	$(if $(CUDA),,@echo "No NVIDIA driver was found, so this runs on the cpu.")
+	$(BIN)/python examples/solve.py
+
+test: $(VENV)/has-test
+	$(if $(CUDA),,@echo "No NVIDIA driver was found, so this runs on the cpu and GPU tests skip.")
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+prove: $(VENV)/has-dev $(HEADERS)
+	for headers in $(HEADERS); do $(BIN)/python -m codegen prove --include $$headers || exit; done
+
+scan: $(VENV)/has-dev $(firstword $(HEADERS))
+	$(BIN)/python -m codegen scan --include $(firstword $(HEADERS))
+
+sanitize: $(VENV)/has-test
+	for tool in memcheck racecheck; do \
+		compute-sanitizer --tool $$tool --error-exitcode 1 --kernel-name kns=vs_ $(BIN)/python -m tests.kernels.sanitize || exit; \
+	done
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# The NVRTC of the cu12 extra must not meet the newer one that compiles kernels where no GPU is.
+$(VENV)/has-%: $(BUILT_FROM) | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[$*$(or $(CUDA),$(if $(filter dev,$*),$(COMMA)nvrtc))]"
+	touch $@
+COMMA := ,
+
+.headers/%: codegen/headers/%.txt
+	rm -rf $@
+	micromamba create -q -y -p $(abspath $@) -c conda-forge --no-deps $(shell cat $<)

@@ -1,0 +1,96 @@
+"""What the library itself costs: importing, compiling, planning, a call from Python, and memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import vendorsolve as vs
+from vendorsolve._ffi import ffi, lib
+from vendorsolve.backends.cuda.driver import call
+from vendorsolve.verify.staging import Staged
+
+from .cases import TARGETS, Case
+from .ours import make_plans
+from .timing import median_ms
+
+BURST = 200  # launches; few enough never to fill the stream's queue
+
+
+def import_ms():
+    code = "import numpy, time; start = time.perf_counter(); import vendorsolve; print(time.perf_counter() - start)"
+    return 1000 * statistics.median(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+
+
+def first_plan_seconds(gpu):
+    """For the largest matrices that the own kernels take, which are the slowest to compile."""
+    times = {}
+    with tempfile.TemporaryDirectory() as os.environ["VENDORSOLVE_CACHE"]:
+        for planner, dtype, *sizes in (
+            (vs.getrf, "complex64", 159, 159),
+            (vs.potrf, "float32", 239),
+            (vs.gesvd, "float32", 31, 31),
+        ):
+            start = time.perf_counter()
+            plan = planner(gpu, dtype, *sizes, algorithm="small")
+            times[repr(plan)] = time.perf_counter() - start
+    del os.environ["VENDORSOLVE_CACHE"]
+    return times
+
+
+def call_microseconds(gpu):
+    """A plan's call, and the runner's with nothing to convert. The latter still includes one cffi call."""
+    plan = vs.potrf(gpu, "float32", 2, algorithm="small")
+    with Staged(gpu, plan, {}) as staged:
+        a, info = staged.addresses
+        c_plan, buffers = ffi.cast("vs_plan *", plan.c_entry.plan), ffi.new("uintptr_t[]", [a, info])
+        ways = {"plan": partial(plan, a, info), "runner": partial(lib.vs_run_addresses, c_plan, buffers, 0, 0)}
+        times = {name: [] for name in ways}
+        for _ in range(50):
+            for name, way in ways.items():
+                start = time.perf_counter()
+                for _ in range(BURST):
+                    way()
+                times[name].append(1e6 * (time.perf_counter() - start) / BURST)
+                call("cuStreamSynchronize", 0)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def run_ms(gpu, name):
+    case = Case.named(name)
+    [plan] = make_plans(gpu, case)
+    with Staged(gpu, plan, case.inputs()) as staged:
+        return median_ms(lambda: (staged.run(), call("cuStreamSynchronize", 0)), 0.1)
+
+
+def main():
+    print(f"import, after NumPy: {import_ms():.1f} ms")
+    gpu = vs.device("cuda:0")
+    with gpu.driver.current():
+        planning = {name: median_ms(partial(make_plans, gpu, Case.named(name)), 0.02) for name in TARGETS}
+        slowest = sorted(planning, key=planning.get)[-3:]
+        print(
+            f"planning: median {statistics.median(planning.values()):.2f} ms;",
+            *(f"{n}: {planning[n]:.2f};" for n in slowest),
+        )
+        for plan, seconds in first_plan_seconds(gpu).items():
+            print(f"first compile: {seconds:.1f} s for {plan}")
+        print("a call, µs:", ", ".join(f"{name} {value:.2f}" for name, value in call_microseconds(gpu).items()))
+        for template, batch in (
+            ("getrf f32 {}x8x8", 100_000),
+            ("syevd f32 {}x32x32", 2000),
+            ("getrf f64 {}x300x300", 16),
+        ):
+            small, large = (run_ms(gpu, template.format(count)) for count in (batch, 10 * batch))
+            print(f"ten times the batch of {template.format(batch)}: {large / small:.1f} times the time")
+        held, free = gpu.memory_held, call("cuMemGetInfo")[0]
+        gpu.release()
+        freed = call("cuMemGetInfo")[0] - free
+        print(f"handles: {held >> 20} MiB counted, {freed >> 20} MiB freed, limit {gpu.memory_limit >> 20} MiB")
+
+
+if __name__ == "__main__":
+    main()

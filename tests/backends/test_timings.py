@@ -1,0 +1,32 @@
+import json
+from math import exp
+
+import pytest
+
+import vendorsolve as vs
+from vendorsolve.backends.cuda.device import ALGORITHMS, TIMINGS
+from vendorsolve.backends.gpu.timings import Timings
+
+
+@pytest.mark.parametrize(
+    ("n", "batch", "expected"),
+    [(2, 1, 10), (1, 1, 10), (4, 1, 20), (2, 6, 20), (2, 160, 400), (16, 1, 320)],
+)
+def test_times_are_interpolated_and_extended(tmp_path, cpu, n, batch, expected):
+    path = tmp_path / "timings.json"
+    path.write_text(json.dumps({"microseconds": {"potrf float32 small": {"2": [10, 40], "8": [40]}}}))
+    problem = vs.potrf.__wrapped__(cpu, "float32", n, batch=batch).problem
+    assert exp(Timings(path).estimate(problem, "small")) == pytest.approx(expected)
+
+
+def test_every_algorithm_with_a_rival_was_measured():
+    measured = {
+        (key.split()[0].partition("/")[0], *key.split()[1:]) for key in json.loads(TIMINGS.read_text())["microseconds"]
+    }
+    assert measured == {
+        (operation, dtype, algorithm.name)
+        for operation, algorithms in ALGORITHMS.items()
+        for algorithm in algorithms
+        for dtype in ("float32", "float64", "complex64", "complex128")
+        if len(algorithms) > 1
+    }

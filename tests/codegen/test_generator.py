@@ -1,0 +1,72 @@
+"""The scan and the proof, on a small header of our own."""
+
+import pytest
+
+from codegen import render
+from codegen.model import CodegenError, Library, Signatures, expand_family, load_libraries
+from codegen.prove import prove
+from codegen.toolchain import find_include_dirs
+
+HEADER = """
+#include <stddef.h>
+#define TOY_VERSION 3
+typedef enum { TOY_OK = 0, TOY_FAILED = 7 } toy_status;
+toy_status toy_sscale(int n, float by, float *x, size_t bytes);
+toy_status toy_dscale(int n, double by, double *x, size_t bytes);
+"""
+TOY = Library("toy", "a toy", ["toy.h"], ["TOY_VERSION"], {"scale": expand_family(["toy_{t}scale", ""])}, "toy_status")
+
+
+@pytest.fixture
+def scanned(tmp_path):
+    pytest.importorskip("clang.cindex")
+    from codegen.scan import scan
+
+    def scan_text(text):
+        (tmp_path / "toy.h").write_text(text)
+        return scan(TOY, [tmp_path])
+
+    return scan_text
+
+
+def test_the_scan_reads_types_and_values(scanned, tmp_path):
+    signatures = scanned(HEADER)
+    assert [p.kind for p in signatures.routines["toy_dscale"].parameters] == ["int32", "float64", "float64*", "uint64"]
+    assert signatures.enums == {"toy_status": {"TOY_OK": 0, "TOY_FAILED": 7}}
+    assert Signatures.loads(signatures.dumps()) == signatures
+    assert prove(TOY, signatures, [tmp_path]) == 2
+
+
+@pytest.mark.parametrize(("old", "new"), [("#include <stddef.h>", ""), ("toy_dscale", "toy_other")])
+def test_the_scan_fails_rather_than_guess(scanned, old, new):
+    with pytest.raises(CodegenError):
+        scanned(HEADER.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("int n, double", "long n, double"), ("double *x", "float *x"), ("= 7", "= 8"), (", size_t bytes", "")],
+)
+def test_the_proof_fails_on_a_changed_header(scanned, tmp_path, old, new):
+    signatures = scanned(HEADER)
+    (tmp_path / "toy.h").write_text(HEADER.replace(old, new))
+    with pytest.raises(CodegenError, match=r"toy_dscale|TOY_FAILED"):
+        prove(TOY, signatures, [tmp_path])
+
+
+def test_the_proof_fails_on_an_edited_kind(scanned, tmp_path):
+    edited = Signatures.loads(scanned(HEADER).dumps().replace('"uint64"', '"int32"'))
+    with pytest.raises(CodegenError):
+        prove(TOY, edited, [tmp_path])
+
+
+@pytest.mark.parametrize("library", [lib for lib in load_libraries() if "cu" not in lib.name], ids=lambda lib: lib.name)
+def test_the_installed_headers_agree(library):
+    assert prove(library, library.signatures(), find_include_dirs([])) == len(library.symbols)
+
+
+def test_precisions_share_names_only_where_parameters_correspond():
+    libraries = load_libraries()
+    [lapack] = [library for library in libraries if library.name == "lapack"]
+    geev = render.dispatcher(lapack, "geev", lapack.signatures().routines, render.thunk_numbers(libraries))
+    assert set(geev.extra) == {"wr", "wi", "w", "rwork"}

@@ -1,0 +1,46 @@
+"""Runs every own kernel once in each of its shapes: `make sanitize` starts this under compute-sanitizer."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import vendorsolve as vs
+from vendorsolve.backends.gpu.small import SMALL
+
+from ..ops.test_conformance import SIZES, every_option, middling
+from ..running import assert_right, run, sample
+
+
+def requests():
+    for dtype in ("float32", "complex128"):
+        for operation in SMALL:
+            yield from ((operation, dtype, sizes, "small", {"source": "C"}) for sizes in SIZES[operation])
+            yield operation, dtype, middling(operation), "small", list(every_option(operation))[-1]
+    # Past shared memory
+    yield "potrf", "float64", (130,), "small", {"source": "C"}
+    yield "getrs", "float64", (160, 70), "small", {"trans": "T"}
+    yield "sytrd", "complex128", (125,), "small", {}
+    # The helpers
+    yield "getrf", "float32", (13, 13), "batched", {"source": "C"}
+    yield "potrf", "float32", (13,), "batched", {}
+    yield "geqrf", "float32", (13, 6), "batched", {}
+    yield "syrk", "float32", (13, 6), "batched", {}
+    yield "geev", "float32", (3,), "qr_iteration", {"left": True}
+
+
+def main():
+    gpu = vs.device("cuda:0")
+
+    def plan(request):
+        operation, dtype, sizes, algorithm, options = request
+        batch = 35 if max(sizes) < 8 and algorithm == "small" else 3 if max(sizes) < 32 else 1
+        return getattr(vs, operation)(gpu, dtype, *sizes, batch=batch, algorithm=algorithm, **options)
+
+    with ThreadPoolExecutor() as pool:
+        plans = list(pool.map(plan, requests()))
+    for (operation, dtype, sizes, _, options), planned in zip(requests(), plans, strict=True):
+        inputs = sample(operation, dtype, sizes, planned.buffers[0].shape[0], **options)
+        assert_right(operation, planned, inputs, run(gpu, planned, inputs), **options)
+    print(f"ran {len(plans)} plans")
+
+
+if __name__ == "__main__":
+    main()

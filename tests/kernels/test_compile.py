@@ -1,0 +1,69 @@
+"""Every kernel compiles with NVRTC, and none depends on the H100's numbers."""
+
+import pytest
+
+import vendorsolve as vs
+from vendorsolve import kernels
+from vendorsolve.backends.cuda import compiler
+from vendorsolve.backends.gpu.recorder import Limits
+from vendorsolve.backends.gpu.small import SMALL
+
+from ..ops.test_conformance import SIZES, middling
+from ..running import DTYPES, sample, solved
+from ..simulator import SimulatedDevice
+
+
+@pytest.fixture
+def nvrtc():
+    try:
+        compiler.nvrtc()
+    except vs.LibraryNotFoundError:
+        pytest.skip("NVRTC is not installed")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "architecture", "size"), list(zip(DTYPES, (90, 90, 75, 120), (1, -1, 2, -2), strict=True))
+)
+def test_every_source_compiles(nvrtc, stand_in, dtype, architecture, size):
+    for operation in SMALL:
+        getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
+    vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
+    assert {f"{module.name}.cu" for module in stand_in.driver.modules} == {
+        f for f in kernels.files() if f.endswith(".cu")
+    }
+    for module in stand_in.driver.modules:
+        assert b"vs_" in compiler.compile_module(module, architecture)
+
+
+def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, monkeypatch, tmp_path):
+    built = []
+    monkeypatch.setenv("VENDORSOLVE_CACHE", str(tmp_path))
+    monkeypatch.setattr(compiler, "compile_module", lambda *request: built.append(request) or b"binary")
+    one, other = (kernels.Module("potrf", (("N", n),)) for n in (1, 2))
+    for request in ((one, 90), (one, 90), (other, 90), (one, 80)):
+        compiler.binary(*request)
+    monkeypatch.setattr(compiler, "_fingerprint", lambda: "another release")
+    compiler.binary(one, 90)
+    assert built == [(one, 90), (other, 90), (one, 80), (one, 90)]
+
+
+def test_a_compile_error_shows_the_log(nvrtc):
+    with pytest.raises(vs.VendorError, match="TEAM_ROWS"):
+        compiler.compile_module(kernels.Module("potrf", ()), 90)
+
+
+@pytest.mark.parametrize("operation", SMALL)
+@pytest.mark.parametrize("device", ["simulated"], indirect=True)
+def test_wavefronts_of_64_with_little_shared_memory(device, operation):
+    other = SimulatedDevice(Limits(wave=64, shared_bytes=40 << 10, registers=65536), runs_kernels=True)
+    for sizes in (middling(operation), SIZES[operation][-1]):
+        assert solved(other, operation, sample(operation, "float32", sizes, 9), sizes)
+
+
+@pytest.mark.parametrize("operation", ["getrf", "geqrf", "potrf", "getrs", "ormqr"])
+@pytest.mark.parametrize("device", ["simulated"], indirect=True)
+def test_matrices_that_registers_hold_and_no_tile_does(device, operation):
+    other = SimulatedDevice(Limits(wave=32, shared_bytes=10 << 10, registers=65536), runs_kernels=True)
+    sizes = {"potrf": (70,), "getrs": (40, 70), "ormqr": (70, 70, 9)}.get(operation, (70, 41))
+    [(plan, _)] = solved(other, operation, sample(operation, "float32", sizes, 2), sizes, source="C")
+    assert "STAGED=0" in plan.explain()

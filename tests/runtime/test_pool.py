@@ -1,0 +1,104 @@
+"""The pool, lanes and frames, judged by the calls that the driver sees."""
+
+import gc
+
+import pytest
+
+import vendorsolve as vs
+
+from ..backends.test_cuda_decisions import run
+
+HANDLE = 96 << 20
+
+
+def blocked(device, batch=1):
+    return vs.potrf(device, "float64", 500, batch=batch, algorithm="blocked")
+
+
+def handles_used(device):
+    return [arguments["handle"] for arguments in device.driver.calls("xpotrf")]
+
+
+def test_a_warm_run_makes_nothing(stand_in):
+    plan = blocked(stand_in, 20)
+    stand_in.driver.log.clear()
+    run(plan)
+    assert not [name for name, _ in stand_in.driver.log if "create" in name or "synchronize" in name]
+
+
+def test_a_stream_keeps_its_handle(stand_in):
+    plan, stand_in.driver.is_busy = blocked(stand_in), True
+    for stream in (5, 6, 5, 6):
+        run(plan, stream)
+    first, second, *again = handles_used(stand_in)
+    assert first != second and again == [first, second]
+
+
+def test_a_full_pool_orders_reuse_with_an_event(stand_in):
+    plan, stand_in.driver.is_busy, stand_in.memory_limit = blocked(stand_in), True, HANDLE
+    run(plan, 5)
+    [recorded] = stand_in.driver.calls("event_record")
+    run(plan, 6)
+    assert len(set(handles_used(stand_in))) == 1 and stand_in.memory_held == HANDLE
+    assert {"hStream": 6, "hEvent": recorded["hEvent"], "Flags": 0} in stand_in.driver.calls("stream_wait_event")
+
+
+@pytest.mark.parametrize("room", [1, 3, 100])
+def test_lanes_shrink_to_the_limit(stand_in, room):
+    stand_in.memory_limit = room * HANDLE
+    run(blocked(stand_in, 20))
+    assert len(set(handles_used(stand_in))) == min(room, 8) == stand_in.memory_held // HANDLE
+    assert len({arguments["A"] for arguments in stand_in.driver.calls("xpotrf")}) == 20
+    assert len({arguments["bufferOnDevice"] for arguments in stand_in.driver.calls("xpotrf")}) == min(room, 8)
+
+
+@pytest.mark.parametrize(("operation", "routine"), [("potrf", "xpotrf"), ("geev", "xgeev")])
+def test_an_error_halfway_joins_the_lanes(stand_in, operation, routine):
+    plan = blocked(stand_in, 20) if operation == "potrf" else vs.geev(stand_in, "float64", 9, batch=20)
+    stand_in.driver.failing[routine] = 5
+    with pytest.raises(vs.VendorError, match="CUSOLVER_STATUS_EXECUTION_FAILED"):
+        run(plan, 5)
+    driver = stand_in.driver
+    joined = {arguments["hEvent"] for arguments in driver.calls("stream_wait_event") if arguments["hStream"] == 5}
+    sides = {arguments["streamId"] for arguments in driver.calls("set_stream")} - {5}
+    assert sides and sides == {args["hStream"] for args in driver.calls("event_record") if args["hEvent"] in joined}
+    assert len(driver.calls("ctx_push_current")) == len(driver.calls("ctx_pop_current"))
+    stand_in.release()
+    assert stand_in.memory_held == 0
+
+
+def test_a_capture_pins_its_handle_until_release(stand_in):
+    plan, stand_in.memory_limit = blocked(stand_in), HANDLE
+    stand_in.driver.captures[5] = 1
+    run(plan, 5)
+    with pytest.raises(vs.UnsupportedError, match="raise memory_limit, or call release"):
+        run(plan, 6)
+    stand_in.memory_limit = 2 * HANDLE
+    run(plan, 6)
+    assert len(set(handles_used(stand_in))) == 2
+    stand_in.release()
+    assert stand_in.memory_held == 0
+
+
+def test_a_dropped_plan_frees_its_descriptors_unless_a_graph_has_them(stand_in):
+    def alive():
+        gc.collect()
+        return len(stand_in.driver.calls("create_params")) - len(stand_in.driver.calls("destroy_params"))
+
+    run(blocked(stand_in))
+    assert alive() == 0
+    stand_in.driver.captures[5] = 1
+    run(blocked(stand_in), 5)
+    assert alive() == 1
+    stand_in.release()
+    assert alive() == 0
+
+
+def test_a_borrowed_handle_is_on_its_stream_and_comes_back_reset(stand_in):
+    with stand_in.handle("cublas", 9) as handle:
+        assert stand_in.driver.calls("set_stream") == [{"handle": handle, "streamId": 9}]
+        with stand_in.handle("cublas", 9) as other:
+            assert other != handle
+    assert stand_in.driver.calls("set_math_mode")[-1] == {"handle": handle, "mode": 0}
+    with pytest.raises(vs.ArgumentError, match="library is 'cufft'"), stand_in.handle("cufft"):
+        pass

@@ -1,0 +1,70 @@
+"""What a newcomer runs first."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+
+from vendorsolve import cli
+
+ROOT = Path(__file__).parent.parent
+
+
+def solve(device, tmp_path, matrix=None):
+    arguments = ["--device", device.name]
+    if matrix is not None:
+        scipy.io.mmwrite(tmp_path / "a.mtx", matrix)
+        arguments.append(tmp_path / "a.mtx")
+    return subprocess.run([sys.executable, ROOT / "examples" / "solve.py", *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "method"),
+    [
+        (None, "LU"),
+        (scipy.sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (50, 50)), "Cholesky"),
+        (np.array([[1, 2j], [-2j, 1]]), "LU"),
+        (np.diag([1e-200, 1, 1e200]), "Cholesky"),
+    ],
+    ids=["own", "definite", "indefinite", "badly scaled"],
+)
+def test_the_example_solves(real_device, tmp_path, matrix, method):
+    done = solve(real_device, tmp_path, matrix)
+    assert done.returncode == 0, done.stderr
+    error, limit = re.search(r"residual +(\S+) .* is (\S+)\)", done.stdout).groups()
+    assert float(error) <= float(limit) and method in done.stdout and real_device.name in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        (np.ones((3, 3)), "the matrix is singular: pivot 2 of 3 is zero"),
+        (np.arange(1.0, 10).reshape(3, 3) / 10, "the matrix is singular"),
+        (np.ones((2, 3)), "the matrix is 2 × 3; it must be square"),
+    ],
+    ids=["singular", "nearly singular", "wide"],
+)
+def test_the_example_explains_what_it_cannot_solve(real_device, tmp_path, matrix, message):
+    done = solve(real_device, tmp_path, matrix)
+    assert done.returncode == 1 and done.stderr.startswith(message)
+
+
+def test_check_runs_every_operation(real_device, capsys):
+    assert cli.main(["check", "--device", real_device.name]) == 0
+    assert capsys.readouterr().out.count(" ok\n") == 14
+
+
+def test_check_fails_on_a_missing_device(capsys):
+    assert cli.main(["check", "--device", "cuda:99"]) == 1
+    assert "FAILED" in capsys.readouterr().out
+
+
+def test_the_readmes_example_runs():
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    exec(code, names := {})
+    np.testing.assert_allclose(names["a"] @ names["x"], names["b"], atol=1e-9)
