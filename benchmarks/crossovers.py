@@ -20,6 +20,7 @@ from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import fed_buffer
 
 ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048)
+CLIFFS = {"syevd": (33, 129), "gesvd": (33,)}  # orders where cuSOLVER changes its method
 WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr")
 BUFFER_BYTES, WORKSPACE_BYTES = 512 << 20, 8 << 30
 DISTINCT = 16  # matrices, which repeat over the batch
@@ -74,6 +75,7 @@ class Bench:
         """Times at growing batches, until they grow in proportion."""
         times, batch = [], 1
         while batch <= most and (plan := self.plan(family, dtype, n, algorithm, batch)):
+            assert plan.workspace_bytes <= WORKSPACE_BYTES, plan
             times.append(self.microseconds(plan))
             is_full = len(times) > 1 and times[-1] > 2 * times[-2] and times[-1] > 150
             if times[-1] > LONG or is_full:
@@ -83,7 +85,7 @@ class Bench:
 
     def rows(self, family, dtype, samples):
         names = [algorithm.name for algorithm in ALGORITHMS[family.partition("/")[0]]]
-        for n in ORDERS:
+        for n in samples:
             if len(names) < 2:
                 return
             most = min(BUFFER_BYTES // (n * n * dtype.itemsize), BATCH_RATIO**4)
@@ -109,7 +111,7 @@ def main():
     bench = Bench()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = {
-            (f, dtype): {n: pool.submit(bench.prepare, f, dtype, n) for n in ORDERS}
+            (f, dtype): {n: pool.submit(bench.prepare, f, dtype, n) for n in sorted(ORDERS + CLIFFS.get(f, ()))}
             for f in families
             for dtype in NAMES
         }

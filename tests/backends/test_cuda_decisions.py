@@ -86,7 +86,7 @@ def test_sizes_that_no_routine_takes_name_the_limit(stand_in):
         vs.ormqr(stand_in, "float32", 9000, 9000, 9000)
 
 
-@pytest.mark.parametrize(("algorithm", "most"), [("batched", 16384), ("jacobi_batched", 65535)])
+@pytest.mark.parametrize(("algorithm", "most"), [("batched", 1024), ("jacobi_batched", 65535)])
 def test_batches_are_chunked_with_a_bounded_workspace(stand_in, algorithm, most):
     plan = vs.syevd(stand_in, "float32", 3, batch=3_000_001, algorithm=algorithm)
     run(plan)

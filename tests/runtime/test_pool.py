@@ -61,7 +61,9 @@ def test_an_error_halfway_joins_the_lanes(stand_in, operation, routine):
     driver = stand_in.driver
     joined = {arguments["hEvent"] for arguments in driver.calls("stream_wait_event") if arguments["hStream"] == 5}
     sides = {arguments["streamId"] for arguments in driver.calls("set_stream")} - {5}
-    assert sides and sides == {args["hStream"] for args in driver.calls("event_record") if args["hEvent"] in joined}
+    assert len(sides) > 1 and sides | {5} == {
+        args["hStream"] for args in driver.calls("event_record") if args["hEvent"] in joined
+    }
     assert len(driver.calls("ctx_push_current")) == len(driver.calls("ctx_pop_current"))
     stand_in.release()
     assert stand_in.memory_held == 0

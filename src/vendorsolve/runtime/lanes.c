@@ -1,5 +1,5 @@
 /* Repeats a group of steps, over side streams and host threads where the plan asks for them.
- * Lane 0 is the caller's own stream and thread. Every side lane is joined, whatever fails. */
+ * Lane 0 has the caller's own handles and thread. Every lane is joined, whatever fails. */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -92,28 +92,35 @@ static int open_side(const vs_lane *lane, const vs_step *group, int number, vs_l
     return 1;
 }
 
-int vs_repeat(vs_lane *lane, const vs_step *group) {
-    if (group->lanes < 2) return run_in_rotation(lane, group, NULL, 0);
+static int fork_and_join(vs_lane *lane, const vs_step *group, side_lane *sides, int count) {
     vs_pool *pool = lane->program->pool;
-    side_lane sides[VS_MAX_LANES];
-    int count = 0;
-    while (count + 1 < group->lanes && open_side(lane, group, count + 1, &sides[count].lane)) count++;
+    const uintptr_t stream = lane->queue.stream, fork = first_handle(lane)->event;
+    /* Lane 0 moves aside too: on the legacy default stream it would wait for the libraries' hidden streams. */
+    vs_lane *first = &sides[count].lane;
+    *first = *lane;
+    first->bases[VS_BASE_STREAM] = first->queue.stream = first_handle(lane)->side_stream;
 
-    uintptr_t fork = first_handle(lane)->event;
-    int status = count ? vs_hook(pool->hooks.record_event, fork, lane->queue.stream, 0) : VS_OK;
-    for (side_lane *side = sides; side < sides + count && !status; side++) {
+    int status = vs_hook(pool->hooks.record_event, fork, stream, 0);
+    for (side_lane *side = sides; side <= sides + count && !status; side++) {
         status = vs_hook(pool->hooks.wait_event, fork, side->lane.queue.stream, 0);
         if (!status) status = vs_attach(pool, side->lane.handles, side->lane.queue.stream);
     }
     /* A graph gains nothing from threads: it replays without the host. */
-    int threaded = count && group->threaded && !lane->queue.capture;
-    if (!status) status = (threaded ? run_on_threads : run_in_rotation)(lane, group, sides, count);
+    int threaded = group->threaded && !lane->queue.capture;
+    if (!status) status = (threaded ? run_on_threads : run_in_rotation)(first, group, sides, count);
 
-    for (side_lane *side = sides; side < sides + count; side++) {
+    for (side_lane *side = sides; side <= sides + count; side++) {
         uintptr_t join = first_handle(&side->lane)->event;
         status = vs_cleanup_hook(status, pool->hooks.record_event, join, side->lane.queue.stream);
-        status = vs_cleanup_hook(status, pool->hooks.wait_event, join, lane->queue.stream);
-        status = vs_unlease(pool, side->lane.handles, side->lane.queue.stream, status);
+        status = vs_cleanup_hook(status, pool->hooks.wait_event, join, stream);
+        if (&side->lane != first) status = vs_unlease(pool, side->lane.handles, side->lane.queue.stream, status);
     }
-    return status;
+    return status ? status : vs_attach(pool, lane->handles, stream);
+}
+
+int vs_repeat(vs_lane *lane, const vs_step *group) {
+    side_lane sides[VS_MAX_LANES];
+    int count = 0;
+    while (count + 1 < group->lanes && open_side(lane, group, count + 1, &sides[count].lane)) count++;
+    return (count ? fork_and_join : run_in_rotation)(lane, group, sides, count);
 }

@@ -9,10 +9,11 @@ from ..problems import NO_LEFT_VECTORS, Geev, Getrf, Getrs, Iterative, Syevd, Sy
 from ..recorder import packed
 from ..screening import normalised_copy, screened_syevd
 from ..views import Band, View, triangle
-from ..wrappers import chunked
+from ..wrappers import chunked, in_chunks
 from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, Settings, require_countable
 
-MOST_SYEV_BATCH = 16384  # XsyevBatched of cuSOLVER 12.0 fails beyond about 32,000
+SYEV_WORKSPACE = 1 << 30  # which also keeps XsyevBatched far from the 32,000 matrices where it fails
+SLOWER_ALONE = range(33, 129)  # orders where XsyevBatched takes longer for one matrix than for two
 
 
 def jacobi_settings(
@@ -63,7 +64,7 @@ def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
             steps.check_left_vectors(original, p.a, p.a, w, info, p.a.rows + 1, p.tol or 0)
 
 
-def batched(p: Syevd, steps: CudaRecorder) -> None:
+def call_syev_batched(p: Syevd, steps: CudaRecorder) -> None:
     require_countable(p.batch * p.a.rows**2)
     reads_workspace = steps.device.version("cusolver") <= (11, 7, 1)
     settings = DEFAULTS._replace(zeroes_workspace=reads_workspace)
@@ -73,6 +74,18 @@ def batched(p: Syevd, steps: CudaRecorder) -> None:
         steps.writing(p.info, layout=packed) as info,
     ):
         steps.solver(cusolver.xsyev_batched, p.dtype, settings, **syevd_operands(p.but(w=w, info=info)))
+
+
+def batched(p: Syevd, steps: CudaRecorder) -> None:
+    if p.batch == 1 and p.a.rows in SLOWER_ALONE:
+        pair = p.with_views(lambda view: view._replace(batch=2, stride=0))
+        pair = pair.but(a=steps.like(pair.a), w=steps.like(pair.w), info=steps.like(pair.info))
+        call_syev_batched(pair, steps)
+        for to, twice in [(p.w, pair.w), (p.info, pair.info)] + [(p.a, pair.a)] * p.vectors:
+            steps.copy(to, twice.part(1))
+    else:
+        # cuSOLVER 12.0 asks for a megabyte of workspace for each matrix, however small.
+        in_chunks(p, steps, call_syev_batched, SYEV_WORKSPACE // (p.matrix_bytes + (1 << 20)))
 
 
 def sytrd(p: Sytrd, steps: CudaRecorder) -> None:
@@ -126,7 +139,7 @@ def left_vectors(p: Geev, steps: CudaRecorder, vl: View, vr: View, peaks: View) 
 
 ALGORITHMS = {
     "syevd": (
-        Algorithm("batched", chunked(batched, MOST_SYEV_BATCH)),
+        Algorithm("batched", batched),
         Algorithm("divide_conquer", chunked(divide_conquer)),
         Algorithm("jacobi_batched", chunked(jacobi_batched), is_jacobi=True),
         Algorithm("jacobi", chunked(jacobi), is_jacobi=True),

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from ...raw import cublas, cusolver
 from ..algorithm import Algorithm
-from ..composites import QR, householder_qr, staged_ormqr
-from ..problems import Geqrf, Orgqr, Ormqr, Qr
+from ..composites import QR, staged_ormqr
+from ..problems import Geqrf, Orgqr, Ormqr
 from ..views import triangle
 from ..wrappers import chunked
 from .recorder import SIDE, TRANS, CudaRecorder, require_countable
@@ -59,14 +59,8 @@ def ormqr_blocked(p: Ormqr, steps: CudaRecorder) -> None:
         )  # fmt: skip
 
 
-def qr_in_lanes(p: Qr, steps: CudaRecorder) -> None:
-    """Each lane takes a matrix through both routines, so that one's host work overlaps the other's kernels."""
-    with steps.each(p, threaded=True) as p:
-        householder_qr(p, steps)
-
-
 ALGORITHMS = {
-    "qr": (*QR, Algorithm("lanes", qr_in_lanes)),
+    "qr": QR,
     "geqrf": (Algorithm("blocked", chunked(geqrf_blocked)), Algorithm("batched", chunked(geqrf_batched))),
     "orgqr": (Algorithm("blocked", chunked(orgqr_blocked)),),
     "ormqr": (Algorithm("blocked", chunked(ormqr_blocked)),),

@@ -121,7 +121,7 @@ def column_team(m: int, n: int, dtype: DType, limits: Limits, shared: int = 0) -
 def memory_team(m: int, n: int, dtype: DType, limits: Limits, below: int = 0) -> Team:
     """For a matrix in memory, and `below` more rows that are rotated along with it: at most a row a thread."""
     if m > limits.wave:
-        return Team(min(round_up(m + below, limits.wave), 2 * MOST_THREADS), 1, limits.wave)
+        return Team(min(round_up(m, limits.wave), 2 * MOST_THREADS), 1, limits.wave)
     # One thread of each team runs the sweeps, so small teams keep more lanes busy.
     words = (m + below) * n * dtype.itemsize // 4
     wanted = max(ceil_div(words, LARGE_WORDS), min(ceil_div(words, USUAL_WORDS), 8))
