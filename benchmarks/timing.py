@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 
 MOST_RUNS = 200
+FEWEST_RUNS, PATIENCE = 3, 10
 
 
 def median_ms(run_and_wait: Callable[[], object], seconds: float) -> float:
-    """The median of as many runs as fit in `seconds`, after one that warms up. At least one is timed."""
+    """The median of the runs that fit in `seconds`, after a warm-up. Slow ones get ten times as long for three."""
     run_and_wait()
     times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while not times or (len(times) < MOST_RUNS and time.perf_counter() < deadline):
+    while len(times) < MOST_RUNS and sum(times) < seconds * (PATIENCE if len(times) < FEWEST_RUNS else 1):
         start = time.perf_counter()
         run_and_wait()
         times.append(time.perf_counter() - start)
