@@ -52,7 +52,7 @@ def main():
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seconds", type=float, default=0.25, help="to spend timing each case in each library")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
-    parser.add_argument("--output", type=Path, help="default: results/latest.json, or sweep.json; for a subset, none")
+    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
 
     names = options.cases or (sweep(options.sweep) if options.sweep else TARGETS)
@@ -66,6 +66,9 @@ def main():
     results = {"device": versions.pop("GPU", None), "versions": versions, "commit": options.commit, "cases": cases}
     is_whole = not (options.cases or options.match) and len(options.peers) == len(PEERS)
     if output := options.output or (is_whole and (report.SWEEP if options.sweep else report.LATEST)):
+        kept = json.loads(output.read_text()) if output.exists() and not is_whole else {}
+        if kept.get("device") == results["device"]:
+            results |= {"commit": f"{kept['commit']} {options.commit}", "cases": kept["cases"] | cases}
         report.save(results, output)
     print(report.sweep_summary(results) if options.sweep else report.table(results))
     return any("error" in record for record in cases.values())

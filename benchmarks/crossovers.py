@@ -78,7 +78,9 @@ class Bench:
             assert plan.workspace_bytes <= WORKSPACE_BYTES, plan
             times.append(self.microseconds(plan))
             is_full = len(times) > 1 and times[-1] > 2 * times[-2] and times[-1] > 150
-            if times[-1] > LONG or is_full:
+            # XsyevBatched loops over a few large matrices, and takes more of them together.
+            may_improve = (family, algorithm) == ("syevd", "batched") and len(times) < 3
+            if (times[-1] > LONG or is_full) and not may_improve:
                 break
             batch *= BATCH_RATIO
         return [int(time) for time in times]

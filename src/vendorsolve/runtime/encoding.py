@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from .._ffi import ffi, lib
@@ -13,6 +14,11 @@ _FAILS = {"never": lib.VS_FAILS_NEVER, "status": lib.VS_FAILS_NONZERO, "info": l
 _ARGUMENT = struct.Struct(f"{ffi.sizeof('vs_argument') // 8}q")
 _ZERO: int = lib.VS_BASE_ZERO
 _routines: dict[int, tuple[Family, Routine]] = {}  # by the number that a failure reports
+
+
+@lru_cache(maxsize=1024)
+def _integer_word(value: int) -> bytes:
+    return _ARGUMENT.pack(_ZERO, to_signed(value), 0, *NO_STRIDES)
 
 
 class Encoded:
@@ -68,16 +74,16 @@ class Encoded:
         return self._kept[-1]
 
     def _word(self, value: Argument, kind: str = "float64") -> bytes:
+        if isinstance(value, int):
+            return _integer_word(value)
         if isinstance(value, Address):
             return _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
         if isinstance(value, Load):
             return _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
-        return _ARGUMENT.pack(_ZERO, self._constant(value, kind), 0, *NO_STRIDES)
+        return _integer_word(self._constant(value, kind))
 
-    def _constant(self, value: int | float | str | Constant | Deferred | None, kind: str) -> int:
-        if isinstance(value, int):
-            return to_signed(value)
-        if isinstance(value, float):
+    def _constant(self, value: float | str | Constant | Deferred | None, kind: str) -> int:
+        if isinstance(value, float | int):
             return int.from_bytes(struct.pack("<f4x" if kind == "float32" else "<d", value), "little", signed=True)
         if isinstance(value, Constant):
             return int(ffi.cast("intptr_t", self._keep(value.data)))

@@ -11,7 +11,7 @@ from ..runtime.plan import Plan
 from .samples import Array, Arrays
 
 POISON = 0xFF  # as floats NaN, and as integers -1
-GUARD = 64  # bytes on either side of a buffer
+GUARD = 256  # bytes on either side of a buffer, which stays as aligned as its allocation
 
 
 def laid_out(buffer: Buffer, image: Array) -> Array:

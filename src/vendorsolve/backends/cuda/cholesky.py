@@ -30,10 +30,11 @@ def potrf_blocked(p: Potrf, steps: CudaRecorder) -> None:
 
 
 def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:
-    # potrfBatched uses the other triangle as workspace, so it gets a copy.
+    # potrfBatched uses the other triangle as workspace, so it gets a copy unless `source` can restore that.
     p = p.as_lower()
-    require_countable(p.a.rows**2)
-    steps.copy(a := steps.like(p.a), p.source, LOWER)
+    a = p.a if p.a.is_column_major and p.a != p.source else steps.like(p.a)
+    require_countable(a.span)
+    steps.copy(a, p.source, LOWER)
     with steps.writing(p.info, layout=packed) as info:
         steps.solver(
             cusolver.potrf_batched, p.dtype, uplo=UPLO[True], n=a.rows, Aarray=steps.pointers(a), lda=a.ld,

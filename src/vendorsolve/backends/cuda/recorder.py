@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,7 @@ class Settings(NamedTuple):
 DEFAULTS = Settings(cusolver.create_params, cusolver.destroy_params)
 
 
+@cache
 def parameter_names(dispatcher: Dispatcher, dtype: DType) -> list[str]:
     return [name for name, _, _ in family_of(dispatcher).routine(dtype).parameters]
 

@@ -1,6 +1,7 @@
 """Writes kernel launches as steps."""
 
 from abc import abstractmethod
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,9 @@ def ceil_log(size: int) -> int:
     return (size - 1).bit_length()
 
 
+helper_module = cache(Module.of)
+
+
 class GpuRecorder(Recorder):
     def __init__(self, device: Device, capturable: bool, limits: Limits) -> None:
         super().__init__(device, capturable)
@@ -71,7 +75,7 @@ class GpuRecorder(Recorder):
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
         # Integers are only ever copied and zeroed, which floats of their size do bit for bit.
         dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
-        module = Module.of("helpers", dtype, self.limits.wave)
+        module = helper_module("helpers", dtype, self.limits.wave)
         region: Field = [over.batch, over.rows, over.cols, *band, log_rows, log_cols]
         self.launch(Launch(module, name, grid, HELPER_THREADS), {"region": region, **fields})
 
@@ -91,7 +95,7 @@ class GpuRecorder(Recorder):
 
     def per_column(self, entry: str, over: View, /, **fields: Field) -> None:
         """Launch a kernel of kernels/columns.cu."""
-        module = Module.of("columns", over.dtype, self.limits.wave)
+        module = helper_module("columns", over.dtype, self.limits.wave)
         self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"rows": over.rows, **fields})
 
     def check_left_vectors(
