@@ -30,8 +30,9 @@ def first_plan_seconds(gpu):
     times = {}
     with tempfile.TemporaryDirectory() as os.environ["VENDORSOLVE_CACHE"]:
         for planner, dtype, *sizes in (
-            (vs.getrf, "complex64", 159, 159),
-            (vs.potrf, "float32", 239),
+            (vs.getrf, "float64", 159, 159),
+            (vs.geqrf, "complex64", 159, 159),
+            (vs.potrf, "complex64", 207),
             (vs.gesvd, "float32", 31, 31),
         ):
             start = time.perf_counter()

@@ -67,7 +67,7 @@ def read_matrix(path: str | None) -> np.ndarray:
     if path is None:
         return np.random.default_rng(0).standard_normal((1000, 1000))
     try:
-        matrix = scipy.io.mmread(path)
+        matrix = scipy.io.mmread(path, spmatrix=False)
         matrix = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
     except (OSError, ValueError, MemoryError) as error:
         sys.exit(f"cannot read {path}: {error}")

@@ -91,6 +91,14 @@ def test_right_hand_sides_in_several_slabs(device, operation):
     solved(device, operation, sample(operation, "float32", sizes, 3), sizes)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("operation", ["getrf", "potrf", "geqrf"])
+def test_the_largest_matrices_in_registers(device, operation, dtype):
+    sizes = (157, 157)[: len(middling(operation))]
+    checked = solved(device, operation, sample(operation, dtype, sizes, 2), sizes)
+    assert device.is_host or "small" in [plan.algorithm for plan, _ in checked]
+
+
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_sytrd_beyond_shared_memory(device, dtype):
     solved(device, "sytrd", sample("sytrd", dtype, (171,), 2), lower=False)

@@ -6,6 +6,8 @@
 #include "registers.cuh"
 
 constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
+// The code is repeated for every GROUP of a thread's columns. Large matrices take wider groups, to compile in seconds.
+constexpr int GROUP = TEAM == 1 ? 1 : ceil_div(P * Q * ceil_div(K, TEAM_COLS) * (1 + COMPLEX), 1100);
 
 struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; };
 
@@ -21,10 +23,10 @@ struct Shared {
 };
 
 // The place of the largest element among the rows not yet used; of equals, the first.
-INLINE int find_pivot(const Registers &a, int q, const int (&places)[P], int k) {
+INLINE int find_pivot(const T (&column)[P], const int (&places)[P], int k) {
     Bits sizes[P], largest = 0;
     EACH_P(p, 0) {
-        sizes[p] = peak_bits(magnitude(a[p][q]));
+        sizes[p] = peak_bits(magnitude(column[p]));
         if (places[p] >= k) largest = larger(largest, sizes[p]);
     }
     largest = lanes_max<TEAM_ROWS>(largest);
@@ -56,34 +58,35 @@ KERNEL(getrf) {
     EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = has_row(p) && has_col(q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
 
     int info = 0;
-    EACH_STEP(k, base, K, TEAM_COLS) {
-        const int q0 = base / TEAM_COLS;
-        const bool holds_column = col_of(q0) == k;
+    EACH_STEP(k, base, K, GROUP * TEAM_COLS) {
+        const int q0 = base / TEAM_COLS, q1 = smaller(q0 + GROUP, Q), qk = GROUP == 1 ? q0 : k / TEAM_COLS;
+        const bool holds_column = col_of(qk) == k;
+        T multipliers[P];
+        EACH_Q(q, q0) if (q == q0 || (q < q1 && q == qk)) EACH_P(p, 0) multipliers[p] = a[p][q];
         int place = 0;
         if (wave_holds_col(k)) {
-            place = find_pivot(a, q0, places, k);
+            place = find_pivot(multipliers, places, k);
             if (holds_column && team_row() == 0) shared.ipiv(k) = place + 1;
-            if (holds_column && TEAM_COLS > 1) EACH_P(p, 0) notes.column(team_row(), p) = a[p][q0];
+            if (holds_column && TEAM_COLS > 1) EACH_P(p, 0) notes.column(team_row(), p) = multipliers[p];
         }
         team_sync();
         if (TEAM_COLS > 1) place = shared.ipiv(k) - 1;
-        T multipliers[P];
         EACH_P(p, 0) {
-            multipliers[p] = TEAM_COLS == 1 ? a[p][q0] : notes.column(team_row(), p);
+            if (TEAM_COLS > 1) multipliers[p] = notes.column(team_row(), p);
             places[p] = places[p] == place ? k : places[p] == k ? place : places[p];
             if (places[p] == k) EACH_Q(q, q0) notes.row(team_col(), q) = a[p][q];
         }
         team_sync();
 
-        const T pivot = notes.row(k - base, q0);
+        const T pivot = notes.row(k - qk * TEAM_COLS, qk);
         if (is_zero(pivot) && !info) info = k + 1;
         const auto divided = divide_by(is_zero(pivot) ? T(1) : pivot);
-        EACH_P(p, 0) {
-            multipliers[p] = divided(multipliers[p]);
-            if (holds_column && places[p] > k) a[p][q0] = multipliers[p];
+        EACH_P(p, 0) multipliers[p] = divided(multipliers[p]);
+        EACH_Q(q, q0) if (q < q1) {
+            EACH_P(p, 0) if (col_of(q) == k && places[p] > k) a[p][q] = multipliers[p];
+            if (col_of(q) > k) eliminate<1>(a, notes.row, multipliers, places, k, q);
         }
-        if (col_of(q0) > k) eliminate<1>(a, notes.row, multipliers, places, k, q0);
-        UNROLL for (int q = 1; q < Q; q += RUN) if (q0 + q < Q) eliminate<RUN>(a, notes.row, multipliers, places, k, q0 + q);
+        UNROLL for (int q = 0; q < Q; q += RUN) if (q1 + q < Q) eliminate<RUN>(a, notes.row, multipliers, places, k, q1 + q);
     }
 
     EACH_P(p, 0) EACH_Q(q, 0) if (has_row(p) && has_col(q)) shared.stage.at(share, task.a, places[p], col_of(q)) = a[p][q];

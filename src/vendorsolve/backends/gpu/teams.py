@@ -19,7 +19,7 @@ MOST_WORDS = 208  # the rest of a thread's 255 registers is its working room
 COLUMN_WORDS = 32  # of one column in one thread, which must also hold a reflector's or a multiplier's share
 SHARED_WORDS = 80  # of shared memory for each thread, beyond which too few threads fit on the chip
 MOST_THREADS = 256
-MOST_ELEMENTS, MOST_UNROLLED = 128, 64  # in one thread, and along one side; more take over 3 s to compile
+MOST_ELEMENTS, MOST_UNROLLED = 100, 64  # in one thread, and along one side; more take over 3 s to compile
 
 
 class Team(NamedTuple):
