@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 CUDA := $(shell $(PYTHON) -c "import ctypes as c; v = c.c_int(); c.CDLL('libcuda.so.1').cuDriverGetVersion(c.byref(v)); \
 	print('' if v.value < 12000 else ',cu12' if v.value < 13000 else ',cu13')" 2>/dev/null)
 BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codegen/*.toml codegen/signatures/* templates/*) \
-	$(shell find src -name '*.[ch]')
+	$(shell find src -name '*.[ch]' -o -name elements.cuh)
 HEADERS := .headers/cuda13 .headers/cuda12
 
 .PHONY: demo test lint prove scan sanitize

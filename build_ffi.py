@@ -26,7 +26,7 @@ def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
         "vendorsolve._ffi",
         render.thunks(load_libraries()),
         sources=files("*.c"),
-        depends=files("*.h"),
+        depends=files("*.h") + files("elements.cuh"),
         include_dirs=[str(PACKAGE / "runtime")],
         libraries=["m"],
         extra_compile_args=["-std=gnu11", "-O2", "-pthread"],

@@ -1,10 +1,11 @@
-"""What is timed. A case is named "operation dtype batchxmxn"."""
+"""What is timed. A case is named "operation dtype batchxmxn", or "operation dtype poissonSIDExCOLUMNS"."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from vendorsolve.verify import sparse
 from vendorsolve.verify.samples import Arrays, Sampler
 
 DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
@@ -38,6 +39,7 @@ TARGETS = {
     "sytrd f32 1024x32x32": 300,
     "sytrd f64 64x256x256": 20,
     "geev f64 64x32x32": 3.5,
+    "gtsv f32 4096x512x1": 4,
     "getrf f64 1x8192x8192": 0.97,
     "potrf f64 1x8192x8192": 0.97,
     "trsm f64 1x8192x8192": 0.97,
@@ -47,6 +49,10 @@ TARGETS = {
     "gesvd f64 1x2048x2048": 4,
     "gesvd f32 1x65536x256": 1,
     "geev f64 1x1024x1024": 0.97,
+    "gtsv f32 1x4194304x1": 1,
+    "spmv f64 poisson100": 1.5,
+    "spmv f64 poisson2048": 1,
+    "spmm f64 poisson1024x64": 1,
     "lu_solve f32 262144x6x6": 3,
     "lu_solve f64 65536x12x12": 3,
     "cholesky_solve f32 262144x6x6": 3,
@@ -71,7 +77,13 @@ class Case(NamedTuple):
     @classmethod
     def named(cls, name: str) -> "Case":
         operation, dtype, shape = name.split()
-        return cls(operation, np.dtype(DTYPES[dtype]), *map(int, shape.split("x")))
+        numbers = [*map(int, shape.replace("poisson", "1x").split("x")), 1]
+        return cls(operation, np.dtype(DTYPES[dtype]), *numbers[:3])
+
+    @property
+    def is_sparse(self) -> bool:
+        """Then `m` is the grid's side, and `n` the columns that the matrix multiplies."""
+        return self.operation in sparse.OPERATIONS
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -80,10 +92,15 @@ class Case(NamedTuple):
 
     def inputs(self) -> Arrays:
         """The same in every process."""
+        if self.is_sparse:
+            return sparse.inputs(self.operation, self.dtype, self.m, self.n)
         sampler = Sampler(self.dtype, self.batch)
         if self.operation in SOLVES:
             return sampler.inputs(SOLVES[self.operation][0], self.sizes, {}) | {"b": sampler.normal(self.n, 1)}
-        return sampler.inputs(self.operation, self.sizes, {})
+        inputs = sampler.inputs(self.operation, self.sizes, {})
+        if self.operation == "gtsv":  # JAX needs these zeros
+            inputs["dl"][:, 0] = inputs["du"][:, -1] = 0
+        return inputs
 
 
 def sweep(orders: Iterable[int]) -> Iterator[str]:

@@ -21,7 +21,7 @@ from vendorsolve.verify.staging import fed_buffer
 
 ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048)
 CLIFFS = {"syevd": (33, 129), "gesvd": (33,)}  # orders where cuSOLVER changes its method
-WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr")
+WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr", "gtsv")
 BUFFER_BYTES, WORKSPACE_BYTES = 512 << 20, 8 << 30
 DISTINCT = 16  # matrices, which repeat over the batch
 LONG = 30_000  # microseconds; a run this long is not repeated on a larger batch
@@ -41,8 +41,11 @@ class Bench:
 
     def plan(self, family, dtype, n, algorithm, batch=1):
         planner = getattr(vs, family.partition("/")[0])
+        options = {"pivot": False} if planner is vs.gtsv else {}  # so that all its algorithms apply
         try:
-            return planner(self.gpu, dtype, *sizes_of(family, n), batch=batch, source="F", algorithm=algorithm)
+            return planner(
+                self.gpu, dtype, *sizes_of(family, n), batch=batch, source="F", algorithm=algorithm, **options
+            )
         except vs.UnsupportedError:
             return None
 
@@ -90,7 +93,7 @@ class Bench:
         for n in samples:
             if len(names) < 2:
                 return
-            most = min(BUFFER_BYTES // (n * n * dtype.itemsize), BATCH_RATIO**4)
+            most = min(BUFFER_BYTES // max(values[0].nbytes for values in samples[n].values()), BATCH_RATIO**4)
             self.fill(self.plan(family, dtype, n, None), samples[n], most)
             rows = {name: row for name in names if (row := self.row(family, dtype, n, name, most))}
             yield from ((name, n, row) for name, row in rows.items())

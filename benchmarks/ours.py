@@ -7,6 +7,7 @@ import numpy as np
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda import driver
+from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT, residual
 from vendorsolve.verify.staging import Staged
 
@@ -19,6 +20,8 @@ SMALL_ORDER = 128
 
 def make_plans(gpu, case):
     """Inputs are row-major and stay unchanged: the written one comes from `source`, and trsm reads `a` as it is."""
+    if case.is_sparse:
+        return [getattr(vs, case.operation)(gpu, case.dtype, *sparse.sizes(case.operation, case.m, case.n))]
     common = {"batch": case.batch, "source": "C"}
     if case.operation not in SOLVES:
         order = "C" if case.operation == "trsm" else "F"
@@ -52,6 +55,10 @@ class Ours:
             if len(stages) == 2:  # the solve reads the factors
                 stages[1].addresses[1:-1] = stages[0].addresses[1:-1]
 
+            if case.is_sparse:
+                values, rows, cols, *dense = stages[0].addresses
+                stages[0].plan, stages[0].addresses = plans[0].bind(rows=rows, cols=cols), [values, *dense]
+
             def run_and_wait():
                 for stage in stages:
                     stage.run()
@@ -60,8 +67,10 @@ class Ours:
             record["ms"] = median_ms(run_and_wait, seconds)
             outputs = {name: values for stage in stages for name, values in stage.outputs().items()}
             if case.n <= SMALL_ORDER and case.batch > 1:
-                record["copy_ms"] = self.copy_ms(inputs["a"].nbytes, seconds)
+                record["copy_ms"] = self.copy_ms(next(iter(inputs.values())).nbytes, seconds)
         record["flagged"] = int(np.count_nonzero(outputs.get("info", 0)))
+        if case.batch == 1:
+            return record, inputs, outputs
         checked = np.unique(np.linspace(0, case.batch - 1, MOST_CHECKED).astype(int))
         return record, *({name: values[checked] for name, values in side.items()} for side in (inputs, outputs))
 
@@ -74,7 +83,10 @@ class Ours:
 
     def finish(self, case, measured):
         record, inputs, outputs = measured
-        record["residual"] = residual("solve" if case.operation in SOLVES else case.operation, inputs, outputs, {})
+        if case.is_sparse:
+            record["residual"] = sparse.residual(case.operation, inputs, outputs)
+        else:
+            record["residual"] = residual("solve" if case.operation in SOLVES else case.operation, inputs, outputs, {})
         if record.pop("flagged") or not record["residual"] <= LIMIT:
             return {"error": f"wrong answer: residual {record['residual']:.3g} n·eps", "algorithm": record["algorithm"]}
         return record

@@ -1,8 +1,11 @@
 """Each case as the peers' users would write it."""
 
 import os
+from operator import matmul
 
 from .timing import median_ms
+
+SPARSE = {"spmv": matmul, "spmm": matmul}
 
 
 class Peer:
@@ -20,6 +23,8 @@ class Peer:
             return None
         function, arrays = prepared
         arrays = [self.upload(array) for array in arrays]
+        if case.is_sparse:
+            function, arrays = self.sparse_product(*arrays, (case.m**2,) * 2)
         return median_ms(lambda: self.wait(function(*arrays)), seconds)
 
     def finish(self, case, measured):
@@ -34,8 +39,13 @@ class Torch(Peer):
         self.versions = {"torch": torch.__version__}
         self.upload = lambda array: torch.from_numpy(array).cuda()
         self.wait = lambda _: torch.cuda.synchronize()
+        self.sparse_product = lambda v, rows, cols, x, shape: (
+            matmul,
+            [torch.sparse_csr_tensor(rows, cols, v, shape), x],
+        )
         # The `_ex` forms, since the others wait for `info` and raise.
         self.operations = {
+            **SPARSE,
             "getrf": linalg.lu_factor_ex,
             "potrf": linalg.cholesky_ex,
             "trsm": lambda a, b: linalg.solve_triangular(a, b, upper=False),
@@ -58,6 +68,7 @@ class Cupy(Peer):
         import cupyx.lapack
         from cupy import linalg
         from cupyx.scipy import linalg as scipy_linalg
+        from cupyx.scipy.sparse import csr_matrix
 
         def solve_triangular(a, b):
             return scipy_linalg.solve_triangular(*((a[0], b[0]) if len(a) == 1 else (a, b)), lower=True)
@@ -68,8 +79,10 @@ class Cupy(Peer):
         lu_factor = each_matrix(lambda a: scipy_linalg.lu_factor(a, check_finite=False))
         self.versions = {"cupy": cupy.__version__}
         self.upload = cupy.asarray
+        self.sparse_product = lambda v, rows, cols, x, shape: (matmul, [csr_matrix((v, cols, rows), shape), x])
         self.wait = lambda _: cupy.cuda.Stream.null.synchronize()
         self.operations = {
+            **SPARSE,
             "getrf": lu_factor,
             "potrf": unbatched(linalg.cholesky),
             "trsm": solve_triangular,
@@ -100,6 +113,7 @@ class Jax(Peer):
         self.jax, self.versions = jax, {"jax": jax.__version__}
         self.upload, self.wait = jax.device_put, jax.block_until_ready
         self.operations = {
+            **SPARSE,
             "getrf": lambda a: linalg.lu(a)[:2],
             "potrf": cholesky,
             "trsm": lambda a, b: linalg.triangular_solve(a, b, left_side=True, lower=True),
@@ -107,6 +121,7 @@ class Jax(Peer):
             "syevd": lambda a: linalg.eigh(a, symmetrize_input=False),
             "gesvd": lambda a: linalg.svd(a, full_matrices=False),
             "sytrd": linalg.tridiagonal,
+            "gtsv": linalg.tridiagonal_solve,
             "geev": jax.numpy.linalg.eig,
             "lu_solve": jax.numpy.linalg.solve,
             "cholesky_solve": lambda a, b: jax.scipy.linalg.cho_solve((cholesky(a), True), b),
@@ -114,7 +129,12 @@ class Jax(Peer):
 
     def prepare(self, case):
         function, arrays = super().prepare(case)
-        return self.jax.jit(function).lower(*arrays).compile(), arrays
+        return function if case.is_sparse else self.jax.jit(function).lower(*arrays).compile(), arrays
+
+    def sparse_product(self, values, rows, cols, x, shape):
+        from jax.experimental.sparse import CSR
+
+        return self.jax.jit(matmul), [CSR((values, cols, rows), shape=shape), x]
 
 
 PEERS = {"torch": Torch, "cupy": Cupy, "jax": Jax}

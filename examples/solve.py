@@ -6,76 +6,11 @@ No array library touches the GPU: its memory comes from cuda-python, and plans g
 import argparse
 import sys
 import time
-from contextlib import ExitStack
 
 import numpy as np
-import scipy.io
-import scipy.sparse
+from common import memory_of, read_square
 
 import vendorsolve as vs
-
-
-class HostMemory(ExitStack):
-    def __init__(self) -> None:
-        super().__init__()
-        self.blocks: dict[int, np.ndarray] = {}
-
-    def put(self, data: bytes) -> int:
-        block = np.frombuffer(bytearray(data), np.uint8)
-        self.blocks[block.ctypes.data] = block
-        return block.ctypes.data
-
-    def reserve(self, size: int) -> int:
-        return self.put(bytes(size + 1))
-
-    def get(self, address: int, dtype: np.dtype, count: int) -> np.ndarray:
-        return np.frombuffer(self.blocks[address], dtype, count)
-
-
-class CudaMemory(ExitStack):
-    def __init__(self, index: int) -> None:
-        from cuda.bindings import driver
-
-        super().__init__()
-        self.driver = driver
-        self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self.call("cuDeviceGet", index)))
-
-    def call(self, routine: str, *arguments):
-        status, *results = getattr(self.driver, routine)(*arguments)
-        if status:
-            sys.exit(f"{routine} failed with {status.name}")
-        return results[0] if results else None
-
-    def reserve(self, size: int):
-        pointer = self.call("cuMemAlloc", size + 1)
-        self.callback(self.call, "cuMemFree", pointer)
-        return pointer
-
-    def put(self, data: bytes):
-        pointer = self.reserve(len(data))
-        self.call("cuMemcpyHtoD", pointer, data, len(data))
-        return pointer
-
-    def get(self, pointer, dtype: np.dtype, count: int) -> np.ndarray:
-        """Waits for the default stream."""
-        values = np.empty(count, dtype)
-        self.call("cuMemcpyDtoH", values.ctypes.data, pointer, values.nbytes)
-        return values
-
-
-def read_matrix(path: str | None) -> np.ndarray:
-    if path is None:
-        return np.random.default_rng(0).standard_normal((1000, 1000))
-    try:
-        matrix = scipy.io.mmread(path, spmatrix=False)
-        matrix = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
-    except (OSError, ValueError, MemoryError) as error:
-        sys.exit(f"cannot read {path}: {error}")
-    if matrix.shape[0] != matrix.shape[1] or not matrix.size:
-        sys.exit(f"the matrix is {matrix.shape[0]} × {matrix.shape[1]}; it must be square and not empty")
-    if not np.isfinite(matrix).all():
-        sys.exit("the matrix has entries that are not finite")
-    return matrix.astype(np.promote_types(matrix.dtype, np.float64))
 
 
 def factor_and_solve(device: vs.Device, memory, a: np.ndarray, b: np.ndarray, cholesky: bool):
@@ -106,10 +41,11 @@ def main() -> None:
     parser.add_argument("file", nargs="?", help="a Matrix Market file (default: a random 1000 × 1000 matrix)")
     parser.add_argument("--device", help='"cpu" or "cuda:0" (default: the first GPU, else the CPU)')
     options = parser.parse_args()
-    device, a = vs.device(options.device), read_matrix(options.file)
+    device = vs.device(options.device)
+    a = read_square(options.file).toarray() if options.file else np.random.default_rng(0).standard_normal((1000, 1000))
     n, b = len(a), np.random.default_rng(1).standard_normal(len(a)).astype(a.dtype)
 
-    with CudaMemory(device.index) if device.kind == "cuda" else HostMemory() as memory:
+    with memory_of(device) as memory:
         for cholesky in (True, False) if np.array_equal(a, a.conj().T) else (False,):
             x, info, method, seconds = factor_and_solve(device, memory, a, b, cholesky)
             if not info:
@@ -135,5 +71,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except vs.Error as error:
+    except (vs.Error, MemoryError) as error:
         sys.exit(str(error))

@@ -24,7 +24,7 @@ def assert_only_outputs_changed(staged):
     for buffer in staged.used:
         before, after = staged.images[buffer.name].copy(), staged.image_now(buffer)
         if buffer.is_written:
-            laid_out(buffer, before)[...] = laid_out(buffer, after)[...] = 0
+            laid_out(buffer, before)[...] = laid_out(buffer, after)[...] = np.zeros((), buffer.dtype)
         assert np.array_equal(before, after), f"{staged.plan} wrote to {buffer.name} where it must not"
 
 

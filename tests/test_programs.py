@@ -15,12 +15,12 @@ from vendorsolve import cli
 ROOT = Path(__file__).parent.parent
 
 
-def solve(device, tmp_path, matrix=None):
+def solve(device, tmp_path, matrix=None, program="solve.py"):
     arguments = ["--device", device.name]
     if matrix is not None:
         scipy.io.mmwrite(tmp_path / "a.mtx", matrix)
         arguments.append(tmp_path / "a.mtx")
-    return subprocess.run([sys.executable, ROOT / "examples" / "solve.py", *arguments], capture_output=True, text=True)
+    return subprocess.run([sys.executable, ROOT / "examples" / program, *arguments], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,20 @@ def test_the_example_explains_what_it_cannot_solve(real_device, tmp_path, matrix
     assert done.returncode == 1 and done.stderr.startswith(message)
 
 
+@pytest.mark.parametrize(
+    ("matrix", "method"),
+    [(None, "gradients, "), (np.array([[1, 2j], [0, 1]]), "normal equations"), (-np.eye(3), "normal equations")],
+    ids=["own", "complex", "negative"],
+)
+def test_the_iterative_example_converges(real_device, tmp_path, matrix, method):
+    done = solve(real_device, tmp_path, matrix, "iterate.py")
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[-1]) <= 2e-8 and method in done.stdout
+
+
 def test_check_runs_every_operation(real_device, capsys):
     assert cli.main(["check", "--device", real_device.name]) == 0
-    assert capsys.readouterr().out.count(" ok\n") == 14
+    assert capsys.readouterr().out.count(" ok\n") == 19 + (real_device.kind == "cuda")
 
 
 def test_check_fails_on_a_missing_device(capsys):

@@ -8,9 +8,12 @@ from .ops.cholesky import potrf, potrs
 from .ops.eigen import geev, syevd, sytrd
 from .ops.lu import getrf, getrs
 from .ops.orthogonal import geqrf, orgqr, ormqr, qr
+from .ops.patterns import Coo, Csr
 from .ops.planning import algorithms
+from .ops.sparse import csrlsvqr, from_dense, spmm, spmv, to_dense
 from .ops.svd import gesvd
 from .ops.triangular import syrk, trsm
+from .ops.tridiagonal import gtsv
 from .runtime.buffers import Buffer
 from .runtime.plan import Plan
 
@@ -19,6 +22,8 @@ __version__ = "0.1.0"
 __all__ = [
     "ArgumentError",
     "Buffer",
+    "Coo",
+    "Csr",
     "Device",
     "Error",
     "LibraryNotFoundError",
@@ -26,20 +31,26 @@ __all__ = [
     "UnsupportedError",
     "VendorError",
     "algorithms",
+    "csrlsvqr",
     "device",
+    "from_dense",
     "geev",
     "geqrf",
     "gesvd",
     "getrf",
     "getrs",
+    "gtsv",
     "orgqr",
     "ormqr",
     "potrf",
     "potrs",
     "qr",
     "raw",
+    "spmm",
+    "spmv",
     "syevd",
     "syrk",
     "sytrd",
+    "to_dense",
     "trsm",
 ]

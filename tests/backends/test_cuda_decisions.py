@@ -1,5 +1,6 @@
 """What the cuda planners decide, on a device whose libraries only log their calls."""
 
+import gc
 import itertools
 
 import pytest
@@ -147,3 +148,46 @@ def test_cublas_gets_the_callers_workspace_after_its_stream(stand_in):
     names = [name for name, _ in stand_in.driver.log if name.startswith(("set_", "trsm"))]
     assert names == ["set_stream", "set_pointer_mode", "set_workspace", "trsm", "set_pointer_mode"]
     assert stand_in.driver.calls("set_workspace")[0]["workspace"] == FAR_APART[-1]
+
+
+def test_sparse_algorithms_go_by_layout(stand_in):
+    pattern = vs.Csr(9, 9, 20)
+    assert [vs.spmm(stand_in, "float32", pattern, 4, order=order).algorithm for order in "CF"] == [
+        "row_major",
+        "column_major",
+    ]
+    assert vs.algorithms(vs.spmv, stand_in, "float32", pattern, deterministic=True) == ["ordered"]
+    assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(9, 9, 20, "uint16")) == ["scatter"]
+    assert not called(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 0)))
+
+
+def test_binding_analyses_once_and_frees_later(stand_in):
+    driver, plan = stand_in.driver, vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20))
+    bound = plan.bind(rows=1 << 20).bind(cols=2 << 20).bind(values=3 << 20)
+    run(bound)
+    run(bound)
+    [analysis] = driver.calls("spmv_preprocess")
+    assert {(call["matA"], call["externalBuffer"]) for call in driver.calls("spmv")} == {
+        (analysis["matA"], analysis["externalBuffer"])
+    }
+    assert bound.workspace_bytes == 0
+
+    del bound
+    gc.collect()
+    assert {"spMatDescr": analysis["matA"]} not in driver.calls("destroy_sp_mat")
+    stand_in.release()
+    assert {"spMatDescr": analysis["matA"]} in driver.calls("destroy_sp_mat")
+
+
+def test_a_library_without_csrlsvqr_says_so(stand_in):
+    stand_in.driver.missing.add("cusolverSpCreate")
+    with pytest.raises(vs.UnsupportedError, match="has no cusolverSpCreate"):
+        vs.csrlsvqr(stand_in, "float32", vs.Csr(9, 9, 20))
+
+
+@pytest.mark.parametrize("m", [1, 2, 3, 9999])
+def test_gtsv_never_gives_cusparse_fewer_than_three_rows(stand_in, m):
+    for plan in plans(stand_in, "gtsv", "float32", (m, 1), pivot=False):
+        run(plan)
+    assert {args["m"] for name, args in stand_in.driver.log if name.startswith("gtsv2")} == {max(m, 3)}
+    assert vs.algorithms(vs.gtsv, stand_in, "float32", 10**6, 1) == ["pivoting"]

@@ -2,8 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 import vendorsolve as vs
 from vendorsolve.backends.gpu.small import SMALL
+from vendorsolve.verify import sparse
+from vendorsolve.verify.residuals import LIMIT
 
 from ..ops.test_conformance import SIZES, every_option, middling
 from ..running import assert_right, run, sample
@@ -18,6 +22,7 @@ def requests():
     yield "potrf", "float64", (130,), "small", {"source": "C"}
     yield "getrs", "float64", (160, 70), "small", {"trans": "T"}
     yield "sytrd", "complex128", (125,), "small", {}
+    yield from (("gtsv", "complex64", (m, 2), "small", {}) for m in (1, 5, 300))
     # The helpers
     yield "getrf", "float32", (13, 13), "batched", {"source": "C"}
     yield "potrf", "float32", (13,), "batched", {}
@@ -39,6 +44,13 @@ def main():
     for (operation, dtype, sizes, _, options), planned in zip(requests(), plans, strict=True):
         inputs = sample(operation, dtype, sizes, planned.buffers[0].shape[0], **options)
         assert_right(operation, planned, inputs, run(gpu, planned, inputs), **options)
+    for operation in ("spmm", "to_dense", "from_dense"):
+        inputs, algorithm = (
+            sparse.inputs(operation, np.dtype(np.complex64), 7, 3),
+            "scan" if operation == "from_dense" else "scatter",
+        )
+        plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm=algorithm))
+        assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
     print(f"ran {len(plans)} plans")
 
 

@@ -1,13 +1,17 @@
 """What plans do to the caller's stream, context and graphs, on a GPU."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pytest
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda.driver import bindings, call
+from vendorsolve.verify import sparse
+from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
 from ..ops.test_conformance import SIZES, middling
@@ -63,6 +67,50 @@ def test_capturable_plans_replay_on_new_data(gpu, operation, dtype, n, batch):
                 call("cuStreamSynchronize", stream)
                 assert_right(operation, plan, inputs, staged.outputs())
     gpu.release()
+
+
+def sparse_and_banded_requests():
+    """A planner's name, its sizes and options, and two sets of inputs."""
+    for operation in ("spmv", "spmm", "to_dense", "from_dense"):
+        inputs = sparse.inputs(operation, np.dtype(float), 9, 3)
+        doubled = {name: 2 * values if values.dtype.kind == "f" else values for name, values in inputs.items()}
+        yield operation, sparse.sizes(operation, 9, 3), {}, (inputs, doubled)
+    yield (
+        "gtsv",
+        (600, 1),
+        {"batch": 3, "pivot": False},
+        [sample("gtsv", float, (600, 1), 3, s, pivot=False) for s in (1, 2)],
+    )
+
+
+@pytest.mark.parametrize("request_", list(sparse_and_banded_requests()), ids=lambda request: request[0])
+def test_sparse_plans_neither_block_nor_break_a_capture(gpu, request_):
+    operation, sizes, options, (first, second) = request_
+
+    def assert_solved(inputs):
+        if operation == "gtsv":
+            assert_right(operation, plan, inputs, staged.outputs())
+        else:
+            assert sparse.residual(operation, inputs, staged.outputs()) <= LIMIT, plan
+
+    for plan, binds in itertools.product(plans(gpu, operation, "float64", sizes, **options, capturable=True), (0, 1)):
+        with new_stream(gpu) as stream, Staged(gpu, plan, first) as staged:
+            named = dict(zip((buffer.name for buffer in plan.buffers), staged.addresses, strict=True))
+            ready = plan.bind(**named) if binds else plan
+            enqueue = partial(ready, *[] if binds else named.values(), workspace=staged.workspace, stream=stream)
+            with captured(stream, enqueue) as replay:
+                staged.load(second)
+                replay()
+                call("cuStreamSynchronize", stream)
+                assert_solved(second)
+            gpu.release()
+            enqueue()
+            call("cuStreamSynchronize", stream)
+            staged.load(first)
+            with held_up(gpu, stream, ENDLESS) as has_passed:
+                enqueue()
+                assert not has_passed(), plan
+            assert_solved(first)
 
 
 def test_a_blocking_plan_refuses_a_capture_and_leaves_it_whole(gpu):

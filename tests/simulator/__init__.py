@@ -102,6 +102,9 @@ class Driver(HostMemory):
         self.modules.add(module)
         return ctypes.cast(compiled(module)[f"run_vs_{entry}"], ctypes.c_void_p).value if self.runs_kernels else 1
 
+    def wait(self, stream):
+        return stream not in self.captures
+
     def calls(self, name):
         return [arguments for called, arguments in self.log if called == name]
 
@@ -116,8 +119,15 @@ class Driver(HostMemory):
             if self.failing[name] == -1:
                 return 6
         if name.endswith("_buffer_size"):
-            for key in arguments.keys() & {"lwork", "Lwork", "workspaceInBytesOnDevice", "workspaceInBytesOnHost"}:
-                store(arguments[key], self.workspace_answer, ctypes.c_int64 if "Bytes" in key else ctypes.c_int)
+            for key in arguments.keys() & {
+                "lwork",
+                "Lwork",
+                "bufferSize",
+                "bufferSizeInBytes",
+                "workspaceInBytesOnDevice",
+                "workspaceInBytesOnHost",
+            }:
+                store(arguments[key], self.workspace_answer, ctypes.c_int if "work" in key[1:] else ctypes.c_int64)
         return getattr(self, f"on_{name}", lambda **_: 0)(**arguments) or 0
 
     def on_get_property(self, type, value):
@@ -159,4 +169,4 @@ class SimulatedDevice(CudaDevice):
         ranked = super().algorithms(problem)
         if not self.driver.runs_kernels:
             return ranked
-        return [a for a in ranked if a.is_own_kernel or a.name in ("householder", "qr_first")]
+        return [a for a in ranked if a.is_own_kernel or a.name in ("householder", "qr_first", "scatter", "scan")]

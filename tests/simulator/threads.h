@@ -107,18 +107,21 @@ template <class X> X __shfl_sync(unsigned, X x, int lane, int width) {
 template <class X> X __shfl_xor_sync(unsigned, X x, int mask) {
     return simulator::as<X>(simulator::exchange(x)[threadIdx.x % WAVE ^ mask]);
 }
-inline bool __any_sync(unsigned, bool holds) {
+inline unsigned long long __ballot_sync(unsigned, bool holds) {
     const unsigned long long *votes = simulator::exchange(holds);
-    for (int lane = 0; lane < WAVE; lane++) holds |= votes[lane];
-    return holds;
+    unsigned long long mask = 0;
+    for (int lane = 0; lane < WAVE; lane++) mask |= votes[lane] << lane;
+    return mask;
 }
 
+#define __popcll __builtin_popcountll
 template <class X> X rsqrt(X x) { return 1 / sqrt(x); }
 inline unsigned __float_as_uint(float x) { return simulator::as<unsigned>(x); }
 inline float __uint_as_float(unsigned x) { return simulator::as<float>(x); }
 inline long long __double_as_longlong(double x) { return simulator::as<long long>(x); }
 inline double __longlong_as_double(long long x) { return simulator::as<double>(x); }
-template <class X> void atomicCAS(X *at, X expected, X x) { if (*at == expected) *at = x; }
+template <class X> X atomicCAS(X *at, X expected, X x) { X old = *at; if (old == expected) *at = x; return old; }
+template <class X> void atomicAdd(X *at, X x) { *at += x; }
 template <class X> void atomicMin(X *at, X x) { if (x < *at) *at = x; }
 template <class X> void atomicMax(X *at, X x) { if (x > *at) *at = x; }
 

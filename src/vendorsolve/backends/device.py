@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Memory(Protocol):
-    """Plain, blocking allocation and copies, for `vendorsolve check` and the tests. Plans never use it."""
+    """Plain, blocking allocation and copies, for checks and for analysing a pattern. Ordinary runs never use it."""
 
     def allocate(self, size: int) -> int: ...
     def free(self, address: int) -> None: ...
@@ -42,6 +42,7 @@ class Device(ABC):
     memory: Memory
     is_host = False
     default_stream = 0  # a non-null name for the legacy default stream
+    sparse_alignment = 1  # in bytes, of what sparse products write, and of a COO pattern's rows
 
     @property
     def memory_limit(self) -> int:
@@ -72,6 +73,10 @@ class Device(ABC):
 
     def alignment(self, dtype: DType) -> int:
         return dtype.itemsize
+
+    def wait(self, stream: int | None) -> bool:
+        """Wait for a stream, or for all. One that is being captured cannot be waited for, and gives False."""
+        return True
 
     @abstractmethod
     def check_address(self, name: str, address: int, size: int) -> None:

@@ -26,7 +26,7 @@ class Problem:
     source: View
 
     def __init_subclass__(cls) -> None:
-        cls.operation = cls.__name__.lower()
+        cls.operation = cls.__name__.replace("Dense", "_dense").lower()
 
     def __init__(self, **fields: Any) -> None:
         vars(self).update(fields)
@@ -209,3 +209,15 @@ class Geev(Problem):
     vl: View | None
     vr: View | None
     info: View
+
+
+class Gtsv(Solve):
+    """`a` is the diagonal."""
+
+    dl: View
+    du: View
+    pivot: bool
+
+    @property
+    def order(self) -> float:
+        return self.a.rows

@@ -112,6 +112,13 @@ class Recorder(Builder, ABC):
     def run_helper(self, name: str, over: View, band: Band, fields: dict[str, Field]) -> None:
         """Add the helper `name`, which visits the elements of `over` in `band`."""
 
+    @abstractmethod
+    def sparse_helper(self, name: str, items: int, /, **fields: Field) -> None:
+        """Add one of the loops that sparse.py describes, over so many items."""
+
+    @abstractmethod
+    def compress(self, m: int, n: int, /, **fields: Field) -> None: ...
+
     def helper(self, name: str, over: View, band: Band = ALL, /, **fields: Field) -> None:
         if not over.is_empty:
             self.run_helper(name, over, band, fields)

@@ -66,7 +66,7 @@ struct Progress {
         stalled = int(end) == high ? stalled + 1 : 0;
         high = end;
         sweeps_left--;
-        return wave_any(is_active());
+        return wave_ballot(is_active());
     }
 };
 

@@ -12,12 +12,12 @@ typedef unsigned long long u64;
 #ifdef __HIP__
 template <class X> INLINE X shuffle(X x, int lane, int width) { return __shfl(x, lane, width); }
 template <class X> INLINE X shuffle_xor(X x, int mask) { return __shfl_xor(x, mask); }
-INLINE bool wave_any(bool holds) { return __any(holds); }
+INLINE u64 wave_ballot(bool holds) { return __ballot(holds); }
 INLINE void wave_sync() { __syncthreads(); }  // only blocks of one wavefront call it
 #else
 template <class X> INLINE X shuffle(X x, int lane, int width) { return __shfl_sync(~0u, x, lane, width); }
 template <class X> INLINE X shuffle_xor(X x, int mask) { return __shfl_xor_sync(~0u, x, mask); }
-INLINE bool wave_any(bool holds) { return __any_sync(~0u, holds); }
+INLINE u64 wave_ballot(bool holds) { return __ballot_sync(~0u, holds); }
 INLINE void wave_sync() { __syncwarp(); }
 #endif
 

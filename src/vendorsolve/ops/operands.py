@@ -33,9 +33,15 @@ class Operands:
         self._source: View | None = None
 
     def _declare(
-        self, name: str, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], access: Access
+        self,
+        name: str,
+        dtype: DType,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        access: Access,
+        alignment: int = 1,
     ) -> Address:
-        buffer = Buffer(name, dtype, shape, strides, self.device.alignment(dtype), access)
+        buffer = Buffer(name, dtype, shape, strides, max(self.device.alignment(dtype), alignment), access)
         if buffer.nbytes > MAX_BYTES:
             raise ArgumentError(
                 f"{name} has shape {shape} and strides {strides}: {buffer.nbytes} bytes; the limit is {MAX_BYTES}"
@@ -59,14 +65,18 @@ class Operands:
             )
         return int(stride)
 
+    def _steps(self, name: str, rows: int, cols: int, order: str, ld: Any) -> tuple[int, int]:
+        """From one row to the next, and from one column to the next."""
+        length, line = (rows, "column") if order == "F" else (cols, "row")
+        why = f", the length of a {line} of {name}"
+        step = max(length if ld is None else integer(f"ld{name}", ld, length, why=why), 1)
+        return (1, step) if order == "F" else (step, 1)
+
     def _matrices(
         self, name: str, dtype: DType, rows: int, cols: int, order: str, ld: Any, stride: Any, access: Access
     ) -> View:
-        length, lines, line = (rows, cols, "column") if order == "F" else (cols, rows, "row")
-        why = f", the length of a {line} of {name}"
-        ld = max(length, 1) if ld is None else max(integer(f"ld{name}", ld, length, why=why), 1)
-        stride = self._stride(name, stride, length, lines, ld, access)
-        down, across = (1, ld) if order == "F" else (ld, 1)
+        down, across = self._steps(name, rows, cols, order, ld)
+        stride = self._stride(name, stride, *((rows, cols) if order == "F" else (cols, rows)), down * across, access)
         address = self._declare(name, dtype, (self.batch, rows, cols), (stride, down, across), access)
         return View(address, dtype, self.batch, rows, cols, down, across, stride if self.batch > 1 else 0)
 
@@ -113,6 +123,10 @@ class Operands:
         dtype = dtype or self.dtype
         if isinstance(value, str) and value == "device":
             return self._declare(name, dtype, (1,), (1,), "read")
+        if dtype == INT32:
+            return integer(
+                name, int(value) if isinstance(value, float) and value.is_integer() else value, -(2**31), MAX_ORDER
+            )
         if not isinstance(value, numbers.Complex) or (value.imag and not is_complex(dtype)):
             raise refuse(name, value, f'a {"" if is_complex(dtype) else "real "}number or "device"')
         largest = float(np.finfo(dtype).max)

@@ -4,18 +4,22 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec
 
+import numpy as np
+
 from ..backends.algorithm import Algorithm
 from ..backends.device import Device
 from ..backends.empty import EMPTY
 from ..backends.problems import Problem
 from ..backends.recorder import Recorder
+from ..backends.sparse import FromDense, Sparse
 from ..devices import device as open_device
 from ..errors import ArgumentError, UnsupportedError
 from ..runtime.buffers import Buffer
-from ..runtime.dtypes import NAMES
+from ..runtime.dtypes import ALL_NAMES, checked_dtype
 from ..runtime.plan import Origin, Plan
 from ..runtime.program import Program
 from .arguments import refuse
+from .indices import check_indices
 
 Arguments = ParamSpec("Arguments")
 
@@ -48,19 +52,42 @@ def planner(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
     return plan
 
 
-def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
-    device = request.device
-    recorder = device.recorder(request.capturable)
-    algorithm = _record(request, recorder)
-    program = Program(device.pool, recorder, request.buffers, device.is_host)
+class SparseRequest(NamedTuple):
+    request: Request
+    problem: Sparse
 
-    dtype = NAMES[request.problem.dtype]
-    # Only plain values are stored, so that a pickle outlives NumPy's classes and ours.
-    stored = {
-        key: v.item() if hasattr(v, "item") else v for key, v in arguments.items() if key not in ("device", "dtype")
-    }
+    def check(self, rows: int, cols: int, stream: int | None) -> None:
+        if self.request.device.wait(stream):
+            check_indices(self.request.device, self.problem.indices, self.problem.operation, rows, cols)
+
+    def analysed(self, rows: int, cols: int) -> Program:
+        return _make_program(self.request._replace(problem=self.problem.but(bound=(rows, cols))))[0]
+
+
+def _make_program(request: Request) -> tuple[Program, str]:
+    recorder = request.device.recorder(request.capturable)
+    algorithm = _record(request, recorder)
+    return Program(request.device.pool, recorder, request.buffers, request.device.is_host), algorithm
+
+
+def _plain(key: str, value: Any) -> Any:
+    """Only plain values are stored, so that a pickle outlives NumPy's classes."""
+    if key.endswith("dtype") and value is not None:
+        return ALL_NAMES[checked_dtype(value, key, ALL_NAMES)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
+    device, problem = request.device, request.problem
+    program, algorithm = _make_program(request)
+    stored = {key: _plain(key, value) for key, value in arguments.items() if key != "device"}
+    dtype = stored.pop("dtype")
     title = f"{name}({', '.join([dtype, *(f'{key}={value!r}' for key, value in stored.items())])})"
-    return Plan(program, Origin(device, algorithm, title, (replan, (PICKLE_FORMAT, name, device.name, dtype, stored))))
+    pickled = replan, (PICKLE_FORMAT, name, device.name, dtype, stored)
+    indexed = None
+    if isinstance(problem, Sparse) and not isinstance(problem, FromDense):
+        indexed = SparseRequest(request._replace(algorithm=algorithm), problem)
+    return Plan(program, Origin(device, algorithm, title, pickled, indexed))
 
 
 def _named(request: Request, recorder: Recorder) -> Algorithm | None:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ..errors import ArgumentError
 from .arrays import Array
-from .dtypes import DType
+from .dtypes import DType, canonical, name_of
 
 Access: TypeAlias = Literal["read", "write", "readwrite", "unused"]
 
@@ -76,8 +76,8 @@ def check_workspace(array: Array, needed: int) -> None:
 
 def check_array(buffer: Buffer, array: Array) -> None:
     """An array fits if it has the buffer's layout (or is larger along its axes), or is flat and long enough."""
-    if array.dtype != buffer.dtype:
-        raise ArgumentError(f"{buffer.name} has dtype {array.dtype}; the plan takes {buffer.dtype}")
+    if array.dtype != buffer.dtype and canonical(array.dtype) != buffer.dtype:
+        raise ArgumentError(f"{buffer.name} has dtype {name_of(array.dtype)}; the plan takes {name_of(buffer.dtype)}")
     if buffer.is_written:
         check_writable(buffer.name, array)
     given, wanted = _axes(array.shape, array.strides), _axes(buffer.shape, buffer.byte_strides)

@@ -40,6 +40,7 @@ class Builder:
         self.steps: list[Step] = []
         self.setup: list[Step] = []
         self.teardown: list[Step] = []
+        self.kept: list[object] = []  # for as long as the steps can run
         self.workspace_bytes = 0
         self.host_bytes = 0
         self.handles = 0
@@ -80,11 +81,11 @@ class Builder:
         self.host_bytes += round_up(size, HOST_ALIGNMENT)
         return address
 
-    def descriptor(self, create: Dispatcher, destroy: Dispatcher) -> Load:
+    def descriptor(self, create: Dispatcher, destroy: Dispatcher, /, **arguments: Argument) -> Load:
         """A slot for a vendor's object, which is made with the frame and freed with it."""
         slot = self.host_scratch(8)
-        self.configure(create, **{_only_parameter(create): slot})
-        free = make_call(self.library, destroy, None, {_only_parameter(destroy): Load(slot)})
+        self.configure(create, **arguments, **{_first_parameter(create): slot})
+        free = make_call(self.library, destroy, None, {_first_parameter(destroy): Load(slot)})
         self.teardown.append(UnlessZero([free], Load(slot)))
         return Load(slot)
 
@@ -155,6 +156,5 @@ class Builder:
         self._lane_scratch = None
 
 
-def _only_parameter(dispatcher: Dispatcher) -> str:
-    [(name, _, _)] = family_of(dispatcher).routine(None).parameters
-    return name
+def _first_parameter(dispatcher: Dispatcher) -> str:
+    return family_of(dispatcher).routine(None).parameters[0][0]

@@ -1,5 +1,7 @@
-"""The four precisions."""
+"""The four precisions, and the narrow types that sparse operations also take."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,18 +18,31 @@ NAMES: dict[DType, str] = {np.dtype(name): name for name in ("float32", "float64
 _REAL = {dtype: np.finfo(dtype).dtype for dtype in NAMES}
 _COMPLEX = {dtype: np.promote_types(dtype, np.complex64) for dtype in NAMES}
 
+FLOAT16: DType = np.dtype(np.float16)
+FLOAT32: DType = np.dtype(np.float32)
+INT8: DType = np.dtype(np.int8)
+BFLOAT16: DType = np.dtype("V2")  # NumPy has none; this is how the CUDA array interface spells it
+ALL_NAMES = {**NAMES, FLOAT16: "float16", BFLOAT16: "bfloat16", INT8: "int8", INT32: "int32"}
 
-def checked_dtype(value: Any) -> DType:
-    try:
-        dtype: DType | None = None if value is None else np.dtype(value)
-    except (TypeError, ValueError, SyntaxError, OverflowError):
-        dtype = None
-    if dtype is None or dtype not in NAMES:
-        raise ArgumentError(f"dtype is {repr(value) if dtype is None else dtype}; it must be one of {_CHOICES}")
+
+def name_of(dtype: DType) -> str:
+    return ALL_NAMES.get(dtype) or str(dtype)
+
+
+def canonical(dtype: DType) -> DType:
+    """ml_dtypes' bfloat16, as ours."""
+    return BFLOAT16 if dtype.kind == "V" and dtype.name == "bfloat16" else dtype
+
+
+def checked_dtype(value: Any, name: str = "dtype", choices: Mapping[DType, str] = NAMES) -> DType:
+    dtype: DType | None = BFLOAT16 if isinstance(value, str) and value == "bfloat16" else None
+    if dtype is None and value is not None:
+        with suppress(TypeError, ValueError, SyntaxError, OverflowError):
+            dtype = canonical(np.dtype(value))
+    if dtype is None or dtype not in choices:
+        shown = repr(value) if dtype is None else name_of(dtype)
+        raise ArgumentError(f"{name} is {shown}; it must be one of {', '.join(choices.values())}")
     return dtype
-
-
-_CHOICES = ", ".join(NAMES.values())
 
 
 def is_complex(dtype: DType) -> bool:

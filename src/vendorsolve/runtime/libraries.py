@@ -55,6 +55,7 @@ _FINDERS: dict[str, Callable[[], str]] = {
     "cublas": partial(find_nvidia, "cublas"),
     "cuda": lambda: "libcuda.so.1",
     "cusolver": partial(find_nvidia, "cusolver"),
+    "cusparse": partial(find_nvidia, "cusparse"),
     "host": lambda: _ffi.__file__,
     "lapack": find_openblas,
 }

@@ -35,6 +35,13 @@ class CEntry(NamedTuple):
     plan: int
 
 
+class Indexed(Protocol):
+    """What a plan with index buffers, `rows` and `cols`, does with their addresses."""
+
+    def check(self, rows: int, cols: int, stream: int | None) -> None: ...
+    def analysed(self, rows: int, cols: int) -> Program: ...
+
+
 class Origin(NamedTuple):
     """Where a plan comes from."""
 
@@ -42,6 +49,7 @@ class Origin(NamedTuple):
     algorithm: str
     title: str
     pickled: tuple[Callable[..., "Plan"], tuple[Any, ...]]
+    indexed: Indexed | None = None
 
 
 class Plan:
@@ -85,6 +93,8 @@ class Plan:
                 break
         work = workspace if type(workspace) is trusted else 0 if workspace is None else self._work(workspace)
         queue = 0 if stream is None else stream if type(stream) is int and stream else self._stream(stream)
+        if trusted is None and self._origin.indexed:
+            self._check_indices(self._origin.indexed, self._by_name(addresses), queue or self._c.stream)
         try:
             status = _run(self._c, addresses, work, queue)
         except OverflowError:
@@ -95,6 +105,14 @@ class Plan:
             raise
         if status:
             raise self._refusal(addresses, work) if status == lib.VS_BAD_BUFFER else runner_error(status)
+
+    def _by_name(self, addresses: Sequence[int]) -> dict[str, int]:
+        known = {name: address for name, (address, _) in self._bound.items()}
+        return known | dict(zip((buffer.name for buffer in self._buffers), addresses, strict=True))
+
+    def _check_indices(self, indexed: Indexed, known: Mapping[str, int], stream: int | None) -> None:
+        if all(known[name] or not self._sizes[name] for name in ("rows", "cols")):  # else the runner refuses the null
+            indexed.check(known["rows"], known["cols"], stream)
 
     def _work(self, workspace: Pointer) -> int:
         return self._address(self._workspace, workspace)
@@ -133,8 +151,7 @@ class Plan:
     def _refusal(self, addresses: Sequence[int], workspace: Any) -> ArgumentError:
         """Says what the runner found wrong with an address."""
         failure = lib.vs_last_failure()
-        known = {name: address for name, (address, _) in self._bound.items()}
-        known.update(zip((buffer.name for buffer in self._buffers), addresses, strict=True))
+        known = self._by_name(addresses)
         known["workspace"] = workspace or known.get("workspace", 0)
         every = (*self._program.buffers, self._workspace)
         buffer = every[failure.culprit]
@@ -144,7 +161,11 @@ class Plan:
         return ArgumentError(f"{first} overlaps {second}; a buffer that is written must overlap no other")
 
     def bind(self, stream: Stream = None, **buffers: Pointer) -> "Plan":
-        """A plan over the remaining buffers, which keeps these alive. `workspace` can be bound too."""
+        """A plan over the remaining buffers, which keeps these alive. `workspace` can be bound too.
+
+        Binding a sparse pattern's `rows` and `cols` analyses it. That may allocate and wait; the indices must then
+        stay as they are, and the new plan serves one run at a time.
+        """
         free = {buffer.name: buffer for buffer in (*self._buffers, self._workspace)}
         bound = dict(self._bound)
         for name, value in buffers.items():
@@ -156,7 +177,13 @@ class Plan:
             bound[name] = address, value
         if stream is not None:
             bound["stream"] = pointers.stream_address(stream), stream
-        return Plan(self._program, self._origin, bound)
+        program, indexed = self._program, self._origin.indexed
+        if indexed and {"rows", "cols"} <= bound.keys() and buffers.keys() & {"rows", "cols"}:
+            known = {name: address for name, (address, _) in bound.items()}
+            if self._trusted is None:
+                self._check_indices(indexed, known, None)
+            program = indexed.analysed(known["rows"], known["cols"])
+        return Plan(program, self._origin, bound)
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:

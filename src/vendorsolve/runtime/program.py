@@ -42,7 +42,9 @@ class Program:
                 "capturable": not self.blocks_host,
             },
         )
-        weakref.finalize(self, pool.close_program, self.c, (steps, setup, teardown, c_buffers)).atexit = False
+        weakref.finalize(
+            self, pool.close_program, self.c, (steps, setup, teardown, c_buffers, builder.kept)
+        ).atexit = False
         check(lib.vs_program_open(self.c))
         if builder.handles:
             pool.warm(builder.handles, 1)

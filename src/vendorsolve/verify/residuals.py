@@ -11,12 +11,14 @@ import numpy as np
 from .samples import Array, Arrays, adjoint
 
 LIMIT = 30.0  # LAPACK's threshold
+TRIDIAGONAL_ORDER = 100  # the most that counts as n: a tridiagonal solve's error does not grow with its length
 
 
 def residual(operation: str, inputs: Arrays, outputs: Arrays, options: Mapping[str, Any]) -> float:
     """The worst measure of any matrix; infinite if one is not a number."""
-    eps = float(np.finfo(inputs["a"].dtype).eps)
+    eps = float(np.finfo(next(iter(inputs.values())).dtype).eps)
     n = max(length for array in inputs.values() for length in (*array.shape[1:], 1))
+    n = min(n, TRIDIAGONAL_ORDER) if operation == "gtsv" else n
     with np.errstate(all="ignore"):
         measures = _MEASURES[operation](_widened(inputs), _widened(outputs), **options)
     worst = float(np.max([np.max(measure, initial=0) for measure in measures], initial=0))
@@ -215,7 +217,33 @@ def geev(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     return measures
 
 
+def gtsv(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
+    x, dl, d, du = got["b"], given["dl"][:, 1:, None], given["d"][..., None], given["du"][:, :-1, None]
+    error = d * x - given["b"]
+    error[:, 1:] += dl * x[:, :-1]
+    error[:, :-1] += du * x[:, 1:]
+    peak = np.abs(np.concatenate([dl, d, du], axis=1)).max(axis=1, initial=0)
+    return [np.abs(error).max(axis=1, initial=0) / (peak * np.abs(x).max(axis=1, initial=0))]
+
+
 _MEASURES: dict[str, Any] = {
     measure.__name__: measure
-    for measure in (getrf, getrs, solve, potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr, qr, syevd, sytrd, gesvd, geev)
+    for measure in (
+        getrf,
+        getrs,
+        solve,
+        potrf,
+        potrs,
+        trsm,
+        syrk,
+        geqrf,
+        orgqr,
+        ormqr,
+        qr,
+        syevd,
+        sytrd,
+        gesvd,
+        geev,
+        gtsv,
+    )
 }

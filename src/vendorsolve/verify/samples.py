@@ -82,3 +82,7 @@ class Sampler:
 
     def geev(self, n: int, **_: Any) -> Arrays:
         return {"a": self.normal(n, n)}
+
+    def gtsv(self, m: int, nrhs: int, pivot: bool = True, **_: Any) -> Arrays:
+        dl, d, du = (self.normal(m, 1)[..., 0] for _ in range(3))
+        return {"dl": dl, "d": d if pivot else d + 20, "du": du, "b": self.normal(m, nrhs)}

@@ -12,16 +12,18 @@ from ...raw import cblas, host
 from ...runtime.builder import make_call
 from ...runtime.dtypes import DType, real_of
 from ...runtime.pool import Pool
-from ..algorithm import Algorithm
+from ..algorithm import Algorithm, require
 from ..composites import QR
 from ..device import Device
 from ..problems import Problem
-from . import factorisations, spectral
+from ..sparse import CONVERSIONS, SCATTER
+from . import factorisations, spectral, tridiagonal
 from .recorder import CpuRecorder
 
 # OpenBLAS ends the process when more than 64 calls are inside it at once. Its own threads count too.
 MAX_CALLERS = 32
-ALGORITHMS = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, "qr": QR}
+ALGORITHMS = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **tridiagonal.ALGORITHMS, **CONVERSIONS, "qr": QR}
+ALGORITHMS |= {"spmv": (SCATTER,), "spmm": (SCATTER,)}
 
 
 class HostMemory:
@@ -73,6 +75,7 @@ class CpuDevice(Device):
         return CpuRecorder(self, capturable, self.cores)
 
     def algorithms(self, problem: Problem) -> Sequence[Algorithm]:
+        require(problem.operation in ALGORITHMS, f"the cpu has no {problem.operation}; a cuda device has")
         return ALGORITHMS[problem.operation]
 
     def components(self) -> list[tuple[str, str]]:

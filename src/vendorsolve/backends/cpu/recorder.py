@@ -11,7 +11,7 @@ from ...runtime.routines import INTEGER_RANGES, Dispatcher, family_of
 from ...runtime.steps import PACK, Address, Argument, Constant, Load
 from ..algorithm import require
 from ..device import Device
-from ..problems import Scalar
+from ..problems import Gtsv, Scalar
 from ..recorder import Field, Recorder
 from ..views import Band, View
 from ..wrappers import P, one_by_one
@@ -20,6 +20,7 @@ OPENBLAS = 0  # the kind of handle
 INT_MAX = INTEGER_RANGES["int32"][1]
 FLOPS_PER_LANE = 200_000  # less is done before a thread has started
 FLOPS_PER_CALL = 2_000  # what a call costs, however small its matrix
+FLOPS_PER_BANDED_ROW = 100  # in time: each waits for a division
 LARGE_ORDER = 256  # from here OpenBLAS's own threads pay, unless the batch has work for every core
 
 
@@ -34,10 +35,20 @@ class CpuRecorder(Recorder):
         region: list[Argument] = [over.batch, over.rows, over.cols, *band, *element]
         self.call_packed(getattr(host, name), {"region": region, **fields}, task=PACK)
 
+    def sparse_helper(self, name: str, items: int, /, **fields: Field) -> None:
+        self.call_packed(getattr(host, name), fields, task=PACK)
+
+    def compress(self, m: int, n: int, /, **fields: Field) -> None:
+        self.sparse_helper("compress", m * n, **fields)
+
     def each(self, p: P) -> AbstractContextManager[P]:
-        flops = p.order**2 * (p.right_hand_sides or p.order) + FLOPS_PER_CALL
+        is_banded = isinstance(p, Gtsv)
+        flops = (
+            p.order * (FLOPS_PER_BANDED_ROW if is_banded else p.order) * (p.right_hand_sides or p.order)
+            + FLOPS_PER_CALL
+        )
         lanes = min(self.cores, int(p.batch * flops / FLOPS_PER_LANE))
-        if p.order >= LARGE_ORDER and p.batch < self.cores:
+        if p.order >= LARGE_ORDER and p.batch < self.cores and not is_banded:
             lanes = 1
         return one_by_one(p, self, max(lanes, 1), threaded=True)
 

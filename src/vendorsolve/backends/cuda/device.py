@@ -2,8 +2,9 @@
 
 import ctypes
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from ..device import Device
 from ..gpu.small import SMALL
 from ..gpu.timings import Timings
 from ..problems import Gesvd, Problem
-from . import cholesky, compiler, eigen, lu, orthogonal, svd, triangular
+from ..sparse import Sparse
+from . import cholesky, compiler, eigen, lu, orthogonal, sparse, svd, triangular, tridiagonal
 from .driver import Driver
 from .handles import KINDS, handle_kind, hooks
 from .recorder import CudaRecorder
@@ -33,7 +35,7 @@ TIMINGS = Path(__file__).with_name("timings.json")
 
 ALGORITHMS = {
     operation: (SMALL[operation], *algorithms) if operation in SMALL else algorithms
-    for family in (lu, cholesky, triangular, orthogonal, eigen, svd)
+    for family in (lu, cholesky, triangular, orthogonal, eigen, svd, tridiagonal)
     for operation, algorithms in family.ALGORITHMS.items()
 }
 
@@ -43,9 +45,14 @@ def timings() -> Timings:
     return Timings(TIMINGS)
 
 
+class Token:
+    """Something to watch being dropped."""
+
+
 class CudaDevice(Device):
     kind = "cuda"
     default_stream = 1  # CU_STREAM_LEGACY
+    sparse_alignment = 16  # cuSPARSE 12 loads and stores those in vectors
 
     def __init__(self, driver: Driver) -> None:
         self.memory = self.driver = driver
@@ -56,6 +63,7 @@ class CudaDevice(Device):
         self.pool = Pool(calls, budget, MAX_HANDLES, driver.context, cuda.CU_STREAM_CAPTURE_MODE_RELAXED)
         self._versions: dict[str, tuple[int, ...]] = {}
         self._opening = threading.Lock()
+        self._dropped: list[ExitStack] = []
 
     def library(self, name: str) -> Library:
         return self.driver.library(name)
@@ -101,6 +109,26 @@ class CudaDevice(Device):
                     with suppress(UnsupportedError):  # a library without the setter has no such mode
                         self.call(setter, handle=handle, mode=mode)
 
+    def lasting(self, steps: CudaRecorder) -> ExitStack:
+        """For what must last as long as the steps. Freeing could break a capture, so garbage collection leaves it."""
+        self._free_dropped()
+        resources, token = ExitStack(), Token()
+        steps.kept.append(token)
+        weakref.finalize(token, self._dropped.append, resources).atexit = False
+        return resources
+
+    def _free_dropped(self) -> None:
+        with suppress(IndexError):  # another thread may take the last
+            while True:
+                self._dropped.pop().close()
+
+    def release(self) -> None:
+        super().release()
+        self._free_dropped()
+
+    def wait(self, stream: int | None) -> bool:
+        return self.driver.wait(stream)
+
     def check_address(self, name: str, address: int, size: int) -> None:
         place = self.driver.locate(address)
         if place is None:
@@ -115,6 +143,8 @@ class CudaDevice(Device):
         return CudaRecorder(self, capturable)
 
     def algorithms(self, problem: Problem) -> Sequence[Algorithm]:
+        if isinstance(problem, Sparse):
+            return sparse.algorithms(problem)
         ranked = timings().ranked(problem, ALGORITHMS[problem.operation])
         if isinstance(problem, Gesvd):
             # The table is of square matrices. Where QR first applies, only an own kernel is worth trying before it.
@@ -125,7 +155,7 @@ class CudaDevice(Device):
 
     def components(self) -> list[tuple[str, str]]:
         found = [("GPU", self.driver.describe())]
-        for name in (*KINDS, "nvrtc"):
+        for name in ("cusolver", "cublas", "cusparse", "nvrtc"):
             try:
                 found.append((name, ".".join(map(str, self.version(name))) if name in KINDS else compiler.version()))
             except Error as error:

@@ -118,12 +118,22 @@ class Driver:
         is_private = kind == bindings().CUmemorytype.CU_MEMORYTYPE_DEVICE and not managed
         return index if is_private else None, start + size - address
 
-    def allocate(self, size: int) -> int:
+    def wait(self, stream: int | None) -> bool:
         with self.current():
+            if stream is None:
+                call("cuCtxSynchronize")
+            elif call("cuStreamIsCapturing", stream):
+                return False
+            else:
+                call("cuStreamSynchronize", stream)
+        return True
+
+    def allocate(self, size: int) -> int:
+        with self.beside_captures():
             return int(call("cuMemAlloc", max(size, 1)))
 
     def free(self, address: int) -> None:
-        with self.current():
+        with self.beside_captures():
             call("cuMemFree", address)
 
     def upload(self, address: int, data: "NDArray[Any]") -> None:

@@ -10,7 +10,8 @@ from ..recorder import packed
 from ..screening import normalised_copy, screened_syevd
 from ..views import Band, View, triangle
 from ..wrappers import chunked, in_chunks
-from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, Settings, require_countable
+from .descriptors import Settings
+from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, require_countable
 
 SYEV_WORKSPACE = 1 << 30  # which also keeps XsyevBatched far from the 32,000 matrices where it fails
 SLOWER_ALONE = range(33, 129)  # orders where XsyevBatched takes longer for one matrix than for two
@@ -21,7 +22,7 @@ def jacobi_settings(
 ) -> Settings:
     values = ((set_tol, "tolerance", p.tol), (set_sweeps, "max_sweeps", p.max_sweeps))
     return Settings(
-        create, destroy, tuple((setter, name, value) for setter, name, value in values if value is not None)
+        create, destroy, values=tuple((setter, name, value) for setter, name, value in values if value is not None)
     )
 
 

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ...errors import UnsupportedError
-from ...raw import cublas, cuda, cusolver
+from ...raw import cublas, cuda, cusolver, cusparse
 from ...runtime.builder import make_call
 from ...runtime.libraries import Library
 from ...runtime.pool import FIRST, SECOND, THIRD, HandleKind
@@ -20,6 +20,7 @@ class Kind(NamedTuple):
     size: int  # the device memory that one handle holds
     majors: tuple[int, ...]  # the versions whose headers the signatures were proved against
     default_modes: tuple[tuple[Dispatcher, int], ...]  # what a borrower may have changed
+    prefix: str = ""  # of `create`, `destroy` and `set_stream`
 
 
 KINDS = {
@@ -32,14 +33,19 @@ KINDS = {
         (cublas.set_math_mode, cublas.CUBLAS_DEFAULT_MATH),
         (cublas.set_atomics_mode, cublas.CUBLAS_ATOMICS_NOT_ALLOWED),
     )),
+    "cusparse": Kind(2, cusparse, 2 << 20, (12,), ((cusparse.set_pointer_mode, cusparse.CUSPARSE_POINTER_MODE_HOST),)),
+    "cusolver_sp": Kind(3, cusolver, 96 << 20, (11, 12), (), "sp_"),
 }  # fmt: skip
 
 
 def handle_kind(kind: Kind, library: Callable[[str], Library]) -> HandleKind:
+    create, destroy, attach = (
+        getattr(kind.routines, kind.prefix + name) for name in ("create", "destroy", "set_stream")
+    )
     return HandleKind(
-        create=make_call(library, kind.routines.create, None, {"handle": FIRST}),
-        destroy=make_call(library, kind.routines.destroy, None, {"handle": FIRST}),
-        attach=make_call(library, kind.routines.set_stream, None, {"handle": FIRST, "streamId": SECOND}),
+        create=make_call(library, create, None, {"handle": FIRST}),
+        destroy=make_call(library, destroy, None, {"handle": FIRST}),
+        attach=make_call(library, attach, None, {"handle": FIRST, "streamId": SECOND}),
         size=kind.size,
     )
 

@@ -1,15 +1,15 @@
-"""Writes cuSOLVER and cuBLAS calls as steps, with their workspaces."""
+"""Writes calls of NVIDIA's libraries as steps, with their workspaces."""
 
 import ctypes
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...errors import UnsupportedError, VendorError
-from ...raw import cublas, cuda, cusolver
+from ...raw import cublas, cuda, cusolver, cusparse
 from ...runtime.builder import make_call
 from ...runtime.dtypes import INT32, NAMES, DType
 from ...runtime.routines import Dispatcher, family_of
@@ -18,6 +18,7 @@ from ..algorithm import require
 from ..gpu.recorder import GpuRecorder, Launch
 from ..problems import Problem, Scalar
 from ..wrappers import P, one_by_one
+from .descriptors import Settings, made, parameter_names
 from .handles import KINDS
 
 if TYPE_CHECKING:
@@ -38,21 +39,11 @@ DATA_TYPES = dict(
 )
 
 
-class Settings(NamedTuple):
-    """One of cuSOLVER's opaque parameter objects: how it is made and freed, and what is set in it."""
-
-    create: Dispatcher
-    destroy: Dispatcher
-    values: tuple[tuple[Dispatcher, str, float], ...] = ()  # setter, its parameter, the value
-    zeroes_workspace: bool = False
-
-
 DEFAULTS = Settings(cusolver.create_params, cusolver.destroy_params)
-
-
-@cache
-def parameter_names(dispatcher: Dispatcher, dtype: DType) -> list[str]:
-    return [name for name, _, _ in family_of(dispatcher).routine(dtype).parameters]
+POINTER_MODES = {  # the setter, then the modes for scalars on the host and on the device
+    "cublas": (cublas.set_pointer_mode, cublas.CUBLAS_POINTER_MODE_HOST, cublas.CUBLAS_POINTER_MODE_DEVICE),
+    "cusparse": (cusparse.set_pointer_mode, cusparse.CUSPARSE_POINTER_MODE_HOST, cusparse.CUSPARSE_POINTER_MODE_DEVICE),
+}
 
 
 class CudaRecorder(GpuRecorder):
@@ -86,24 +77,39 @@ class CudaRecorder(GpuRecorder):
         """Room for an `info` that could only report a bad argument."""
         return self.matrices(INT32, 1, 1).address
 
+    def slot(self, settings: Settings) -> Load:
+        """The object, made once for each frame."""
+        slot = self.descriptor(settings.create, settings.destroy, **settings.arguments)
+        for setter, name, value in settings.values:
+            setting: dict[str, Argument] = {parameter_names(setter)[0]: slot, name: value}
+            self.configure(setter, **setting)
+        return slot
+
+    @contextmanager
+    def scalars(self, library: str, values: dict[str, tuple[Scalar, DType]]) -> Iterator[dict[str, Argument]]:
+        """The scalars' addresses. One pointer mode covers them all, so they are all on the host or on the device."""
+        handle, (setter, host_mode, device_mode) = self.handle_of(library), POINTER_MODES[library]
+        on_device = any(isinstance(scalar, Address) for scalar, _ in values.values())
+        if values:
+            self.call(setter, handle=handle, mode=device_mode if on_device else host_mode)
+        yield {
+            name: self.on_device(scalar, dtype)
+            if on_device
+            else Constant(np.array(scalar, dtype).tobytes(), str(scalar))
+            for name, (scalar, dtype) in values.items()
+        }
+        if on_device:
+            self.call(setter, handle=handle, mode=host_mode)
+
     def blas(
         self, dispatcher: Dispatcher, p: Problem, scalars: dict[str, tuple[Scalar, DType]], /, **arguments: Argument
     ) -> None:
         handle = self.handle_of("cublas")
-        # One pointer mode covers all of a call's scalars.
-        on_device = any(isinstance(scalar, Address) for scalar, _ in scalars.values())
-        for name, (scalar, dtype) in scalars.items():
-            constant = None if on_device else Constant(np.array(scalar, dtype).tobytes(), str(scalar))
-            arguments[name] = constant or self.on_device(scalar, dtype)
-        if scalars:
-            mode = cublas.CUBLAS_POINTER_MODE_DEVICE if on_device else cublas.CUBLAS_POINTER_MODE_HOST
-            self.call(cublas.set_pointer_mode, handle=handle, mode=mode)
         # Without the caller's workspace cuBLAS allocates during a capture. cublasSetStream forgets it, on every run.
         size = BLAS_WORKSPACE if p.order >= 256 else SMALL_BLAS_WORKSPACE
-        self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
-        self.call(dispatcher, p.dtype, handle=handle, **arguments)
-        if on_device:
-            self.call(cublas.set_pointer_mode, handle=handle, mode=cublas.CUBLAS_POINTER_MODE_HOST)
+        with self.scalars("cublas", scalars) as addresses:
+            self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
+            self.call(dispatcher, p.dtype, handle=handle, **arguments, **addresses)
 
     def solver(
         self, dispatcher: Dispatcher, dtype: DType, settings: Settings = DEFAULTS, /, **arguments: Argument
@@ -118,10 +124,7 @@ class CudaRecorder(GpuRecorder):
             if name.startswith("dataType") or name == "computeType":
                 arguments.setdefault(name, DATA_TYPES[dtype])
         if "params" in names:
-            arguments["params"] = slot = self.descriptor(settings.create, settings.destroy)
-            for setter, name, value in settings.values:
-                setting: dict[str, Argument] = {name: value}
-                self.configure(setter, info=slot, **setting)
+            arguments["params"] = self.slot(settings)
         if query := getattr(cusolver, f"{family.name}_buffer_size", None):
             sizes = self._workspace_sizes(query, dtype, settings, arguments)
             arguments.update(sizes)
@@ -147,36 +150,31 @@ class CudaRecorder(GpuRecorder):
         question |= {
             name: None if isinstance(v, Address | Load) else v for name, v in arguments.items() if name in names
         }
+        self.ask("cusolver", query, dtype, **question | ({"params": settings} if "params" in names else {}))
+        sizes = {name: answer.value for name, answer in answers.items()}
+        if not all(0 <= size < 1 << 56 for size in sizes.values()):
+            raise UnsupportedError(
+                f"{family_of(query).routine(dtype).symbol} overflows its limit of {INT_MAX} elements"
+            )
+        return sizes
+
+    def ask(self, library: str, query: Dispatcher, dtype: DType | None, /, **question: Any) -> None:
+        """Call a query now, with a handle, and with an object made for each argument that is `Settings`."""
+        question["handle"] = None
         symbol = make_call(self.library, query, dtype, question).routine.symbol  # refuses a size that does not fit
         with ExitStack() as stack:
-            question["handle"] = stack.enter_context(self.device.borrow("cusolver", None))
-            if "params" in names:
-                question["params"] = stack.enter_context(self._made(settings))
+            question["handle"] = stack.enter_context(self.device.borrow(library, None))
             try:
+                question |= {
+                    k: stack.enter_context(made(self.device, v)) for k, v in question.items() if isinstance(v, Settings)
+                }
                 self.device.call(query, dtype, **question)
             except VendorError as error:
                 if error.status.endswith(("INVALID_VALUE", "NOT_SUPPORTED")):
                     raise UnsupportedError(
-                        f"{symbol} refuses these sizes; its limit is about {INT_MAX} elements"
+                        f"{symbol} refuses these types or sizes; it takes about {INT_MAX} elements"
                     ) from error
                 raise
-        sizes = {name: answer.value for name, answer in answers.items()}
-        require(
-            all(0 <= size < 1 << 56 for size in sizes.values()), f"{symbol} overflows its limit of {INT_MAX} elements"
-        )
-        return sizes
-
-    @contextmanager
-    def _made(self, settings: Settings) -> Iterator[int | None]:
-        made = ctypes.c_void_p()
-        [name] = parameter_names(settings.create, INT32)
-        self.device.call(settings.create, **{name: ctypes.byref(made)})
-        try:
-            for setter, parameter, value in settings.values:
-                self.device.call(setter, **{name: made, parameter: value})
-            yield made.value
-        finally:
-            self.device.call(settings.destroy, **{name: made})
 
 
 def require_countable(*elements: int) -> None:

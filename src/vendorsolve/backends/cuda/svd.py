@@ -12,8 +12,9 @@ from ..recorder import packed
 from ..screening import screened_gesvd
 from ..views import View
 from ..wrappers import chunked
+from .descriptors import Settings
 from .eigen import jacobi_settings
-from .recorder import DATA_TYPES, JOB, CudaRecorder, Settings, require_countable
+from .recorder import DATA_TYPES, JOB, CudaRecorder, require_countable
 
 LARGEST_BATCHED = 32
 

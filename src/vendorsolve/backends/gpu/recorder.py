@@ -17,6 +17,8 @@ from ..views import NO_VIEW, Band, View
 MAX_GRID = (2**31 - 1, 65535, 65535)
 HELPER_THREADS = 256
 BOX_LOG = 10  # a helper's block visits 2**10 elements
+SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
+PIECE = 2048  # the most of a dense row that one block compresses
 RESIDUAL_SLACK = 15  # half the threshold of LAPACK's own tests
 FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
 
@@ -78,6 +80,17 @@ class GpuRecorder(Recorder):
         module = helper_module("helpers", dtype, self.limits.wave)
         region: Field = [over.batch, over.rows, over.cols, *band, log_rows, log_cols]
         self.launch(Launch(module, name, grid, HELPER_THREADS), {"region": region, **fields})
+
+    def sparse_helper(self, name: str, items: int, /, **fields: Field) -> None:
+        wave = self.limits.wave
+        grid = min(max(ceil_div(items, wave), 1), SPARSE_BLOCKS), 1, 1
+        self.launch(Launch(Module("sparse", (("WAVE", wave),)), name, grid, wave), fields)
+
+    def compress(self, m: int, n: int, /, **fields: Field) -> None:
+        pieces = max(ceil_div(n, PIECE), 1)
+        fields |= {"starts": self.matrices(INT64, 1, m * pieces).address, "pieces": pieces}
+        for name, blocks in (("count_entries", m * pieces), ("sum_counts", 1), ("write_entries", max(m * pieces, 256))):
+            self.sparse_helper(name, blocks * self.limits.wave, **fields)
 
     def prepare_peaks(self, peaks: View) -> None:
         self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)

@@ -3,9 +3,10 @@
 from ...kernels import Module
 from ...runtime.builder import round_up
 from ...runtime.dtypes import DType, real_of
-from ...runtime.steps import Address, Pack
+from ...runtime.steps import Pack
 from ..algorithm import Algorithm, require
 from ..problems import NOT_FINITE, Geqrf, Gesvd, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Scalar, Syevd, Sytrd, Trsm
+from ..sparse import factor
 from ..views import NO_VIEW, View, triangle
 from ..wrappers import in_chunks
 from . import teams
@@ -124,10 +125,9 @@ def solve(
     team = teams.column_team(n, slab.cols, a.dtype, steps.limits, shared=n * n)
     shared = team.tile_bytes(size, n, n) + team.tile_bytes(2 * size, n if DIVIDING in (forward, backward) else 1)
     shared += 2 * team.tile_bytes(4, n if pivots else 1)
-    factor = [alpha, 0.0, 0.0] if isinstance(alpha, Address) else [None, float(alpha.real), float(alpha.imag)]
     task: Pack = {
         "cols": b.cols, "slabs": slabs, **views(a=a, b=b, source=source, ipiv=ipiv), "conjugated": conjugated,
-        "alpha": [*factor],
+        "alpha": factor(alpha),
     }  # fmt: skip
     sweeps = {"FORWARD": forward, "BACKWARD": backward, "MIRRORED": mirrored, "PIVOTS": pivots}
     launch_in_registers(steps, "solve", slab, team, shared, task, triangular=False, slabs=slabs, **sweeps)

@@ -1,0 +1,27 @@
+"""Tridiagonal solves on the CPU."""
+
+from math import nan
+
+from ...raw import lapack
+from ...runtime.dtypes import INT32, real_of
+from ...runtime.steps import Load
+from ..algorithm import Algorithm
+from ..problems import Gtsv
+from .recorder import CpuRecorder
+
+
+def gtsv(p: Gtsv, steps: CpuRecorder) -> None:
+    m = p.a.rows
+    with steps.each(p) as p, steps.writing(p.b, p.source) as b:
+        diagonals = {"dl": p.dl.block(m - 1, 1, top=1), "d": p.a, "du": p.du.block(m - 1, 1)}
+        copies = {name: steps.like(diagonal) for name, diagonal in diagonals.items()}  # LAPACK overwrites them
+        for name, copy in copies.items():
+            steps.copy(copy, diagonals[name])
+        info, addresses = steps.matrices(INT32, 1, 1), {name: copy.address for name, copy in copies.items()}
+        steps.lapack(lapack.gtsv, p.dtype, info, n=m, nrhs=b.cols, **addresses, b=b.address, ldb=b.ld)
+        with steps.unless_zero(Load(info.address, 4)):  # at a zero pivot LAPACK stops, and leaves b finite
+            steps.fill(peak := steps.matrices(real_of(p.dtype), 1, 1), nan)
+            steps.rescale(b, peak, 0, screened=True)
+
+
+ALGORITHMS = {"gtsv": (Algorithm("pivoting", gtsv),)}

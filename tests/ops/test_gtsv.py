@@ -1,0 +1,89 @@
+import itertools
+
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ..running import DTYPES, assert_right, plans, run, sample
+
+
+def outputs_of(device, inputs, **options):
+    batch, m, nrhs = inputs["b"].shape
+    every = plans(device, "gtsv", inputs["b"].dtype, (m, nrhs), batch=batch, **options)
+    return [(plan, run(device, plan, inputs)) for plan in every]
+
+
+def check(device, inputs, **options):
+    inputs["dl"][:, 0], inputs["du"][:, -1] = np.nan, np.inf  # junk, to be ignored
+    checked = outputs_of(device, inputs, **options)
+    for plan, outputs in checked:
+        assert_right("gtsv", plan, inputs, outputs)
+    return checked
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("pivot", [True, False])
+@pytest.mark.parametrize("m", [1, 2, 3, 11, 100, 700])
+def test_systems(device, m, pivot, dtype):
+    for nrhs, batch in ((1, 37), (3, 2)):
+        assert check(device, sample("gtsv", dtype, (m, nrhs), batch, pivot=pivot), pivot=pivot)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_long_system_agrees_with_scipy(real_device, dtype):
+    inputs = sample("gtsv", dtype, (100_001, 2), 1, pivot=False)
+    bands = np.array([np.roll(inputs["du"][0], 1), inputs["d"][0], np.roll(inputs["dl"][0], -1)], complex)
+    expected = scipy.linalg.solve_banded((1, 1), bands, inputs["b"][0])
+    for plan, outputs in check(real_device, inputs, pivot=False):
+        np.testing.assert_allclose(outputs["b"][0], expected, rtol=0, atol=30 * np.finfo(dtype).eps, err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("m", [2, 11])
+def test_layouts(device, m):
+    gaps = {"stride_dl": 13, "stride_d": 14, "stride_du": 15, "ldb": 12, "stride_b": 150}
+    for order, source, nrhs in itertools.product("FC", (None, "F", "C"), (1, 3)):
+        check(
+            device, sample("gtsv", "float64", (m, nrhs), pivot=False), pivot=False, order=order, source=source, **gaps
+        )
+
+
+def test_one_matrix_serves_the_whole_batch(device):
+    inputs = sample("gtsv", "float32", (11, 1), 4, pivot=False)
+    inputs |= {name: np.repeat(inputs[name][:1], 4, axis=0) for name in ("dl", "d", "du")}
+    check(device, inputs, pivot=False, stride_dl=0, stride_d=0, stride_du=0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("m", [2, 10, 512, 3000])
+def test_a_zero_diagonal_needs_pivoting(device, m, dtype):
+    inputs = sample("gtsv", dtype, (m, 1), 2)
+    inputs["d"][:], inputs["dl"][:], inputs["du"][:] = 0, 1, 1
+    check(device, inputs)
+
+
+@pytest.mark.parametrize("m", [1, 3, 100])
+def test_a_singular_system_is_not_finite_and_harms_no_neighbour(device, m):
+    inputs = sample("gtsv", "float64", (m, 2), 3)
+    for name in ("dl", "d", "du"):
+        inputs[name][1, m // 2] = 0
+    for plan, outputs in outputs_of(device, inputs):
+        assert not np.isfinite(outputs["b"][1]).all(axis=0).any(), plan
+        assert_right("gtsv", plan, {name: v[::2] for name, v in inputs.items()}, {"b": outputs["b"][::2]})
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_extreme_scales(device, sign, dtype):
+    scale = 10.0 ** (sign * (30 if np.finfo(dtype).bits == 32 else 300))
+    inputs = sample("gtsv", dtype, (50, 1), pivot=False)
+    check(device, {name: values * scale for name, values in inputs.items()}, pivot=False)
+
+
+def test_random_systems(real_device):
+    @given(st.sampled_from(DTYPES), st.integers(1, 80), st.integers(1, 4), st.integers(1, 40), st.integers(0, 99))
+    def check_one(dtype, m, nrhs, batch, seed):
+        check(real_device, sample("gtsv", dtype, (m, nrhs), batch, seed))
+
+    check_one()
