@@ -156,8 +156,8 @@ def test_sparse_algorithms_go_by_layout(stand_in):
         "row_major",
         "column_major",
     ]
-    assert vs.algorithms(vs.spmv, stand_in, "float32", pattern, deterministic=True) == ["ordered"]
-    assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(9, 9, 20, "uint16")) == ["scatter"]
+    assert vs.algorithms(vs.spmv, stand_in, "float32", pattern, deterministic=True) == ["ordered", "direct"]
+    assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(9, 9, 20, "uint16")) == ["direct"]
     assert not called(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 0)))
 
 

@@ -24,6 +24,7 @@ def requests():
     yield "sytrd", "complex128", (125,), "small", {}
     yield from (("gtsv", "complex64", (m, 2), "small", {}) for m in (1, 5, 300))
     # The helpers
+    yield "gtsv", "float32", (2, 2), "pivoting", {}
     yield "getrf", "float32", (13, 13), "batched", {"source": "C"}
     yield "potrf", "float32", (13,), "batched", {}
     yield "geqrf", "float32", (13, 6), "batched", {}
@@ -45,11 +46,8 @@ def main():
         inputs = sample(operation, dtype, sizes, planned.buffers[0].shape[0], **options)
         assert_right(operation, planned, inputs, run(gpu, planned, inputs), **options)
     for operation in ("spmm", "to_dense", "from_dense"):
-        inputs, algorithm = (
-            sparse.inputs(operation, np.dtype(np.complex64), 7, 3),
-            "scan" if operation == "from_dense" else "scatter",
-        )
-        plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm=algorithm))
+        inputs = sparse.inputs(operation, np.dtype(np.complex64), 7, 3)
+        plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
     print(f"ran {len(plans)} plans")
 

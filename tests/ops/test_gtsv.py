@@ -25,7 +25,7 @@ def check(device, inputs, **options):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("pivot", [True, False])
-@pytest.mark.parametrize("m", [1, 2, 3, 11, 100, 700])
+@pytest.mark.parametrize("m", [1, 2, 3, 11, 32, 33, 100, 700])
 def test_systems(device, m, pivot, dtype):
     for nrhs, batch in ((1, 37), (3, 2)):
         assert check(device, sample("gtsv", dtype, (m, nrhs), batch, pivot=pivot), pivot=pivot)
@@ -77,8 +77,27 @@ def test_a_singular_system_is_not_finite_and_harms_no_neighbour(device, m):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_extreme_scales(device, sign, dtype):
     scale = 10.0 ** (sign * (30 if np.finfo(dtype).bits == 32 else 300))
-    inputs = sample("gtsv", dtype, (50, 1), pivot=False)
-    check(device, {name: values * scale for name, values in inputs.items()}, pivot=False)
+    for m, pivot in itertools.product((9, 50), (True, False)):
+        inputs = sample("gtsv", dtype, (m, 1), pivot=pivot)
+        check(device, {name: values * scale for name, values in inputs.items()}, pivot=pivot)
+
+
+@pytest.mark.parametrize("m", [20, 512])
+def test_constant_diagonals(device, m):
+    """Every sign and size of coefficient that leaves the solution in range."""
+    grid = [(below, d, above) for below in (1, -1) for d in np.linspace(-2.5, 2.5, 12) for above in (0.9, 1, 1.1)]
+    inputs = sample("gtsv", "float64", (m, 1), len(grid))
+    inputs["dl"][:], inputs["d"][:], inputs["du"][:] = np.transpose(grid)[..., None]
+    check(device, inputs)
+
+
+@pytest.mark.parametrize("m", [20, 200])
+def test_penalty_rows_cost_no_accuracy(device, m):
+    inputs = sample("gtsv", "float64", (m, 1), 1)
+    inputs["dl"][:], inputs["d"][:], inputs["du"][:], inputs["b"][:] = -1, 2, -1, 0
+    inputs["d"][0, [0, -1]], inputs["b"][0, -1] = 1e30, 1e30
+    for plan, outputs in check(device, inputs):
+        np.testing.assert_allclose(outputs["b"].ravel(), np.linspace(0, 1, m), atol=1e-11, err_msg=f"{plan}")
 
 
 def test_random_systems(real_device):

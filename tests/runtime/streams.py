@@ -39,7 +39,7 @@ class GateModule(NamedTuple):
 @contextmanager
 def held_up(gpu, stream, cycles):
     """Yields the function that tells whether the kernel in front has ended."""
-    kernel = gpu.driver.kernel(GateModule(), "gate", 0)
+    kernel = gpu.driver.kernel(GateModule(), "gate")
     address = int(call("cuMemHostAlloc", 8, 0))
     flags = (ctypes.c_int * 2).from_address(address)
     flags[:] = 0, 0

@@ -98,7 +98,7 @@ class Driver(HostMemory):
 
     current = nullcontext
 
-    def kernel(self, module, entry, shared_bytes):
+    def kernel(self, module, entry):
         self.modules.add(module)
         return ctypes.cast(compiled(module)[f"run_vs_{entry}"], ctypes.c_void_p).value if self.runs_kernels else 1
 
@@ -169,4 +169,4 @@ class SimulatedDevice(CudaDevice):
         ranked = super().algorithms(problem)
         if not self.driver.runs_kernels:
             return ranked
-        return [a for a in ranked if a.is_own_kernel or a.name in ("householder", "qr_first", "scatter", "scan")]
+        return [a for a in ranked if a.is_own_kernel or a.name in ("householder", "qr_first", "direct")]

@@ -123,10 +123,12 @@ def accumulate(steps: Recorder, p: Sparse, sums: View, x: View | None = None, tr
 
 
 def product(p: Spmm, steps: Recorder) -> None:
-    is_repeatable = steps.device.is_host or not p.indices.nnz or p.c.is_empty or p.compute == INT32
-    require(is_repeatable or not p.deterministic, "deterministic is True; it adds in no fixed order")
     sums = scratch_like(steps, p.c, p.compute) if p.indices.nnz and not p.c.is_empty else None
     if sums:
+        is_repeatable = steps.device.is_host or p.trans == "N" or p.compute == INT32
+        require(
+            is_repeatable or not p.deterministic, "deterministic is True; with a transpose it adds in no fixed order"
+        )
         accumulate(steps, p, sums, p.b, p.trans)
     blend(steps, p.c, sums, p.alpha, p.beta, p.compute)
 
@@ -146,5 +148,5 @@ def from_dense(p: FromDense, steps: Recorder) -> None:
     )
 
 
-SCATTER = Algorithm("scatter", product)
-CONVERSIONS = {"to_dense": (Algorithm("scatter", to_dense),), "from_dense": (Algorithm("scan", from_dense),)}
+DIRECT = Algorithm("direct", product)
+CONVERSIONS = {"to_dense": (Algorithm("direct", to_dense),), "from_dense": (Algorithm("direct", from_dense),)}

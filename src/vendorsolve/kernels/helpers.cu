@@ -155,3 +155,17 @@ HELPER(update, Update) {
         return real_only ? T(real_part(x)) : x;
     });
 }
+
+// Copies m rows of a tridiagonal system, each scaled to a peak near 1. Any further rows are the identity's.
+struct Equilibrate { Region region; View<T> to[4], dl, d, du, source; i64 m; };
+HELPER(equilibrate, Equilibrate) {
+    struct Row { T at[4]; };
+    auto load = [&](i64 b, i64 i, i64 j) {
+        if (i >= t.m) return Row{{T(0), T(1), T(0), T(0)}};
+        return Row{{i ? t.dl(b, i) : T(0), t.d(b, i), i + 1 < t.m ? t.du(b, i) : T(0), t.source(b, i, j)}};
+    };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, Row row) {
+        const R scale = Scale(larger(peak_bits(row.at[0]), larger(peak_bits(row.at[1]), peak_bits(row.at[2])))).down;
+        UNROLL for (int part = 0; part < 4; part++) if (part == 3 || j == 0) t.to[part](b, i, j) = row.at[part] * scale;
+    });
+}

@@ -4,6 +4,7 @@
 // a synchronisation, each thread applies them to its own rows of the vectors.
 #pragma once
 #include "reduction.cuh"
+#include "rotation.cuh"
 
 constexpr int SWEEPS_PER_VALUE = 30;  // LAPACK's limit; about 2 are needed
 constexpr int PATIENCE = 6;           // sweeps for one value, before accuracy relative to the norm must do
@@ -14,25 +15,11 @@ struct alignas(2 * sizeof(R)) Rotation {
 
 // The rotation that takes (f, g) to (length, 0).
 INLINE Rotation rotation(R f, R g, R &length) {
-    R sum = f * f + g * g, up = 1;
-    if (!(sum > SMALLEST_NORMAL / EPSILON && sum < 1 / SMALLEST_NORMAL)) {
-        if (f == 0 && g == 0) return length = 0, Rotation{1, 0};
-        const Scale scale(larger(peak_bits(f), peak_bits(g)));
-        f *= scale.down, g *= scale.down, up = scale.up;
-        sum = f * f + g * g;
-    }
-    // Half the latency of a root and a division. In float, a Newton step brings it to full accuracy.
-    R inverse = rsqrt(sum);
-    if (REAL_BYTES == 4) inverse = fma(inverse / 2, fma(-sum * inverse, inverse, R(1)), inverse);
-    length = sum * inverse * up;
-    return {f * inverse, g * inverse};
+    length = make_unit(f, g);
+    return {f, g};
 }
 
-INLINE R length_of(R f, R g) {
-    R length;
-    rotation(f, g, length);
-    return length;
-}
+INLINE R length_of(R f, R g) { return make_unit(f, g); }
 
 // Rotates elements (i, i + 1) of a row, for low <= i < high.
 template <class Line> INLINE void rotate(Line row, const Rotation *rotations, int low, int high) {

@@ -10,14 +10,27 @@ HELPER(blend, Blend) {
     EACH_ITEM(e, 0, t.rows * t.cols) blend_element(&t, e % t.rows, e / t.rows);
 }
 
-INLINE i64 row_of_entry(const Pattern &p, i64 entry) {
-    if (!p.is_csr) return index_at(p.rows, p.index_bytes, entry);
-    i64 low = 0, high = p.m;
-    while (high - low > 1) {
-        const i64 middle = (low + high) / 2;
-        (index_at(p.rows, p.index_bytes, middle) <= entry ? low : high) = middle;
+// The first of `count` rising indices that is at least `value`.
+INLINE i64 first_at_least(const Pattern &p, i64 count, i64 value) {
+    i64 low = 0;
+    while (low < count) {
+        const i64 middle = (low + count) / 2;
+        if (index_at(p.rows, p.index_bytes, middle) < value) low = middle + 1;
+        else count = middle;
     }
     return low;
+}
+
+INLINE i64 row_start(const Pattern &p, i64 i) { return p.is_csr ? index_at(p.rows, p.index_bytes, i) : first_at_least(p, p.nnz, i); }
+INLINE i64 row_of_entry(const Pattern &p, i64 e) { return p.is_csr ? first_at_least(p, p.m, e + 1) - 1 : index_at(p.rows, p.index_bytes, e); }
+
+// An entry's value, times x(from, column) if there is an x.
+INLINE Number term_of(const Accumulate &t, i64 entry, i64 from, i64 column) {
+    Number value = number_at(element_at(t.values, entry, 0), t.sums.kind);
+    if (t.conjugated) value.im = -value.im;
+    if (!t.x.data) return value;
+    const Number x = number_at(element_at(t.x, from, column), t.sums.kind);
+    return {value.re * x.re - value.im * x.im, value.re * x.im + value.im * x.re};
 }
 
 // A float's atomicAdd flushes subnormals to zero.
@@ -26,24 +39,37 @@ INLINE void add_float(char *at, float x) {
         if ((seen = atomicCAS((unsigned *)at, expected, __float_as_uint(__uint_as_float(expected) + x))) == expected) return;
 }
 
-// A thread has one entry and one column of x.
-HELPER(accumulate, Accumulate) {
+// A thread has one element of A x, and sums it in order.
+INLINE void gather(const Accumulate &t) {
+    EACH_ITEM(e, 0, t.pattern.m * t.k) {
+        const i64 i = e / t.k, end = row_start(t.pattern, i + 1);
+        Number sum = {0, 0};
+        for (i64 entry = row_start(t.pattern, i); entry < end; entry++) {
+            const Number term = term_of(t, entry, index_at(t.pattern.cols, t.pattern.index_bytes, entry), e % t.k);
+            sum.re += term.re, sum.im += term.im;
+        }
+        set_number(element_at(t.sums, i, e % t.k), t.sums.kind, sum);
+    }
+}
+
+// A thread has one entry and one column of x, and adds its term atomically.
+INLINE void scatter(const Accumulate &t) {
     const i64 kind = t.sums.kind;
     EACH_ITEM(e, 0, t.pattern.nnz * t.k) {
         const i64 entry = e / t.k, i = row_of_entry(t.pattern, entry), j = index_at(t.pattern.cols, t.pattern.index_bytes, entry);
-        Number term = number_at(element_at(t.values, entry, 0), kind);
-        if (t.conjugated) term.im = -term.im;
-        char *sum = t.x.data ? element_at(t.sums, t.transposed ? j : i, e % t.k) : element_at(t.sums, i, j);
-        if (t.x.data) {
-            const Number x = number_at(element_at(t.x, t.transposed ? i : j, e % t.k), kind);
-            term = {term.re * x.re - term.im * x.im, term.re * x.im + term.im * x.re};
-        }
+        const Number term = term_of(t, entry, i, e % t.k);
+        char *sum = t.x.data ? element_at(t.sums, j, e % t.k) : element_at(t.sums, i, j);
         if (kind == INT32) atomicAdd((int *)sum, int(term.re));
         else if (kind == FLOAT64 || kind == COMPLEX128) atomicAdd((double *)sum, term.re);
         else add_float(sum, term.re);
         if (kind == COMPLEX128) atomicAdd((double *)sum + 1, term.im);
         if (kind == COMPLEX64) add_float(sum + 4, term.im);
     }
+}
+
+HELPER(accumulate, Accumulate) {
+    if (t.x.data && !t.transposed) gather(t);
+    else scatter(t);
 }
 
 // Compressing takes three launches: count each piece of each row, sum the counts, and write the entries. A block has

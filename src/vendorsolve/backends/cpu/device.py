@@ -16,14 +16,14 @@ from ..algorithm import Algorithm, require
 from ..composites import QR
 from ..device import Device
 from ..problems import Problem
-from ..sparse import CONVERSIONS, SCATTER
+from ..sparse import CONVERSIONS, DIRECT
 from . import factorisations, spectral, tridiagonal
 from .recorder import CpuRecorder
 
 # OpenBLAS ends the process when more than 64 calls are inside it at once. Its own threads count too.
 MAX_CALLERS = 32
 ALGORITHMS = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **tridiagonal.ALGORITHMS, **CONVERSIONS, "qr": QR}
-ALGORITHMS |= {"spmv": (SCATTER,), "spmm": (SCATTER,)}
+ALGORITHMS |= {"spmv": (DIRECT,), "spmm": (DIRECT,)}
 
 
 class HostMemory:

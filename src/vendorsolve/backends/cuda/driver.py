@@ -92,7 +92,7 @@ class Driver:
             finally:
                 call("cuThreadExchangeStreamCaptureMode", usual)
 
-    def kernel(self, module: Module, entry: str, shared_bytes: int) -> int:
+    def kernel(self, module: Module, entry: str) -> int:
         if (module, entry) not in self._kernels:
             # Compiling is outside the lock, so that threads can plan side by side.
             binary = None if module in self._modules else compiler.binary(module, self.architecture)
@@ -101,7 +101,7 @@ class Driver:
                     self._modules[module] = call("cuModuleLoadData", binary)
                 function = call("cuModuleGetFunction", self._modules[module], f"vs_{entry}".encode())
                 attribute = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                call("cuFuncSetAttribute", function, attribute, shared_bytes)
+                call("cuFuncSetAttribute", function, attribute, self.limits.shared_bytes)
                 self._kernels[module, entry] = int(function)
         return self._kernels[module, entry]
 

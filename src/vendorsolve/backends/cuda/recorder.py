@@ -53,7 +53,7 @@ class CudaRecorder(GpuRecorder):
         super().__init__(device, capturable, device.driver.limits)
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
-        load = partial(self.device.driver.kernel, launch.module, launch.entry, launch.shared_bytes)
+        load = partial(self.device.driver.kernel, launch.module, launch.entry)
         x, y, z = launch.grid
         self.call_packed(
             cuda.launch_kernel, task, f=Deferred(load, launch.entry, launch.module),

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from ...errors import UnsupportedError
 from ...raw import cusolver, cusparse
 from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, INT64, name_of
 from ...runtime.routines import family_of
 from ...runtime.steps import Address, Argument, Load
 from ..algorithm import Algorithm, require
-from ..sparse import CONVERSIONS, SCATTER, Csrlsvqr, Spmm, Spmv
+from ..sparse import CONVERSIONS, DIRECT, Csrlsvqr, Spmm, Spmv
 from ..views import View
 from .descriptors import Settings, made
 from .recorder import DATA_TYPES, CudaRecorder
@@ -77,7 +78,8 @@ def analyse(
     lasting.callback(device.memory.free, buffer)
     matrix = lasting.enter_context(made(device, operands["matA"]))
     preprocess = cusparse.spmv_preprocess if isinstance(p, Spmv) else cusparse.spmm_preprocess
-    if device.library("cusparse").find(family_of(preprocess).routine(None).symbol):  # SpMV's came with CUDA 12.4
+    # It does nothing for COO, and SpMV's came with CUDA 12.4.
+    if p.indices.is_csr and device.library("cusparse").find(family_of(preprocess).routine(None).symbol):
         device.wait(None)  # for whichever stream writes the indices
         with ExitStack() as stack:
             dense = {name: stack.enter_context(made(device, operands[name])) for name in operands.keys() - {"matA"}}
@@ -125,8 +127,10 @@ def multiply(p: Spmm, steps: CudaRecorder, code: int) -> None:
         steps.call(routine, handle=handle, **options, **scalars, matA=matrix, **slots, externalBuffer=buffer)
 
 
-def product(csr_code: int, coo_code: int, is_ordered: bool, p: Spmm, steps: CudaRecorder) -> None:
-    a = p.indices
+def product(csr_code: int, coo_code: int | None, is_ordered: bool, p: Spmm, steps: CudaRecorder) -> None:
+    a, code = p.indices, csr_code if p.indices.is_csr else coo_code
+    if code is None:
+        raise UnsupportedError("it takes only a Csr pattern")
     require(a.nnz and not p.c.is_empty, "there is nothing to multiply")
     require(a.nnz <= a.m * a.n, f"nnz is {a.nnz}; cuSPARSE takes at most m * n, which is {a.m * a.n}")
     require(a.dtype in INDEX_TYPES, f"the indices are {a.dtype}; cuSPARSE takes int32 or int64")
@@ -139,10 +143,10 @@ def product(csr_code: int, coo_code: int, is_ordered: bool, p: Spmm, steps: Cuda
     for first in range(0, p.c.cols, MOST_COLUMNS):
         b, c = (view.block(view.rows, min(MOST_COLUMNS, p.c.cols - first), left=first) for view in (p.b, p.c))
         with steps.scope():
-            multiply(p.but(b=b, c=c), steps, csr_code if a.is_csr else coo_code)
+            multiply(p.but(b=b, c=c), steps, code)
 
 
-def vendors(name: str, csr_code: int, coo_code: int) -> Algorithm:
+def vendors(name: str, csr_code: int, coo_code: int | None) -> Algorithm:
     return Algorithm(name, partial(product, csr_code, coo_code, name == "ordered"))
 
 
@@ -162,11 +166,12 @@ def csrlsvqr(p: Csrlsvqr, steps: CudaRecorder) -> None:
 SPMV = (
     vendors("balanced", cusparse.CUSPARSE_SPMV_CSR_ALG1, cusparse.CUSPARSE_SPMV_COO_ALG1),
     vendors("ordered", cusparse.CUSPARSE_SPMV_CSR_ALG2, cusparse.CUSPARSE_SPMV_COO_ALG2),
-    SCATTER,
+    DIRECT,
 )
 BY_ROWS = vendors("row_major", cusparse.CUSPARSE_SPMM_CSR_ALG2, cusparse.CUSPARSE_SPMM_COO_ALG4)
 BY_COLUMNS = vendors("column_major", cusparse.CUSPARSE_SPMM_CSR_ALG1, cusparse.CUSPARSE_SPMM_COO_ALG1)
-ORDERED = vendors("ordered", cusparse.CUSPARSE_SPMM_CSR_ALG3, cusparse.CUSPARSE_SPMM_COO_ALG2)
+# COO_ALG2 of cuSPARSE 12.6 fails on a buffer of the size that it asks for.
+ORDERED = vendors("ordered", cusparse.CUSPARSE_SPMM_CSR_ALG3, None)
 OTHERS = {"spmv": SPMV, "csrlsvqr": (Algorithm("qr", csrlsvqr),), **CONVERSIONS}
 
 
@@ -174,4 +179,4 @@ def algorithms(p: Any) -> Sequence[Algorithm]:
     """Ranked as cuSPARSE's manual advises: by the dense operands' layout."""
     if p.operation != "spmm":
         return OTHERS[p.operation]
-    return (*((BY_ROWS, BY_COLUMNS) if is_row_major(p) else (BY_COLUMNS, BY_ROWS)), ORDERED, SCATTER)
+    return (*((BY_ROWS, BY_COLUMNS) if is_row_major(p) else (BY_COLUMNS, BY_ROWS)), ORDERED, DIRECT)

@@ -9,10 +9,9 @@ from ...raw import cusparse
 from ...runtime.routines import Dispatcher, family_of
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm, require
+from ..gpu.small import views
 from ..gpu.tridiagonal import SMALL_GTSV
 from ..problems import Gtsv
-from ..recorder import packed
-from ..views import View
 from ..wrappers import chunked
 from .recorder import CudaRecorder, require_countable
 
@@ -21,25 +20,13 @@ SHORTEST = 3
 
 @contextmanager
 def as_cusparse_wants(p: Gtsv, steps: CudaRecorder) -> Iterator[Gtsv]:
-    """Packed, with zeros in dl[0] and du[m - 1], and lengthened to three rows by rows of the identity."""
+    """Packed, at least three rows long, with zeros in dl[0] and du[m - 1], and scaled: cuSPARSE multiplies elements."""
     m, rows = p.a.rows, max(p.a.rows, SHORTEST)
-
-    def padded(view: View, first: int, end: int) -> View:
-        copy = steps.matrices(p.dtype, p.batch, rows, view.cols)
-        steps.fill(copy.block(first, view.cols))
-        steps.copy(copy.block(end - first, view.cols, first), view.block(end - first, view.cols, first))
-        steps.fill(copy.block(rows - end, view.cols, end))
-        return copy
-
-    p = p.but(dl=padded(p.dl, 1, m), du=padded(p.du, 0, m - 1))
-    if m == rows:
-        with steps.writing(p.b, p.source, packed) as b:
-            yield p.but(a=steps.reading(p.a, packed), b=b)
-        return
-    d, b = padded(p.a, 0, m), padded(p.source, 0, m)
-    for row in range(m, rows):
-        steps.fill(d.block(1, 1, row), 1)
-    yield p.but(a=d, b=b)
+    dl, d, du = (steps.matrices(p.dtype, p.batch, rows) for _ in range(3))
+    b = p.b if p.b.is_packed and m == rows else steps.matrices(p.dtype, p.batch, rows, p.b.cols)
+    targets = [word for view in (dl, d, du, b) for word in view.words]
+    steps.helper("equilibrate", b, to=targets, **views(dl=p.dl, d=p.a, du=p.du, source=p.source), m=m)
+    yield p.but(dl=dl, a=d, du=du, b=b)
     steps.copy(p.b, b.block(m, b.cols))
 
 
