@@ -90,6 +90,7 @@ class Bench:
 
     def rows(self, family, dtype, samples):
         names = [algorithm.name for algorithm in ALGORITHMS[family.partition("/")[0]]]
+        waiting = set(names)  # for a size at which they apply
         for n in samples:
             if len(names) < 2:
                 return
@@ -97,10 +98,12 @@ class Bench:
             self.fill(self.plan(family, dtype, n, None), samples[n], most)
             rows = {name: row for name in names if (row := self.row(family, dtype, n, name, most))}
             yield from ((name, n, row) for name, row in rows.items())
+            waiting -= rows.keys()
             if n >= 256:
                 alone = {name: row[0] for name, row in rows.items()}
                 each = {name: row[-1] / BATCH_RATIO ** (len(row) - 1) for name, row in rows.items()}
                 names = [name for name in rows if any(by[name] < HOPELESS * min(by.values()) for by in (alone, each))]
+                names += waiting
 
 
 def main():

@@ -190,4 +190,4 @@ def test_gtsv_never_gives_cusparse_fewer_than_three_rows(stand_in, m):
     for plan in plans(stand_in, "gtsv", "float32", (m, 1), pivot=False):
         run(plan)
     assert {args["m"] for name, args in stand_in.driver.log if name.startswith("gtsv2")} == {max(m, 3)}
-    assert vs.algorithms(vs.gtsv, stand_in, "float32", 10**6, 1) == ["pivoting"]
+    assert vs.algorithms(vs.gtsv, stand_in, "float32", 10**6, 1) == ["partitioned", "pivoting"]

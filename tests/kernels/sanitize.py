@@ -23,6 +23,7 @@ def requests():
     yield "getrs", "float64", (160, 70), "small", {"trans": "T"}
     yield "sytrd", "complex128", (125,), "small", {}
     yield from (("gtsv", "complex64", (m, 2), "small", {}) for m in (1, 5, 300))
+    yield "gtsv", "float32", (18_000, 2), "partitioned", {}
     # The helpers
     yield "gtsv", "float32", (2, 2), "pivoting", {}
     yield "getrf", "float32", (13, 13), "batched", {"source": "C"}

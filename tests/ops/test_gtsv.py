@@ -32,11 +32,11 @@ def test_systems(device, m, pivot, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_a_long_system_agrees_with_scipy(real_device, dtype):
-    inputs = sample("gtsv", dtype, (100_001, 2), 1, pivot=False)
+def test_a_long_system_agrees_with_scipy(device, dtype):
+    inputs = sample("gtsv", dtype, (20_001, 2), 1, pivot=False)
     bands = np.array([np.roll(inputs["du"][0], 1), inputs["d"][0], np.roll(inputs["dl"][0], -1)], complex)
     expected = scipy.linalg.solve_banded((1, 1), bands, inputs["b"][0])
-    for plan, outputs in check(real_device, inputs, pivot=False):
+    for plan, outputs in check(device, inputs, pivot=False):
         np.testing.assert_allclose(outputs["b"][0], expected, rtol=0, atol=30 * np.finfo(dtype).eps, err_msg=f"{plan}")
 
 
@@ -56,14 +56,18 @@ def test_one_matrix_serves_the_whole_batch(device):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-@pytest.mark.parametrize("m", [2, 10, 512, 3000])
+@pytest.mark.parametrize("m", [2, 10, 512, 3000, 20_000])
 def test_a_zero_diagonal_needs_pivoting(device, m, dtype):
     inputs = sample("gtsv", dtype, (m, 1), 2)
     inputs["d"][:], inputs["dl"][:], inputs["du"][:] = 0, 1, 1
-    check(device, inputs)
+    (default, outputs), *others = outputs_of(device, inputs)
+    assert_right("gtsv", default, inputs, outputs)
+    for plan, outputs in others:
+        if plan.algorithm != "pivoting" or m <= 512:  # gtsv2 can be wrong beyond, as docs/sparse.md warns
+            assert_right("gtsv", plan, inputs, outputs)
 
 
-@pytest.mark.parametrize("m", [1, 3, 100])
+@pytest.mark.parametrize("m", [1, 3, 100, 2000])
 def test_a_singular_system_is_not_finite_and_harms_no_neighbour(device, m):
     inputs = sample("gtsv", "float64", (m, 2), 3)
     for name in ("dl", "d", "du"):

@@ -10,7 +10,7 @@ from ...runtime.routines import Dispatcher, family_of
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm, require
 from ..gpu.small import views
-from ..gpu.tridiagonal import SMALL_GTSV
+from ..gpu.tridiagonal import OWN
 from ..problems import Gtsv
 from ..wrappers import chunked
 from .recorder import CudaRecorder, require_countable
@@ -57,7 +57,8 @@ def batched(p: Gtsv, steps: CudaRecorder) -> None:
 
 ALGORITHMS = {
     "gtsv": (
-        SMALL_GTSV,
+        *OWN,
+        # gtsv2 of cuSPARSE 12.6 pivots only within partitions, and is wrong where one of those is singular.
         Algorithm("pivoting", chunked(partial(one_by_one, cusparse.gtsv2))),
         Algorithm("cyclic", chunked(partial(one_by_one, cusparse.gtsv2_nopivot))),
         Algorithm("batched", chunked(batched)),
