@@ -8,6 +8,8 @@ import numpy as np
 from vendorsolve.verify import sparse
 from vendorsolve.verify.samples import Arrays, Sampler
 
+from .recurrent import Lstm
+
 DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
 
 # The fastest peer's time over ours.
@@ -53,6 +55,8 @@ TARGETS = {
     "spmv f64 poisson100": 1.5,
     "spmv f64 poisson2048": 1,
     "spmm f64 poisson1024x64": 1,
+    "lstm f32 infer B1 T32 H128 L1": 1.3,
+    "lstm f32 train B64 T128 H512 L2": 0.97,
     "lu_solve f32 262144x6x6": 3,
     "lu_solve f64 65536x12x12": 3,
     "cholesky_solve f32 262144x6x6": 3,
@@ -75,8 +79,10 @@ class Case(NamedTuple):
     n: int
 
     @classmethod
-    def named(cls, name: str) -> "Case":
-        operation, dtype, shape = name.split()
+    def named(cls, name: str) -> "Case | Lstm":
+        operation, dtype, shape, *sizes = name.split()
+        if operation == "lstm":
+            return Lstm(np.dtype(DTYPES[dtype]), shape == "train", *(int(size[1:]) for size in sizes))
         numbers = [*map(int, shape.replace("poisson", "1x").split("x")), 1]
         return cls(operation, np.dtype(DTYPES[dtype]), *numbers[:3])
 

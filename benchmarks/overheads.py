@@ -71,7 +71,9 @@ def main():
     print(f"import, after NumPy: {import_ms():.1f} ms")
     gpu = vs.device("cuda:0")
     with gpu.driver.current():
-        planning = {name: median_ms(partial(make_plans, gpu, Case.named(name)), 0.02) for name in TARGETS}
+        planning = {
+            name: median_ms(partial(make_plans, gpu, Case.named(name)), 0.02) for name in TARGETS if "lstm" not in name
+        }
         slowest = sorted(planning, key=planning.get)[-3:]
         print(
             f"planning: median {statistics.median(planning.values()):.2f} ms;",

@@ -48,9 +48,11 @@ def table(results):
         cells.append(f"{target or ''}{' **missed**' if ratio and target and ratio < target else ''}")
         lines.append(f"| {' | '.join(cells)} |")
     cases = {name: Case.named(name) for name in ratios}
-    if batched := [ratios[name] for name, case in cases.items() if case.batch > 1 and case.operation not in SOLVES]:
+    if batched := [
+        ratios[name] for name, case in cases.items() if case.batch > 1 and case.operation not in (*SOLVES, "lstm")
+    ]:
         mean = statistics.geometric_mean(batched)
-        lines.append(f"\nThe geometric mean over the {len(batched)} batched single operations is {mean:.1f}.")
+        lines.append(f"\nThe geometric mean of the {len(batched)} batched dense and `gtsv` cases is {mean:.1f}.")
     return "\n".join(lines)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .cases import Case
 from .peers import PEERS
+from .recurrent import MEASURES
 
 THREADS = 8
 
@@ -21,6 +22,15 @@ def unless_failed(stage, *arguments):
         return error
 
 
+class Recurrent:
+    """A side's stages for the LSTM cases, which do all in one."""
+
+    def __init__(self, library, side):
+        self.prepare = lambda case: None
+        self.measure = lambda case, seconds, _: MEASURES[library](side, case, seconds) if library in MEASURES else None
+        self.finish = lambda case, measured: measured
+
+
 def main(library, folder, seconds):
     if library in PEERS:
         side = PEERS[library]()
@@ -28,17 +38,19 @@ def main(library, folder, seconds):
         from .ours import Ours
 
         side = Ours()
+    recurrent = Recurrent(library, side)
+
+    def stage(name, case, *arguments):
+        return unless_failed(getattr(recurrent if case.operation == "lstm" else side, name), case, *arguments)
+
     names = json.loads(Path(folder, "cases.json").read_text())
     cases = list(map(Case.named, names))
     with ThreadPoolExecutor(THREADS) as pool:
-        prepared = list(pool.map(lambda case: unless_failed(side.prepare, case), cases))
+        prepared = list(pool.map(lambda case: stage("prepare", case), cases))
         print("ready", flush=True)
         sys.stdin.readline()
-        measured = [
-            unless_failed(side.measure, case, float(seconds), ready)
-            for case, ready in zip(cases, prepared, strict=True)
-        ]
-        results = pool.map(lambda case, timed: unless_failed(side.finish, case, timed), cases, measured)
+        measured = [stage("measure", case, float(seconds), ready) for case, ready in zip(cases, prepared, strict=True)]
+        results = pool.map(lambda case, timed: stage("finish", case, timed), cases, measured)
     records = [{"error": repr(result)[:200]} if isinstance(result, Exception) else result for result in results]
     report = {"versions": side.versions, "cases": dict(zip(names, records, strict=True))}
     Path(folder, f"{library}.json").write_text(json.dumps(report))

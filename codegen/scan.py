@@ -32,7 +32,7 @@ def scan(library: Library, include_dirs: Sequence[Path]) -> Signatures:
     macros = toolchain.macros(library, include_dirs)
     return Signatures(
         version=toolchain.header_version(library, include_dirs),
-        defines={name: int(macros[name], 0) for name in library.defines},
+        defines={name: integer_macro(macros[name]) for name in library.defines},
         enums=dict(sorted(enums.items())),
         routines={function.spelling: prototype(function) for function in functions},
     )
@@ -46,6 +46,12 @@ def parse(library: Library, include_dirs: Sequence[Path]) -> dict[str, Any]:
         raise CodegenError("\n".join(errors))
     wanted = (CursorKind.FUNCTION_DECL, CursorKind.TYPEDEF_DECL)
     return {cursor.spelling: cursor for cursor in unit.cursor.get_children() if cursor.kind in wanted}
+
+
+def integer_macro(text: str) -> int:
+    """A literal, or one shifted by another."""
+    value, _, shift = text.strip("() ").partition("<<")
+    return int(value.strip("UL "), 0) << int(shift or "0", 0)
 
 
 def enum_values(ctype: Any) -> dict[str, int]:

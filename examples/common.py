@@ -48,8 +48,11 @@ class CudaMemory(ExitStack):
 
     def put(self, data: bytes):
         pointer = self.reserve(len(data))
-        self.call("cuMemcpyHtoD", pointer, data, len(data))
+        self.write(pointer, data)
         return pointer
+
+    def write(self, pointer, data: bytes) -> None:
+        self.call("cuMemcpyHtoD", pointer, data, len(data))
 
     def get(self, pointer, dtype: np.dtype, count: int) -> np.ndarray:
         """Waits for the default stream."""

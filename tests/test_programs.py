@@ -65,9 +65,15 @@ def test_the_iterative_example_converges(real_device, tmp_path, matrix, method):
     assert float(done.stdout.split()[-1]) <= 2e-8 and method in done.stdout
 
 
+def test_the_training_example_learns(gpu):
+    printed = subprocess.check_output([sys.executable, ROOT / "examples" / "train_rnn.py"], text=True)
+    first, *_, last = map(float, re.findall(r"loss (\S+)", printed))
+    assert last < first / 10
+
+
 def test_check_runs_every_operation(real_device, capsys):
     assert cli.main(["check", "--device", real_device.name]) == 0
-    assert capsys.readouterr().out.count(" ok\n") == 19 + (real_device.kind == "cuda")
+    assert capsys.readouterr().out.count(" ok\n") == 19 + 2 * (real_device.kind == "cuda")
 
 
 def test_check_fails_on_a_missing_device(capsys):

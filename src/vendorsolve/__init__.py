@@ -10,10 +10,12 @@ from .ops.lu import getrf, getrs
 from .ops.orthogonal import geqrf, orgqr, ormqr, qr
 from .ops.patterns import Coo, Csr
 from .ops.planning import algorithms
+from .ops.recurrent import RnnPlans, rnn
 from .ops.sparse import csrlsvqr, from_dense, spmm, spmv, to_dense
 from .ops.svd import gesvd
 from .ops.triangular import syrk, trsm
 from .ops.tridiagonal import gtsv
+from .ops.weights import pack_weights, unpack_weights
 from .runtime.buffers import Buffer
 from .runtime.plan import Plan
 
@@ -28,6 +30,7 @@ __all__ = [
     "Error",
     "LibraryNotFoundError",
     "Plan",
+    "RnnPlans",
     "UnsupportedError",
     "VendorError",
     "algorithms",
@@ -42,10 +45,12 @@ __all__ = [
     "gtsv",
     "orgqr",
     "ormqr",
+    "pack_weights",
     "potrf",
     "potrs",
     "qr",
     "raw",
+    "rnn",
     "spmm",
     "spmv",
     "syevd",
@@ -53,4 +58,5 @@ __all__ = [
     "sytrd",
     "to_dense",
     "trsm",
+    "unpack_weights",
 ]

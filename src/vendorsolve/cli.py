@@ -8,9 +8,9 @@ import numpy as np
 import vendorsolve as vs
 
 from .devices import count_cuda_devices
-from .verify import sparse
+from .verify import recurrent, sparse
 from .verify.residuals import LIMIT, residual
-from .verify.samples import Sampler
+from .verify.samples import Arrays, Sampler
 from .verify.staging import Staged
 
 # The number of sizes that each planner takes.
@@ -21,27 +21,43 @@ OPERATIONS = {
 ORDER, BATCH, SIDE = 24, 3, 6
 
 
-def check_operation(device: vs.Device, operation: str) -> bool:
-    dtype, is_sparse = np.dtype(np.float64), operation in sparse.OPERATIONS
-    if is_sparse:
-        sizes, options = sparse.sizes(operation, SIDE, BATCH), {}
-        inputs = sparse.inputs(operation, dtype, SIDE, BATCH)
+def solved(device: vs.Device, plan: vs.Plan, inputs: Arrays) -> Arrays:
+    with Staged(device, plan, inputs) as staged:
+        staged.run()
+        return staged.outputs()
+
+
+def try_operation(device: vs.Device, operation: str) -> tuple[vs.Plan, float]:
+    """The plan, and its residual."""
+    dtype, planner = np.dtype(np.float64), getattr(vs, operation)
+    if operation == "rnn":
+        net = planner(device, dtype, cell="lstm", input_size=ORDER, hidden_size=ORDER, batch=BATCH, max_length=SIDE)
+        parameters, x, dy = recurrent.sample(dtype, BATCH, SIDE, ORDER, 1)
+        y = solved(device, net.forward, {"x": x, "weights": vs.pack_weights(net.weight_layout, parameters)})["y"]
+        return net.forward, recurrent.residual({"x": x, **parameters}, y, dy, {})
+    if operation in sparse.OPERATIONS:
+        plan, inputs = (
+            planner(device, dtype, *sparse.sizes(operation, SIDE, BATCH)),
+            sparse.inputs(operation, dtype, SIDE, BATCH),
+        )
+        measure = sparse.residual(operation, inputs, outputs := solved(device, plan, inputs))
     else:
-        sizes, options = (ORDER,) * OPERATIONS[operation], {"batch": BATCH}
-        inputs = Sampler(dtype, BATCH).inputs(operation, sizes, {})
+        sizes = (ORDER,) * OPERATIONS[operation]
+        plan, inputs = planner(device, dtype, *sizes, batch=BATCH), Sampler(dtype, BATCH).inputs(operation, sizes, {})
+        measure = residual(operation, inputs, outputs := solved(device, plan, inputs), {})
+    return plan, np.inf if np.any(outputs.get("info", 0)) else measure
+
+
+def check_operation(device: vs.Device, operation: str) -> bool:
     try:
-        plan = getattr(vs, operation)(device, dtype, *sizes, **options)
-        with Staged(device, plan, inputs) as staged:
-            staged.run()
-            outputs = staged.outputs()
+        plan, measure = try_operation(device, operation)
     except vs.Error as error:
-        is_optional = operation == "csrlsvqr" and isinstance(error, vs.UnsupportedError)
+        is_optional = operation in ("csrlsvqr", "rnn") and isinstance(error, vs.UnsupportedError)
         print(f"  {operation:<10} {'not available' if is_optional else 'FAILED'}: {error}")
         return is_optional
-    measure = sparse.residual(operation, inputs, outputs) if is_sparse else residual(operation, inputs, outputs, {})
-    passed = measure <= LIMIT and not np.any(outputs.get("info", 0))
-    print(f"  {operation:<10} {plan.algorithm:<15} residual {measure:5.2f} n·eps  {'ok' if passed else 'FAILED'}")
-    return passed
+    verdict = "ok" if measure <= LIMIT else "FAILED"
+    print(f"  {operation:<10} {plan.algorithm:<15} residual {measure:5.2f} n·eps  {verdict}")
+    return measure <= LIMIT
 
 
 def check_device(name: str) -> bool:
@@ -53,7 +69,7 @@ def check_device(name: str) -> bool:
         return False
     for component, state in device.components():
         print(f"  {component:<10} {state}")
-    results = [check_operation(device, operation) for operation in (*OPERATIONS, *sparse.OPERATIONS)]
+    results = [check_operation(device, operation) for operation in (*OPERATIONS, *sparse.OPERATIONS, "rnn")]
     return all(results)
 
 

@@ -18,6 +18,7 @@ from vendorsolve.backends.cpu.device import HostMemory
 from vendorsolve.backends.cuda.device import CudaDevice
 from vendorsolve.backends.gpu.recorder import Limits
 from vendorsolve.kernels import disk_cache
+from vendorsolve.runtime import libraries
 from vendorsolve.runtime.routines import FLOAT_KINDS, Family
 
 SHIM = Path(__file__).with_name("threads.h")
@@ -94,7 +95,7 @@ class Driver(HostMemory):
         self.captures = {}  # stream -> id
         self.workspace_answer, self.perturbation, self.is_busy = 1024, 0.0, False
         self._addresses = itertools.count(0x1000, 0x10)
-        self.library = cache(lambda name: StandIn(name, self))
+        self.library = cache(lambda name: libraries.load(name) if name == "host" else StandIn(name, self))
 
     current = nullcontext
 
@@ -109,7 +110,7 @@ class Driver(HostMemory):
         return [arguments for called, arguments in self.log if called == name]
 
     def receive(self, family, arguments):
-        name = family.name
+        name, self._library = family.name, family.library
         if "create" in name:
             arguments["made"] = next(self._addresses)
             store(next(iter(arguments.values())), arguments["made"], ctypes.c_uint64)
@@ -131,7 +132,17 @@ class Driver(HostMemory):
         return getattr(self, f"on_{name}", lambda **_: 0)(**arguments) or 0
 
     def on_get_property(self, type, value):
-        store(value, 12 if type == 0 else 0)
+        store(value, (9 if self._library == "cudnn" else 12) if type == 0 else 0)
+
+    def on_get_weight_space_size(self, weightSpaceSize, **_):
+        store(weightSpaceSize, 4096, ctypes.c_int64)
+
+    def on_get_dropout_states_size(self, sizeInBytes, **_):
+        store(sizeInBytes, 256, ctypes.c_int64)
+
+    def on_get_temp_space_sizes(self, workSpaceSize, reserveSpaceSize, **_):
+        for answer in (workSpaceSize, reserveSpaceSize):
+            store(answer, self.workspace_answer, ctypes.c_int64)
 
     def on_ctx_get_current(self, pctx):
         store(pctx, 0, ctypes.c_uint64)

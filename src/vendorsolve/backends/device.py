@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, UnsupportedError
 from ..runtime import libraries
 from ..runtime.dtypes import DType
 from ..runtime.pointers import Stream
 from ..runtime.pool import Pool
 from .algorithm import Algorithm
 from .problems import Problem
+from .recurrent import Footprint, Network
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -73,6 +74,9 @@ class Device(ABC):
 
     def alignment(self, dtype: DType) -> int:
         return dtype.itemsize
+
+    def footprint(self, network: Network) -> Footprint:
+        raise UnsupportedError(f"the {self.kind} has no rnn; a cuda device has")
 
     def wait(self, stream: int | None) -> bool:
         """Wait for a stream, or for all. One that is being captured cannot be waited for, and gives False."""

@@ -1,7 +1,7 @@
 """From a checked request to a plan: choosing the algorithm, and pickling."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
@@ -32,10 +32,11 @@ class Request(NamedTuple):
     buffers: tuple[Buffer, ...]
     algorithm: str | None
     capturable: bool
+    diagnose: Callable[[dict[str, int]], None] | None = None
 
 
 _PLANNERS: dict[str, Callable[..., Plan]] = {}
-_REQUESTS: dict[Callable[..., Plan], Callable[..., Request]] = {}
+_REQUESTS: dict[Callable[..., object], Callable[..., Request]] = {}
 
 
 def planner(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
@@ -50,6 +51,11 @@ def planner(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
     plan.__annotations__ = {**state.__annotations__, "return": Plan}
     _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
     return plan
+
+
+def lists_algorithms_of(function: Callable[..., object], plan: Callable[..., Plan], **fixed: Any) -> None:
+    """Lets `algorithms` take a function that makes several plans, and answer for one of them."""
+    _REQUESTS[function] = partial(_REQUESTS[plan], **function.__kwdefaults__ or {}, **fixed)
 
 
 class SparseRequest(NamedTuple):
@@ -87,7 +93,7 @@ def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
     indexed = None
     if isinstance(problem, Sparse) and not isinstance(problem, FromDense):
         indexed = SparseRequest(request._replace(algorithm=algorithm), problem)
-    return Plan(program, Origin(device, algorithm, title, pickled, indexed))
+    return Plan(program, Origin(device, algorithm, title, pickled, indexed, request.diagnose))
 
 
 def _named(request: Request, recorder: Recorder) -> Algorithm | None:
@@ -116,7 +122,7 @@ def _record(request: Request, recorder: Recorder) -> str:
     return algorithm.name
 
 
-def algorithms(planner: Callable[Arguments, Plan], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> list[str]:
+def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> list[str]:
     """The names of the algorithms that apply to what `planner(*args, **kwargs)` would plan, best first."""
     if not callable(planner) or planner not in _REQUESTS:
         raise refuse("planner", planner, "a planner of vendorsolve, such as vendorsolve.getrf")

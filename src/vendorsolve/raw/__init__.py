@@ -8,10 +8,10 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["cblas", "cublas", "cuda", "cusolver", "cusparse", "lapack"]
+__all__ = ["cblas", "cublas", "cuda", "cudnn", "cusolver", "cusparse", "lapack"]
 
 if TYPE_CHECKING:
-    from . import cblas, cublas, cuda, cusolver, cusparse, lapack
+    from . import cblas, cublas, cuda, cudnn, cusolver, cusparse, lapack
 else:
 
     def __getattr__(name: str) -> ModuleType:

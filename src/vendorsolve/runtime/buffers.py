@@ -19,6 +19,8 @@ class Buffer(NamedTuple):
     strides: tuple[int, ...]  # in elements
     alignment: int  # in bytes
     access: Access
+    optional: bool = False  # it may be None
+    on_host: bool = False  # whatever the plan's device
 
     @property
     def nbytes(self) -> int:

@@ -54,6 +54,7 @@ _FINDERS: dict[str, Callable[[], str]] = {
     "cblas": find_openblas,
     "cublas": partial(find_nvidia, "cublas"),
     "cuda": lambda: "libcuda.so.1",
+    "cudnn": partial(find_nvidia, "cudnn"),
     "cusolver": partial(find_nvidia, "cusolver"),
     "cusparse": partial(find_nvidia, "cusparse"),
     "host": lambda: _ffi.__file__,

@@ -50,6 +50,7 @@ class Origin(NamedTuple):
     title: str
     pickled: tuple[Callable[..., "Plan"], tuple[Any, ...]]
     indexed: Indexed | None = None
+    diagnose: Callable[[dict[str, int]], None] | None = None  # raises if a failure came from a host buffer's values
 
 
 class Plan:
@@ -104,6 +105,8 @@ class Plan:
             pointers.stream_address(queue)
             raise
         if status:
+            if status == lib.VS_VENDOR_FAILED and self._origin.diagnose:
+                self._origin.diagnose(self._by_name(addresses))
             raise self._refusal(addresses, work) if status == lib.VS_BAD_BUFFER else runner_error(status)
 
     def _by_name(self, addresses: Sequence[int]) -> dict[str, int]:
@@ -129,7 +132,7 @@ class Plan:
         if (address := pointers.as_address(name, value)) is not None:
             if (size := pointers.allocation_size(value)) is not None:
                 check_room(name, size, needed)
-            if self._trusted is None and address and needed:
+            if self._trusted is None and address and needed and not buffer.on_host:
                 device.check_address(name, address, needed)
             return address
         array = arrays.describe(name, value)
@@ -137,7 +140,10 @@ class Plan:
             raise ArgumentError(f"{name} is a {type(value).__name__}; it must be an address or an array")
         if not needed:
             return 0
-        if array.device_kind != device.kind or array.device_index not in (device.index, None):
+        if buffer.on_host:
+            if array.device_kind != "cpu":
+                raise ArgumentError(f"{name} is on {array.device_kind}; the plan takes it in host memory")
+        elif array.device_kind != device.kind or array.device_index not in (device.index, None):
             place = "cpu" if array.device_kind == "cpu" else f"{array.device_kind}:{array.device_index or 0}"
             raise ArgumentError(f"{name} is on {place}; the plan runs on {device.name}")
         if buffer is self._workspace:
@@ -172,7 +178,7 @@ class Plan:
             if name not in free:
                 raise ArgumentError(f"{name} cannot be bound; the plan's free buffers are {', '.join(free)}")
             address = pointers.as_address(name, self._address(free[name], value)) or 0
-            if self._sizes[name] and (not address or address % free[name].alignment):
+            if self._sizes[name] and (not (address or free[name].optional) or address % free[name].alignment):
                 raise _bad_address(free[name], address)
             bound[name] = address, value
         if stream is not None:

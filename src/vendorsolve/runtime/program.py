@@ -22,8 +22,8 @@ class Program:
         repeats = [step for step in every_step if isinstance(step, Repeat) and step.lanes > 1]
 
         steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)
-        checks = [(buffer.nbytes, buffer.alignment, buffer.is_written, buffer.is_gapless) for buffer in buffers]
-        c_buffers = ffi.new("vs_buffer[]", [*checks, (self.workspace_bytes, 1, True, True)])
+        checks = [(b.nbytes, b.alignment, b.is_written, b.is_gapless, b.optional) for b in buffers]
+        c_buffers = ffi.new("vs_buffer[]", [*checks, (self.workspace_bytes, 1, True, True, False)])
         self.c = ffi.new(
             "vs_program *",
             {

@@ -22,6 +22,7 @@ INTEGER_RANGES = {
     for sign in ("", "u")
     for bits in (8, 16, 32, 64)
 }
+INT_MAX = INTEGER_RANGES["int32"][1]
 FLOAT_KINDS = ("float32", "float64")
 _BYREF = type(ctypes.byref(ctypes.c_int()))
 

@@ -11,10 +11,10 @@ static int overlap(const vs_buffer *a, uintptr_t at_a, const vs_buffer *b, uintp
 static int check_addresses(const vs_program *program, const uintptr_t *addresses) {
     for (int64_t i = 0; i <= program->buffer_count; i++) {
         const vs_buffer *buffer = program->buffers + i;
-        if (!buffer->bytes) continue;
+        if (!buffer->bytes || (buffer->optional && !addresses[i])) continue;
         if (!addresses[i] || addresses[i] & (buffer->alignment - 1)) return vs_fail(VS_BAD_BUFFER, i, -1);
         for (int64_t j = 0; j < i; j++)
-            if (overlap(buffer, addresses[i], program->buffers + j, addresses[j])) return vs_fail(VS_BAD_BUFFER, i, j);
+            if (addresses[j] && overlap(buffer, addresses[i], program->buffers + j, addresses[j])) return vs_fail(VS_BAD_BUFFER, i, j);
     }
     return VS_OK;
 }

@@ -8,7 +8,7 @@ enum {
     VS_MAX_BUFFERS = 24,
     VS_MAX_WORDS = 64,     /* arguments of one step */
     VS_MAX_LANES = 32,
-    VS_HANDLE_KINDS = 4,
+    VS_HANDLE_KINDS = 5,
     VS_VARIABLES = 5,      /* the lane's number, then the index of each nested repeat */
     VS_WORKSPACE_ALIGNMENT = 256
 };
@@ -22,8 +22,8 @@ enum {
     VS_BASE_PACK,          /* the step's trailing arguments, as a structure of words */
     VS_BASE_PACK_LIST,     /* a list of one pointer to that structure, as a kernel launch takes */
     VS_BASE_HANDLE,        /* plus the handle's kind */
-    VS_BASE_BUFFER = 10,   /* plus the buffer's position */
-    VS_BASES = 34
+    VS_BASE_BUFFER = 11,   /* plus the buffer's position */
+    VS_BASES = 35
 };
 
 enum { VS_STEP_CALL, VS_STEP_REPEAT, VS_STEP_UNLESS_ZERO };
@@ -101,7 +101,7 @@ typedef struct {
 /* What is checked of an address before a run. A buffer of no bytes is not checked. */
 typedef struct {
     uint64_t bytes, alignment;
-    int written, gapless;
+    int written, gapless, optional;
 } vs_buffer;
 
 typedef struct {

@@ -28,14 +28,17 @@ def fed_buffer(plan: Plan, name: str) -> Buffer:
 
 
 class Staged:
-    """A plan's buffers and workspace in the device's memory. All that no input fills is poison."""
+    """A plan's buffers and workspace in the device's memory. What no input fills is poison, or None if it may be."""
 
     def __init__(self, device: Device, plan: Plan, inputs: Arrays) -> None:
         self.memory, self.plan = device.memory, plan
-        self.used = [buffer for buffer in plan.buffers if buffer.access != "unused"]
+        absent = {b.name for b in plan.buffers if b.optional and not b.is_written and b.name not in inputs}
+        self.used = [b for b in plan.buffers if b.access != "unused" and not b.on_host and b.name not in absent]
         self.blocks = {buffer.name: self.memory.allocate(buffer.nbytes + 2 * GUARD) for buffer in self.used}
         self.blocks["workspace"] = self.workspace = self.memory.allocate(plan.workspace_bytes)
-        self.addresses = [self.blocks[b.name] + GUARD if b in self.used else None for b in plan.buffers]
+        self.addresses: list[Any] = [
+            self.blocks[b.name] + GUARD if b in self.used else inputs.get(b.name) for b in plan.buffers
+        ]
         self.images: Arrays = {}
         self.load(inputs)
 
@@ -43,9 +46,15 @@ class Staged:
         self.images = {buffer.name: np.full(buffer.nbytes + 2 * GUARD, POISON, np.uint8) for buffer in self.used}
         for name, values in inputs.items():
             buffer = fed_buffer(self.plan, name)
-            laid_out(buffer, self.images[buffer.name])[...] = values
+            if not buffer.on_host:
+                laid_out(buffer, self.images[buffer.name])[...] = values
         for name, image in self.images.items():
             self.memory.upload(self.blocks[name], image)
+
+    def share(self, earlier: "Staged") -> None:
+        """Use the buffers of the same names that an earlier plan has."""
+        theirs = dict(zip((buffer.name for buffer in earlier.plan.buffers), earlier.addresses, strict=True))
+        self.addresses = [theirs.get(b.name, own) for b, own in zip(self.plan.buffers, self.addresses, strict=True)]
 
     def run(self, stream: Any = None) -> None:
         self.plan(*self.addresses, workspace=self.workspace, stream=stream)

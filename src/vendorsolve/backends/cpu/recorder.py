@@ -7,7 +7,7 @@ import numpy as np
 
 from ...raw import host, lapack
 from ...runtime.dtypes import INT32, DType, is_complex, real_of
-from ...runtime.routines import INTEGER_RANGES, Dispatcher, family_of
+from ...runtime.routines import INT_MAX, Dispatcher, family_of
 from ...runtime.steps import PACK, Address, Argument, Constant, Load
 from ..algorithm import require
 from ..device import Device
@@ -17,7 +17,6 @@ from ..views import Band, View
 from ..wrappers import P, one_by_one
 
 OPENBLAS = 0  # the kind of handle
-INT_MAX = INTEGER_RANGES["int32"][1]
 FLOPS_PER_LANE = 200_000  # less is done before a thread has started
 FLOPS_PER_CALL = 2_000  # what a call costs, however small its matrix
 FLOPS_PER_BANDED_ROW = 100  # in time: each waits for a division

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.routines import INT_MAX
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm, require
 from ..problems import Geev, Gesvd, Syevd, Sytrd
 from ..screening import screened_geev, screened_gesvd, screened_syevd
 from ..views import View
-from .recorder import INT_MAX, CpuRecorder, uplo
+from .recorder import CpuRecorder, uplo
 
 
 def job(wanted: object) -> str:

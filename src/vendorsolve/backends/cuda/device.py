@@ -22,8 +22,21 @@ from ..device import Device
 from ..gpu.small import SMALL
 from ..gpu.timings import Timings
 from ..problems import Gesvd, Gtsv, Problem
+from ..recurrent import Footprint, Network, Rnn
 from ..sparse import Sparse
-from . import cholesky, compiler, eigen, lu, orthogonal, sparse, svd, triangular, tridiagonal
+from . import (
+    cholesky,
+    compiler,
+    cudnn_descriptors,
+    eigen,
+    lu,
+    orthogonal,
+    recurrent,
+    sparse,
+    svd,
+    triangular,
+    tridiagonal,
+)
 from .driver import Driver
 from .handles import KINDS, handle_kind, hooks
 from .recorder import CudaRecorder
@@ -126,6 +139,9 @@ class CudaDevice(Device):
         super().release()
         self._free_dropped()
 
+    def footprint(self, network: Network) -> Footprint:
+        return cudnn_descriptors.footprint(self, network)
+
     def wait(self, stream: int | None) -> bool:
         return self.driver.wait(stream)
 
@@ -143,6 +159,8 @@ class CudaDevice(Device):
         return CudaRecorder(self, capturable)
 
     def algorithms(self, problem: Problem) -> Sequence[Algorithm]:
+        if isinstance(problem, Rnn):
+            return recurrent.ALGORITHMS
         if isinstance(problem, Sparse):
             return sparse.algorithms(problem)
         ranked = timings().ranked(problem, ALGORITHMS[problem.operation])
@@ -157,7 +175,7 @@ class CudaDevice(Device):
 
     def components(self) -> list[tuple[str, str]]:
         found = [("GPU", self.driver.describe())]
-        for name in ("cusolver", "cublas", "cusparse", "nvrtc"):
+        for name in ("cusolver", "cublas", "cusparse", "cudnn", "nvrtc"):
             try:
                 found.append((name, ".".join(map(str, self.version(name))) if name in KINDS else compiler.version()))
             except Error as error:

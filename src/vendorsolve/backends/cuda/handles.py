@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ...errors import UnsupportedError
-from ...raw import cublas, cuda, cusolver, cusparse
+from ...raw import cublas, cuda, cudnn, cusolver, cusparse
 from ...runtime.builder import make_call
 from ...runtime.libraries import Library
 from ...runtime.pool import FIRST, SECOND, THIRD, HandleKind
@@ -35,6 +35,7 @@ KINDS = {
     )),
     "cusparse": Kind(2, cusparse, 2 << 20, (12,), ((cusparse.set_pointer_mode, cusparse.CUSPARSE_POINTER_MODE_HOST),)),
     "cusolver_sp": Kind(3, cusolver, 96 << 20, (11, 12), (), "sp_"),
+    "cudnn": Kind(4, cudnn, 64 << 20, (9,), ()),
 }  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from ...errors import UnsupportedError, VendorError
 from ...raw import cublas, cuda, cusolver, cusparse
 from ...runtime.builder import make_call
 from ...runtime.dtypes import INT32, NAMES, DType
-from ...runtime.routines import Dispatcher, family_of
+from ...runtime.routines import INT_MAX, Dispatcher, family_of
 from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Call, Constant, Deferred, Load, Pack
 from ..algorithm import require
 from ..gpu.recorder import GpuRecorder, Launch
@@ -24,7 +24,6 @@ from .handles import KINDS
 if TYPE_CHECKING:
     from .device import CudaDevice
 
-INT_MAX = 2**31 - 1
 THREAD_LANES, STREAM_LANES = 16, 8
 LANE_ELEMENTS = 2048**2  # matrices this large need few neighbours to fill the card
 BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper

@@ -2,12 +2,13 @@
 
 from ...raw import cublas
 from ...runtime.dtypes import real_of
+from ...runtime.routines import INT_MAX
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm
 from ..problems import Syrk, Trsm
 from ..views import triangle
 from ..wrappers import chunked, column_major_syrk, column_major_trsm
-from .recorder import INT_MAX, SIDE, TRANS, UPLO, CudaRecorder, require_countable
+from .recorder import SIDE, TRANS, UPLO, CudaRecorder, require_countable
 
 MOST_BATCHED_COLUMNS = 524_280  # trsmBatched puts 8 right-hand sides in a block, on a grid axis of 65535
 
