@@ -52,7 +52,9 @@ def table(results):
         ratios[name] for name, case in cases.items() if case.batch > 1 and case.operation not in (*SOLVES, "lstm")
     ]:
         mean = statistics.geometric_mean(batched)
-        lines.append(f"\nThe geometric mean of the {len(batched)} batched dense and `gtsv` cases is {mean:.1f}.")
+        lines.append(
+            f"\nThe geometric mean of the {len(batched)} batched dense and `gtsv` cases is {mean:.1f}; the target is 7."
+        )
     return "\n".join(lines)
 
 

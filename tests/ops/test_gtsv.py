@@ -25,7 +25,7 @@ def check(device, inputs, **options):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("pivot", [True, False])
-@pytest.mark.parametrize("m", [1, 2, 3, 11, 32, 33, 100, 700])
+@pytest.mark.parametrize("m", [1, 2, 3, 11, 32, 33, 100, 700, 2000])
 def test_systems(device, m, pivot, dtype):
     for nrhs, batch in ((1, 37), (3, 2)):
         assert check(device, sample("gtsv", dtype, (m, nrhs), batch, pivot=pivot), pivot=pivot)

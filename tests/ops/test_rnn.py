@@ -199,6 +199,24 @@ def test_a_capture_freezes_the_lengths(gpu, more, lengths):
     gpu.release()
 
 
+def test_dropout_advances_in_a_graph(gpu):
+    net = vs.rnn(gpu, "float32", cell="gru", **SIZES, num_layers=2, dropout=0.5, capturable=True)
+    with new_stream(gpu) as stream, training(gpu, net, sample(net, "float32", None)) as (forward, _):
+
+        def seed():
+            net.seed_dropout(forward.addresses[5], stream=stream)
+
+        def after(*actions):
+            for action in actions:
+                action()
+            call("cuStreamSynchronize", stream)
+            return forward.outputs()["y"].tobytes()
+
+        with captured(stream, seed) as reseed, captured(stream, lambda: forward.run(stream)) as replay:
+            assert after(reseed, replay) == after(seed, lambda: forward.run(stream)) != after(replay)
+    gpu.release()
+
+
 @pytest.mark.parametrize("more", [{}, {**DEEP, "dropout": 0.5}], ids=str)
 def test_no_plan_waits(gpu, more):
     net = vs.rnn(gpu, "float32", cell="lstm", **SIZES, **more)

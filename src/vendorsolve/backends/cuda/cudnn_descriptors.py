@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .device import CudaDevice
 
 MOST_STEPS = 65535
-UNSET = 1 << 40  # an aligned address from which cuDNN counts the weights' offsets, and which it never reads
+UNSET = 1 << 40  # an aligned address for queries, which never read it
 PROJECTION = 8  # its number among an LSTM's linear layers
 
 RNN = Settings(cudnn.create_rnn, cudnn.destroy_rnn)
@@ -74,7 +74,11 @@ def asking(device: "CudaDevice", net: Network, algo: int) -> Iterator[dict[str, 
     require(elements <= INT_MAX, f"a tensor has {elements} elements; cuDNN takes at most {INT_MAX}")
     with device.borrow("cudnn", None) as handle, made(device, DROPOUT) as dropout, made(device, RNN) as rnn:
         try:
-            device.call(cudnn.set_dropout, dropoutDesc=dropout, handle=handle, **NO_DROPOUT)
+            if net.dropout:  # its masks take room in the reserve
+                state = {"states": UNSET, "stateSizeInBytes": dropout_state_bytes(device, handle), "seed": 0}
+                device.call(cudnn.restore_dropout, dropoutDesc=dropout, handle=handle, dropout=net.dropout, **state)
+            else:
+                device.call(cudnn.set_dropout, dropoutDesc=dropout, handle=handle, **NO_DROPOUT)
             device.call(cudnn.set_rnn, rnnDesc=rnn, **rnn_fields(net, algo), dropoutDesc=dropout)
             yield {"handle": handle, "rnnDesc": rnn}
         except VendorError as error:
@@ -87,6 +91,10 @@ def sizes_from(device: "CudaDevice", query: Any, *names: str, **question: Any) -
     answers = {name: ctypes.c_size_t() for name in names}
     device.call(query, **question, **{name: ctypes.byref(answer) for name, answer in answers.items()})
     return [answer.value for answer in answers.values()]
+
+
+def dropout_state_bytes(device: "CudaDevice", handle: int) -> int:
+    return sizes_from(device, cudnn.get_dropout_states_size, "sizeInBytes", handle=handle)[0]
 
 
 @lru_cache(maxsize=64)
@@ -127,7 +135,7 @@ def footprint(device: "CudaDevice", net: Network) -> Footprint:
         question = stack.enter_context(asking(device, net, algo))
         tensors = {name: stack.enter_context(made(device, TENSOR)) for name in ("mDesc", "bDesc")}
         [size] = sizes_from(device, cudnn.get_weight_space_size, "weightSpaceSize", **question)
-        [states] = sizes_from(device, cudnn.get_dropout_states_size, "sizeInBytes", handle=question["handle"])
+        states = dropout_state_bytes(device, question["handle"]) if net.dropout else 0
         for layer, direction, (number, inputs, gate) in product(
             range(net.num_layers), range(net.directions), linear_layers(net)
         ):
@@ -144,4 +152,4 @@ def footprint(device: "CudaDevice", net: Network) -> Footprint:
                     )
     layout = WeightLayout(net.dtype, size // net.dtype.itemsize, tuple(weights))
     _, reserve = temporary_bytes(device, net, algo, cudnn.CUDNN_FWD_MODE_TRAINING)
-    return Footprint(layout, reserve, states if net.dropout else 0)
+    return Footprint(layout, reserve, states)

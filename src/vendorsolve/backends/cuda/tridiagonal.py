@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from ...raw import cusparse
 from ...runtime.routines import Dispatcher, family_of
@@ -42,10 +41,20 @@ def call(routine: Dispatcher, p: Gtsv, steps: CudaRecorder, rhs: str, **sizes: A
     steps.call(routine, p.dtype, handle=steps.handle_of("cusparse"), m=p.a.rows, **arrays, **sizes, pBuffer=work)
 
 
-def one_by_one(routine: Dispatcher, p: Gtsv, steps: CudaRecorder) -> None:
-    require(routine is cusparse.gtsv2 or not p.pivot, "pivot is True")
+def pivoting(p: Gtsv, steps: CudaRecorder) -> None:
+    """gtsv2 of cuSPARSE 12.6 pivots only within partitions, and is wrong where one of those is singular.
+
+    It gets one right-hand side at a time: with two, it also missed on random systems of 2000 rows.
+    """
+    with as_cusparse_wants(p, steps) as p, steps.each(p) as p, steps.repeat(p.b.cols) as depth:
+        column = p.b._replace(cols=1, stride=p.b.col_step).part(1, depth=depth)
+        call(cusparse.gtsv2, p.but(b=column), steps, "B", n=1, ldb=column.ld)
+
+
+def cyclic(p: Gtsv, steps: CudaRecorder) -> None:
+    require(not p.pivot, "pivot is True")
     with as_cusparse_wants(p, steps) as p, steps.each(p) as p:
-        call(routine, p, steps, "B", n=p.b.cols, ldb=p.b.ld)
+        call(cusparse.gtsv2_nopivot, p, steps, "B", n=p.b.cols, ldb=p.b.ld)
 
 
 def batched(p: Gtsv, steps: CudaRecorder) -> None:
@@ -58,9 +67,8 @@ def batched(p: Gtsv, steps: CudaRecorder) -> None:
 ALGORITHMS = {
     "gtsv": (
         *OWN,
-        # gtsv2 of cuSPARSE 12.6 pivots only within partitions, and is wrong where one of those is singular.
-        Algorithm("pivoting", chunked(partial(one_by_one, cusparse.gtsv2))),
-        Algorithm("cyclic", chunked(partial(one_by_one, cusparse.gtsv2_nopivot))),
+        Algorithm("pivoting", chunked(pivoting)),
+        Algorithm("cyclic", chunked(cyclic)),
         Algorithm("batched", chunked(batched)),
     )
 }
