@@ -65,6 +65,7 @@ def plan(gpu, case):
 
 
 def our_record(side, case, seconds):
+    side.gpu.release()
     net, (parameters, x, dy) = plan(side.gpu, case), case.sample()
     plans = [net.forward_training, net.backward] if case.trains else [net.forward]
     inputs = [{"x": x, "weights": vs.pack_weights(net.weight_layout, parameters)}, {"dy": dy}]

@@ -156,13 +156,13 @@ def test_sparse_algorithms_go_by_layout(stand_in):
         "row_major",
         "column_major",
     ]
-    assert vs.algorithms(vs.spmv, stand_in, "float32", pattern, deterministic=True) == ["ordered", "direct"]
-    assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(9, 9, 20, "uint16")) == ["direct"]
+    assert vs.algorithms(vs.spmv, stand_in, "float32", pattern, deterministic=True) == ["small", "ordered", "direct"]
+    assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(9, 9, 20, "uint16")) == ["small", "direct"]
     assert not called(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 0)))
 
 
 def test_binding_analyses_once_and_frees_later(stand_in):
-    driver, plan = stand_in.driver, vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20))
+    driver, plan = stand_in.driver, vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced")
     bound = plan.bind(rows=1 << 20).bind(cols=2 << 20).bind(values=3 << 20)
     run(bound)
     run(bound)
@@ -189,5 +189,5 @@ def test_a_library_without_csrlsvqr_says_so(stand_in):
 def test_gtsv_never_gives_cusparse_fewer_than_three_rows(stand_in, m):
     for plan in plans(stand_in, "gtsv", "float32", (m, 1), pivot=False):
         run(plan)
-    assert {args["m"] for name, args in stand_in.driver.log if name.startswith("gtsv2")} == {max(m, 3)}
+    assert min(args["m"] for name, args in stand_in.driver.log if name.startswith("gtsv2")) == max(m, 3)
     assert vs.algorithms(vs.gtsv, stand_in, "float32", 10**6, 1) == ["partitioned", "pivoting"]

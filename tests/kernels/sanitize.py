@@ -10,6 +10,7 @@ from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
 from ..ops.test_conformance import SIZES, every_option, middling
+from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
 from ..running import assert_right, run, sample
 
 
@@ -50,6 +51,7 @@ def main():
         inputs = sparse.inputs(operation, np.dtype(np.complex64), 7, 3)
         plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
+    test_a_few_full_rows_among_short_ones(gpu, "complex128")
     print(f"ran {len(plans)} plans")
 
 

@@ -29,6 +29,7 @@ def test_every_source_compiles(nvrtc, stand_in, dtype, architecture, size):
         getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
+    vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")
     vs.to_dense(stand_in, dtype, vs.Csr(2, 2, 2))
     assert {f"{module.name}.cu" for module in stand_in.driver.modules} == {
         f for f in kernels.files() if f.endswith(".cu")

@@ -134,6 +134,15 @@ def test_no_entries_and_more_entries_than_places(device, kind, shape):
         assert check_product(device, "float64", matrix(kind, "float64", *shape), k, trans=trans, beta=beta)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_a_few_full_rows_among_short_ones(device, dtype):
+    dense = np.diag(random(dtype, 700))
+    dense[[0, 3, 699]] = random(dtype, 3, 700)
+    a = scipy.sparse.csr_array(dense)
+    inputs = {"values": a.data, "rows": a.indptr, "cols": a.indices}
+    check_product(device, dtype, (vs.Csr(700, 700, a.nnz), inputs, scipy.sparse.coo_array(numbers(dense))), beta=2)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_more_columns_than_spmm_takes(gpu, order):
     assert len(check_product(gpu, "float32", matrix(vs.Csr, "float32", 3, 2, 4), 1_048_600, order=order, beta=2)) > 1
@@ -153,12 +162,12 @@ def test_deterministic_products_repeat_bit_for_bit(real_device, k, kind):
 
 
 def test_an_unbound_plan_serves_any_pattern_from_any_thread(real_device):
-    plan = vs.spmv(real_device, "float64", vs.Csr(3000, 3000, 20_000))
+    plan = vs.spmv(real_device, "float64", vs.Csr(3000, 3000, 150_000))
 
     def work(first_seed):
         with Staged(real_device, plan, {}) as staged:  # the same addresses and workspace for each pattern
             for seed in range(first_seed, first_seed + 3):
-                (_, inputs, a), x = matrix(vs.Csr, "float64", 3000, 3000, 20_000, seed=seed), random("float64", 3000)
+                (_, inputs, a), x = matrix(vs.Csr, "float64", 3000, 3000, 150_000, seed=seed), random("float64", 3000)
                 staged.load(inputs | {"x": x})
                 staged.run()
                 np.testing.assert_allclose(staged.outputs()["y"], a @ x, atol=1e-12)

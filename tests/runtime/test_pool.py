@@ -104,3 +104,14 @@ def test_a_borrowed_handle_is_on_its_stream_and_comes_back_reset(stand_in):
     assert stand_in.driver.calls("set_math_mode")[-1] == {"handle": handle, "mode": 0}
     with pytest.raises(vs.ArgumentError, match="library is 'cufft'"), stand_in.handle("cufft"):
         pass
+
+
+def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
+    run(vs.geev(stand_in, "float64", 500))
+    gc.collect()
+    assert len(stand_in.driver.calls("mem_host_alloc")) == 1 and not stand_in.driver.calls("mem_free_host")
+    plan = vs.geev(stand_in, "float64", 500)
+    assert len(stand_in.driver.calls("mem_free_host")) == 1
+    del plan
+    stand_in.release()
+    assert len(stand_in.driver.calls("mem_free_host")) == 2

@@ -144,6 +144,12 @@ class Driver(HostMemory):
         for answer in (workSpaceSize, reserveSpaceSize):
             store(answer, self.workspace_answer, ctypes.c_int64)
 
+    def on_mem_host_alloc(self, pp, bytesize, Flags):
+        store(pp, self.allocate(bytesize), ctypes.c_uint64)
+
+    def on_mem_free_host(self, p):
+        self.free(p)
+
     def on_ctx_get_current(self, pctx):
         store(pctx, 0, ctypes.c_uint64)
 

@@ -121,7 +121,7 @@ inline float __uint_as_float(unsigned x) { return simulator::as<float>(x); }
 inline long long __double_as_longlong(double x) { return simulator::as<long long>(x); }
 inline double __longlong_as_double(long long x) { return simulator::as<double>(x); }
 template <class X> X atomicCAS(X *at, X expected, X x) { X old = *at; if (old == expected) *at = x; return old; }
-template <class X> void atomicAdd(X *at, X x) { *at += x; }
+template <class X> X atomicAdd(X *at, X x) { X old = *at; *at += x; return old; }
 template <class X> void atomicMin(X *at, X x) { if (x < *at) *at = x; }
 template <class X> void atomicMax(X *at, X x) { if (x > *at) *at = x; }
 

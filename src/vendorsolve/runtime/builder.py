@@ -43,6 +43,7 @@ class Builder:
         self.kept: list[object] = []  # for as long as the steps can run
         self.workspace_bytes = 0
         self.host_bytes = 0
+        self.pins_host = False  # whether host scratch is page-locked
         self.handles = 0
         self._body = self.steps
         self._top = 0

@@ -23,13 +23,22 @@ static void destroy(const vs_program *program, vs_frame *frame) {
         const vs_step *end = program->teardown + program->teardown_count;
         for (const vs_step *step = program->teardown; step < end; step += 1 + step->length) vs_walk(&lane, step, 1);
     }
-    free(frame->host);
+    if (program->pins_host) vs_relaxed_hook(program->pool, program->pool->hooks.free_pinned, (uintptr_t)frame->host, 0);
+    else free(frame->host);
     free(frame);
+}
+
+static char *allocate_zeros(const vs_program *program) {
+    const size_t size = (size_t)program->lanes * (size_t)program->host_bytes;
+    if (!program->pins_host) return calloc(1, size);
+    char *pinned;
+    int status = vs_relaxed_hook(program->pool, program->pool->hooks.allocate_pinned, (uintptr_t)&pinned, size);
+    return status ? NULL : memset(pinned, 0, size);
 }
 
 static int create(const vs_program *program, vs_frame **made) {
     vs_frame *frame = calloc(1, sizeof *frame);
-    if (!frame || !(frame->host = calloc((size_t)program->lanes, (size_t)program->host_bytes))) {
+    if (!frame || !(frame->host = allocate_zeros(program))) {
         free(frame);
         return VS_NO_HOST_MEMORY;
     }

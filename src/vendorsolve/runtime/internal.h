@@ -58,6 +58,7 @@ int vs_leave(const vs_pool *pool, int pushed, int earlier);
 int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue);
 
 /* pool.c */
+int vs_relaxed_hook(const vs_pool *pool, const vs_step *hook, uintptr_t first, uintptr_t second);
 int vs_lease(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles);
 int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t lanes, vs_handle **handles);
 int vs_attach(const vs_pool *pool, vs_handle **handles, uintptr_t stream);

@@ -30,6 +30,13 @@ static int unrelax(const vs_pool *pool, int mode, int earlier) {
     return vs_cleanup_hook(earlier, pool->hooks.swap_capture_mode, (uintptr_t)&mode, 0);
 }
 
+int vs_relaxed_hook(const vs_pool *pool, const vs_step *hook, uintptr_t first, uintptr_t second) {
+    int pushed, status = vs_enter(pool, &pushed);
+    if (status) return status;
+    int mode = relax(pool);
+    return vs_leave(pool, pushed, unrelax(pool, mode, vs_hook(hook, first, second, 0)));
+}
+
 static int free_handle(const vs_pool *pool, vs_handle *handle, int status) {
     const vs_hooks *hooks = &pool->hooks;
     if (handle->pending && !handle->capture) status = vs_cleanup_hook(status, hooks->synchronize_event, handle->event, 0);

@@ -1,7 +1,7 @@
 """A device's pool of library handles; the rules are in pool.c."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from .._ffi import ffi, lib
@@ -25,6 +25,7 @@ class Pool:
     ) -> None:
         self._kept: list[Encoded] = []
         self._retired: list[Any] = []
+        self._dropped: list[Any] = []
         self.c = ffi.new("vs_pool *")
         self.c.hooks = {name: self._encode(call) for name, call in hooks.items()}
         self.c.context, self.c.relaxed_capture_mode = context, relaxed_mode
@@ -60,11 +61,20 @@ class Pool:
         check(lib.vs_pool_trim(self.c, True))
         for program, kept in retired:
             self.close_program(program, kept)
+        self.close_dropped()
+
+    def close_dropped(self) -> None:
+        with suppress(IndexError):  # another thread may take the last
+            while True:
+                program, _kept = self._dropped.pop()
+                lib.vs_program_close(program)
 
     def close_program(self, program: Any, kept: Sequence[Any]) -> None:
         """Frees a dropped plan's frames, or keeps them until `release` if a graph may still read one."""
         if lib.vs_program_is_captured(program):
             self._retired.append((program, kept))
+        elif program.pins_host:  # freeing that could break a capture, which garbage collection must not
+            self._dropped.append((program, kept))
         else:
             lib.vs_program_close(program)
 

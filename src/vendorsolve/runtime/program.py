@@ -37,6 +37,7 @@ class Program:
                 "buffers": c_buffers,
                 "buffer_count": len(buffers),
                 "host_bytes": builder.host_bytes,
+                "pins_host": builder.pins_host,
                 "lanes": max((repeat.lanes for repeat in repeats), default=1),
                 "handles": builder.handles,
                 "capturable": not self.blocks_host,
@@ -45,6 +46,8 @@ class Program:
         weakref.finalize(
             self, pool.close_program, self.c, (steps, setup, teardown, c_buffers, builder.kept)
         ).atexit = False
+        if builder.pins_host:
+            pool.close_dropped()
         check(lib.vs_program_open(self.c))
         if builder.handles:
             pool.warm(builder.handles, 1)

@@ -74,6 +74,8 @@ typedef struct {
     const vs_step *synchronize_event;  /* event */
     const vs_step *create_stream;      /* where to put it */
     const vs_step *destroy_stream;     /* stream */
+    const vs_step *allocate_pinned;    /* where to put it, bytes */
+    const vs_step *free_pinned;        /* address */
     const vs_step *begin_threads;      /* before lanes start on host threads */
     const vs_step *end_threads;
 } vs_hooks;
@@ -110,7 +112,7 @@ typedef struct {
     int64_t step_count, setup_count, teardown_count;
     const vs_buffer *buffers;                 /* and then the workspace */
     int64_t buffer_count;
-    int64_t host_bytes, lanes, handles, capturable;
+    int64_t host_bytes, pins_host, lanes, handles, capturable;
     vs_frames *frames;
 } vs_program;
 

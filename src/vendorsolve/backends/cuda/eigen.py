@@ -14,6 +14,7 @@ from .descriptors import Settings
 from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, require_countable
 
 SYEV_WORKSPACE = 1 << 30  # which also keeps XsyevBatched far from the 32,000 matrices where it fails
+PINNED_ORDER = 256  # from here Xgeev's copies to its host workspace are worth the time to pin that
 SLOWER_ALONE = range(33, 129)  # orders where XsyevBatched takes longer for one matrix than for two
 
 
@@ -106,6 +107,7 @@ def sytrd(p: Sytrd, steps: CudaRecorder) -> None:
 
 
 def geev(p: Geev, steps: CudaRecorder) -> None:
+    steps.pins_host = p.a.rows >= PINNED_ORDER
     a, peaks = normalised_copy(steps, p.source)
     vr = p.vr or (p.vl and steps.like(p.vl))
     found = steps.like(a) if vr else None

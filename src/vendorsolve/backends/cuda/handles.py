@@ -68,6 +68,8 @@ def hooks(context: int, library: Callable[[str], Library]) -> dict[str, Call]:
         "query_event": hook(cuda.event_query, hEvent=FIRST),
         "synchronize_event": hook(cuda.event_synchronize, hEvent=FIRST),
         "create_stream": hook(cuda.stream_create, phStream=FIRST, Flags=cuda.CU_STREAM_NON_BLOCKING),
+        "allocate_pinned": hook(cuda.mem_host_alloc, pp=FIRST, bytesize=SECOND, Flags=0),
+        "free_pinned": hook(cuda.mem_free_host, p=FIRST),
         "destroy_stream": hook(cuda.stream_destroy, hStream=FIRST),
     }
     with suppress(UnsupportedError):  # drivers before CUDA 12.3 lack it

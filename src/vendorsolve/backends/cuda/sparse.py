@@ -12,6 +12,7 @@ from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, INT64, name_of
 from ...runtime.routines import family_of
 from ...runtime.steps import Address, Argument, Load
 from ..algorithm import Algorithm, require
+from ..gpu.spmv import SMALL_SPMV
 from ..sparse import CONVERSIONS, DIRECT, Csrlsvqr, Spmm, Spmv
 from ..views import View
 from .descriptors import Settings, made
@@ -164,6 +165,7 @@ def csrlsvqr(p: Csrlsvqr, steps: CudaRecorder) -> None:
 
 
 SPMV = (
+    SMALL_SPMV,
     vendors("balanced", cusparse.CUSPARSE_SPMV_CSR_ALG1, cusparse.CUSPARSE_SPMV_COO_ALG1),
     vendors("ordered", cusparse.CUSPARSE_SPMV_CSR_ALG2, cusparse.CUSPARSE_SPMV_COO_ALG2),
     DIRECT,

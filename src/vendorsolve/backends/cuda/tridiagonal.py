@@ -8,6 +8,7 @@ from ...raw import cusparse
 from ...runtime.routines import Dispatcher, family_of
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm, require
+from ..gpu.recorder import ceil_log
 from ..gpu.small import views
 from ..gpu.tridiagonal import OWN
 from ..problems import Gtsv
@@ -18,9 +19,9 @@ SHORTEST = 3
 
 
 @contextmanager
-def as_cusparse_wants(p: Gtsv, steps: CudaRecorder) -> Iterator[Gtsv]:
+def as_cusparse_wants(p: Gtsv, steps: CudaRecorder, least: int = 0) -> Iterator[Gtsv]:
     """Packed, at least three rows long, with zeros in dl[0] and du[m - 1], and scaled: cuSPARSE multiplies elements."""
-    m, rows = p.a.rows, max(p.a.rows, SHORTEST)
+    m, rows = p.a.rows, max(p.a.rows, SHORTEST, least)
     dl, d, du = (steps.matrices(p.dtype, p.batch, rows) for _ in range(3))
     b = p.b if p.b.is_packed and m == rows else steps.matrices(p.dtype, p.batch, rows, p.b.cols)
     targets = [word for view in (dl, d, du, b) for word in view.words]
@@ -42,13 +43,9 @@ def call(routine: Dispatcher, p: Gtsv, steps: CudaRecorder, rhs: str, **sizes: A
 
 
 def pivoting(p: Gtsv, steps: CudaRecorder) -> None:
-    """gtsv2 of cuSPARSE 12.6 pivots only within partitions, and is wrong where one of those is singular.
-
-    It gets one right-hand side at a time: with two, it also missed on random systems of 2000 rows.
-    """
-    with as_cusparse_wants(p, steps) as p, steps.each(p) as p, steps.repeat(p.b.cols) as depth:
-        column = p.b._replace(cols=1, stride=p.b.col_step).part(1, depth=depth)
-        call(cusparse.gtsv2, p.but(b=column), steps, "B", n=1, ldb=column.ld)
+    """gtsv2 of cuSPARSE 12.6 is wrong on some random systems of 2000 rows, so it gets a power of two."""
+    with as_cusparse_wants(p, steps, 1 << ceil_log(p.a.rows)) as p, steps.each(p) as p:
+        call(cusparse.gtsv2, p, steps, "B", n=p.b.cols, ldb=p.b.ld)
 
 
 def cyclic(p: Gtsv, steps: CudaRecorder) -> None:
