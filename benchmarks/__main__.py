@@ -68,7 +68,10 @@ def main():
     if output := options.output or (is_whole and (report.SWEEP if options.sweep else report.LATEST)):
         kept = json.loads(output.read_text()) if output.exists() and not is_whole else {}
         if kept.get("device") == results["device"]:
-            results |= {"commit": f"{kept['commit']} {options.commit}", "cases": kept["cases"] | cases}
+            results |= {
+                "commit": " ".join(filter(None, (kept["commit"], options.commit))),
+                "cases": kept["cases"] | cases,
+            }
         report.save(results, output)
     print(report.sweep_summary(results) if options.sweep else report.table(results))
     return any("error" in record for record in cases.values())

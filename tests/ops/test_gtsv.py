@@ -60,11 +60,7 @@ def test_one_matrix_serves_the_whole_batch(device):
 def test_a_zero_diagonal_needs_pivoting(device, m, dtype):
     inputs = sample("gtsv", dtype, (m, 1), 2)
     inputs["d"][:], inputs["dl"][:], inputs["du"][:] = 0, 1, 1
-    (default, outputs), *others = outputs_of(device, inputs)
-    assert_right("gtsv", default, inputs, outputs)
-    for plan, outputs in others:
-        if plan.algorithm != "pivoting" or m <= 512:  # gtsv2 can be wrong beyond, as docs/sparse.md warns
-            assert_right("gtsv", plan, inputs, outputs)
+    check(device, inputs)
 
 
 @pytest.mark.parametrize("m", [1, 3, 100, 2000])

@@ -302,6 +302,7 @@ def test_bad_lengths_enqueue_nothing(stand_in, lengths, error, message):
     [
         ({"cell": "LSTM"}, vs.ArgumentError, "cell is 'LSTM'; it must be one of 'lstm', 'gru', 'tanh', 'relu'"),
         ({"dropout": 1}, vs.ArgumentError, "dropout is 1; it must be at least 0 and below 1"),
+        ({"dropout": 10**400}, vs.ArgumentError, "dropout is about 2**1329"),
         ({"dropout": -0.1}, vs.ArgumentError, "dropout is -0.1"),
         ({"hidden_size": 0}, vs.ArgumentError, "hidden_size is 0; it must be at least 1"),
         ({"proj_size": 8}, vs.ArgumentError, "proj_size is 8; it must be at most 7"),

@@ -291,6 +291,8 @@ SMALL = vs.Csr(3, 4, 5)
         (lambda d: vs.spmv(d, "int8", SMALL, alpha=0.5), vs.ArgumentError, "alpha is 0.5; it must be an integer"),
         (lambda d: vs.spmv(d, float, SMALL, out_dtype="float16"), vs.UnsupportedError, "these work: float32, float32"),
         (lambda d: vs.spmm(d, float, SMALL, 6, ldb=5), vs.ArgumentError, "ldb is 5; it must be at least 6"),
+        (lambda d: vs.csrlsvqr(d, "float32", vs.Csr(3, 3, 5), tol=10**400), vs.ArgumentError, "below 3.40282e+38"),
+        (lambda d: vs.spmm(d, float, SMALL, 2**40, algorithm="row_major"), vs.UnsupportedError, "at most 2147483647"),
         (lambda d: vs.csrlsvqr(d, float, SMALL), vs.ArgumentError, "it must be square"),
         (
             lambda d: vs.csrlsvqr(d, float, vs.Csr(3, 3, 5), reorder=4),

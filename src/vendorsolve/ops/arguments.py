@@ -47,6 +47,14 @@ def choice(name: str, value: Any, options: Sequence[T]) -> T:
     raise refuse(name, value, f"one of {', '.join(map(repr, options))}")
 
 
+def real(name: str, value: Any, below: float, rule: str) -> float:
+    """A number from 0 up to, and not including, `below`."""
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_real and 0 <= value < below):
+        raise refuse(name, value, rule)
+    return float(value)
+
+
 def transposition(value: Any) -> str:
     return choice("trans", value, ("N", "T", "C"))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import numbers
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -16,7 +15,7 @@ from ..runtime.buffers import Buffer
 from ..runtime.dtypes import ALL_NAMES, BYTE, INT32, checked_dtype
 from ..runtime.plan import Plan
 from ..runtime.steps import buffer_address
-from .arguments import choice, flag, integer, refuse
+from .arguments import choice, flag, integer, real, refuse
 from .planning import Request, lists_algorithms_of, planner
 
 if TYPE_CHECKING:
@@ -52,15 +51,14 @@ def _network(
 ) -> Network:  # fmt: skip
     cell, hidden_size = choice("cell", cell, tuple(GATES)), integer("hidden_size", hidden_size, 1)
     most, why = (hidden_size - 1, ", one less than hidden_size") if cell == "lstm" else (0, ' unless cell is "lstm"')
-    if isinstance(dropout, bool) or not isinstance(dropout, numbers.Real) or not 0 <= float(dropout) < 1 - 2**-25:
-        raise refuse("dropout", dropout, "at least 0 and below 1")
+    dropout = real("dropout", dropout, 1 - 2**-25, "at least 0 and below 1")  # also once it is a float32
     if not integer("max_length", max_length):
         raise UnsupportedError("max_length is 0; cuDNN takes sequences of at least 1 step")
     return Network(
         checked_dtype(dtype, "dtype", DTYPES), cell, integer("input_size", input_size, 1), hidden_size,
         integer("proj_size", proj_size, most=most, why=why), integer("num_layers", num_layers, 1),
         1 + flag("bidirectional", bidirectional), flag("bias", bias), integer("batch", batch), int(max_length),
-        flag("batch_first", batch_first), float(dropout), flag("tf32", tf32),
+        flag("batch_first", batch_first), dropout, flag("tf32", tf32),
     )  # fmt: skip
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..backends.device import Device
 from ..backends.sparse import SUMMED_IN, Csrlsvqr, FromDense, Spmm, Spmv, ToDense
 from ..errors import UnsupportedError
 from ..runtime.dtypes import ALL_NAMES, INT8, INT32, INT64, DType, checked_dtype, is_complex
-from .arguments import Factor, Order, Trans, flag, integer, refuse, transposition
+from .arguments import Factor, Order, Trans, flag, integer, real, refuse, transposition
 from .patterns import Pattern, SparseOperands
 from .planning import Request, planner
 
@@ -197,8 +197,7 @@ def csrlsvqr(
     operands = SparseOperands(device, checked_dtype(dtype), pattern)
     if pattern.m != pattern.n:
         raise refuse("pattern", pattern, "square")
-    if isinstance(tol, bool) or not isinstance(tol, numbers.Real) or not 0 <= tol < math.inf:
-        raise refuse("tol", tol, "a finite number, at least 0")
+    largest = float(np.finfo(operands.dtype).max)
     return operands.request(
         Csrlsvqr,
         algorithm,
@@ -207,6 +206,6 @@ def csrlsvqr(
         b=operands.vector("b", pattern.m, operands.dtype, "read"),
         x=operands.vector("x", pattern.m, operands.dtype, "write"),
         info=operands.vector("info", 1, INT32, "write"),
-        tol=min(float(tol), 3e38) if operands.dtype.char in "fF" else float(tol),
+        tol=real("tol", tol, largest, f"at least 0 and below {largest:g}"),
         reorder=integer("reorder", reorder, most=3),
     )

@@ -60,7 +60,7 @@ _FINDERS: dict[str, Callable[[], str]] = {
     "host": lambda: _ffi.__file__,
     "lapack": find_openblas,
 }
-_REMEDIES = {"cuda": "install NVIDIA's driver"}
+_REMEDIES = {"cuda": f"install NVIDIA's driver, and then {CUDA_INSTALL}"}
 
 
 @cache

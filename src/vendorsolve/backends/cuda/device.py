@@ -21,7 +21,7 @@ from ..composites import QR_FIRST
 from ..device import Device
 from ..gpu.small import SMALL
 from ..gpu.timings import Timings
-from ..problems import Gesvd, Gtsv, Problem
+from ..problems import Gesvd, Problem
 from ..recurrent import Footprint, Network, Rnn
 from ..sparse import Sparse
 from . import (
@@ -164,8 +164,6 @@ class CudaDevice(Device):
         if isinstance(problem, Sparse):
             return sparse.algorithms(problem)
         ranked = timings().ranked(problem, ALGORITHMS[problem.operation])
-        if isinstance(problem, Gtsv) and problem.pivot:
-            ranked.sort(key=lambda algorithm: not algorithm.is_own_kernel)  # gtsv2 is not sound on every matrix
         if isinstance(problem, Gesvd):
             # The table is of square matrices. Where QR first applies, only an own kernel is worth trying before it.
             short, long = sorted((problem.a.rows, problem.a.cols))

@@ -16,7 +16,7 @@ from ..gpu.spmv import SMALL_SPMV
 from ..sparse import CONVERSIONS, DIRECT, Csrlsvqr, Spmm, Spmv
 from ..views import View
 from .descriptors import Settings, made
-from .recorder import DATA_TYPES, CudaRecorder
+from .recorder import DATA_TYPES, CudaRecorder, require_countable
 
 MOST_COLUMNS = 1_048_560  # SpMM puts 16 columns in a block, on a grid axis of 65535
 UNSET = 1 << 12  # an aligned address for a descriptor to hold until a run gives it the real one
@@ -141,6 +141,7 @@ def product(csr_code: int, coo_code: int | None, is_ordered: bool, p: Spmm, step
     require(not (is_split and p.compute == INT32), "integer alpha and beta must be both constant or both on the device")
     require(is_ordered or not p.deterministic, "deterministic is True; it adds in no fixed order")
     require(not is_ordered or p.trans == "N", f"trans is {p.trans!r}; cuSPARSE adds in a fixed order only for 'N'")
+    require_countable(p.c.cols)
     for first in range(0, p.c.cols, MOST_COLUMNS):
         b, c = (view.block(view.rows, min(MOST_COLUMNS, p.c.cols - first), left=first) for view in (p.b, p.c))
         with steps.scope():

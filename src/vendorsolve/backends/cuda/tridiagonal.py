@@ -43,7 +43,7 @@ def call(routine: Dispatcher, p: Gtsv, steps: CudaRecorder, rhs: str, **sizes: A
 
 
 def pivoting(p: Gtsv, steps: CudaRecorder) -> None:
-    """gtsv2 of cuSPARSE 12.6 is wrong on some random systems of 2000 rows, so it gets a power of two."""
+    """gtsv2 of cuSPARSE 12.6 is silently wrong on some systems of 2000 or 3000 rows, so it gets a power of two."""
     with as_cusparse_wants(p, steps, 1 << ceil_log(p.a.rows)) as p, steps.each(p) as p:
         call(cusparse.gtsv2, p, steps, "B", n=p.b.cols, ldb=p.b.ld)
 
