@@ -179,6 +179,17 @@ def test_binding_analyses_once_and_frees_later(stand_in):
     assert {"spMatDescr": analysis["matA"]} in driver.calls("destroy_sp_mat")
 
 
+def test_one_release_frees_a_captured_analysis(stand_in):
+    stand_in.driver.captures[5] = 1
+    run(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(rows=1 << 20, cols=2 << 20), 5)
+    [analysis] = stand_in.driver.calls("spmv_preprocess")
+    gc.collect()
+    stand_in.pool.free_deferred()
+    assert {"spMatDescr": analysis["matA"]} not in stand_in.driver.calls("destroy_sp_mat")
+    stand_in.release()
+    assert {"spMatDescr": analysis["matA"]} in stand_in.driver.calls("destroy_sp_mat")
+
+
 def test_a_library_without_csrlsvqr_says_so(stand_in):
     stand_in.driver.missing.add("cusolverSpCreate")
     with pytest.raises(vs.UnsupportedError, match="has no cusolverSpCreate"):

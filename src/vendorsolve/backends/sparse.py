@@ -134,7 +134,7 @@ def product(p: Spmm, steps: Recorder) -> None:
 
 
 def to_dense(p: ToDense, steps: Recorder) -> None:
-    """Not cuSPARSE's conversion, which lets one duplicate overwrite another."""
+    """By the helper loops on every device, so that duplicates add up."""
     sums = scratch_like(steps, p.dense, SUMMED_IN[p.dtype]) if p.dtype in SUMMED_IN else p.dense
     accumulate(steps, p, sums)
     if sums != p.dense:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import TypeVar
 
+from ..runtime.builder import ceil_div
 from .problems import Potrf, Potrs, Problem, Syrk, Trsm
 from .recorder import Recorder
 
@@ -20,7 +21,7 @@ def in_chunks(p: P, steps: R, record: Callable[[P, R], None], most: int = CHUNK_
     most = max(1, min(most, CHUNK_BYTES // max(p.matrix_bytes, 1)))
     if p.batch <= most:
         return record(p, steps)
-    size = -(-p.batch // -(-p.batch // most))
+    size = ceil_div(p.batch, ceil_div(p.batch, most))
     whole, rest = divmod(p.batch, size)
     with steps.repeat(whole) as depth:
         record(p.with_views(lambda view: view.part(size, depth=depth)), steps)

@@ -8,7 +8,9 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from ..backends.device import Device
 from ..errors import ArgumentError
+from ..runtime.routines import INT_MAX
 
 T = TypeVar("T")
 
@@ -55,6 +57,18 @@ def real(name: str, value: Any, below: float, rule: str) -> float:
     return float(value)
 
 
+def checked_device(value: Any) -> Device:
+    if not isinstance(value, Device):
+        raise refuse("device", value, "what vendorsolve.device() returns")
+    return value
+
+
+def algorithm_name(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise refuse("algorithm", value, "None, or a name from vendorsolve.algorithms")
+
+
 def transposition(value: Any) -> str:
     return choice("trans", value, ("N", "T", "C"))
 
@@ -63,5 +77,5 @@ def jacobi_limits(tol: Any, max_sweeps: Any) -> dict[str, Any]:
     is_real = isinstance(tol, numbers.Real) and not isinstance(tol, bool)
     if tol is not None and not (is_real and 0 < tol < math.inf):
         raise refuse("tol", tol, "None, or a finite number above 0")
-    sweeps = None if max_sweeps is None else integer("max_sweeps", max_sweeps, 1, 2**31 - 1)
+    sweeps = None if max_sweeps is None else integer("max_sweeps", max_sweeps, 1, INT_MAX)
     return {"tol": None if tol is None else float(min(tol, 1)), "max_sweeps": sweeps}

@@ -5,26 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.device import Device
 from ..backends.problems import Problem, Scalar
 from ..backends.views import View
 from ..errors import ArgumentError, UnsupportedError
 from ..runtime.buffers import Access, Buffer
 from ..runtime.dtypes import INT32, DType, checked_dtype, is_complex
+from ..runtime.routines import INT_MAX
 from ..runtime.steps import Address, buffer_address
-from .arguments import MAX_BYTES, choice, flag, integer, refuse
+from .arguments import MAX_BYTES, algorithm_name, checked_device, choice, flag, integer, refuse
 from .planning import Request
-
-MAX_ORDER = 2**31 - 1
 
 
 class Operands:
     """Buffers are declared in call order. `source`, if there is one, comes first."""
 
     def __init__(self, device: Any, dtype: Any, batch: Any, order: Any, source: Any) -> None:
-        if not isinstance(device, Device):
-            raise refuse("device", device, "what vendorsolve.device() returns")
-        self.device = device
+        self.device = checked_device(device)
         self.dtype = checked_dtype(dtype)
         self.batch = integer("batch", batch)
         self._order = choice("order", order, ("F", "C"))
@@ -109,8 +105,8 @@ class Operands:
         return View(address, dtype, self.batch, length, 1, 1, max(length, 1), stride if self.batch > 1 else 0)
 
     def pivots(self, rows: int, length: int, stride: Any, access: Access) -> View:
-        if rows > MAX_ORDER:
-            raise UnsupportedError(f"the matrix has {rows} rows; int32 pivots count at most {MAX_ORDER}")
+        if rows > INT_MAX:
+            raise UnsupportedError(f"the matrix has {rows} rows; int32 pivots count at most {INT_MAX}")
         return self.vectors("ipiv", length, stride, access, INT32)
 
     def info(self, stride: Any) -> View:
@@ -125,7 +121,7 @@ class Operands:
             return self._declare(name, dtype, (1,), (1,), "read")
         if dtype == INT32:
             return integer(
-                name, int(value) if isinstance(value, float) and value.is_integer() else value, -(2**31), MAX_ORDER
+                name, int(value) if isinstance(value, float) and value.is_integer() else value, -(2**31), INT_MAX
             )
         if not isinstance(value, numbers.Complex) or (value.imag and not is_complex(dtype)):
             raise refuse(name, value, f'a {"" if is_complex(dtype) else "real "}number or "device"')
@@ -136,7 +132,6 @@ class Operands:
         return complex(value) if is_complex(dtype) else float(value.real)
 
     def request(self, problem: type[Problem], algorithm: Any, capturable: Any, **fields: Any) -> Request:
-        if algorithm is not None and not isinstance(algorithm, str):
-            raise refuse("algorithm", algorithm, "None, or a name from vendorsolve.algorithms")
+        algorithm = algorithm_name(algorithm)
         stated = problem(source=self._source, **fields)
         return Request(self.device, stated, tuple(self._buffers), algorithm, flag("capturable", capturable))

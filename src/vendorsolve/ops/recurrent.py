@@ -15,7 +15,7 @@ from ..runtime.buffers import Buffer
 from ..runtime.dtypes import ALL_NAMES, BYTE, INT32, checked_dtype
 from ..runtime.plan import Plan
 from ..runtime.steps import buffer_address
-from .arguments import choice, flag, integer, real, refuse
+from .arguments import algorithm_name, checked_device, choice, flag, integer, real
 from .planning import Request, lists_algorithms_of, planner
 
 if TYPE_CHECKING:
@@ -108,12 +108,10 @@ def rnn_part(
     **network: Any,
 ) -> Request:
     """One of `rnn`'s plans. Pickles name this planner."""
-    if not isinstance(device, Device):
-        raise refuse("device", device, "what vendorsolve.device() returns")
+    device = checked_device(device)
     net = _network(dtype, **network)
     seed, accumulate = integer("seed", seed, most=2**64 - 1), flag("accumulate", accumulate)
-    if algorithm is not None and not isinstance(algorithm, str):
-        raise refuse("algorithm", algorithm, "None, or a name from vendorsolve.algorithms")
+    algorithm = algorithm_name(algorithm)
     footprint = device.footprint(net)
     buffers = tuple(
         _buffer(name, "readwrite" if name == "dweights" and accumulate else access, net, footprint)

@@ -16,8 +16,12 @@ HOST_ALIGNMENT = 16
 LANE_WORKSPACE_BUDGET = 2 << 30  # lanes beyond the first are dropped rather than ask the caller for more
 
 
+def ceil_div(size: int, unit: int) -> int:
+    return -(-size // unit)
+
+
 def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+    return ceil_div(size, unit) * unit
 
 
 def make_call(

@@ -1,7 +1,8 @@
 """A device's pool of library handles; the rules are in pool.c."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._ffi import ffi, lib
@@ -19,13 +20,18 @@ class HandleKind(NamedTuple):
     size: int = 0  # bytes of device memory
 
 
+def _close(program: Any, kept: Sequence[Any]) -> None:
+    """`kept` holds the steps that closing runs."""
+    lib.vs_program_close(program)
+
+
 class Pool:
     def __init__(
         self, hooks: Mapping[str, Call], max_bytes: int, max_handles: int, context: int = 0, relaxed_mode: int = 0
     ) -> None:
         self._kept: list[Encoded] = []
         self._retired: list[Any] = []
-        self._dropped: list[Any] = []
+        self._deferred: list[Callable[[], object]] = []
         self.c = ffi.new("vs_pool *")
         self.c.hooks = {name: self._encode(call) for name, call in hooks.items()}
         self.c.context, self.c.relaxed_capture_mode = context, relaxed_mode
@@ -59,24 +65,30 @@ class Pool:
     def release(self) -> None:
         retired, self._retired = self._retired, []
         check(lib.vs_pool_trim(self.c, True))
-        for program, kept in retired:
-            self.close_program(program, kept)
-        self.close_dropped()
+        while retired:  # letting go of each, since what it kept may defer a free of its own
+            self.close_program(*retired.pop())
+        self.free_deferred()
 
-    def close_dropped(self) -> None:
-        with suppress(IndexError):  # another thread may take the last
-            while True:
-                program, _kept = self._dropped.pop()
-                lib.vs_program_close(program)
+    def defer(self, free: Callable[[], object]) -> None:
+        """Put off a free that garbage collection must not make, since it could break another thread's capture."""
+        self._deferred.append(free)
+
+    def free_deferred(self) -> None:
+        while True:
+            try:
+                free = self._deferred.pop()
+            except IndexError:  # another thread may have taken the last
+                return
+            free()
 
     def close_program(self, program: Any, kept: Sequence[Any]) -> None:
         """Frees a dropped plan's frames, or keeps them until `release` if a graph may still read one."""
         if lib.vs_program_is_captured(program):
             self._retired.append((program, kept))
-        elif program.pins_host:  # freeing that could break a capture, which garbage collection must not
-            self._dropped.append((program, kept))
+        elif program.pins_host:
+            self.defer(partial(_close, program, kept))
         else:
-            lib.vs_program_close(program)
+            _close(program, kept)
 
     @contextmanager
     def borrow(self, kind: int, stream: int | None) -> Iterator[int]:

@@ -47,7 +47,7 @@ class Program:
             self, pool.close_program, self.c, (steps, setup, teardown, c_buffers, builder.kept)
         ).atexit = False
         if builder.pins_host:
-            pool.close_dropped()
+            pool.free_deferred()
         check(lib.vs_program_open(self.c))
         if builder.handles:
             pool.warm(builder.handles, 1)

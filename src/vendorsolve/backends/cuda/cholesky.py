@@ -13,7 +13,7 @@ LOWER, ABOVE = triangle(lower=True), triangle(lower=False, strict=True)
 
 
 def potrf_blocked(p: Potrf, steps: CudaRecorder) -> None:
-    # cuSOLVER 12.0 factors a lower triangle faster than an upper one, by more than transposing costs.
+    # Always the lower triangle, which is what the table of timings measures.
     p = p.as_lower()
     a = p.a if p.a.is_column_major else steps.like(p.a)
     if a == p.a:

@@ -8,6 +8,7 @@ from ... import kernels
 from ...errors import LibraryNotFoundError, UnsupportedError, VendorError
 from ...kernels import disk_cache
 from ...runtime.libraries import CUDA_INSTALL, find_nvidia
+from .results import checked_call
 
 
 @cache
@@ -21,10 +22,7 @@ def nvrtc() -> Any:
 
 
 def call(routine: str, *arguments: Any) -> Any:
-    status, *results = getattr(nvrtc(), routine)(*arguments)
-    if status:
-        raise VendorError(routine, status.name)
-    return results[0] if len(results) == 1 else results
+    return checked_call(nvrtc(), routine, *arguments)
 
 
 @cache

@@ -76,7 +76,6 @@ class CudaDevice(Device):
         self.pool = Pool(calls, budget, MAX_HANDLES, driver.context, cuda.CU_STREAM_CAPTURE_MODE_RELAXED)
         self._versions: dict[str, tuple[int, ...]] = {}
         self._opening = threading.Lock()
-        self._dropped: list[ExitStack] = []
 
     def library(self, name: str) -> Library:
         return self.driver.library(name)
@@ -123,21 +122,12 @@ class CudaDevice(Device):
                         self.call(setter, handle=handle, mode=mode)
 
     def lasting(self, steps: CudaRecorder) -> ExitStack:
-        """For what must last as long as the steps. Freeing could break a capture, so garbage collection leaves it."""
-        self._free_dropped()
+        """For what must last as long as the steps."""
+        self.pool.free_deferred()
         resources, token = ExitStack(), Token()
         steps.kept.append(token)
-        weakref.finalize(token, self._dropped.append, resources).atexit = False
+        weakref.finalize(token, self.pool.defer, resources.close).atexit = False
         return resources
-
-    def _free_dropped(self) -> None:
-        with suppress(IndexError):  # another thread may take the last
-            while True:
-                self._dropped.pop().close()
-
-    def release(self) -> None:
-        super().release()
-        self._free_dropped()
 
     def footprint(self, network: Network) -> Footprint:
         return cudnn_descriptors.footprint(self, network)

@@ -11,6 +11,7 @@ from ...kernels import Module
 from ...runtime import libraries
 from ..gpu.recorder import Limits
 from . import compiler
+from .results import checked_call
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,10 +28,7 @@ def bindings() -> Any:
 
 
 def call(routine: str, *arguments: Any) -> Any:
-    status, *results = getattr(bindings(), routine)(*arguments)
-    if status:
-        raise VendorError(routine, status.name)
-    return results[0] if len(results) == 1 else results
+    return checked_call(bindings(), routine, *arguments)
 
 
 def count_devices() -> int:

@@ -1,5 +1,8 @@
 """Eigenvalue problems, by cuSOLVER."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ...raw import cusolver
 from ...runtime.dtypes import INT32, is_complex, real_of
 from ...runtime.routines import Dispatcher
@@ -50,32 +53,34 @@ def jacobi(p: Syevd, steps: CudaRecorder) -> None:
         steps.solver(cusolver.syevj, p.dtype, syevj_settings(p), **syevd_operands(p))
 
 
-def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
-    require(p.a.rows <= 32, f"n is {p.a.rows}; beyond 32 syevjBatched is a loop that blocks the host")
+@contextmanager
+def screened_and_packed(p: Syevd, steps: CudaRecorder) -> Iterator[Syevd]:
+    """The batched routines take no strides."""
     with (
         screened_syevd(p, steps) as p,
         steps.writing(p.w, layout=packed) as w,
         steps.writing(p.info, layout=packed) as info,
     ):
-        p = p.but(w=w, info=info)
+        yield p.but(w=w, info=info)
+
+
+def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
+    require(p.a.rows <= 32, f"n is {p.a.rows}; it takes at most 32")
+    with screened_and_packed(p, steps) as p:
         if p.max_sweeps is None:
             steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p))
         else:  # cuSOLVER 12.0 leaves `info` 0 when the sweeps run out, so a residual must tell
             steps.copy(original := steps.like(p.a), p.a)
             steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p.but(vectors=True)))
-            steps.check_left_vectors(original, p.a, p.a, w, info, p.a.rows + 1, p.tol or 0)
+            steps.check_left_vectors(original, p.a, p.a, p.w, p.info, p.a.rows + 1, p.tol or 0)
 
 
 def call_syev_batched(p: Syevd, steps: CudaRecorder) -> None:
     require_countable(p.batch * p.a.rows**2)
     reads_workspace = steps.device.version("cusolver") <= (11, 7, 1)
     settings = DEFAULTS._replace(zeroes_workspace=reads_workspace)
-    with (
-        screened_syevd(p, steps) as p,
-        steps.writing(p.w, layout=packed) as w,
-        steps.writing(p.info, layout=packed) as info,
-    ):
-        steps.solver(cusolver.xsyev_batched, p.dtype, settings, **syevd_operands(p.but(w=w, info=info)))
+    with screened_and_packed(p, steps) as p:
+        steps.solver(cusolver.xsyev_batched, p.dtype, settings, **syevd_operands(p))
 
 
 def batched(p: Syevd, steps: CudaRecorder) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels import Module
+from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, INT64, NAMES, is_complex, real_of
 from ...runtime.steps import Address, Pack
 from ..algorithm import require
@@ -37,10 +38,6 @@ class Launch(NamedTuple):
     grid: tuple[int, int, int]
     threads: int
     shared_bytes: int = 0
-
-
-def ceil_div(size: int, unit: int) -> int:
-    return -(-size // unit)
 
 
 def ceil_log(size: int) -> int:

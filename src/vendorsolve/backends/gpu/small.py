@@ -1,7 +1,7 @@
 """The "small" algorithms: one launch of an own kernel, for matrices that fit on the chip."""
 
 from ...kernels import Module
-from ...runtime.builder import round_up
+from ...runtime.builder import ceil_div, round_up
 from ...runtime.dtypes import DType, real_of
 from ...runtime.steps import Pack
 from ..algorithm import Algorithm, require
@@ -10,7 +10,7 @@ from ..sparse import factor
 from ..views import NO_VIEW, View, triangle
 from ..wrappers import in_chunks
 from . import teams
-from .recorder import GpuRecorder, Launch, ceil_div
+from .recorder import GpuRecorder, Launch
 from .teams import Team
 
 WORKING_REGISTERS = 56  # what a thread needs beside its share of the matrix

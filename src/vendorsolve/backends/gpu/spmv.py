@@ -1,11 +1,12 @@
 """The own kernel for sparse products so small that launching is most of their time."""
 
 from ...kernels import Module
+from ...runtime.builder import ceil_div
 from ...runtime.dtypes import NAMES
 from ...runtime.steps import Pack
 from ..algorithm import Algorithm, require
 from ..sparse import Spmv, factor
-from .recorder import GpuRecorder, Launch, ceil_div, ceil_log
+from .recorder import GpuRecorder, Launch, ceil_log
 
 LARGEST = 1 << 17  # rows, and entries; one block may have to sum them all
 THREADS = 256

@@ -6,10 +6,10 @@ The sizes here mirror kernels/team.cuh and kernels/registers.cuh, which assert t
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...runtime.builder import round_up
+from ...runtime.builder import ceil_div, round_up
 from ...runtime.dtypes import DType
 from ..algorithm import require
-from .recorder import Limits, ceil_div, ceil_log
+from .recorder import Limits, ceil_log
 
 # A word is a 32-bit register.
 LONE_WORDS = 72  # a matrix of at most this many is left to one thread

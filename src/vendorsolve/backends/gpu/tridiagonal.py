@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from ...kernels import Module
+from ...runtime.builder import ceil_div
 from ...runtime.steps import Argument, Pack
 from ..algorithm import Algorithm, require
 from ..problems import Gtsv
 from ..wrappers import chunked
-from .recorder import GpuRecorder, Launch, ceil_div, ceil_log
+from .recorder import GpuRecorder, Launch, ceil_log
 from .small import views
 
 ROWS_ALONE = 32  # that one lane solves by itself
