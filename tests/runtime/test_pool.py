@@ -111,7 +111,8 @@ def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
     gc.collect()
     assert len(stand_in.driver.calls("mem_host_alloc")) == 1 and not stand_in.driver.calls("mem_free_host")
     plan = vs.geev(stand_in, "float64", 500)
-    assert len(stand_in.driver.calls("mem_free_host")) == 1
+    assert len(stand_in.driver.calls("mem_free_host")) == len(stand_in.driver.calls("mem_host_alloc")) == 1
+    run(plan)
     del plan
     stand_in.release()
     assert len(stand_in.driver.calls("mem_free_host")) == 2

@@ -26,7 +26,7 @@ KERNEL(geqrf) {
     shared.stage.fetch(share, task.source);
     await_tiles();
     Registers a;
-    EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = has_row(p) && has_col(q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
+    shared.stage.load(a, share, task.source);
 
     EACH_STEP(k, base, K, STEP) {
         const int p0 = base / TEAM_ROWS, q0 = base / TEAM_COLS;

@@ -1,8 +1,8 @@
 // LU factorisation with partial pivoting, in registers (see registers.cuh).
 //
 // Rows never move. Each thread tracks where LAPACK's swaps would have put its rows, and stores them there at the
-// end. At step k the holders of column k publish it and the pivot's place; after one synchronisation the holders of
-// the pivot's row publish that; after another, all update what they hold.
+// end. At step k the holders of column k publish it and the pivot. After the team has synchronised, the holders of
+// the pivot's row publish that, each for its own wavefront; after the wavefront has, all update what they hold.
 #include "registers.cuh"
 
 constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
@@ -11,8 +11,10 @@ constexpr int GROUP = TEAM == 1 ? 1 : ceil_div(P * Q * ceil_div(K, TEAM_COLS) * 
 
 struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; };
 
+// One wavefront may publish the next column while another still reads this one, so steps take turns at two places.
+constexpr bool SPANS_WAVES = TEAM > WAVE;
 struct Notes {
-    Column column;
+    Column columns[1 + SPANS_WAVES];
     Row row;
 };
 
@@ -20,6 +22,7 @@ struct Shared {
     Stage stage;
     Tile<int, K> ipiv;
     PerTeam<Notes> notes;
+    T pivots[2];
 };
 
 // The place of the largest element among the rows not yet used; of equals, the first.
@@ -55,7 +58,7 @@ KERNEL(getrf) {
     Registers a;
     int places[P];
     EACH_P(p, 0) places[p] = has_row(p) ? row_of(p) : -1;
-    EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = has_row(p) && has_col(q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
+    shared.stage.load(a, share, task.source);
 
     int info = 0;
     EACH_STEP(k, base, K, GROUP * TEAM_COLS) {
@@ -63,22 +66,24 @@ KERNEL(getrf) {
         const bool holds_column = col_of(qk) == k;
         T multipliers[P];
         EACH_Q(q, q0) if (q == q0 || (q < q1 && q == qk)) EACH_P(p, 0) multipliers[p] = a[p][q];
+        Column &column = notes.columns[SPANS_WAVES ? k % 2 : 0];
         int place = 0;
         if (wave_holds_col(k)) {
             place = find_pivot(multipliers, places, k);
             if (holds_column && team_row() == 0) shared.ipiv(k) = place + 1;
-            if (holds_column && TEAM_COLS > 1) EACH_P(p, 0) notes.column(team_row(), p) = multipliers[p];
+            if (holds_column && TEAM_COLS > 1) EACH_P(p, 0) column(team_row(), p) = multipliers[p];
+            if (holds_column && SPANS_WAVES) EACH_P(p, 0) if (places[p] == place) shared.pivots[k % 2] = multipliers[p];
         }
         team_sync();
         if (TEAM_COLS > 1) place = shared.ipiv(k) - 1;
         EACH_P(p, 0) {
-            if (TEAM_COLS > 1) multipliers[p] = notes.column(team_row(), p);
+            if (TEAM_COLS > 1) multipliers[p] = column(team_row(), p);
             places[p] = places[p] == place ? k : places[p] == k ? place : places[p];
             if (places[p] == k) EACH_Q(q, q0) notes.row(team_col(), q) = a[p][q];
         }
-        team_sync();
+        if (TEAM > 1) wave_sync();
 
-        const T pivot = notes.row(k - qk * TEAM_COLS, qk);
+        const T pivot = SPANS_WAVES ? shared.pivots[k % 2] : notes.row(k - qk * TEAM_COLS, qk);
         if (is_zero(pivot) && !info) info = k + 1;
         const auto divided = divide_by(is_zero(pivot) ? T(1) : pivot);
         EACH_P(p, 0) multipliers[p] = divided(multipliers[p]);

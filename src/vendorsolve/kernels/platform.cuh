@@ -10,11 +10,17 @@ typedef long long i64;
 typedef unsigned long long u64;
 
 #ifdef __HIP__
+#define LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads)  // a second number would count wavefronts, not blocks
 template <class X> INLINE X shuffle(X x, int lane, int width) { return __shfl(x, lane, width); }
 template <class X> INLINE X shuffle_xor(X x, int mask) { return __shfl_xor(x, mask); }
 INLINE u64 wave_ballot(bool holds) { return __ballot(holds); }
-INLINE void wave_sync() { __syncthreads(); }  // only blocks of one wavefront call it
+INLINE void wave_sync() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
 #else
+#define LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
 template <class X> INLINE X shuffle(X x, int lane, int width) { return __shfl_sync(~0u, x, lane, width); }
 template <class X> INLINE X shuffle_xor(X x, int mask) { return __shfl_xor_sync(~0u, x, mask); }
 INLINE u64 wave_ballot(bool holds) { return __ballot_sync(~0u, holds); }
@@ -38,9 +44,10 @@ template <class E> INLINE void copy_async(E &to, const E &from) { to = from; }
 INLINE void await_copies() {}
 #endif
 
-template <class X> INLINE constexpr X larger(X a, X b) { return a > b ? a : b; }
-template <class X> INLINE constexpr X smaller(X a, X b) { return a < b ? a : b; }
-INLINE constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+// Not INLINE: hipRTC evaluates constants as host code.
+template <class X> constexpr X larger(X a, X b) { return a > b ? a : b; }
+template <class X> constexpr X smaller(X a, X b) { return a < b ? a : b; }
+constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 
 // Element (b, i, j) of a batch of matrices. Steps count elements, and may be negative.
 template <class E> struct View {

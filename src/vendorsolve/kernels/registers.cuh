@@ -62,6 +62,10 @@ struct Stage {
 
     INLINE T &at(Share share, const View<T> &view, int i, int j) { return STAGED ? tile(i, j) : view(share.first, i, j); }
 
+    INLINE void load(Registers &a, Share share, const View<T> &from) {
+        EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = has_row(p) && has_col(q) ? at(share, from, row_of(p), col_of(q)) : T(0);
+    }
+
     template <class Keep = Everything> INLINE void flush(Share share, const View<T> &to, Keep keep = {}) {
         block_sync();
         if (STAGED) tile.flush(share, to, keep);

@@ -7,7 +7,7 @@
 
 constexpr int TEAM = TEAM_ROWS * TEAM_COLS, THREADS = larger(TEAM, WAVE), TEAMS = THREADS / TEAM;
 
-#define KERNEL(name) extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) vs_##name(const Task task)
+#define KERNEL(name) extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) vs_##name(const Task task)
 
 INLINE int team() { return TEAMS == 1 ? 0 : threadIdx.x / TEAM; }
 INLINE int member() { return TEAMS == 1 ? threadIdx.x : threadIdx.x % TEAM; }

@@ -88,7 +88,8 @@ void vs_return_frame(vs_program *program, vs_frame *frame) {
 int vs_program_open(vs_program *program) {
     if (!(program->frames = calloc(1, sizeof *program->frames))) return VS_NO_HOST_MEMORY;
     pthread_mutex_init(&program->frames->lock, NULL);
-    if (!program->host_bytes) return VS_OK;
+    /* Pinning takes milliseconds, and only plans that block the host ask for it, so it can wait for their first run. */
+    if (!program->host_bytes || program->pins_host) return VS_OK;
     vs_frame *frame;
     int status = vs_lease_frame(program, 0, &frame);
     if (!status) vs_return_frame(program, frame);

@@ -66,7 +66,10 @@ def views(**operands: View | None) -> Pack:
 def getrf(p: Getrf, steps: GpuRecorder) -> None:
     m, n = p.a.rows, p.a.cols
     team = teams.lu_team(m, n, p.dtype, steps.limits)
-    shared = team.tile_bytes(4, min(m, n)) + team.notes_bytes(p.dtype, [m], [n])
+    columns = [m, m] if team.size > team.wave else [m]
+    shared = (
+        team.tile_bytes(4, min(m, n)) + team.notes_bytes(p.dtype, columns, [n]) + round_up(2 * p.dtype.itemsize, 16)
+    )
     launch_in_registers(steps, "getrf", p.a, team, shared, views(a=p.a, source=p.source, ipiv=p.ipiv, info=p.info))
 
 

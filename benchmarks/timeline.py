@@ -1,0 +1,50 @@
+"""Which kernels one run of a dense case spends its time in, by PyTorch's profiler: `python -m benchmarks.timeline CASE`."""
+
+import json
+import sys
+import tempfile
+from collections import defaultdict
+from math import prod
+
+import torch
+
+import vendorsolve as vs
+from vendorsolve.verify.staging import Staged
+
+from .cases import Case
+from .ours import make_plans
+
+SHOWN = 6
+
+
+def kernels_of_one_run(case):
+    gpu = vs.device("cuda:0")
+    [plan] = make_plans(gpu, case)
+    with Staged(gpu, plan, case.inputs()) as staged, tempfile.NamedTemporaryFile("r", suffix=".json") as trace:
+        staged.run()
+        torch.cuda.synchronize()
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            staged.run()
+            torch.cuda.synchronize()
+        profile.export_chrome_trace(trace.name)
+        with open(trace.name) as written:
+            return [event for event in json.load(written)["traceEvents"] if event.get("cat") == "kernel"]
+
+
+def main(name):
+    kernels, by_name = kernels_of_one_run(Case.named(name)), defaultdict(list)
+    for kernel in kernels:
+        by_name[kernel["name"]].append(kernel)
+    span = max(kernel["ts"] + kernel["dur"] for kernel in kernels) - min(kernel["ts"] for kernel in kernels)
+    total = sum(kernel["dur"] for kernel in kernels)
+    print(f"{name}: {len(kernels)} kernels in {span / 1000:.2f} ms, {total / span:.1f} at a time")
+    for label, runs in sorted(by_name.items(), key=lambda item: -sum(run["dur"] for run in item[1]))[:SHOWN]:
+        time, blocks = sum(run["dur"] for run in runs), max(prod(run["args"]["grid"]) for run in runs)
+        print(
+            f"{time / total:4.0%} {len(runs):5} launches of {time / len(runs):7.1f} µs, up to {blocks} blocks: {label[:70]}"
+        )
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        main(argument)
