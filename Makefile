@@ -10,7 +10,7 @@ BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codeg
 	$(shell find src -name '*.[ch]' -o -name elements.cuh)
 HEADERS := .headers/cuda13 .headers/cuda12
 
-.PHONY: demo test lint prove scan sanitize
+.PHONY: demo test lint prove scan sanitize compile-amd
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-examples
@@ -27,10 +27,13 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 
 prove: $(VENV)/has-dev $(HEADERS)
-	for headers in $(HEADERS); do $(BIN)/python -m codegen prove --include $$headers || exit; done
+	for headers in $(HEADERS); do $(BIN)/python -m codegen prove nvidia --include $$headers || exit; done
 
 scan: $(VENV)/has-dev $(firstword $(HEADERS))
-	$(BIN)/python -m codegen scan --include $(firstword $(HEADERS))
+	$(BIN)/python -m codegen scan nvidia --include $(firstword $(HEADERS))
+
+compile-amd: $(VENV)/has-test .headers/hiprtc
+	ROCM_PATH=$(abspath .headers/hiprtc) $(BIN)/python -m tests.kernels.compile_for_amd
 
 sanitize: $(VENV)/has-test
 	for tool in memcheck racecheck; do \
@@ -45,6 +48,9 @@ $(VENV)/has-%: $(BUILT_FROM) | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[$*$(or $(CUDA),$(if $(filter dev,$*),$(COMMA)nvrtc))]"
 	touch $@
 COMMA := ,
+
+.headers/hiprtc:
+	micromamba create -q -y -p $(abspath $@) -c conda-forge hip-runtime-amd=6.3.3
 
 .headers/%: codegen/headers/%.txt
 	rm -rf $@

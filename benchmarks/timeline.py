@@ -1,4 +1,4 @@
-"""Which kernels one run of a dense case spends its time in, by PyTorch's profiler: `python -m benchmarks.timeline CASE`."""
+"""Which kernels one run of each named dense case spends its time in, by PyTorch's profiler."""
 
 import json
 import sys
@@ -41,7 +41,7 @@ def main(name):
     for label, runs in sorted(by_name.items(), key=lambda item: -sum(run["dur"] for run in item[1]))[:SHOWN]:
         time, blocks = sum(run["dur"] for run in runs), max(prod(run["args"]["grid"]) for run in runs)
         print(
-            f"{time / total:4.0%} {len(runs):5} launches of {time / len(runs):7.1f} µs, up to {blocks} blocks: {label[:70]}"
+            f"{time / total:4.0%} {len(runs):5} launches of {time / len(runs):7.1f} µs, {blocks} blocks: {label[:60]}"
         )
 
 

@@ -10,19 +10,22 @@ from .toolchain import find_include_dirs
 
 
 def main() -> int:
-    libraries = {library.name: library for library in load_libraries()}
+    libraries = load_libraries()
     parser = argparse.ArgumentParser(prog="python -m codegen", description=__doc__)
     parser.add_argument("command", choices=("scan", "prove"))
+    parser.add_argument("vendor", choices=sorted({library.vendor for library in libraries}))
     parser.add_argument("--include", type=Path, action="append", default=[], help="an include folder, or its prefix")
-    parser.add_argument("--library", choices=list(libraries), action="append", help="only this one (default: all)")
+    parser.add_argument(
+        "--newer", type=Path, action="append", default=[], help="a later release, for optional routines"
+    )
     options = parser.parse_args()
     try:
         include_dirs = find_include_dirs(options.include)
-        for library in (libraries[name] for name in options.library or libraries):
+        for library in (library for library in libraries if library.vendor == options.vendor):
             if options.command == "scan":
                 from .scan import scan  # the proof needs no libclang
 
-                signatures = scan(library, include_dirs)
+                signatures = scan(library, include_dirs, options.newer and find_include_dirs(options.newer))
                 library.path.write_text(signatures.dumps())
                 print(f"{library.name}: scanned {len(signatures.routines)} routines {signatures.version}")
             else:

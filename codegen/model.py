@@ -37,6 +37,7 @@ class Signatures:
     defines: Mapping[str, int]
     enums: Mapping[str, Mapping[str, int]]
     routines: Mapping[str, Prototype]
+    newer_version: str = ""  # of the headers that had the optional routines, if these lacked them
 
     def dumps(self) -> str:
         """JSON with a routine or an enum value to a line, so that an upgrade is a readable diff."""
@@ -52,6 +53,7 @@ class Signatures:
         routines = (f'"{name}": {json.dumps([r.result, *r.parameters])}' for name, r in self.routines.items())
         parts = (
             f'"version": {json.dumps(self.version)}',
+            *([f'"newer_version": {json.dumps(self.newer_version)}'] if self.newer_version else []),
             f'"defines": {numbers(self.defines, " ")}',
             f'"enums": {block(enums, " ")}',
             f'"routines": {block(routines, " ")}',
@@ -65,7 +67,7 @@ class Signatures:
             symbol: Prototype(Parameter(*result), tuple(Parameter(*row) for row in parameters))
             for symbol, (result, *parameters) in data["routines"].items()
         }
-        return cls(data["version"], data["defines"], data["enums"], routines)
+        return cls(data["version"], data["defines"], data["enums"], routines, data.get("newer_version", ""))
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class Library:
     families: Mapping[str, Mapping[str, str]]  # family -> dtype -> symbol
     status: str | None = None
     info: str | None = None
+    vendor: str = "cpu"
+    prelude: list[str] = field(default_factory=list)
     host_pointers: list[str] | None = None
     enums: list[str] = field(default_factory=list)
     defines: list[str] = field(default_factory=list)
@@ -90,12 +94,17 @@ class Library:
         return list(dict.fromkeys(symbol for family in self.families.values() for symbol in family.values()))
 
     @property
+    def optional_symbols(self) -> set[str]:
+        return {symbol for family in self.optional for symbol in self.families[family].values()}
+
+    @property
     def path(self) -> Path:
         return SIGNATURES / f"{self.name}.json"
 
     @property
     def includes(self) -> str:
-        return "".join(f"#include <{header}>\n" for header in self.headers)
+        lines = [*self.prelude, *(f"#include <{h}>" for h in self.headers)]
+        return "".join(f"{line}\n" for line in lines)
 
     def signatures(self) -> Signatures:
         signatures = Signatures.loads(self.path.read_text())

@@ -12,7 +12,7 @@ from .model import Library, Signatures
 def prove(library: Library, signatures: Signatures, include_dirs: Sequence[Path]) -> int:
     """Raise `CodegenError` on any difference; return the number of routines proved."""
     declared = set(re.findall(r"\w+", toolchain.run_compiler(library.includes, include_dirs, "-E", "-P")))
-    excused = {symbol for family in library.optional for symbol in library.families[family].values()} - declared
+    excused = library.optional_symbols - declared
     routines = {symbol: routine for symbol, routine in signatures.routines.items() if symbol not in excused}
     # Enums grow from release to release, so older headers may lack a member; none may differ.
     other_release = toolchain.header_version(library, include_dirs) != signatures.version

@@ -135,7 +135,7 @@ def dispatcher(library: Library, name: str, routines: Mapping[str, Prototype], n
     for variant in variants.values():
         for parameter, kind, _ in variant.parameters:
             annotations.setdefault(parameter, []).append(annotation(kind))
-    if "dtype" in annotations:
+    if "dtype" in annotations and UNTYPED not in variants:
         raise CodegenError(f"{library.name}.{name} has a parameter named dtype")
     results = [
         "None" if v.failure == "status" or v.result == "void" else annotation(v.result) for v in variants.values()

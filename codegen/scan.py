@@ -10,13 +10,17 @@ from . import toolchain
 from .model import CodegenError, Library, Parameter, Prototype, Signatures
 
 SIGNED = (TypeKind.SCHAR, TypeKind.SHORT, TypeKind.INT, TypeKind.LONG, TypeKind.LONGLONG)
-UNSIGNED = (TypeKind.UCHAR, TypeKind.USHORT, TypeKind.UINT, TypeKind.ULONG, TypeKind.ULONGLONG)
+UNSIGNED = (TypeKind.BOOL, TypeKind.UCHAR, TypeKind.USHORT, TypeKind.UINT, TypeKind.ULONG, TypeKind.ULONGLONG)
 CHARACTERS = (TypeKind.CHAR_S, TypeKind.CHAR_U)  # the platform decides the sign; the letters are ASCII
 FLOATS = (TypeKind.FLOAT, TypeKind.DOUBLE)
 
 
-def scan(library: Library, include_dirs: Sequence[Path]) -> Signatures:
-    declarations = parse(library, [*include_dirs, toolchain.compiler_include_dir()])
+def scan(library: Library, include_dirs: Sequence[Path], newer_dirs: Sequence[Path] = ()) -> Signatures:
+    """Optional routines that the headers lack come from those in `newer_dirs`."""
+    declarations, newer_version = parse(library, include_dirs), ""
+    if newer_dirs and (lacking := library.optional_symbols - declarations.keys()):
+        declarations |= {name: found for name, found in parse(library, newer_dirs).items() if name in lacking}
+        newer_version = toolchain.header_version(library, newer_dirs)
     if missing := [name for name in (*library.symbols, *library.enums) if name not in declarations]:
         raise CodegenError(f"{', '.join(library.headers)} do not declare {', '.join(missing)}")
 
@@ -24,23 +28,23 @@ def scan(library: Library, include_dirs: Sequence[Path]) -> Signatures:
     types = [declarations[name].type for name in library.enums]
     for function in functions:
         types += [function.result_type, *(argument.type for argument in function.get_arguments())]
-    enums = {
-        ctype.spelling.removeprefix("const ").removeprefix("enum "): enum_values(ctype)
-        for ctype in types
-        if ctype.get_canonical().kind == TypeKind.ENUM
-    }
+    enums: dict[str, dict[str, int]] = {}
+    for ctype in types:
+        if ctype.get_canonical().kind == TypeKind.ENUM:
+            enums.setdefault(ctype.spelling.removeprefix("const ").removeprefix("enum "), enum_values(ctype))
     macros = toolchain.macros(library, include_dirs)
     return Signatures(
         version=toolchain.header_version(library, include_dirs),
         defines={name: integer_macro(macros[name]) for name in library.defines},
         enums=dict(sorted(enums.items())),
         routines={function.spelling: prototype(function) for function in functions},
+        newer_version=newer_version,
     )
 
 
 def parse(library: Library, include_dirs: Sequence[Path]) -> dict[str, Any]:
     """The headers' functions and typedefs by name. Any error fails the scan: clang guesses on after one."""
-    options = ["-xc", *(f"-I{folder}" for folder in include_dirs)]
+    options = ["-xc", *(f"-I{folder}" for folder in (*include_dirs, toolchain.compiler_include_dir()))]
     unit = Index.create().parse("scan.c", args=options, unsaved_files=[("scan.c", library.includes)])
     if errors := [str(note) for note in unit.diagnostics if note.severity >= Diagnostic.Error]:
         raise CodegenError("\n".join(errors))

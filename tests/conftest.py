@@ -7,6 +7,7 @@ import pytest
 
 import vendorsolve as vs
 
+from . import rocm
 from .simulator import SimulatedDevice
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -27,24 +28,51 @@ def simulated_device():
     return SimulatedDevice(runs_kernels=True)
 
 
+@cache
+def best_kind():
+    """Asked before the stand-in for ROCm is loaded, which would pass for a GPU."""
+    return vs.device().kind
+
+
 def open_device(name, config):
+    kind = best_kind()
+    if name in ("simulated", "fake_rocm") and not shutil.which("c++"):
+        pytest.skip("simulating kernels needs a C++ compiler")
     if name == "simulated":
-        if not shutil.which("c++"):
-            pytest.skip("simulating kernels needs a C++ compiler")
         return simulated_device()
-    if name == "cuda" and vs.device().kind != "cuda":
-        (pytest.fail if config.getoption("--require-gpu") else pytest.skip)("no NVIDIA GPU is available")
+    if name == "fake_rocm":
+        return rocm.device()
+    if name not in ("cpu", kind):
+        is_required = config.getoption("--require-gpu") and kind == "cpu"
+        (pytest.fail if is_required else pytest.skip)(f"no {name} GPU is available")
     return vs.device(name)
 
 
-@pytest.fixture(scope="session", params=["cpu", "simulated", "cuda"])
+@pytest.fixture(scope="session", params=["cpu", "simulated", "cuda", "hip", "fake_rocm"])
 def device(request):
     return open_device(request.param, request.config)
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
+@pytest.fixture(scope="session", params=["cpu", "cuda", "hip", "fake_rocm"])
 def real_device(request):
+    """One whose vendor routines compute."""
     return open_device(request.param, request.config)
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda", "hip"])
+def hardware(request):
+    """One that another process finds too."""
+    return open_device(request.param, request.config)
+
+
+@pytest.fixture(scope="session", params=["cuda", "hip"])
+def any_gpu(request):
+    return open_device(request.param, request.config)
+
+
+@pytest.fixture(scope="session")
+def fake_rocm(request):
+    return open_device("fake_rocm", request.config)
 
 
 @pytest.fixture(scope="session", params=["cuda"])

@@ -1,12 +1,14 @@
 """Runs a plan by every algorithm, and checks what holds for all operations."""
 
 import numpy as np
+import pytest
 
 import vendorsolve as vs
 from vendorsolve.verify.residuals import LIMIT, residual
 from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import POISON, Staged, laid_out
 
+from . import rocm
 from .simulator import SimulatedDevice
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
@@ -15,7 +17,11 @@ LARGEST_POISONED = 32 << 20
 
 def plans(device, operation, dtype, sizes, **options):
     planner = getattr(vs, operation)
+    if (device.kind, operation) == ("hip", "geev"):
+        pytest.skip("ROCm has no geev")
     names = vs.algorithms(planner, device, dtype, *sizes, **options)
+    if rocm.is_fake(device):  # the simulated device tests these, and each size is a compile
+        names = [name for name in names if name not in ("small", "partitioned")]
     assert names or isinstance(device, SimulatedDevice)
     return [planner(device, dtype, *sizes, **options, algorithm=name) for name in names]
 

@@ -33,11 +33,11 @@ def solve(device, tmp_path, matrix=None, program="solve.py"):
     ],
     ids=["own", "definite", "indefinite", "badly scaled"],
 )
-def test_the_example_solves(real_device, tmp_path, matrix, method):
-    done = solve(real_device, tmp_path, matrix)
+def test_the_example_solves(hardware, tmp_path, matrix, method):
+    done = solve(hardware, tmp_path, matrix)
     assert done.returncode == 0, done.stderr
     error, limit = re.search(r"residual +(\S+) .* is (\S+)\)", done.stdout).groups()
-    assert float(error) <= float(limit) and method in done.stdout and real_device.name in done.stdout
+    assert float(error) <= float(limit) and method in done.stdout and hardware.name in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -49,8 +49,8 @@ def test_the_example_solves(real_device, tmp_path, matrix, method):
     ],
     ids=["singular", "nearly singular", "wide"],
 )
-def test_the_example_explains_what_it_cannot_solve(real_device, tmp_path, matrix, message):
-    done = solve(real_device, tmp_path, matrix)
+def test_the_example_explains_what_it_cannot_solve(hardware, tmp_path, matrix, message):
+    done = solve(hardware, tmp_path, matrix)
     assert done.returncode == 1 and done.stderr.startswith(message)
 
 
@@ -59,8 +59,8 @@ def test_the_example_explains_what_it_cannot_solve(real_device, tmp_path, matrix
     [(None, "gradients, "), (np.array([[1, 2j], [0, 1]]), "normal equations"), (-np.eye(3), "normal equations")],
     ids=["own", "complex", "negative"],
 )
-def test_the_iterative_example_converges(real_device, tmp_path, matrix, method):
-    done = solve(real_device, tmp_path, matrix, "iterate.py")
+def test_the_iterative_example_converges(hardware, tmp_path, matrix, method):
+    done = solve(hardware, tmp_path, matrix, "iterate.py")
     assert done.returncode == 0, done.stderr
     assert float(done.stdout.split()[-1]) <= 2e-8 and method in done.stdout
 
@@ -71,9 +71,9 @@ def test_the_training_example_learns(gpu):
     assert last < first / 10
 
 
-def test_check_runs_every_operation(real_device, capsys):
-    assert cli.main(["check", "--device", real_device.name]) == 0
-    assert capsys.readouterr().out.count(" ok\n") == 19 + 2 * (real_device.kind == "cuda")
+def test_check_runs_every_operation(hardware, capsys):
+    assert cli.main(["check", "--device", hardware.name]) == 0
+    assert capsys.readouterr().out.count(" ok\n") == {"cpu": 19, "cuda": 21, "hip": 19}[hardware.kind]
 
 
 def test_check_fails_on_a_missing_device(capsys):

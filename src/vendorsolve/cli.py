@@ -7,7 +7,7 @@ import numpy as np
 
 import vendorsolve as vs
 
-from .devices import count_cuda_devices
+from .devices import GPU_KINDS, count_devices
 from .verify import recurrent, sparse
 from .verify.residuals import LIMIT, residual
 from .verify.samples import Arrays, Sampler
@@ -18,6 +18,7 @@ OPERATIONS = {
     "getrf": 2, "getrs": 2, "potrf": 1, "potrs": 2, "trsm": 2, "syrk": 2, "geqrf": 2, "orgqr": 3, "ormqr": 3, "qr": 2,
     "syevd": 1, "sytrd": 1, "gesvd": 2, "geev": 1, "gtsv": 2,
 }  # fmt: skip
+OPTIONAL = ("csrlsvqr", "geev", "rnn")  # some devices have no routine for these
 ORDER, BATCH, SIDE = 24, 3, 6
 
 
@@ -29,7 +30,7 @@ def solved(device: vs.Device, plan: vs.Plan, inputs: Arrays) -> Arrays:
 
 def try_operation(device: vs.Device, operation: str) -> tuple[vs.Plan, float]:
     """The plan, and its residual."""
-    dtype, planner = np.dtype(np.float64), getattr(vs, operation)
+    dtype, planner = np.dtype(np.float32 if operation == "rnn" else np.float64), getattr(vs, operation)
     if operation == "rnn":
         net = planner(device, dtype, cell="lstm", input_size=ORDER, hidden_size=ORDER, batch=BATCH, max_length=SIDE)
         parameters, x, dy = recurrent.sample(dtype, BATCH, SIDE, ORDER, 1)
@@ -52,7 +53,7 @@ def check_operation(device: vs.Device, operation: str) -> bool:
     try:
         plan, measure = try_operation(device, operation)
     except vs.Error as error:
-        is_optional = operation in ("csrlsvqr", "rnn") and isinstance(error, vs.UnsupportedError)
+        is_optional = operation in OPTIONAL and isinstance(error, vs.UnsupportedError)
         print(f"  {operation:<10} {'not available' if is_optional else 'FAILED'}: {error}")
         return is_optional
     verdict = "ok" if measure <= LIMIT else "FAILED"
@@ -74,14 +75,16 @@ def check_device(name: str) -> bool:
 
 
 def present_devices() -> list[str]:
-    try:
-        count = count_cuda_devices()
-        reason = "the driver sees no GPU"
-    except vs.Error as error:
-        count, reason = 0, str(error)
-    if not count:
-        print(f"cuda: not available: {reason}")
-    return ["cpu", *(f"cuda:{index}" for index in range(count))]
+    names = ["cpu"]
+    for kind in GPU_KINDS:
+        try:
+            count, reason = count_devices(kind), "the driver sees no GPU"
+        except vs.Error as error:
+            count, reason = 0, str(error)
+        if not count:
+            print(f"{kind}: not available: {reason}")
+        names += [f"{kind}:{index}" for index in range(count)]
+    return names
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

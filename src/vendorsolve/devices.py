@@ -2,27 +2,27 @@
 
 import re
 import threading
+from importlib import import_module
 
 from .backends.device import Device
-from .errors import ArgumentError, LibraryNotFoundError, UnsupportedError
+from .errors import ArgumentError, LibraryNotFoundError
+
+GPU_KINDS = ("cuda", "hip")
 
 _opened: dict[str, Device] = {}
 _opening = threading.Lock()
 
 
 def device(name: str | None = None) -> Device:
-    """The device called `name`: "cpu", or "cuda:0" and so on. By default the first GPU, else the CPU.
+    """The device called `name`: "cpu", "cuda:0", "hip:0" and so on. By default the first GPU, else the CPU.
 
     One name always gives the same object, and so the same handle pool.
     """
     if name is None:
-        try:
-            return device("cuda:0" if count_cuda_devices() else "cpu")
-        except LibraryNotFoundError:
-            return device("cpu")
+        return device(next((kind for kind in GPU_KINDS if _is_present(kind)), "cpu"))
     match = re.fullmatch(r"cpu|(cuda|hip)(?::([0-9]{1,6}))?", name) if isinstance(name, str) else None
     if not match:
-        raise ArgumentError(f'the device\'s name is {name!r}; it must be "cpu" or like "cuda:0"')
+        raise ArgumentError(f'the device\'s name is {name!r}; it must be "cpu" or like "cuda:0" or "hip:0"')
     kind, index = match[1] or "cpu", int(match[2] or 0)
     key = f"{kind}:{index}"
     with _opening:
@@ -31,10 +31,16 @@ def device(name: str | None = None) -> Device:
         return _opened[key]
 
 
-def count_cuda_devices() -> int:
-    from .backends.cuda.driver import count_devices
+def count_devices(kind: str) -> int:
+    """Raises `LibraryNotFoundError` where the vendor's driver or its Python package is missing."""
+    return int(import_module(f".backends.{kind}.driver", __package__).count_devices())
 
-    return count_devices()
+
+def _is_present(kind: str) -> bool:
+    try:
+        return count_devices(kind) > 0
+    except LibraryNotFoundError:
+        return False
 
 
 def _open(kind: str, index: int) -> Device:
@@ -45,7 +51,10 @@ def _open(kind: str, index: int) -> Device:
         return CpuDevice()
     if kind == "cuda":
         from .backends.cuda.device import CudaDevice
-        from .backends.cuda.driver import Driver
+        from .backends.cuda.driver import CudaDriver
 
-        return CudaDevice(Driver(index))
-    raise UnsupportedError(f"this release has no {kind} backend; its devices are cpu and cuda")
+        return CudaDevice(CudaDriver(index))
+    from .backends.hip.device import HipDevice
+    from .backends.hip.driver import HipDriver
+
+    return HipDevice(HipDriver(index))

@@ -60,7 +60,7 @@ def test_the_proof_fails_on_an_edited_kind(scanned, tmp_path):
         prove(TOY, edited, [tmp_path])
 
 
-@pytest.mark.parametrize("library", [lib for lib in load_libraries() if "cu" not in lib.name], ids=lambda lib: lib.name)
+@pytest.mark.parametrize("library", [lib for lib in load_libraries() if lib.vendor == "cpu"], ids=lambda lib: lib.name)
 def test_the_installed_headers_agree(library):
     assert prove(library, library.signatures(), find_include_dirs([])) == len(library.symbols)
 

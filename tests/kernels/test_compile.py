@@ -10,7 +10,7 @@ from vendorsolve.backends.gpu.small import SMALL
 
 from ..ops.test_conformance import SIZES, middling
 from ..running import DTYPES, sample, solved
-from ..simulator import SimulatedDevice
+from ..simulator import HOPPER, SimulatedDevice
 
 
 @pytest.fixture
@@ -24,7 +24,13 @@ def nvrtc():
 @pytest.mark.parametrize(
     ("dtype", "architecture", "size"), list(zip(DTYPES, (90, 90, 75, 120), (1, -1, 2, -2), strict=True))
 )
-def test_every_source_compiles(nvrtc, stand_in, dtype, architecture, size):
+def test_every_source_compiles(nvrtc, dtype, architecture, size):
+    for module in a_module_of_each_source(HOPPER, dtype, size):
+        assert b"vs_" in compiler.compile_module(module, architecture)
+
+
+def a_module_of_each_source(limits, dtype, size):
+    stand_in = SimulatedDevice(limits)
     for operation in SMALL:
         getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
@@ -34,8 +40,7 @@ def test_every_source_compiles(nvrtc, stand_in, dtype, architecture, size):
     assert {f"{module.name}.cu" for module in stand_in.driver.modules} == {
         f for f in kernels.files() if f.endswith(".cu")
     }
-    for module in stand_in.driver.modules:
-        assert b"vs_" in compiler.compile_module(module, architecture)
+    return stand_in.driver.modules
 
 
 def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, monkeypatch, tmp_path):

@@ -98,7 +98,7 @@ def test_a_bound_stream_is_only_the_default(stand_in):
     plan = vs.potrf(stand_in, "float32", 1, algorithm="small").bind(stream=5, a=64, info=128)
     for stream in (None, 6, 0):
         plan(stream=stream)
-    assert [launch["hStream"] for launch in stand_in.driver.calls("launch_kernel")] == [5, 6, 1]
+    assert [launch["hStream"] for launch in stand_in.driver.calls("launch_kernel")] == [5, 6, 0]
 
 
 def test_c_runs_a_plan(cpu):

@@ -48,6 +48,16 @@ def compiled(module):
         return ctypes.CDLL(str(path))
 
 
+def simulated_kernel(module, entry):
+    return ctypes.cast(compiled(module)[f"run_vs_{entry}"], ctypes.c_void_p).value
+
+
+def launch(kernel, shape, parameters):
+    """`shape` is the grid's three sizes, the block's threads, and its shared bytes."""
+    with _launching:
+        return KERNEL(kernel)((ctypes.c_uint * 5)(*shape), parameters)
+
+
 def store(address, value, kind=ctypes.c_int):
     kind.from_address(address).value = value
 
@@ -101,7 +111,7 @@ class Driver(HostMemory):
 
     def kernel(self, module, entry):
         self.modules.add(module)
-        return ctypes.cast(compiled(module)[f"run_vs_{entry}"], ctypes.c_void_p).value if self.runs_kernels else 1
+        return simulated_kernel(module, entry) if self.runs_kernels else 1
 
     def wait(self, stream):
         return stream not in self.captures
@@ -171,10 +181,7 @@ class Driver(HostMemory):
 
     def on_launch_kernel(self, f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, kernelParams, **_):
         if self.runs_kernels:
-            with _launching:
-                return KERNEL(f)(
-                    (ctypes.c_uint * 5)(gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes), kernelParams
-                )
+            return launch(f, (gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes), kernelParams)
 
 
 class SimulatedDevice(CudaDevice):

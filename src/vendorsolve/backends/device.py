@@ -42,7 +42,7 @@ class Device(ABC):
     pool: Pool
     memory: Memory
     is_host = False
-    default_stream = 0  # a non-null name for the legacy default stream
+    trusts_own_kernels = True  # whether it chooses them unasked
     sparse_alignment = 1  # in bytes, of what sparse products write, and of a COO pattern's rows
 
     @property
@@ -76,7 +76,7 @@ class Device(ABC):
         return dtype.itemsize
 
     def footprint(self, network: Network) -> Footprint:
-        raise UnsupportedError(f"the {self.kind} has no rnn; a cuda device has")
+        raise UnsupportedError(f"the {self.kind} has no rnn; a GPU has")
 
     def wait(self, stream: int | None) -> bool:
         """Wait for a stream, or for all. One that is being captured cannot be waited for, and gives False."""

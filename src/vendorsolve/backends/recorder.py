@@ -32,11 +32,12 @@ def scaling_window(dtype: DType) -> int:
     return 10 if real_of(dtype).itemsize == 4 else 100
 
 
-def own_kernels_enabled() -> bool:
+def own_kernels_wanted() -> bool | None:
+    """None where the user has not said."""
     setting = os.environ.get("VENDORSOLVE_KERNELS", "")
     if setting not in ("", "0", "1"):
         raise ArgumentError(f"VENDORSOLVE_KERNELS is {setting!r}; it must be 0 or 1")
-    return setting != "0"
+    return setting == "1" if setting else None
 
 
 class Recorder(Builder, ABC):
@@ -50,11 +51,17 @@ class Recorder(Builder, ABC):
         ranked = list(self.device.algorithms(problem))
         if isinstance(problem, Iterative) and (problem.tol, problem.max_sweeps) != (None, None):
             ranked.sort(key=lambda algorithm: not algorithm.is_jacobi)
+        if not self._chooses_own_kernels:
+            ranked.sort(key=lambda algorithm: algorithm.is_own_kernel)
         return ranked
+
+    @property
+    def _chooses_own_kernels(self) -> bool:
+        return self.device.trusts_own_kernels or bool(own_kernels_wanted())
 
     def record(self, algorithm: Algorithm, problem: Problem) -> None:
         """Add the algorithm's steps, or raise `UnsupportedError` and add none."""
-        require(not algorithm.is_own_kernel or own_kernels_enabled(), "VENDORSOLVE_KERNELS is 0")
+        require(not algorithm.is_own_kernel or own_kernels_wanted() is not False, "VENDORSOLVE_KERNELS is 0")
         with self.attempt(), self.scope():
             algorithm.record(problem, self)
 
@@ -63,6 +70,8 @@ class Recorder(Builder, ABC):
         reasons = []
         for algorithm in self.candidates(problem):
             try:
+                is_allowed = not algorithm.is_own_kernel or self._chooses_own_kernels
+                require(is_allowed, "it is chosen only by algorithm= or VENDORSOLVE_KERNELS=1")
                 self.record(algorithm, problem)
             except UnsupportedError as error:
                 reasons.append(f"{algorithm.name}: {error}")

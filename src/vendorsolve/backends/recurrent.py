@@ -45,6 +45,14 @@ class WeightLayout(NamedTuple):
     size: int  # in elements
     weights: tuple[Weight, ...]  # the gates of one name are in PyTorch's order
 
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+def torch_name(kind: str, inputs: str, layer: int, direction: int) -> str:
+    return f"{kind}_{inputs}_l{layer}{'_reverse' * direction}"
+
 
 class Footprint(NamedTuple):
     """What the library says that a network needs."""

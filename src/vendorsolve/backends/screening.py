@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .problems import Geev, Gesvd, Syevd
-from .recorder import Recorder
+from .recorder import Recorder, packed
 from .views import ALL, Band, View, triangle
 
 
@@ -25,6 +25,17 @@ def screened_syevd(p: Syevd, steps: Recorder) -> Iterator[Syevd]:
     if p.vectors:
         steps.copy(p.a, a)
     steps.restore(peaks, p.info, p.w, p.a if p.vectors else None)
+
+
+@contextmanager
+def screened_and_packed(p: Syevd, steps: Recorder) -> Iterator[Syevd]:
+    """For batched routines, which take no stride for some of their results."""
+    with (
+        screened_syevd(p, steps) as p,
+        steps.writing(p.w, layout=packed) as w,
+        steps.writing(p.info, layout=packed) as info,
+    ):
+        yield p.but(w=w, info=info)
 
 
 @contextmanager

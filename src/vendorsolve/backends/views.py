@@ -81,6 +81,11 @@ class View(NamedTuple):
         return self.ld * self.cols
 
     @property
+    def staged_span(self) -> int:
+        """The span of what a vendor's routine gets: this view if it is column-major, else a packed copy."""
+        return self.span if self.is_column_major else self.rows * self.cols
+
+    @property
     def words(self) -> list[Argument]:
         """The view as kernels and host loops take it."""
         return [self.address, self.row_step, self.col_step, self.stride]

@@ -1,10 +1,12 @@
 """The project's own GPU kernels, as source that is specialised and compiled at plan time."""
 
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..runtime.dtypes import DType, is_complex, real_of
+from . import disk_cache
 
 FOLDER = Path(__file__).parent
 
@@ -33,3 +35,20 @@ class Module(NamedTuple):
 def files() -> dict[str, str]:
     """All that a module may include, by name."""
     return {path.name: path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.cu*"))}
+
+
+def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]]:
+    """The arguments with which NVRTC and hipRTC create a program."""
+    names, texts = ([text.encode() for text in column] for column in zip(*files().items(), strict=True))
+    return module.source.encode(), b"module.cu", len(names), texts, names
+
+
+@cache
+def _sources_digest() -> str:
+    return disk_cache.digest(text for item in files().items() for text in item)
+
+
+def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
+    """What `build` makes of the module. `compiler` is all else that the result depends on."""
+    key = disk_cache.digest([_sources_digest(), module.source, *compiler])
+    return disk_cache.fetch(f"{module.name}-{key[:40]}", build)

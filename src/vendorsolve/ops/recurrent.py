@@ -53,7 +53,7 @@ def _network(
     most, why = (hidden_size - 1, ", one less than hidden_size") if cell == "lstm" else (0, ' unless cell is "lstm"')
     dropout = real("dropout", dropout, 1 - 2**-25, "at least 0 and below 1")  # also once it is a float32
     if not integer("max_length", max_length):
-        raise UnsupportedError("max_length is 0; cuDNN takes sequences of at least 1 step")
+        raise UnsupportedError("max_length is 0; the libraries take sequences of at least 1 step")
     return Network(
         checked_dtype(dtype, "dtype", DTYPES), cell, integer("input_size", input_size, 1), hidden_size,
         integer("proj_size", proj_size, most=most, why=why), integer("num_layers", num_layers, 1),
@@ -92,7 +92,7 @@ def _refuse_lengths(net: Network, addresses: dict[str, int]) -> None:
             f"lengths[{position}] is {lengths[position]}; it must be from 1 to max_length, {net.max_length}"
         )
     for position in np.flatnonzero(lengths == 0):
-        raise UnsupportedError(f"lengths[{position}] is 0; cuDNN takes sequences of at least 1 step")
+        raise UnsupportedError(f"lengths[{position}] is 0; the libraries take sequences of at least 1 step")
 
 
 @planner

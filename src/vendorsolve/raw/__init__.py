@@ -8,10 +8,23 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["cblas", "cublas", "cuda", "cudnn", "cusolver", "cusparse", "lapack"]
+__all__ = [
+    "cblas",
+    "cublas",
+    "cuda",
+    "cudnn",
+    "cusolver",
+    "cusparse",
+    "hip",
+    "hipsparse",
+    "lapack",
+    "miopen",
+    "rocblas",
+    "rocsolver",
+]
 
 if TYPE_CHECKING:
-    from . import cblas, cublas, cuda, cudnn, cusolver, cusparse, lapack
+    from . import cblas, cublas, cuda, cudnn, cusolver, cusparse, hip, hipsparse, lapack, miopen, rocblas, rocsolver
 else:
 
     def __getattr__(name: str) -> ModuleType:

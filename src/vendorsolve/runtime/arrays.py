@@ -24,6 +24,10 @@ class Array(NamedTuple):
     device_kind: str
     device_index: int | None  # None where the array does not say
 
+    def may_be_on(self, kind: str, index: int) -> bool:
+        """The CUDA array interface alone names no GPU, and AMD's libraries use it too."""
+        return kind != "cpu" if self.device_index is None else (self.device_kind, self.device_index) == (kind, index)
+
 
 class _Tensor(ctypes.Structure):
     _fields_ = (

@@ -8,7 +8,7 @@ from .._ffi import lib
 from ..errors import UnsupportedError
 from .dtypes import DType
 from .libraries import Library
-from .routines import INTEGER_RANGES, Dispatcher, family_of
+from .routines import INTEGER_RANGES, Dispatcher, family_of, parameter_names
 from .steps import Address, Argument, Call, LaneScratch, Load, Pack, Repeat, Step, UnlessZero
 
 ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
@@ -89,8 +89,8 @@ class Builder:
     def descriptor(self, create: Dispatcher, destroy: Dispatcher, /, **arguments: Argument) -> Load:
         """A slot for a vendor's object, which is made with the frame and freed with it."""
         slot = self.host_scratch(8)
-        self.configure(create, **arguments, **{_first_parameter(create): slot})
-        free = make_call(self.library, destroy, None, {_first_parameter(destroy): Load(slot)})
+        self.configure(create, **arguments, **{parameter_names(create)[0]: slot})
+        free = make_call(self.library, destroy, None, {parameter_names(destroy)[0]: Load(slot)})
         self.teardown.append(UnlessZero([free], Load(slot)))
         return Load(slot)
 
@@ -159,7 +159,3 @@ class Builder:
         self.workspace_bytes = max(peak, start + group.lanes * scratch.stride)
         self.handles |= handles
         self._lane_scratch = None
-
-
-def _first_parameter(dispatcher: Dispatcher) -> str:
-    return family_of(dispatcher).routine(None).parameters[0][0]

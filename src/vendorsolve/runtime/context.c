@@ -3,19 +3,19 @@
 
 #include "internal.h"
 
-int vs_enter(const vs_pool *pool, int *pushed) {
-    uintptr_t current = 0;
-    *pushed = 0;
-    int status = vs_hook(pool->hooks.get_context, (uintptr_t)&current, 0, 0);
-    if (status || current == pool->context) return status;
-    status = vs_hook(pool->hooks.push_context, 0, 0, 0);
-    *pushed = !status;
+/* `previous` is the context to go back to, or the pool's own if the thread has not moved. */
+int vs_enter(const vs_pool *pool, uintptr_t *previous) {
+    *previous = 0;
+    int status = vs_hook(pool->hooks.get_context, (uintptr_t)previous, 0, 0);
+    if (!status && *previous != pool->context) status = vs_hook(pool->hooks.push_context, 0, 0, 0);
+    if (status) *previous = pool->context;
     return status;
 }
 
-int vs_leave(const vs_pool *pool, int pushed, int earlier) {
+int vs_leave(const vs_pool *pool, uintptr_t previous, int earlier) {
     uintptr_t popped;
-    return pushed ? vs_cleanup_hook(earlier, pool->hooks.pop_context, (uintptr_t)&popped, 0) : earlier;
+    if (previous == pool->context) return earlier;
+    return vs_cleanup_hook(earlier, pool->hooks.pop_context, (uintptr_t)&popped, previous);
 }
 
 int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue) {

@@ -53,8 +53,8 @@ int vs_lease_frame(vs_program *program, uint64_t capture, vs_frame **frame);
 void vs_return_frame(vs_program *program, vs_frame *frame);
 
 /* context.c */
-int vs_enter(const vs_pool *pool, int *pushed);
-int vs_leave(const vs_pool *pool, int pushed, int earlier);
+int vs_enter(const vs_pool *pool, uintptr_t *previous);
+int vs_leave(const vs_pool *pool, uintptr_t previous, int earlier);
 int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue);
 
 /* pool.c */

@@ -38,9 +38,10 @@ static int take_turns(vs_lane *lane, shared_work *work) {
 static void work_on_thread(void *argument) {
     side_lane *side = argument;
     const vs_pool *pool = side->lane.program->pool;
-    int pushed, status = vs_enter(pool, &pushed);
+    uintptr_t previous;
+    int status = vs_enter(pool, &previous);
     if (!status) status = take_turns(&side->lane, side->work);
-    side->status = vs_leave(pool, pushed, status);
+    side->status = vs_leave(pool, previous, status);
     side->failure = vs_last_failure();
 }
 

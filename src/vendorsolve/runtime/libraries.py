@@ -2,7 +2,9 @@
 
 import ctypes
 import importlib.util
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from .. import _ffi
 from ..errors import LibraryNotFoundError
 
 CUDA_INSTALL = 'pip install "vendorsolve[cu13]" (or [cu12], for a driver older than 580)'
+ROCM_INSTALL = 'pip install "vendorsolve[rocm]", and ROCm 6.2 or later: as wheels, in /opt/rocm or in ROCM_PATH'
 
 
 class Library:
@@ -42,6 +45,19 @@ def find_nvidia(name: str) -> str:
         ) from error
 
 
+def find_amd(*names: str) -> str:
+    """By hip-python's own search, so that both use one runtime. `names` are the file's, and then the wheels' for it."""
+    try:
+        from rocm.bindings.util.paths import get_library_path
+    except ImportError as error:
+        raise LibraryNotFoundError(f"lib{names[0]} needs the package hip-python: {ROCM_INSTALL}") from error
+    for name in names:
+        with suppress(OSError):  # the wheel that should hold it is missing
+            if os.path.isabs(path := os.fsdecode(get_library_path(name))):
+                return path
+    return f"lib{names[0]}.so"
+
+
 def find_openblas() -> str:
     """Importing scipy_openblas32 would load it globally, and a SciPy imported later would bind to that copy."""
     spec = importlib.util.find_spec("scipy_openblas32")
@@ -50,6 +66,11 @@ def find_openblas() -> str:
     raise LibraryNotFoundError('libscipy_openblas is not in any wheel: pip install "scipy-openblas32>=0.3.34"')
 
 
+_AMD_FILES = {
+    "hip": ["amdhip64"],
+    "miopen": ["MIOpen", "miopen"],
+    **{name: [name] for name in ("hiprtc", "hipsparse", "rocblas", "rocsolver")},
+}
 _FINDERS: dict[str, Callable[[], str]] = {
     "cblas": find_openblas,
     "cublas": partial(find_nvidia, "cublas"),
@@ -59,8 +80,9 @@ _FINDERS: dict[str, Callable[[], str]] = {
     "cusparse": partial(find_nvidia, "cusparse"),
     "host": lambda: _ffi.__file__,
     "lapack": find_openblas,
+    **{name: partial(find_amd, *files) for name, files in _AMD_FILES.items()},
 }
-_REMEDIES = {"cuda": f"install NVIDIA's driver, and then {CUDA_INSTALL}"}
+_REMEDIES = {"cuda": f"install NVIDIA's driver, and then {CUDA_INSTALL}", **dict.fromkeys(_AMD_FILES, ROCM_INSTALL)}
 
 
 @cache

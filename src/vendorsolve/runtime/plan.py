@@ -23,7 +23,6 @@ class Place(Protocol):
     name: str
     kind: str
     index: int
-    default_stream: int
 
     def check_address(self, name: str, address: int, size: int) -> None: ...
 
@@ -95,7 +94,7 @@ class Plan:
         work = workspace if type(workspace) is trusted else 0 if workspace is None else self._work(workspace)
         queue = 0 if stream is None else stream if type(stream) is int and stream else self._stream(stream)
         if trusted is None and self._origin.indexed:
-            self._check_indices(self._origin.indexed, self._by_name(addresses), queue or self._c.stream)
+            self._check_indices(self._origin.indexed, self._by_name(addresses), self._resolved(queue))
         try:
             status = _run(self._c, addresses, work, queue)
         except OverflowError:
@@ -122,8 +121,11 @@ class Plan:
 
     def _stream(self, stream: Stream) -> int:
         # To the runner 0 means "the bound stream", so the default stream goes by its other name.
-        address = pointers.stream_address(stream)
-        return address or (self._origin.device.default_stream if "stream" in self._bound else 0)
+        return pointers.stream_address(stream) or int(lib.VS_DEFAULT_STREAM)
+
+    def _resolved(self, queue: int) -> int:
+        stream: int = queue or self._c.stream
+        return 0 if stream == lib.VS_DEFAULT_STREAM else stream
 
     def _address(self, buffer: Buffer, value: Any) -> int:
         if value is None or type(value) is self._trusted:
@@ -143,7 +145,7 @@ class Plan:
         if buffer.on_host:
             if array.device_kind != "cpu":
                 raise ArgumentError(f"{name} is on {array.device_kind}; the plan takes it in host memory")
-        elif array.device_kind != device.kind or array.device_index not in (device.index, None):
+        elif not array.may_be_on(device.kind, device.index):
             place = "cpu" if array.device_kind == "cpu" else f"{array.device_kind}:{array.device_index or 0}"
             raise ArgumentError(f"{name} is on {place}; the plan runs on {device.name}")
         if buffer is self._workspace:

@@ -31,10 +31,11 @@ static int unrelax(const vs_pool *pool, int mode, int earlier) {
 }
 
 int vs_relaxed_hook(const vs_pool *pool, const vs_step *hook, uintptr_t first, uintptr_t second) {
-    int pushed, status = vs_enter(pool, &pushed);
+    uintptr_t previous;
+    int status = vs_enter(pool, &previous);
     if (status) return status;
     int mode = relax(pool);
-    return vs_leave(pool, pushed, unrelax(pool, mode, vs_hook(hook, first, second, 0)));
+    return vs_leave(pool, previous, unrelax(pool, mode, vs_hook(hook, first, second, 0)));
 }
 
 static int free_handle(const vs_pool *pool, vs_handle *handle, int status) {
@@ -63,6 +64,7 @@ static int add_handle(vs_pool *pool, int kind, vs_handle **added) {
     uintptr_t address = 0;  /* a failed create may leave junk behind */
     int status = vs_hook(pool->kinds[kind].create, (uintptr_t)&address, 0, 0);
     if (!status) handle->address = address;
+    if (!status) status = vs_hook(pool->kinds[kind].prepare, address, 0, 0);
     if (!status) status = vs_hook(pool->hooks.create_event, (uintptr_t)&handle->event, 0, 0);
     if (!status) status = vs_hook(pool->hooks.create_stream, (uintptr_t)&handle->side_stream, 0, 0);
     if (status) return free_handle(pool, handle, status);
@@ -252,7 +254,8 @@ int vs_pool_open(vs_pool *pool) {
 
 /* Makes at plan time the handles that a run would otherwise make. Only the first lane's are a must. */
 int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t lanes) {
-    int pushed, status = vs_enter(pool, &pushed);
+    uintptr_t previous;
+    int status = vs_enter(pool, &previous);
     if (status) return status;
     int mode = relax(pool);
     pthread_mutex_lock(&pool->state->lock);
@@ -265,7 +268,7 @@ int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t lanes) {
             if (status && lane) lanes = status = 0;
         }
     pthread_mutex_unlock(&pool->state->lock);
-    return vs_leave(pool, pushed, unrelax(pool, mode, status));
+    return vs_leave(pool, previous, unrelax(pool, mode, status));
 }
 
 /* Lends a handle to Python, in the device's context. One that `enqueues` nothing needs no stream. */
@@ -309,7 +312,8 @@ int64_t vs_pool_bytes(vs_pool *pool) {
 
 /* Frees spare handles down to the limit; with `everything`, all that are not leased, the pinned too. */
 int vs_pool_trim(vs_pool *pool, int everything) {
-    int pushed, status = vs_enter(pool, &pushed);
+    uintptr_t previous;
+    int status = vs_enter(pool, &previous);
     if (status) return status;
     int mode = relax(pool);
     pthread_mutex_lock(&pool->state->lock);
@@ -321,5 +325,5 @@ int vs_pool_trim(vs_pool *pool, int everything) {
     pool->state->epoch += everything;
     pthread_cond_broadcast(&pool->state->returned);
     pthread_mutex_unlock(&pool->state->lock);
-    return vs_leave(pool, pushed, unrelax(pool, mode, status));
+    return vs_leave(pool, previous, unrelax(pool, mode, status));
 }

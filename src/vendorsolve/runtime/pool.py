@@ -15,6 +15,7 @@ FIRST, SECOND, THIRD = (buffer_address(position, f"operand{position}") for posit
 
 class HandleKind(NamedTuple):
     create: Call | None = None
+    prepare: Call | None = None
     destroy: Call | None = None
     attach: Call | None = None
     size: int = 0  # bytes of device memory
@@ -45,7 +46,7 @@ class Pool:
         return encoded.steps
 
     def define(self, number: int, kind: HandleKind) -> None:
-        self.c.kinds[number] = (*map(self._encode, (kind.create, kind.destroy, kind.attach)), kind.size)
+        self.c.kinds[number] = (*map(self._encode, (kind.create, kind.prepare, kind.destroy, kind.attach)), kind.size)
 
     @property
     def bytes_held(self) -> int:

@@ -5,6 +5,7 @@ import numbers
 import operator
 from collections.abc import Callable, Mapping
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from .._ffi import ffi, lib
 from ..errors import ArgumentError, UnsupportedError, VendorError
 from . import arrays, libraries, pointers
-from .dtypes import NAMES, checked_dtype
+from .dtypes import NAMES, DType, checked_dtype
 
 F = TypeVar("F", bound=Callable[..., Any])
 Dispatcher = Callable[..., Any]
@@ -98,6 +99,11 @@ _FAMILIES: dict[Dispatcher, Family] = {}
 
 def family_of(dispatcher: Dispatcher) -> Family:
     return _FAMILIES[dispatcher]
+
+
+@cache
+def parameter_names(dispatcher: Dispatcher, dtype: DType | None = None) -> list[str]:
+    return [name for name, _, _ in family_of(dispatcher).routine(dtype).parameters]
 
 
 def to_signed(value: int) -> int:

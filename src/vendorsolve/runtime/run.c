@@ -50,7 +50,8 @@ static int run_with_frame(vs_program *program, vs_lane *lane) {
 
 int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream) {
     vs_program *program = plan->program;
-    vs_lane lane = {.program = program, .queue = {stream ? stream : plan->stream, 0}};
+    stream = stream ? stream : plan->stream;
+    vs_lane lane = {.program = program, .queue = {stream == VS_DEFAULT_STREAM ? 0 : stream, 0}};
     uintptr_t addresses[VS_MAX_BUFFERS + 1];
     for (int64_t i = 0; i < program->buffer_count; i++)
         lane.bases[VS_BASE_BUFFER + i] = addresses[i] =
@@ -61,10 +62,10 @@ int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t wo
 
     lane.bases[VS_BASE_WORKSPACE] = (workspace + VS_WORKSPACE_ALIGNMENT - 1) & -(uintptr_t)VS_WORKSPACE_ALIGNMENT;
     lane.bases[VS_BASE_STREAM] = lane.queue.stream;
-    int pushed;
-    status = vs_enter(program->pool, &pushed);
+    uintptr_t previous;
+    status = vs_enter(program->pool, &previous);
     if (!status) status = run_with_frame(program, &lane);
-    return vs_leave(program->pool, pushed, status);
+    return vs_leave(program->pool, previous, status);
 }
 
 int vs_run(const vs_plan *plan, void *const *buffers, void *workspace, void *stream) {

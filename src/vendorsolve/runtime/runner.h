@@ -10,7 +10,8 @@ enum {
     VS_MAX_LANES = 32,
     VS_HANDLE_KINDS = 5,
     VS_VARIABLES = 5,      /* the lane's number, then the index of each nested repeat */
-    VS_WORKSPACE_ALIGNMENT = 256
+    VS_WORKSPACE_ALIGNMENT = 256,
+    VS_DEFAULT_STREAM = 1  /* the null stream's other name, for a plan that has a stream bound */
 };
 
 /* What an argument is counted from. */
@@ -62,7 +63,7 @@ typedef struct {
 typedef struct {
     const vs_step *get_context;        /* where to put it */
     const vs_step *push_context;
-    const vs_step *pop_context;        /* where to put it */
+    const vs_step *pop_context;        /* where to put it, the one before it */
     const vs_step *is_capturing;       /* stream, where to put an int */
     const vs_step *get_capture_id;     /* stream, where to put an int, where to put the id */
     const vs_step *swap_capture_mode;  /* an int to exchange with this thread's mode */
@@ -82,6 +83,7 @@ typedef struct {
 
 typedef struct {
     const vs_step *create;   /* where to put it */
+    const vs_step *prepare;  /* handle; once, after `create` */
     const vs_step *destroy;  /* handle */
     const vs_step *attach;   /* handle, stream */
     int64_t bytes;           /* of device memory that one handle holds */

@@ -2,31 +2,21 @@
 
 from ...raw import cusolver
 from ..algorithm import Algorithm
+from ..gpu.calls import require_countable
+from ..gpu.guards import ABOVE, LOWER, lower_potrf
 from ..problems import Potrf, Potrs
 from ..recorder import packed
 from ..views import triangle
 from ..wrappers import chunked, triangular_solves
-from .recorder import UPLO, CudaRecorder, require_countable
+from .recorder import UPLO, CudaRecorder
 from .triangular import trsm_batched
-
-LOWER, ABOVE = triangle(lower=True), triangle(lower=False, strict=True)
 
 
 def potrf_blocked(p: Potrf, steps: CudaRecorder) -> None:
-    # Always the lower triangle, which is what the table of timings measures.
-    p = p.as_lower()
-    a = p.a if p.a.is_column_major else steps.like(p.a)
-    if a == p.a:
-        steps.copy(a, p.source)
-    else:
-        steps.copy(a, p.source, LOWER)
-        steps.copy(p.a, p.source, ABOVE)
-    with steps.each(p.but(a=a)) as one:
+    with lower_potrf(p, steps) as p, steps.each(p) as p:
         steps.solver(
-            cusolver.xpotrf, p.dtype, uplo=UPLO[True], n=a.rows, A=one.a.address, lda=a.ld, info=one.info.address
+            cusolver.xpotrf, p.dtype, uplo=UPLO[True], n=p.a.rows, A=p.a.address, lda=p.a.ld, info=p.info.address
         )
-    steps.flag_nan_pivots(a, p.info)
-    steps.copy(p.a, a, LOWER)
 
 
 def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:

@@ -6,9 +6,8 @@ from typing import Any
 
 from ... import kernels
 from ...errors import LibraryNotFoundError, UnsupportedError, VendorError
-from ...kernels import disk_cache
 from ...runtime.libraries import CUDA_INSTALL, find_nvidia
-from .results import checked_call
+from ..gpu.results import checked_call
 
 
 @cache
@@ -32,9 +31,8 @@ def version() -> str:
 
 @cache
 def _fingerprint() -> str:
-    """The compiler and every source. NVRTC does not tell its patch level, but its size does."""
-    size = os.path.getsize(find_nvidia("nvrtc"))
-    return disk_cache.digest([version(), str(size), *(text for item in kernels.files().items() for text in item)])
+    """NVRTC does not tell its patch level, but its size does."""
+    return f"NVRTC {version()} {os.path.getsize(find_nvidia('nvrtc'))}"
 
 
 @cache
@@ -48,9 +46,8 @@ def options(architecture: int) -> tuple[str, ...]:
 
 
 def compile_module(module: kernels.Module, architecture: int) -> bytes:
-    names, texts = ([text.encode() for text in column] for column in zip(*kernels.files().items(), strict=True))
     flags = [flag.encode() for flag in options(architecture)]
-    program = call("nvrtcCreateProgram", module.source.encode(), b"module.cu", len(names), texts, names)
+    program = call("nvrtcCreateProgram", *kernels.program(module))
 
     def output(kind: str) -> bytes:
         data = bytearray(call(f"nvrtcGet{kind}Size", program))
@@ -67,5 +64,5 @@ def compile_module(module: kernels.Module, architecture: int) -> bytes:
 
 
 def binary(module: kernels.Module, architecture: int) -> bytes:
-    key = disk_cache.digest([_fingerprint(), module.source, *options(architecture)])
-    return disk_cache.fetch(f"{module.name}-{key[:40]}", lambda: compile_module(module, architecture))
+    identity = _fingerprint(), *options(architecture)
+    return kernels.cached(module, identity, lambda: compile_module(module, architecture))

@@ -1,27 +1,23 @@
 """What cuDNN's descriptors hold for a network, and what it says that the network needs."""
 
-import ctypes
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import product
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...errors import UnsupportedError, VendorError
 from ...raw import cudnn
 from ...runtime.dtypes import ALL_NAMES
-from ...runtime.routines import INT_MAX
 from ..algorithm import require
-from ..recurrent import GATES, Footprint, Network, Weight, WeightLayout
-from .descriptors import Settings, made
-
-if TYPE_CHECKING:
-    from .device import CudaDevice
+from ..gpu.calls import UNSET
+from ..gpu.descriptors import Settings, made, sizes_from
+from ..gpu.device import GpuDevice
+from ..gpu.recurrent import require_countable_tensors
+from ..recurrent import GATES, Footprint, Network, Weight, WeightLayout, torch_name
 
 MOST_STEPS = 65535
-UNSET = 1 << 40  # an aligned address for queries, which never read it
 PROJECTION = 8  # its number among an LSTM's linear layers
 
 RNN = Settings(cudnn.create_rnn, cudnn.destroy_rnn)
@@ -66,12 +62,10 @@ def sequence_fields(net: Network, width: int) -> dict[str, int]:
 
 
 @contextmanager
-def asking(device: "CudaDevice", net: Network, algo: int) -> Iterator[dict[str, int]]:
+def asking(device: GpuDevice, net: Network, algo: int) -> Iterator[dict[str, int]]:
     """The handle and the descriptor that every query takes."""
     require(net.max_length <= MOST_STEPS, f"max_length is {net.max_length}; cuDNN takes at most {MOST_STEPS}")
-    widest = max(net.input_size, len(GATES[net.cell]) * net.hidden_size * net.directions)
-    elements = widest * max(net.batch * max(net.max_length, net.num_layers), net.hidden_size)
-    require(elements <= INT_MAX, f"a tensor has {elements} elements; cuDNN takes at most {INT_MAX}")
+    require_countable_tensors(net, "cuDNN")
     with device.borrow("cudnn", None) as handle, made(device, DROPOUT) as dropout, made(device, RNN) as rnn:
         try:
             if net.dropout:  # its masks take room in the reserve
@@ -87,18 +81,12 @@ def asking(device: "CudaDevice", net: Network, algo: int) -> Iterator[dict[str, 
             raise
 
 
-def sizes_from(device: "CudaDevice", query: Any, *names: str, **question: Any) -> list[int]:
-    answers = {name: ctypes.c_size_t() for name in names}
-    device.call(query, **question, **{name: ctypes.byref(answer) for name, answer in answers.items()})
-    return [answer.value for answer in answers.values()]
-
-
-def dropout_state_bytes(device: "CudaDevice", handle: int) -> int:
+def dropout_state_bytes(device: GpuDevice, handle: int) -> int:
     return sizes_from(device, cudnn.get_dropout_states_size, "sizeInBytes", handle=handle)[0]
 
 
 @lru_cache(maxsize=64)
-def temporary_bytes(device: "CudaDevice", net: Network, algo: int, mode: int) -> tuple[int, int]:
+def temporary_bytes(device: GpuDevice, net: Network, algo: int, mode: int) -> tuple[int, int]:
     """The workspace and the reserve that suffice for any lengths. Ragged and unsorted ones may need the most."""
     if not net.batch:
         return 0, 0
@@ -120,7 +108,7 @@ def linear_layers(net: Network) -> list[tuple[int, str, str]]:
     return layers + ([(PROJECTION, "hr", "")] if net.proj_size else [])
 
 
-def shape_of(device: "CudaDevice", tensor: int) -> tuple[int, ...]:
+def shape_of(device: GpuDevice, tensor: int) -> tuple[int, ...]:
     dims, strides, count, kind = (np.zeros(length, np.int32) for length in (3, 3, 1, 1))
     device.call(
         cudnn.get_tensor, tensorDesc=tensor, nbDimsRequested=3, dataType=kind, nbDims=count, dimA=dims, strideA=strides
@@ -129,7 +117,7 @@ def shape_of(device: "CudaDevice", tensor: int) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=64)
-def footprint(device: "CudaDevice", net: Network) -> Footprint:
+def footprint(device: GpuDevice, net: Network) -> Footprint:
     algo, weights = cudnn.CUDNN_RNN_ALGO_STANDARD, []
     with ExitStack() as stack:
         question = stack.enter_context(asking(device, net, algo))
@@ -145,7 +133,7 @@ def footprint(device: "CudaDevice", net: Network) -> Footprint:
             )  # fmt: skip
             for kind, address, tensor in zip(("weight", "bias"), addresses, tensors.values(), strict=True):
                 if address:
-                    name = f"{kind}_{inputs}_l{layer}{'_reverse' * direction}"
+                    name = torch_name(kind, inputs, layer, direction)
                     shape = shape_of(device, tensor)[1 : 3 if kind == "weight" else 2]
                     weights.append(
                         Weight(name, layer, bool(direction), gate, (address - UNSET) // net.dtype.itemsize, shape)

@@ -1,6 +1,5 @@
 """The plan-time work of the CUDA driver, through cuda-python: contexts, limits, memory and loading kernels."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from ...errors import ArgumentError, LibraryNotFoundError, VendorError
 from ...kernels import Module
 from ...runtime import libraries
+from ..gpu.driver import GpuDriver
 from ..gpu.recorder import Limits
+from ..gpu.results import checked_call
 from . import compiler
-from .results import checked_call
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -41,30 +41,23 @@ def count_devices() -> int:
     return int(call("cuDeviceGetCount"))
 
 
-class Driver:
+class CudaDriver(GpuDriver):
     """One GPU, in its primary context: the one that PyTorch, CuPy and JAX use."""
 
     def __init__(self, index: int) -> None:
         if index >= (count := count_devices()):
             raise ArgumentError(f"the device is cuda:{index}; this process sees {count} NVIDIA GPUs")
-        self.index = index
+        super().__init__(index)
         self._device = call("cuDeviceGet", index)
         self.context = int(call("cuDevicePrimaryCtxRetain", self._device))
         self.total_bytes = int(call("cuDeviceTotalMem", self._device))
         self.architecture = 10 * self._ask("COMPUTE_CAPABILITY_MAJOR") + self._ask("COMPUTE_CAPABILITY_MINOR")
         shared = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"))
-        # Never unloaded: a graph or a queued launch may still use one.
-        self._modules: dict[Module, Any] = {}
-        self._kernels: dict[tuple[Module, str], int] = {}
-        self._loading = threading.Lock()
 
     def _ask(self, attribute: str) -> int:
         member = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")
         return int(call("cuDeviceGetAttribute", member, self._device))
-
-    def library(self, name: str) -> libraries.Library:
-        return libraries.load(name)
 
     def describe(self) -> str:
         name = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode()
@@ -81,7 +74,6 @@ class Driver:
 
     @contextmanager
     def beside_captures(self) -> Iterator[None]:
-        """The context, in the mode where allocating does not break a capture on another stream."""
         relaxed = bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         with self.current():
             usual = call("cuThreadExchangeStreamCaptureMode", relaxed)
@@ -90,21 +82,19 @@ class Driver:
             finally:
                 call("cuThreadExchangeStreamCaptureMode", usual)
 
-    def kernel(self, module: Module, entry: str) -> int:
-        if (module, entry) not in self._kernels:
-            # Compiling is outside the lock, so that threads can plan side by side.
-            binary = None if module in self._modules else compiler.binary(module, self.architecture)
-            with self._loading, self.beside_captures():
-                if module not in self._modules:
-                    self._modules[module] = call("cuModuleLoadData", binary)
-                function = call("cuModuleGetFunction", self._modules[module], f"vs_{entry}".encode())
-                attribute = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                call("cuFuncSetAttribute", function, attribute, self.limits.shared_bytes)
-                self._kernels[module, entry] = int(function)
-        return self._kernels[module, entry]
+    def compile(self, module: Module) -> bytes:
+        return compiler.binary(module, self.architecture)
+
+    def load(self, binary: bytes) -> Any:
+        return call("cuModuleLoadData", binary)
+
+    def function(self, loaded: Any, name: bytes) -> int:
+        function = call("cuModuleGetFunction", loaded, name)
+        attribute = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        call("cuFuncSetAttribute", function, attribute, self.limits.shared_bytes)
+        return int(function)
 
     def locate(self, address: int) -> tuple[int | None, int] | None:
-        """The GPU that owns an address (None if every one reaches it), and the bytes from there to the end."""
         names = ("MEMORY_TYPE", "DEVICE_ORDINAL", "IS_MANAGED", "RANGE_START_ADDR", "RANGE_SIZE")
         attributes = [getattr(bindings().CUpointer_attribute, f"CU_POINTER_ATTRIBUTE_{name}") for name in names]
         with self.current():

@@ -1,20 +1,18 @@
 """Eigenvalue problems, by cuSOLVER."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ...raw import cusolver
 from ...runtime.dtypes import INT32, is_complex, real_of
 from ...runtime.routines import Dispatcher
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm, require
+from ..gpu.calls import require_countable
+from ..gpu.descriptors import Settings
+from ..gpu.guards import scaled_sytrd
 from ..problems import NO_LEFT_VECTORS, Geev, Getrf, Getrs, Iterative, Syevd, Sytrd
-from ..recorder import packed
-from ..screening import normalised_copy, screened_syevd
-from ..views import Band, View, triangle
+from ..screening import normalised_copy, screened_and_packed, screened_syevd
+from ..views import View
 from ..wrappers import chunked, in_chunks
-from .descriptors import Settings
-from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder, require_countable
+from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder
 
 SYEV_WORKSPACE = 1 << 30  # which also keeps XsyevBatched far from the 32,000 matrices where it fails
 PINNED_ORDER = 256  # from here Xgeev's copies to its host workspace are worth the time to pin that
@@ -26,7 +24,7 @@ def jacobi_settings(
 ) -> Settings:
     values = ((set_tol, "tolerance", p.tol), (set_sweeps, "max_sweeps", p.max_sweeps))
     return Settings(
-        create, destroy, values=tuple((setter, name, value) for setter, name, value in values if value is not None)
+        create, destroy, values=tuple((setter, {name: value}) for setter, name, value in values if value is not None)
     )
 
 
@@ -51,17 +49,6 @@ def jacobi(p: Syevd, steps: CudaRecorder) -> None:
     require_countable(4 * p.a.rows**2)
     with screened_syevd(p, steps) as p, steps.each(p, threaded=True) as p:
         steps.solver(cusolver.syevj, p.dtype, syevj_settings(p), **syevd_operands(p))
-
-
-@contextmanager
-def screened_and_packed(p: Syevd, steps: CudaRecorder) -> Iterator[Syevd]:
-    """The batched routines take no strides."""
-    with (
-        screened_syevd(p, steps) as p,
-        steps.writing(p.w, layout=packed) as w,
-        steps.writing(p.info, layout=packed) as info,
-    ):
-        yield p.but(w=w, info=info)
 
 
 def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
@@ -96,19 +83,12 @@ def batched(p: Syevd, steps: CudaRecorder) -> None:
 
 
 def sytrd(p: Sytrd, steps: CudaRecorder) -> None:
-    """Scaled, since the vendor's norms square what they are given. The reflectors do not depend on the scale."""
-    with steps.writing(p.a, p.source) as a, steps.writing(p.e) as e, steps.writing(p.tau) as tau:
-        require_countable(a.span)
-        peaks = steps.measure(a, triangle(p.lower))
-        steps.rescale(a, peaks, -1, triangle(p.lower))
-        with steps.each(p.but(a=a, e=e, tau=tau)) as one:
-            steps.solver(
-                cusolver.sytrd, p.dtype, uplo=UPLO[p.lower], n=a.rows, A=one.a.address, lda=a.ld, d=one.d.address,
-                e=one.e.address, tau=one.tau.address, info=one.info.address,
-            )  # fmt: skip
-        steps.rescale(a, peaks, 1, Band(0, 1) if p.lower else Band(-1, 0))
-        steps.rescale(p.d, peaks, 1)
-        steps.rescale(e, peaks, 1)
+    with scaled_sytrd(p, steps) as p, steps.each(p) as p:
+        require_countable(p.a.span)
+        steps.solver(
+            cusolver.sytrd, p.dtype, uplo=UPLO[p.lower], n=p.a.rows, A=p.a.address, lda=p.a.ld, d=p.d.address,
+            e=p.e.address, tau=p.tau.address, info=p.info.address,
+        )  # fmt: skip
 
 
 def geev(p: Geev, steps: CudaRecorder) -> None:

@@ -1,30 +1,14 @@
 """LU factorisation and its solve, by cuSOLVER and cuBLAS."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ...raw import cublas, cusolver
-from ...runtime.dtypes import INT32
 from ..algorithm import Algorithm, require
+from ..gpu.calls import require_countable
+from ..gpu.guards import balanced
 from ..problems import Getrf, Getrs
 from ..recorder import packed
-from ..views import View
 from ..wrappers import chunked
-from .recorder import TRANS, CudaRecorder, require_countable
+from .recorder import TRANS, CudaRecorder
 from .triangular import MOST_BATCHED_COLUMNS
-
-
-@contextmanager
-def balanced(p: Getrf, steps: CudaRecorder) -> Iterator[View]:
-    """The matrices, column-major and guarded against the faults of cuSOLVER 12.0 and cuBLAS 13.1.
-
-    The reciprocal of a subnormal pivot overflows, a complex pivot is squared, and NaN is turned into numbers.
-    """
-    with steps.writing(p.a, p.source) as a:
-        shifts = steps.matrices(INT32, a.batch, a.cols)
-        steps.per_column("balance_columns", a, a=a.words, shifts=shifts.words)
-        yield a
-        steps.per_column("unbalance_columns", a, a=a.words, shifts=shifts.words)
 
 
 def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
@@ -37,13 +21,11 @@ def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
 
 
 def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
-    wide, low_halves = steps.wide_pivots(p.ipiv)
-    with balanced(p, steps) as a, steps.each(p.but(a=a, ipiv=wide)) as one:
+    with steps.writing_wide(p.ipiv) as wide, balanced(p, steps) as a, steps.each(p.but(a=a, ipiv=wide)) as one:
         steps.solver(
             cusolver.xgetrf, p.dtype, m=a.rows, n=a.cols, A=one.a.address, lda=a.ld, ipiv=one.ipiv.address,
             info=one.info.address,
         )  # fmt: skip
-    steps.copy(p.ipiv, low_halves)
 
 
 def getrf_batched(p: Getrf, steps: CudaRecorder) -> None:
@@ -70,9 +52,7 @@ def getrs_blocked(p: Getrs, steps: CudaRecorder) -> None:
 
 
 def getrs_blocked64(p: Getrs, steps: CudaRecorder) -> None:
-    wide, low_halves = steps.wide_pivots(p.ipiv)
-    steps.fill(wide)
-    steps.copy(low_halves, p.ipiv)
+    wide = steps.widened(p.ipiv)
     with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), ipiv=wide, b=b)) as p:
         steps.solver(
             cusolver.xgetrs, p.dtype, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,

@@ -1,25 +1,13 @@
 """QR factorisation and its reflectors, by cuSOLVER and cuBLAS."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ...raw import cublas, cusolver
 from ..algorithm import Algorithm
 from ..composites import QR, staged_ormqr
+from ..gpu.calls import require_countable
+from ..gpu.guards import scaled_geqrf
 from ..problems import Geqrf, Orgqr, Ormqr
-from ..views import triangle
 from ..wrappers import chunked
-from .recorder import SIDE, TRANS, CudaRecorder, require_countable
-
-
-@contextmanager
-def scaled_geqrf(p: Geqrf, steps: CudaRecorder) -> Iterator[Geqrf]:
-    """Column-major, and scaled: the vendor's norms square what they are given. Only R depends on the scale."""
-    with steps.writing(p.a, p.source) as a:
-        peaks = steps.measure(a)
-        steps.rescale(a, peaks, -1)
-        yield p.but(a=a)
-        steps.rescale(a.block(min(a.rows, a.cols), a.cols), peaks, 1, triangle(lower=False))
+from .recorder import SIDE, TRANS, CudaRecorder
 
 
 def geqrf_blocked(p: Geqrf, steps: CudaRecorder) -> None:

@@ -1,17 +1,13 @@
 """Recurrent networks, by cuDNN."""
 
-import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ...raw import cudnn, host
 from ...runtime.dtypes import ALL_NAMES, FLOAT32
-from ...runtime.routines import Dispatcher
+from ...runtime.routines import Dispatcher, parameter_names
 from ...runtime.steps import Address, Argument, Constant, Load
 from ..algorithm import Algorithm, require
+from ..gpu.recurrent import clear_gradient, new_lengths, sequence_widths, state_shape, when_changed
 from ..recurrent import Network, Rnn
 from . import cudnn_descriptors as described
-from .descriptors import parameter_names
 from .recorder import CudaRecorder
 
 STANDARD, PERSISTENT = cudnn.CUDNN_RNN_ALGO_STANDARD, cudnn.CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H
@@ -21,39 +17,21 @@ ZERO = Constant(bytes(8), "0")
 Arguments = dict[str, Argument]
 
 
-@contextmanager
-def when_changed(steps: CudaRecorder, take: Dispatcher, memo: Address, **arguments: Argument) -> Iterator[None]:
-    """The steps added inside run only if the frame has not yet seen these arguments."""
-    changed = steps.host_scratch(4)
-    steps.call(take, memo=memo, **arguments).result = changed
-    with steps.unless_zero(Load(changed, 4)):
-        yield
-        steps.call(host.settle, memo=memo)
-
-
 def state_descriptor(net: Network, steps: CudaRecorder, width: int) -> Load:
-    shape, strides = (net.num_layers * net.directions, net.batch, width), (net.batch * width, width, 1)
-    dims, apart = (Constant(struct.pack("3i", *values), str(values)) for values in (shape, strides))
+    dims, apart = state_shape(net, width)
     tensor, kind = steps.slot(described.TENSOR), described.TYPES[ALL_NAMES[net.dtype]][0]
     steps.configure(cudnn.set_tensor, tensorDesc=tensor, dataType=kind, nbDims=3, dimA=dims, strideA=apart)
     return tensor
 
 
 def shared_arguments(p: Rnn, steps: CudaRecorder, kinds: Address) -> Arguments:
-    """The descriptors of the data. `kinds` gets two int32: whether all lengths are the longest, and whether not."""
-    net, memo = p.network, steps.host_scratch(8 + 4 * p.network.batch)
-    widths = {"xDesc": net.input_size, "yDesc": net.directions * net.state_size}
+    net, widths = p.network, sequence_widths(p.network)
     sequences = {name: steps.slot(described.SEQUENCES) for name in widths}
-    lengths = {"lengths": p.at["lengths"], "count": net.batch, "longest": net.max_length, "kinds": kinds}
-    with when_changed(steps, host.take_lengths, memo, **lengths):
+    with new_lengths(p, steps, kinds) as lengths:
         for name, width in widths.items():
             fields = described.sequence_fields(net, width)
             steps.call(
-                cudnn.set_rnn_data,
-                rnnDataDesc=sequences[name],
-                **fields,
-                seqLengthArray=memo.moved(8),
-                paddingFill=ZERO,
+                cudnn.set_rnn_data, rnnDataDesc=sequences[name], **fields, seqLengthArray=lengths, paddingFill=ZERO
             )
     footprint = described.footprint(steps.device, net)
     return {
@@ -63,7 +41,7 @@ def shared_arguments(p: Rnn, steps: CudaRecorder, kinds: Address) -> Arguments:
         "devSeqLengths": None,  # cuDNN 9 sends the descriptor's lengths to the device itself
         "hDesc": state_descriptor(net, steps, net.state_size),
         "cDesc": state_descriptor(net, steps, net.hidden_size),
-        "weightSpaceSize": footprint.layout.size * net.dtype.itemsize,
+        "weightSpaceSize": footprint.layout.nbytes,
         "weightSpace": p.at["weights"],
         "dweightSpace": p.at.get("dweights"),
         "reserveSpaceSize": footprint.reserve_bytes if "reserve" in p.at else 0,
@@ -97,11 +75,6 @@ def run(p: Rnn, steps: CudaRecorder, algo: int, arguments: Arguments) -> None:
         if routine is cudnn.backward_weights:
             clear_gradient(p, steps)
         steps.call(routine, **{name: arguments[name] for name in parameter_names(routine)})
-
-
-def clear_gradient(p: Rnn, steps: CudaRecorder) -> None:
-    if (gradient := p.at.get("dweights")) and not p.accumulate:
-        steps.clear(gradient, described.footprint(steps.device, p.network).layout.size * p.network.dtype.itemsize)
 
 
 def standard(p: Rnn, steps: CudaRecorder) -> None:

@@ -7,14 +7,15 @@ from ...raw import cusolver
 from ...runtime.steps import Argument, Load
 from ..algorithm import Algorithm, require
 from ..composites import as_tall
+from ..gpu.calls import require_countable
+from ..gpu.descriptors import Settings
 from ..problems import Gesvd
 from ..recorder import packed
 from ..screening import screened_gesvd
 from ..views import View
 from ..wrappers import chunked
-from .descriptors import Settings
 from .eigen import jacobi_settings
-from .recorder import DATA_TYPES, JOB, CudaRecorder, require_countable
+from .recorder import DATA_TYPES, JOB, CudaRecorder
 
 LARGEST_BATCHED = 32
 

@@ -5,10 +5,11 @@ from ...runtime.dtypes import real_of
 from ...runtime.routines import INT_MAX
 from ...runtime.steps import Argument
 from ..algorithm import Algorithm
+from ..gpu.calls import require_countable
 from ..problems import Syrk, Trsm
 from ..views import triangle
 from ..wrappers import chunked, column_major_syrk, column_major_trsm
-from .recorder import SIDE, TRANS, UPLO, CudaRecorder, require_countable
+from .recorder import SIDE, TRANS, UPLO, CudaRecorder
 
 MOST_BATCHED_COLUMNS = 524_280  # trsmBatched puts 8 right-hand sides in a block, on a grid axis of 65535
 

@@ -1,6 +1,8 @@
 """Writes kernel launches as steps."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
@@ -98,10 +100,17 @@ class GpuRecorder(Recorder):
         self.helper("point", view.block(1, 1), pointers=array.words, at=view.words)
         return array.address
 
-    def wide_pivots(self, ipiv: View) -> tuple[View, View]:
-        """Scratch for int64 pivots, and a view of their low halves."""
-        wide = self.matrices(INT64, ipiv.batch, ipiv.rows)
-        return wide, wide.real_parts(INT32)
+    @contextmanager
+    def writing_wide(self, integers: View) -> Iterator[View]:
+        """Packed int64 for a 64-bit routine to write, which are afterwards narrowed to `integers`."""
+        yield (wide := self.matrices(INT64, integers.batch, integers.rows))
+        self.copy(integers, wide.real_parts(INT32))
+
+    def widened(self, integers: View) -> View:
+        """A packed int64 copy of int32 that are not negative."""
+        self.fill(wide := self.matrices(INT64, integers.batch, integers.rows))
+        self.copy(wide.real_parts(INT32), integers)
+        return wide
 
     def per_column(self, entry: str, over: View, /, **fields: Field) -> None:
         """Launch a kernel of kernels/columns.cu."""

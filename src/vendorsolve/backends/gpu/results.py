@@ -1,4 +1,4 @@
-"""cuda-python's functions return a status, and then their results."""
+"""cuda-python's and hip-python's functions return a status, and then their results."""
 
 from typing import Any
 

@@ -1,0 +1,121 @@
+"""Writes calls of a GPU vendor's libraries as steps: handles, descriptors, scalars and queries."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ...errors import UnsupportedError, VendorError
+from ...runtime.builder import make_call
+from ...runtime.dtypes import DType
+from ...runtime.routines import INT_MAX, Dispatcher, parameter_names
+from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
+from ..algorithm import require
+from ..problems import Scalar
+from ..wrappers import P, one_by_one
+from .descriptors import Settings, made
+from .device import GpuDevice
+from .recorder import GpuRecorder, Launch
+
+THREAD_LANES, STREAM_LANES = 16, 8
+LANE_ELEMENTS = 2048**2  # matrices this large need few neighbours to fill the card
+UNSET = 1 << 40  # an aligned address for queries, which never read it, and for descriptors until a run sets theirs
+
+Scalars = dict[str, tuple[Scalar, DType]]
+
+
+class SparseLibrary(NamedTuple):
+    """cuSPARSE or hipSPARSE, whose routines and constants differ only in their prefixes."""
+
+    name: str
+    title: str
+    routines: ModuleType
+    types: Mapping[DType, int]
+
+    def constant(self, name: str) -> int:
+        value: int = getattr(self.routines, f"{self.title.upper()}_{name}")
+        return value
+
+
+def in_order(dispatcher: Dispatcher, *arguments: Any, dtype: DType | None = None) -> dict[str, Any]:
+    """Arguments by name, for routines whose vendors agree on all but the parameters' names."""
+    return dict(zip(parameter_names(dispatcher, dtype), arguments, strict=True))
+
+
+class VendorRecorder(GpuRecorder):
+    device: GpuDevice
+    runtime: ModuleType
+    sparse: ClassVar[SparseLibrary]
+    pointer_modes: ClassVar[Mapping[str, tuple[Dispatcher, int, int]]]  # the setter, the host's mode, the device's
+
+    def __init__(self, device: GpuDevice, capturable: bool) -> None:
+        super().__init__(device, capturable, device.driver.limits)
+
+    def add_launch(self, launch: Launch, task: Pack) -> None:
+        kernel = Deferred(partial(self.device.driver.kernel, launch.module, launch.entry), launch.entry, launch.module)
+        shape, start = (*launch.grid, launch.threads, 1, 1, launch.shared_bytes), self.runtime.launch_kernel
+        self.call_packed(start, task, **in_order(start, kernel, *shape, STREAM, PACK_LIST, None))
+
+    def clear(self, address: Address, size: int) -> None:
+        self.call_in_order(self.runtime.memset_d8_async, address, 0, size, STREAM)
+
+    def call_in_order(self, dispatcher: Dispatcher, *arguments: Argument, dtype: DType | None = None) -> None:
+        self.call(dispatcher, dtype, **in_order(dispatcher, *arguments, dtype=dtype))
+
+    def each(self, p: P, threaded: bool = False) -> AbstractContextManager[P]:
+        """One matrix at a time, over lanes. Threads suit routines that block the host or launch many kernels."""
+        lanes = THREAD_LANES if threaded else STREAM_LANES
+        return one_by_one(p, self, lanes if p.a.rows * p.a.cols < LANE_ELEMENTS else lanes // 2, threaded)
+
+    def handle_of(self, library: str) -> Address:
+        self.device.version(library)
+        return self.handle(self.device.kinds[library].number, library)
+
+    def slot(self, settings: Settings) -> Load:
+        """The object, made once for each frame."""
+        slot = self.descriptor(settings.create, settings.destroy, **settings.arguments)
+        for setter, values in settings.values:
+            self.configure(setter, **{parameter_names(setter)[0]: slot}, **values)
+        return slot
+
+    @contextmanager
+    def scalars(self, library: str, values: Scalars) -> Iterator[dict[str, Argument]]:
+        """The scalars' addresses. One pointer mode covers them all, so they are all on the host or on the device."""
+        handle, (setter, host_mode, device_mode) = self.handle_of(library), self.pointer_modes[library]
+        on_device = any(isinstance(scalar, Address) for scalar, _ in values.values())
+        if values:
+            self.call_in_order(setter, handle, device_mode if on_device else host_mode)
+        yield {
+            name: self.on_device(scalar, dtype)
+            if on_device
+            else Constant(np.array(scalar, dtype).tobytes(), str(scalar))
+            for name, (scalar, dtype) in values.items()
+        }
+        if on_device:
+            self.call_in_order(setter, handle, host_mode)
+
+    def ask(self, library: str, query: Dispatcher, dtype: DType | None, /, **question: Any) -> None:
+        """Call a query now, with a handle, and with an object made for each argument that is `Settings`."""
+        question["handle"] = None
+        symbol = make_call(self.library, query, dtype, question).routine.symbol  # refuses a size that does not fit
+        with ExitStack() as stack:
+            question["handle"] = stack.enter_context(self.device.borrow(library, None))
+            try:
+                question |= {
+                    k: stack.enter_context(made(self.device, v)) for k, v in question.items() if isinstance(v, Settings)
+                }
+                self.device.call(query, dtype, **question)
+            except VendorError as error:
+                if error.status.endswith(("INVALID_VALUE", "NOT_SUPPORTED")):
+                    raise UnsupportedError(
+                        f"{symbol} refuses these types or sizes; it takes about {INT_MAX} elements"
+                    ) from error
+                raise
+
+
+def require_countable(*elements: int) -> None:
+    """The routines that take `int` sizes also index with them."""
+    require(max(elements) <= INT_MAX, f"it spans {max(elements)} elements; the 32-bit routine takes at most {INT_MAX}")

@@ -1,0 +1,64 @@
+"""What a GPU's runtime does at plan time: contexts, limits, memory and loading kernels."""
+
+import threading
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Any
+
+from ...kernels import Module
+from ...runtime import libraries
+from ..device import Memory
+from .recorder import Limits
+
+
+class GpuDriver(Memory, ABC):
+    context: int  # what the runner finds current on a thread that is on this GPU
+    total_bytes: int
+    limits: Limits
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        # Never unloaded: a graph or a queued launch may still use one.
+        self._modules: dict[Module, Any] = {}
+        self._kernels: dict[tuple[Module, str], int] = {}
+        self._loading = threading.Lock()
+
+    def library(self, name: str) -> libraries.Library:
+        return libraries.load(name)
+
+    def kernel(self, module: Module, entry: str) -> int:
+        if (module, entry) not in self._kernels:
+            # Compiling is outside the lock, so that threads can plan side by side.
+            binary = b"" if module in self._modules else self.compile(module)
+            with self._loading, self.beside_captures():
+                if module not in self._modules:
+                    self._modules[module] = self.load(binary)
+                self._kernels[module, entry] = self.function(self._modules[module], f"vs_{entry}".encode())
+        return self._kernels[module, entry]
+
+    @abstractmethod
+    def compile(self, module: Module) -> bytes: ...
+
+    @abstractmethod
+    def load(self, binary: bytes) -> Any: ...
+
+    @abstractmethod
+    def function(self, loaded: Any, name: bytes) -> int: ...
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def current(self) -> AbstractContextManager[None]:
+        """Puts this thread on the GPU, and afterwards back where it was."""
+
+    @abstractmethod
+    def beside_captures(self) -> AbstractContextManager[None]:
+        """`current`, in the mode where allocating does not break a capture on another stream."""
+
+    @abstractmethod
+    def locate(self, address: int) -> tuple[int | None, int] | None:
+        """The GPU that owns an address (None if every one reaches it), and the bytes from there to the end."""
+
+    @abstractmethod
+    def wait(self, stream: int | None) -> bool: ...

@@ -1,0 +1,67 @@
+"""Tridiagonal solves, by cuSPARSE or hipSPARSE."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..algorithm import Algorithm, require
+from ..problems import Gtsv
+from ..wrappers import chunked
+from .calls import UNSET, VendorRecorder, in_order, require_countable
+from .recorder import ceil_log
+from .small import views
+from .tridiagonal import OWN
+
+SHORTEST = 3
+
+
+@contextmanager
+def as_vendors_want(p: Gtsv, steps: VendorRecorder, least: int = 0) -> Iterator[Gtsv]:
+    """Packed, at least three rows long, with zeros in dl[0] and du[m - 1], and scaled: they multiply elements."""
+    m, rows = p.a.rows, max(p.a.rows, SHORTEST, least)
+    dl, d, du = (steps.matrices(p.dtype, p.batch, rows) for _ in range(3))
+    b = p.b if p.b.is_packed and m == rows else steps.matrices(p.dtype, p.batch, rows, p.b.cols)
+    targets = [word for view in (dl, d, du, b) for word in view.words]
+    steps.helper("equilibrate", b, to=targets, **views(dl=p.dl, d=p.a, du=p.du, source=p.source), m=m)
+    yield p.but(dl=dl, a=d, du=du, b=b)
+    steps.copy(p.b, b.block(m, b.cols))
+
+
+def call(name: str, p: Gtsv, steps: VendorRecorder, before: list[int], after: list[int]) -> None:
+    """The routines take the handle, m, the sizes `before`, four arrays, the sizes `after`, and a buffer."""
+    require_countable(p.b.span * p.batch)
+    library, size = steps.sparse, ctypes.c_size_t()
+    routine, query = (getattr(library.routines, name + suffix) for suffix in ("", "_buffer_size"))
+    question = in_order(query, None, p.a.rows, *before, *[UNSET] * 4, *after, ctypes.byref(size), dtype=p.dtype)
+    steps.ask(library.name, query, p.dtype, **question)
+    handle, arrays = steps.handle_of(library.name), (view.address for view in (p.dl, p.a, p.du, p.b))
+    steps.call_in_order(routine, handle, p.a.rows, *before, *arrays, *after, steps.scratch(size.value), dtype=p.dtype)
+
+
+def pivoting(p: Gtsv, steps: VendorRecorder) -> None:
+    """gtsv2 of cuSPARSE 12.6 is silently wrong on some systems of 2000 or 3000 rows, so it gets a power of two."""
+    with as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p, steps.each(p) as p:
+        call("gtsv2", p, steps, [p.b.cols], [p.b.ld])
+
+
+def cyclic(p: Gtsv, steps: VendorRecorder) -> None:
+    require(not p.pivot, "pivot is True")
+    with as_vendors_want(p, steps) as p, steps.each(p) as p:
+        call("gtsv2_nopivot", p, steps, [p.b.cols], [p.b.ld])
+
+
+def batched(p: Gtsv, steps: VendorRecorder) -> None:
+    require(not p.pivot, "pivot is True")
+    require(p.b.cols == 1, f"nrhs is {p.b.cols}; gtsv2StridedBatch takes 1")
+    with as_vendors_want(p, steps) as p:
+        call("gtsv2_strided_batch", p, steps, [], [p.batch, p.a.rows])
+
+
+ALGORITHMS = {
+    "gtsv": (
+        *OWN,
+        Algorithm("pivoting", chunked(pivoting)),
+        Algorithm("cyclic", chunked(cyclic)),
+        Algorithm("batched", chunked(batched)),
+    )
+}

@@ -1,0 +1,1 @@
+"""AMD GPUs: rocSOLVER, rocBLAS, hipSPARSE, MIOpen and hipRTC."""

@@ -1,0 +1,111 @@
+"""LU, Cholesky and QR, by rocSOLVER. Its batched routines take a stride for everything but `info`."""
+
+from ...raw import rocsolver
+from ...runtime.routines import Dispatcher
+from ..algorithm import Algorithm
+from ..composites import QR, staged_ormqr
+from ..gpu.calls import require_countable
+from ..gpu.guards import balanced, lower_potrf, scaled_geqrf
+from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
+from ..recorder import packed
+from ..views import View
+from ..wrappers import chunked
+from .recorder import FILL, SIDE, TRANS, HipRecorder, strided
+
+
+def call_getrf(routine: Dispatcher, p: Getrf, steps: HipRecorder) -> None:
+    with balanced(p, steps) as a:
+        steps.roc(
+            routine, p.dtype, m=a.rows, n=a.cols, **strided("A", a), ipiv=p.ipiv.address, strideP=p.ipiv.stride,
+            info=p.info.address, batch_count=p.batch,
+        )  # fmt: skip
+
+
+def getrf(p: Getrf, steps: HipRecorder) -> None:
+    require_countable(p.a.staged_span)
+    with steps.writing(p.info, layout=packed) as info:
+        call_getrf(rocsolver.getrf_strided_batched, p.but(info=info), steps)
+
+
+def getrf64(p: Getrf, steps: HipRecorder) -> None:
+    with steps.writing_wide(p.ipiv) as ipiv, steps.writing_wide(p.info) as info:
+        call_getrf(rocsolver.getrf_strided_batched_64, p.but(ipiv=ipiv, info=info), steps)
+
+
+def call_getrs(routine: Dispatcher, p: Getrs, steps: HipRecorder) -> None:
+    with steps.writing(p.b, p.source) as b:
+        steps.roc(
+            routine, p.dtype, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, **strided("A", steps.reading(p.a)),
+            ipiv=p.ipiv.address, strideP=p.ipiv.stride, **strided("B", b), batch_count=p.batch,
+        )  # fmt: skip
+
+
+def getrs(p: Getrs, steps: HipRecorder) -> None:
+    require_countable(p.a.staged_span, p.b.staged_span)
+    call_getrs(rocsolver.getrs_strided_batched, p, steps)
+
+
+def getrs64(p: Getrs, steps: HipRecorder) -> None:
+    call_getrs(rocsolver.getrs_strided_batched_64, p.but(ipiv=steps.widened(p.ipiv)), steps)
+
+
+def potrf(p: Potrf, steps: HipRecorder) -> None:
+    with lower_potrf(p, steps) as p, steps.writing(p.info, layout=packed) as info:
+        require_countable(p.a.span)
+        steps.roc(
+            rocsolver.potrf_strided_batched, p.dtype, uplo=FILL[True], n=p.a.rows, **strided("A", p.a),
+            info=info.address, batch_count=p.batch,
+        )  # fmt: skip
+
+
+def potrs(p: Potrs, steps: HipRecorder) -> None:
+    require_countable(p.a.staged_span, p.b.staged_span)
+    with steps.writing(p.b, p.source) as b:
+        steps.roc(
+            rocsolver.potrs_strided_batched, p.dtype, uplo=FILL[p.lower], n=b.rows, nrhs=b.cols,
+            **strided("A", steps.reading(p.a)), **strided("B", b), batch_count=p.batch,
+        )  # fmt: skip
+
+
+def geqrf(p: Geqrf, steps: HipRecorder) -> None:
+    with scaled_geqrf(p, steps) as p:
+        require_countable(p.a.span)
+        steps.roc(
+            rocsolver.geqrf_strided_batched, p.dtype, m=p.a.rows, n=p.a.cols, **strided("A", p.a), ipiv=p.tau.address,
+            strideP=p.tau.stride, batch_count=p.batch,
+        )  # fmt: skip
+
+
+def private_copy(view: View, steps: HipRecorder) -> View:
+    """rocSOLVER 3.26 changes the reflectors that it is to read, and puts them back: runs could not share them."""
+    steps.copy(copy := steps.like(view), view)
+    return copy
+
+
+def orgqr(p: Orgqr, steps: HipRecorder) -> None:
+    tau = private_copy(p.tau, steps)
+    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
+        require_countable(a.span)
+        steps.roc(rocsolver.orgqr, p.dtype, m=a.rows, n=a.cols, k=tau.rows, A=p.a.address, lda=a.ld, ipiv=p.tau.address)
+
+
+def ormqr(p: Ormqr, steps: HipRecorder) -> None:
+    a, tau = private_copy(p.a, steps), private_copy(p.tau, steps)
+    with staged_ormqr(p, steps) as p, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
+        require_countable(a.span, p.c.span)
+        steps.roc(
+            rocsolver.ormqr, p.dtype, side=SIDE[p.left], trans=TRANS[p.trans], m=p.c.rows, n=p.c.cols, k=tau.rows,
+            A=p.a.address, lda=a.ld, ipiv=p.tau.address, C=p.c.address, ldc=p.c.ld,
+        )  # fmt: skip
+
+
+ALGORITHMS = {
+    "getrf": (Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
+    "getrs": (Algorithm("batched", chunked(getrs)), Algorithm("batched64", chunked(getrs64))),
+    "potrf": (Algorithm("batched", chunked(potrf)),),
+    "potrs": (Algorithm("batched", chunked(potrs)),),
+    "geqrf": (Algorithm("batched", chunked(geqrf)),),
+    "orgqr": (Algorithm("blocked", chunked(orgqr)),),
+    "ormqr": (Algorithm("blocked", chunked(ormqr)),),
+    "qr": QR,
+}

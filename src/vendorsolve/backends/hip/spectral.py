@@ -1,0 +1,127 @@
+"""Eigenvalues and the SVD, by rocSOLVER. Every one of its SVDs returns Vᴴ, and takes wide matrices."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...raw import rocsolver
+from ...runtime.dtypes import INT32, real_of
+from ...runtime.routines import Dispatcher
+from ...runtime.steps import Argument
+from ..algorithm import Algorithm
+from ..composites import QR_FIRST
+from ..gpu.calls import require_countable
+from ..gpu.guards import scaled_sytrd
+from ..problems import Gesvd, Iterative, Syevd, Sytrd
+from ..recorder import packed
+from ..screening import screened_and_packed, screened_gesvd
+from ..wrappers import chunked
+from .recorder import FILL, HipRecorder, strided
+
+MOST_SWEEPS = 100  # as in cuSOLVER; rocSOLVER has no default
+EVECT = {True: rocsolver.rocblas_evect_original, False: rocsolver.rocblas_evect_none}
+
+Arguments = dict[str, Argument]
+
+
+def sytrd(p: Sytrd, steps: HipRecorder) -> None:
+    with scaled_sytrd(p, steps) as p:
+        require_countable(p.a.span)
+        steps.roc(
+            rocsolver.sytrd_strided_batched, p.dtype, uplo=FILL[p.lower], n=p.a.rows, **strided("A", p.a),
+            D=p.d.address, strideD=p.d.stride, E=p.e.address, strideE=p.e.stride, tau=p.tau.address,
+            strideP=p.tau.stride, batch_count=p.batch,
+        )  # fmt: skip
+    steps.fill(p.info)  # the routine has none
+
+
+def off_diagonals(p: Iterative, steps: HipRecorder) -> Arguments:
+    """A work array that the caller must give, beside the workspace."""
+    e = steps.matrices(real_of(p.dtype), p.batch, min(p.a.rows, p.a.cols))
+    return {"E": e.address, "strideE": e.stride}
+
+
+def sweeps(p: Iterative, steps: HipRecorder) -> Arguments:
+    """Jacobi's limits, and room for what it reports of them. A tolerance of 0 is the machine's precision."""
+    residual, count = (steps.matrices(dtype, p.batch, 1).address for dtype in (real_of(p.dtype), INT32))
+    return {"abstol": p.tol or 0.0, "residual": residual, "max_sweeps": p.max_sweeps or MOST_SWEEPS, "n_sweeps": count}
+
+
+@contextmanager
+def eigenproblem(p: Syevd, steps: HipRecorder) -> Iterator[tuple[Syevd, Arguments]]:
+    require_countable(p.a.rows**2)
+    with screened_and_packed(p, steps) as p:
+        options = {"evect": EVECT[p.vectors], "uplo": FILL[True], "n": p.a.rows, "batch_count": p.batch}
+        yield p, {**options, **strided("A", p.a), "info": p.info.address}
+
+
+def syevd(p: Syevd, steps: HipRecorder) -> None:
+    with eigenproblem(p, steps) as (p, common):
+        steps.roc(
+            rocsolver.syevd_strided_batched, p.dtype, **common, D=p.w.address, strideD=p.w.stride,
+            **off_diagonals(p, steps),
+        )  # fmt: skip
+
+
+def syevj(p: Syevd, steps: HipRecorder) -> None:
+    with eigenproblem(p, steps) as (p, common):
+        steps.roc(
+            rocsolver.syevj_strided_batched, p.dtype, **common, esort=rocsolver.rocblas_esort_ascending,
+            **sweeps(p, steps), W=p.w.address, strideW=p.w.stride,
+        )  # fmt: skip
+
+
+def call_svd(routine: Dispatcher, p: Gesvd, steps: HipRecorder, own: Arguments) -> None:
+    thin_or_full = rocsolver.rocblas_svect_singular if p.is_thin else rocsolver.rocblas_svect_all
+    job = thin_or_full if p.u else rocsolver.rocblas_svect_none
+    with (
+        steps.writing_if_wanted(p.u) as u,
+        steps.writing_if_wanted(p.vh) as vh,
+        steps.writing(p.info, layout=packed) as info,
+    ):
+        require_countable(*(view.span for view in (p.a, u, vh) if view))
+        steps.roc(
+            routine, p.dtype, left_svect=job, right_svect=job, m=p.a.rows, n=p.a.cols, **strided("A", p.a),
+            S=p.s.address, strideS=p.s.stride, **strided("U", u), **strided("V", vh), **own, info=info.address,
+            batch_count=p.batch,
+        )  # fmt: skip
+
+
+def gesvd(p: Gesvd, steps: HipRecorder) -> None:
+    with screened_gesvd(p, steps) as p:
+        own = off_diagonals(p, steps) | {"fast_alg": rocsolver.rocblas_outofplace}
+        call_svd(rocsolver.gesvd_strided_batched, p, steps, own)
+
+
+def by_normal_matrix(routine: Dispatcher, p: Gesvd, steps: HipRecorder, own: Arguments) -> None:
+    """gesvdj and gesdd find V from AᴴA, which loses the small singular values. A residual tells `info` where."""
+    with screened_gesvd(p.as_tall(), steps) as p:
+        n = p.a.cols
+        u, vh, v = (
+            p.u or steps.like(p.a),
+            p.vh or steps.matrices(p.dtype, p.batch, n, n),
+            steps.matrices(p.dtype, p.batch, n, n),
+        )
+        steps.copy(original := steps.like(p.a), p.a)
+        call_svd(routine, p.but(u=u, vh=vh), steps, own)
+        steps.copy(v, vh.T, conjugate=True)
+        steps.check_left_vectors(original, u, v, p.s, p.info, n + 1, p.tol or 0)
+
+
+def gesvdj(p: Gesvd, steps: HipRecorder) -> None:
+    by_normal_matrix(rocsolver.gesvdj_strided_batched, p, steps, sweeps(p, steps))
+
+
+def gesdd(p: Gesvd, steps: HipRecorder) -> None:
+    by_normal_matrix(rocsolver.gesdd_strided_batched, p.but(tol=None), steps, {})
+
+
+ALGORITHMS = {
+    "sytrd": (Algorithm("batched", chunked(sytrd)),),
+    "syevd": (Algorithm("divide_conquer", chunked(syevd)), Algorithm("jacobi", chunked(syevj), is_jacobi=True)),
+    "gesvd": (
+        Algorithm("qr_iteration", chunked(gesvd)),
+        QR_FIRST,
+        Algorithm("divide_conquer", chunked(gesdd)),
+        Algorithm("jacobi", chunked(gesvdj), is_jacobi=True),
+    ),
+}
