@@ -8,9 +8,9 @@ CUDA := $(shell $(PYTHON) -c "import ctypes as c; v = c.c_int(); c.CDLL('libcuda
 	print('' if v.value < 12000 else ',cu12' if v.value < 13000 else ',cu13')" 2>/dev/null)
 BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codegen/*.toml codegen/signatures/* templates/*) \
 	$(shell find src -name '*.[ch]' -o -name elements.cuh)
-HEADERS := .headers/cuda13 .headers/cuda12
+HEADERS := .tools/cuda13 .tools/cuda12
 
-.PHONY: demo test lint prove scan sanitize compile-amd
+.PHONY: demo test lint prove scan sanitize compile-amd test-installs
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-examples
@@ -32,8 +32,11 @@ prove: $(VENV)/has-dev $(HEADERS)
 scan: $(VENV)/has-dev $(firstword $(HEADERS))
 	$(BIN)/python -m codegen scan nvidia --include $(firstword $(HEADERS))
 
-compile-amd: $(VENV)/has-test .headers/hiprtc
-	ROCM_PATH=$(abspath .headers/hiprtc) $(BIN)/python -m tests.kernels.compile_for_amd
+compile-amd: $(VENV)/has-test .tools/hiprtc
+	ROCM_PATH=$(abspath .tools/hiprtc) $(BIN)/python -m tests.kernels.compile_for_amd
+
+test-installs: $(VENV)/has-dev .tools/python
+	$(BIN)/python -m tests.installs $(abspath .tools/python/bin/python)
 
 sanitize: $(VENV)/has-test
 	for tool in memcheck racecheck; do \
@@ -49,9 +52,13 @@ $(VENV)/has-%: $(BUILT_FROM) | $(BIN)/pip
 	touch $@
 COMMA := ,
 
-.headers/hiprtc:
+# The latest JAX needs a newer Python than the project does.
+.tools/python:
+	micromamba create -q -y -p $(abspath $@) -c conda-forge python=3.13
+
+.tools/hiprtc:
 	micromamba create -q -y -p $(abspath $@) -c conda-forge hip-runtime-amd=6.3.3
 
-.headers/%: codegen/headers/%.txt
+.tools/%: codegen/headers/%.txt
 	rm -rf $@
 	micromamba create -q -y -p $(abspath $@) -c conda-forge --no-deps $(shell cat $<)

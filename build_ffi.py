@@ -12,6 +12,7 @@ from codegen import render
 from codegen.model import ROOT, load_libraries
 
 PACKAGE = ROOT / "src" / "vendorsolve"
+GENERATED = ROOT / "build" / "generated"
 
 
 def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
@@ -20,14 +21,18 @@ def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
     def files(pattern: str) -> list[str]:
         return sorted(str(package / path.relative_to(PACKAGE)) for path in PACKAGE.rglob(pattern))
 
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    for library in (library for library in load_libraries() if library.structs):
+        (GENERATED / f"{library.name}.h").write_text(render.layouts(library))
+
     ffi = FFI()
-    ffi.cdef(render.cdef((PACKAGE / "runtime" / "runner.h").read_text()))
+    ffi.cdef(render.cdef(*((PACKAGE / header).read_text() for header in ("runtime/runner.h", "jax/handler.h"))))
     ffi.set_source(
         "vendorsolve._ffi",
         render.thunks(load_libraries()),
         sources=files("*.c"),
         depends=files("*.h") + files("elements.cuh"),
-        include_dirs=[str(PACKAGE / "runtime")],
+        include_dirs=[*(str(PACKAGE / folder) for folder in ("runtime", "jax", "include")), str(GENERATED)],
         libraries=["m"],
         extra_compile_args=["-std=gnu11", "-O2", "-pthread"],
         extra_link_args=["-pthread"],

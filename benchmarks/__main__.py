@@ -57,7 +57,9 @@ def main():
 
     names = options.cases or (sweep(options.sweep) if options.sweep else TARGETS)
     names = [name for name in names if re.search(options.match, name)]
-    reports = run_workers([*options.peers, "vendorsolve"], names, options.seconds)
+    reports = run_workers([*options.peers, "vendorsolve", *["linalg"] * (not options.sweep)], names, options.seconds)
+    for name, ms in reports.get("linalg", {"cases": {}})["cases"].items():
+        reports["vendorsolve"]["cases"][name] |= {"linalg_ms": ms} if ms else {}
     versions = {name: version for side in reports.values() for name, version in side["versions"].items()}
     cases = {
         name: record | {"peers": {peer: reports[peer]["cases"][name] for peer in options.peers}}

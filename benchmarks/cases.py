@@ -62,6 +62,7 @@ TARGETS = {
     "cholesky_solve f32 262144x6x6": 3,
     "cholesky_solve f64 65536x12x12": 3,
 }
+LINALG_SLACK = 1.05  # how much longer than the fastest peer `vendorsolve.linalg` may take
 # Factor, then solve for one right-hand side.
 SOLVES = {"lu_solve": ("getrf", "getrs"), "cholesky_solve": ("potrf", "potrs")}
 

@@ -5,7 +5,7 @@ import re
 import statistics
 from pathlib import Path
 
-from .cases import DTYPES, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, Case
+from .cases import DTYPES, LINALG_SLACK, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
 LATEST, SWEEP = HERE / "results" / "latest.json", HERE / "results" / "sweep.json"
@@ -38,15 +38,22 @@ def figure(value):
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
 
+def adapter_cells(ms, peer):
+    if not isinstance(ms, float):
+        return ms["error"] if ms else "", ""
+    return figure(ms), (peer and figure(peer[0] / ms) + " **missed**" * (ms > LINALG_SLACK * peer[0])) or ""
+
+
 def table(results):
     ratios = speedups(results)
-    lines = ["| case | algorithm | ms | fastest peer, ms | speed-up | target |", "|---|---|--:|--:|--:|--:|"]
+    lines = ["| case | algorithm | ms | fastest peer, ms | speed-up | target | linalg, ms | speed-up |"]
+    lines.append("|---|---|--:|--:|--:|--:|--:|--:|")
     for name, record in results["cases"].items():
         peer, ratio, target = fastest_peer(record), ratios.get(name), TARGETS.get(name)
         cells = [name, record.get("algorithm", ""), figure(record["ms"]) if "ms" in record else record["error"]]
         cells += [f"{peer[1]} {figure(peer[0])}" if peer else "", figure(ratio) if ratio else ""]
         cells.append(f"{target or ''}{' **missed**' if ratio and target and ratio < target else ''}")
-        lines.append(f"| {' | '.join(cells)} |")
+        lines.append(f"| {' | '.join([*cells, *adapter_cells(record.get('linalg_ms'), peer)])} |")
     cases = {name: Case.named(name) for name in ratios}
     if batched := [
         ratios[name] for name, case in cases.items() if case.batch > 1 and case.operation not in (*SOLVES, "lstm")

@@ -34,6 +34,10 @@ class Recurrent:
 def main(library, folder, seconds):
     if library in PEERS:
         side = PEERS[library]()
+    elif library == "linalg":
+        from .adapter import Linalg
+
+        side = Linalg()
     else:
         from .ours import Ours
 

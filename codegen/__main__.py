@@ -27,9 +27,9 @@ def main() -> int:
 
                 signatures = scan(library, include_dirs, options.newer and find_include_dirs(options.newer))
                 library.path.write_text(signatures.dumps())
-                print(f"{library.name}: scanned {len(signatures.routines)} routines {signatures.version}")
+                print(f"{library.name}: scanned {signatures.version}")
             else:
-                print(f"{library.name}: proved {prove(library, library.signatures(), include_dirs)} routines")
+                print(f"{library.name}: proved {prove(library, library.signatures(), include_dirs)} declarations")
     except CodegenError as error:
         print(error, file=sys.stderr)
         return 1

@@ -23,6 +23,12 @@ class Parameter(NamedTuple):
     kind: str  # "int32", "float64", "void", "pointer", or a pointer to numbers such as "float64*"
 
 
+class Member(NamedTuple):
+    path: str  # with dots, inside a nested structure
+    offset: int
+    kind: str
+
+
 @dataclass(frozen=True)
 class Prototype:
     result: Parameter
@@ -38,6 +44,7 @@ class Signatures:
     enums: Mapping[str, Mapping[str, int]]
     routines: Mapping[str, Prototype]
     newer_version: str = ""  # of the headers that had the optional routines, if these lacked them
+    structs: Mapping[str, tuple[Member, ...]] = field(default_factory=dict)
 
     def dumps(self) -> str:
         """JSON with a routine or an enum value to a line, so that an upgrade is a readable diff."""
@@ -51,12 +58,14 @@ class Signatures:
 
         enums = (f'"{name}": {numbers(values, "  ")}' for name, values in self.enums.items())
         routines = (f'"{name}": {json.dumps([r.result, *r.parameters])}' for name, r in self.routines.items())
+        structs = (f'"{name}": {json.dumps(members)}' for name, members in self.structs.items())
         parts = (
             f'"version": {json.dumps(self.version)}',
             *([f'"newer_version": {json.dumps(self.newer_version)}'] if self.newer_version else []),
             f'"defines": {numbers(self.defines, " ")}',
             f'"enums": {block(enums, " ")}',
             f'"routines": {block(routines, " ")}',
+            *([f'"structs": {block(structs, " ")}'] if self.structs else []),
         )
         return block(parts, "") + "\n"
 
@@ -67,7 +76,8 @@ class Signatures:
             symbol: Prototype(Parameter(*result), tuple(Parameter(*row) for row in parameters))
             for symbol, (result, *parameters) in data["routines"].items()
         }
-        return cls(data["version"], data["defines"], data["enums"], routines, data.get("newer_version", ""))
+        structs = {name: tuple(Member(*row) for row in rows) for name, rows in data.get("structs", {}).items()}
+        return cls(data["version"], data["defines"], data["enums"], routines, data.get("newer_version", ""), structs)
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,7 @@ class Library:
     defines: list[str] = field(default_factory=list)
     blocks_host: list[str] = field(default_factory=list)
     optional: list[str] = field(default_factory=list)
+    structs: Mapping[str, list[str]] = field(default_factory=dict)
 
     @property
     def symbols(self) -> list[str]:

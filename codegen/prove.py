@@ -10,7 +10,7 @@ from .model import Library, Signatures
 
 
 def prove(library: Library, signatures: Signatures, include_dirs: Sequence[Path]) -> int:
-    """Raise `CodegenError` on any difference; return the number of routines proved."""
+    """Raise `CodegenError` on any difference; return the number of routines and structures proved."""
     declared = set(re.findall(r"\w+", toolchain.run_compiler(library.includes, include_dirs, "-E", "-P")))
     excused = library.optional_symbols - declared
     routines = {symbol: routine for symbol, routine in signatures.routines.items() if symbol not in excused}
@@ -22,4 +22,4 @@ def prove(library: Library, signatures: Signatures, include_dirs: Sequence[Path]
     }
     source = render.header_check(library, replace(signatures, routines=routines, enums=enums))
     toolchain.run_compiler(source, include_dirs, "-fsyntax-only", "-w")
-    return len(routines)
+    return len(routines) + len(signatures.structs)

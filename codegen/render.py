@@ -1,12 +1,12 @@
 """Turns signatures into C and Python text. The decisions are here; the templates lay them out."""
 
 import keyword
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import jinja2
 
-from .model import ROOT, UNTYPED, CodegenError, Library, Parameter, Prototype, Signatures
+from .model import ROOT, UNTYPED, CodegenError, Library, Member, Parameter, Prototype, Signatures
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ROOT / "templates"),
@@ -15,6 +15,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+POINTER_BYTES = 8
 FLOAT_TYPES = {"float32": "float", "float64": "double"}
 
 
@@ -36,6 +37,16 @@ def word_member(kind: str) -> str:
     return kind if kind in FLOAT_TYPES else "integer"
 
 
+def number_size(kind: str) -> int:
+    return int("".join(filter(str.isdigit, kind))) // 8
+
+
+def member_check(member: Member, struct: str) -> str:
+    """A C condition that holds if the header has the member where, and of the kind, that is recorded."""
+    declared = Parameter(member.path, f"__typeof__((({struct} *)0)->{member.path})", member.kind)
+    return f"__builtin_offsetof({struct}, {member.path}) == {member.offset} && {kind_check(declared)}"
+
+
 def kind_check(parameter: Parameter) -> str:
     """A C condition that holds if the header's type is of the recorded kind."""
     ctype, kind = parameter.ctype, parameter.kind
@@ -43,14 +54,16 @@ def kind_check(parameter: Parameter) -> str:
         return f"__builtin_types_compatible_p({ctype}, void)"
     if kind == "pointer":
         return f"IS_POINTER({ctype})"
-    size = int("".join(filter(str.isdigit, kind))) // 8
+    size = number_size(kind)
     if kind.endswith("*"):
         return f"IS_POINTER({ctype}) && sizeof(*({ctype})0) == {size}"
     family = "FLOAT" if kind in FLOAT_TYPES else "UNSIGNED" if kind.startswith("u") else "SIGNED"
     return f"IS_{family}({ctype}) && sizeof({ctype}) == {size}"
 
 
-TEMPLATES.filters.update(c_type=c_type, word_member=word_member, kind_check=kind_check, repr=repr)
+TEMPLATES.filters.update(
+    c_type=c_type, word_member=word_member, kind_check=kind_check, member_check=member_check, repr=repr
+)
 
 Shape = tuple[str, ...]  # the kinds of the result and the parameters, as they are passed
 
@@ -69,9 +82,23 @@ def thunks(libraries: Sequence[Library]) -> str:
     return TEMPLATES.get_template("thunks.c.j2").render(shapes=list(thunk_numbers(libraries)))
 
 
-def cdef(runner_header: str) -> str:
-    """cffi reads the runner's own header, less its preprocessor lines."""
-    declarations = [line for line in runner_header.splitlines() if not line.startswith("#")]
+def layouts(library: Library) -> str:
+    """A C header with the scanned members of each structure, and padding for the others."""
+
+    def with_gaps(members: Sequence[Member]) -> Iterator[tuple[int, Member]]:
+        end = 0
+        for member in sorted(members, key=lambda member: member.offset):
+            yield member.offset - end, member
+            end = member.offset + (POINTER_BYTES if member.kind == "pointer" else number_size(member.kind))
+
+    signatures = library.signatures()
+    structs = {name: list(with_gaps(members)) for name, members in signatures.structs.items()}
+    return TEMPLATES.get_template("layouts.h.j2").render(library=library, signatures=signatures, structs=structs)
+
+
+def cdef(*headers: str) -> str:
+    """cffi reads the project's own headers, less their preprocessor lines."""
+    declarations = [line for header in headers for line in header.splitlines() if not line.startswith("#")]
     return TEMPLATES.get_template("cdef.h.j2").render(declarations=declarations)
 
 
@@ -159,7 +186,7 @@ def dispatchers(libraries: Sequence[Library]) -> dict[str, str]:
     """The source of each module of `vendorsolve.raw`."""
     numbers = thunk_numbers(libraries)
     modules = {}
-    for library in libraries:
+    for library in (library for library in libraries if library.families):
         signatures = library.signatures()
         modules[library.name] = TEMPLATES.get_template("dispatchers.py.j2").render(
             library=library,

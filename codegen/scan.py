@@ -7,7 +7,7 @@ from typing import Any
 from clang.cindex import CursorKind, Diagnostic, Index, TypeKind
 
 from . import toolchain
-from .model import CodegenError, Library, Parameter, Prototype, Signatures
+from .model import CodegenError, Library, Member, Parameter, Prototype, Signatures
 
 SIGNED = (TypeKind.SCHAR, TypeKind.SHORT, TypeKind.INT, TypeKind.LONG, TypeKind.LONGLONG)
 UNSIGNED = (TypeKind.BOOL, TypeKind.UCHAR, TypeKind.USHORT, TypeKind.UINT, TypeKind.ULONG, TypeKind.ULONGLONG)
@@ -21,7 +21,7 @@ def scan(library: Library, include_dirs: Sequence[Path], newer_dirs: Sequence[Pa
     if newer_dirs and (lacking := library.optional_symbols - declarations.keys()):
         declarations |= {name: found for name, found in parse(library, newer_dirs).items() if name in lacking}
         newer_version = toolchain.header_version(library, newer_dirs)
-    if missing := [name for name in (*library.symbols, *library.enums) if name not in declarations]:
+    if missing := [name for name in (*library.symbols, *library.enums, *library.structs) if name not in declarations]:
         raise CodegenError(f"{', '.join(library.headers)} do not declare {', '.join(missing)}")
 
     functions = [declarations[symbol] for symbol in library.symbols]
@@ -35,21 +35,42 @@ def scan(library: Library, include_dirs: Sequence[Path], newer_dirs: Sequence[Pa
     macros = toolchain.macros(library, include_dirs)
     return Signatures(
         version=toolchain.header_version(library, include_dirs),
-        defines={name: integer_macro(macros[name]) for name in library.defines},
+        defines={
+            name: integer_macro(macros[name]) if name in macros else declarations[name].enum_value
+            for name in library.defines
+        },
         enums=dict(sorted(enums.items())),
         routines={function.spelling: prototype(function) for function in functions},
         newer_version=newer_version,
+        structs={
+            name: tuple(member(declarations[name].type, path) for path in paths)
+            for name, paths in library.structs.items()
+        },
     )
 
 
 def parse(library: Library, include_dirs: Sequence[Path]) -> dict[str, Any]:
-    """The headers' functions and typedefs by name. Any error fails the scan: clang guesses on after one."""
+    """The headers' declarations by name. Any error fails the scan: clang guesses on after one."""
     options = ["-xc", *(f"-I{folder}" for folder in (*include_dirs, toolchain.compiler_include_dir()))]
     unit = Index.create().parse("scan.c", args=options, unsaved_files=[("scan.c", library.includes)])
     if errors := [str(note) for note in unit.diagnostics if note.severity >= Diagnostic.Error]:
         raise CodegenError("\n".join(errors))
     wanted = (CursorKind.FUNCTION_DECL, CursorKind.TYPEDEF_DECL)
-    return {cursor.spelling: cursor for cursor in unit.cursor.get_children() if cursor.kind in wanted}
+    found = [cursor for cursor in unit.cursor.get_children() if cursor.kind in wanted]
+    for enum in (cursor for cursor in unit.cursor.get_children() if cursor.kind == CursorKind.ENUM_DECL):
+        found += enum.get_children()
+    return {cursor.spelling: cursor for cursor in found}
+
+
+def member(ctype: Any, path: str) -> Member:
+    bits = 0
+    for name in path.split("."):
+        fields = {field.spelling: field for field in ctype.get_canonical().get_fields()}
+        if name not in fields:
+            raise CodegenError(f"{ctype.spelling} has no member {name}")
+        ctype, bits = fields[name].type, bits + fields[name].get_field_offsetof()
+    kind = parameter(path, ctype).kind
+    return Member(path, bits // 8, "pointer" if kind.endswith("*") else kind)
 
 
 def integer_macro(text: str) -> int:

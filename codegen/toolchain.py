@@ -35,13 +35,13 @@ def header_version(library: Library, include_dirs: Sequence[Path]) -> str:
 
 
 def find_include_dirs(prefixes: Sequence[Path]) -> list[Path]:
-    """The include folders in and under `prefixes`, then OpenBLAS's and the project's own."""
+    """The include folders in and under `prefixes`, then OpenBLAS's, jaxlib's and the project's own."""
     found = []
     for prefix in prefixes:
         if not prefix.is_dir():
             raise CodegenError(f"{prefix} is not a folder")
         found += [prefix, *prefix.glob("include"), *prefix.glob("targets/*/include")]
-    openblas = importlib.util.find_spec("scipy_openblas32")
-    if openblas and openblas.origin:
-        found.append(Path(openblas.origin).parent / "include")
+    for spec in map(importlib.util.find_spec, ("scipy_openblas32", "jaxlib")):
+        if spec and spec.origin:
+            found.append(Path(spec.origin).parent / "include")
     return [*found, ROOT / "src" / "vendorsolve" / "backends" / "cpu"]

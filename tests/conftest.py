@@ -19,6 +19,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the card
     if getattr(config.option, "numprocesses", None):  # workers that each start a thread a core only slow each other
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "2")
 
@@ -62,11 +63,6 @@ def real_device(request):
 @pytest.fixture(scope="session", params=["cpu", "cuda", "hip"])
 def hardware(request):
     """One that another process finds too."""
-    return open_device(request.param, request.config)
-
-
-@pytest.fixture(scope="session", params=["cuda", "hip"])
-def any_gpu(request):
     return open_device(request.param, request.config)
 
 

@@ -10,7 +10,9 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+import vendorsolve as vs
 from vendorsolve import cli
+from vendorsolve._ffi import lib
 
 ROOT = Path(__file__).parent.parent
 
@@ -69,6 +71,20 @@ def test_the_training_example_learns(gpu):
     printed = subprocess.check_output([sys.executable, ROOT / "examples" / "train_rnn.py"], text=True)
     first, *_, last = map(float, re.findall(r"loss (\S+)", printed))
     assert last < first / 10
+
+
+@pytest.mark.parametrize("program", ["from_c.py", "from_numba.py"])
+def test_a_plan_runs_with_no_python(program):
+    if "numba" in program:
+        pytest.importorskip("numba")
+    printed = subprocess.check_output([sys.executable, ROOT / "examples" / program], text=True)
+    assert printed.startswith("status 0,") and float(printed.split()[-1]) < 1e-12
+
+
+def test_the_public_header_has_the_runners_statuses():
+    header = Path(vs.get_include(), "vendorsolve.h").read_text().replace("ROUTINE", "VENDOR")
+    published = dict(re.findall(r"VENDORSOLVE_(\w+) (?:= |\(\(void \*\))(\d+)", header))
+    assert len(published) == 7 and all(getattr(lib, f"VS_{name}") == int(value) for name, value in published.items())
 
 
 def test_check_runs_every_operation(hardware, capsys):

@@ -1,5 +1,9 @@
 """GPU vendors' solvers on raw device pointers, through one typed API."""
 
+import importlib
+import os
+from typing import TYPE_CHECKING
+
 from . import raw
 from .backends.device import Device
 from .devices import device
@@ -40,6 +44,7 @@ __all__ = [
     "geev",
     "geqrf",
     "gesvd",
+    "get_include",
     "getrf",
     "getrs",
     "gtsv",
@@ -60,3 +65,17 @@ __all__ = [
     "trsm",
     "unpack_weights",
 ]
+
+
+def get_include() -> str:
+    """The folder of `vendorsolve.h`, which declares what `plan.c_entry` points to."""
+    return os.path.join(os.path.dirname(__file__), "include")
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The adapters are imported on first use."""
+        if name not in ("jax", "linalg"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return importlib.import_module(f"{__name__}.{name}")

@@ -20,7 +20,7 @@ def test_nothing_to_do_calls_no_vendor(device, operation):
     no_batch(*[None] * len(no_batch.buffers))
 
     plan = planner(device, "float32", *[0] * len(sizes), batch=3)
-    assert {step.family.library for step in walk(plan.steps) if isinstance(step, Call)} <= {"cuda", "host"}
+    assert {step.family.library for step in walk(plan.steps) if isinstance(step, Call)} <= {device.kind, "host"}
     assert run(device, plan, {}).get("info", np.zeros(3)).tolist() == [0, 0, 0]
 
 
@@ -96,7 +96,7 @@ def test_right_hand_sides_in_several_slabs(device, operation):
 def test_the_largest_matrices_in_registers(device, operation, dtype):
     sizes = (157, 157)[: len(middling(operation))]
     checked = solved(device, operation, sample(operation, dtype, sizes, 2), sizes)
-    assert device.is_host or "small" in [plan.algorithm for plan, _ in checked]
+    assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])

@@ -1,10 +1,7 @@
 // Runs a CUDA kernel on the host. Each thread of a block is a fibre that runs until it must wait. Blocks take turns
 // at running their threads forwards and backwards, so a missing barrier shows as a wrong result.
 #pragma once
-#include <math.h>
 #include <setjmp.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -15,6 +12,19 @@
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
+// C++'s <math.h> would take longer to compile than most kernels.
+#define FOR_REALS(Result, name, parameters, ...)                                          \
+    namespace singles { typedef float X; inline Result name parameters { return __builtin_##name##f(__VA_ARGS__); } } \
+    namespace doubles { typedef double X; inline Result name parameters { return __builtin_##name(__VA_ARGS__); } }   \
+    using singles::name, doubles::name;
+FOR_REALS(X, copysign, (X x, X y), x, y)
+FOR_REALS(X, fabs, (X x), x)
+FOR_REALS(X, fma, (X x, X y, X z), x, y, z)
+FOR_REALS(int, ilogb, (X x), x)
+FOR_REALS(X, rint, (X x), x)
+FOR_REALS(X, scalbn, (X x, int by), x, by)
+FOR_REALS(X, sqrt, (X x), x)
+
 struct Index { unsigned x, y, z; };
 static Index threadIdx, blockIdx, gridDim;
 __align__(16) char shared_memory[256 << 10];
@@ -24,7 +34,7 @@ constexpr int MOST_THREADS = 1024, STACK = 128 << 10;
 struct Barrier { unsigned arrived, round; };
 
 static jmp_buf scheduler, fibres[MOST_THREADS];
-static bool finished[MOST_THREADS];
+static bool finished[MOST_THREADS], is_between_blocks[MOST_THREADS];
 static unsigned threads, events;
 static Barrier block, waves[MOST_THREADS / WAVE];
 static unsigned long long posted[2][MOST_THREADS];
@@ -38,14 +48,17 @@ static void wait(Barrier &barrier, unsigned members) {
     while (barrier.round == round);
 }
 
+// A fibre outlives its block, since starting one costs system calls.
 static void start() {
-    body();
-    finished[threadIdx.x] = true, events++;
-    _longjmp(scheduler, 1);
+    for (;;) {
+        body();
+        finished[threadIdx.x] = is_between_blocks[threadIdx.x] = true, events++;
+        if (!_setjmp(fibres[threadIdx.x])) _longjmp(scheduler, 1);
+    }
 }
 
 static __attribute__((noinline)) void resume(bool is_new) {
-    static char *stacks = (char *)malloc(size_t(MOST_THREADS) * STACK);
+    static char *stacks = (char *)__builtin_malloc(size_t(MOST_THREADS) * STACK);
     static ucontext_t context;
     if (_setjmp(scheduler)) return;
     if (!is_new) _longjmp(fibres[threadIdx.x], 1);
@@ -64,7 +77,9 @@ static bool run_block(unsigned shared_bytes, bool backwards) {
         for (unsigned turn = 0; turn < threads; turn++) {
             threadIdx = {backwards ? threads - 1 - turn : turn, 0, 0};
             if (finished[threadIdx.x]) continue;
-            resume(!pass);
+            const bool is_new = !pass && !is_between_blocks[threadIdx.x];
+            is_between_blocks[threadIdx.x] = false;
+            resume(is_new);
             left -= finished[threadIdx.x];
         }
         if (events == before) return false;

@@ -30,7 +30,7 @@ enum {
 enum { VS_STEP_CALL, VS_STEP_REPEAT, VS_STEP_UNLESS_ZERO };
 enum { VS_FAILS_NEVER, VS_FAILS_NONZERO, VS_FAILS_NEGATIVE };
 
-/* What a run returns. */
+/* What a run returns. include/vendorsolve.h publishes these. */
 enum { VS_OK, VS_BAD_BUFFER, VS_VENDOR_FAILED, VS_POOL_EXHAUSTED, VS_NO_HOST_MEMORY, VS_NOT_CAPTURABLE };
 
 typedef union {

@@ -1,0 +1,123 @@
+"""What `vendorsolve.linalg` and `vendorsolve.jax` share: NumPy's rules for shapes, dtypes and options, and results."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .errors import ArgumentError
+from .ops.arguments import refuse
+from .runtime.dtypes import NAMES, DType
+
+T = TypeVar("T")
+Shape = tuple[int, ...]
+
+TRANSPOSES = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
+TRIANGLES = {"L": True, "U": False, "l": True, "u": False}
+QR_MODES = {"reduced": "thin", "complete": "full", "r": "r", "raw": "raw"}
+FLAGS = {False: False, True: True}
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+class TridiagonalResult(NamedTuple):
+    reflectors: Any
+    d: Any
+    e: Any
+    tau: Any
+
+
+def option(name: str, value: Any, meanings: Mapping[Any, T]) -> T:
+    try:
+        return meanings[value]
+    except (KeyError, TypeError):
+        raise refuse(name, value, f"one of {', '.join(map(repr, meanings))}") from None
+
+
+def pair(name: str, value: Any) -> tuple[Any, Any]:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise refuse(name, value, "a pair")
+    return value[0], value[1]
+
+
+def common_dtype(dtypes: Mapping[str, DType | str], of_integers: DType) -> DType:
+    """The dtype to compute in, for arrays by name. A dtype that NumPy lacks is given as text."""
+    found = []
+    for name, dtype in dtypes.items():
+        if isinstance(dtype, str) or not (dtype.kind in "biu" or dtype.newbyteorder("=") in NAMES):
+            raise ArgumentError(
+                f"{name} has dtype {dtype}; it must be an integer or one of {', '.join(NAMES.values())}"
+            )
+        found.append(of_integers if dtype.kind in "biu" else dtype)
+    return np.result_type(*found).newbyteorder("=")
+
+
+def check_rank(name: str, shape: Shape, least: int) -> None:
+    if len(shape) < least:
+        raise ArgumentError(f"{name} has shape {shape}; it must have at least {least} dimension{'s' * (least > 1)}")
+
+
+def square_order(name: str, shape: Shape) -> int:
+    check_rank(name, shape, 2)
+    if shape[-1] != shape[-2]:
+        raise ArgumentError(f"{name} has shape {shape}; its matrices must be square")
+    return shape[-1]
+
+
+def check_length(name: str, shape: Shape, axis: int, length: int, because: str) -> None:
+    check_rank(name, shape, -axis)
+    if shape[axis] != length:
+        raise ArgumentError(f"{name} has shape {shape}; its axis {axis} must have length {length}, as {because} has")
+
+
+def check_sides(shape: Shape, order: int, because: str) -> None:
+    """`b` is one vector only if it has one dimension."""
+    check_length("b", shape, -2 if len(shape) > 1 else -1, order, because)
+
+
+def common_batch(arrays: Iterable[tuple[str, Shape, int]]) -> Shape:
+    """What the leading dimensions broadcast to. Each array has a name, a shape, and so many dimensions of its own."""
+    listed: Sequence[tuple[str, Shape, int]] = list(arrays)
+    try:
+        return np.broadcast_shapes(*(shape[: max(len(shape) - own, 0)] for _, shape, own in listed))
+    except ValueError:
+        shapes = " and ".join(f"{name} has shape {shape}" for name, shape, _ in listed)
+        raise ArgumentError(f"{shapes}; their batch dimensions do not broadcast") from None
+
+
+def sign_and_logarithm(xp: Any, diagonal: Any, swaps: Any) -> SlogdetResult:
+    """Of a determinant, from U's diagonal and whether each row was swapped. `xp` is the array library."""
+    sizes = xp.abs(diagonal)
+    phases = diagonal / xp.where(sizes == 0, 1, sizes) if "complex" in str(diagonal.dtype) else xp.sign(diagonal)
+    return SlogdetResult(xp.where(swaps, -phases, phases).prod(-1), xp.log(sizes).sum(-1))
+
+
+def determinant(xp: Any, diagonal: Any, swaps: Any) -> Any:
+    """The plain product is the more accurate, and logarithms serve where it leaves the range on its way."""
+    product = xp.where(swaps, -diagonal, diagonal).prod(-1)
+    sign, logarithm = sign_and_logarithm(xp, diagonal, swaps)
+    return xp.where(xp.isfinite(product) & (product != 0), product, sign * xp.exp(logarithm))

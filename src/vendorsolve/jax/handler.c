@@ -1,0 +1,139 @@
+/* The XLA FFI handler. A call's attributes describe a problem without its batch, which the shard's shape gives.
+ * Python plans it once for each batch and device; later runs find the plan here, and never take the GIL. */
+#include "handler.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "xla.h"
+
+enum { OLDEST_API_MINOR = 1 };  /* XLA refuses to start with a handler that declares a version newer than its own */
+enum { BUCKETS = 256 };
+enum { BATCH_DIMS, PROBLEM };  /* XLA sorts attributes by name */
+
+typedef struct {
+    int64_t platform, ordinal, batch;
+} where;
+
+typedef struct known {
+    struct known *next;
+    where place;
+    vs_xla_entry entry;
+    size_t length;
+    char problem[];
+} known;
+
+static vs_xla_planner python;
+static known *_Atomic table[BUCKETS];  /* entries are only ever added, so reading takes no lock */
+
+void vs_xla_set_planner(vs_xla_planner planner) { python = planner; }
+
+/* Every function of XLA's takes a structure, and returns an error or null. */
+static void *ask(void *function, void *arguments) { return ((void *(*)(void *))function)(arguments); }
+
+static void *failure(const XLA_FFI_Api *api, const char *message) {
+    XLA_FFI_Error_Create_Args arguments = {
+        .struct_size = XLA_FFI_Error_Create_Args_STRUCT_SIZE, .message = (void *)message, .errc = XLA_FFI_Error_Code_INTERNAL};
+    return ask(api->XLA_FFI_Error_Create, &arguments);
+}
+
+static int answer_metadata(const XLA_FFI_CallFrame *frame) {
+    const XLA_FFI_Metadata_Extension *extension = frame->extension_start;
+    if (!extension || extension->extension_base_type != XLA_FFI_Extension_Metadata) return 0;
+    XLA_FFI_Metadata *metadata = extension->metadata;
+    metadata->api_version_struct_size = XLA_FFI_Api_Version_STRUCT_SIZE;
+    metadata->api_version_extension_start = NULL;
+    metadata->api_version_major_version = XLA_FFI_API_MAJOR;
+    metadata->api_version_minor_version = OLDEST_API_MINOR;
+    metadata->traits = 0;
+    return 1;
+}
+
+static const XLA_FFI_Buffer *buffer_at(const XLA_FFI_CallFrame *frame, int64_t slot) {
+    XLA_FFI_Buffer *const *operands = frame->args_args, *const *results = frame->rets_rets;
+    return slot < frame->args_size ? operands[slot] : results[slot - frame->args_size];
+}
+
+static const void *attribute(const XLA_FFI_CallFrame *frame, int position) {
+    return ((void *const *)frame->attrs_attrs)[position];
+}
+
+static int64_t local_batch(const XLA_FFI_CallFrame *frame) {
+    const int64_t dimensions = *(const int64_t *)((const XLA_FFI_Scalar *)attribute(frame, BATCH_DIMS))->value;
+    const int64_t *lengths = buffer_at(frame, 0)->dims;
+    int64_t batch = 1;
+    for (int64_t axis = 0; axis < dimensions; axis++) batch *= lengths[axis];
+    return batch;
+}
+
+static const char *find_entry(const char *problem, size_t length, where place, const vs_xla_entry **entry) {
+    uint64_t hash = (uint64_t)place.batch;
+    for (size_t i = 0; i < length; i++) hash = hash * 31 + (unsigned char)problem[i];
+    known *_Atomic *bucket = table + hash % BUCKETS;
+    known *found = *bucket;
+    while (found && (found->length != length || memcmp(&found->place, &place, sizeof place) || memcmp(found->problem, problem, length)))
+        found = found->next;
+    if (!found) {
+        /* Two threads may both get here. Python gives them one plan, and either entry serves. */
+        if (!(found = calloc(1, sizeof *found + length))) return "out of host memory";
+        const char *error = python.plan(problem, length, (int)place.platform, (int)place.ordinal, place.batch, &found->entry);
+        if (error) return free(found), error;
+        found->place = place, found->length = length, found->next = *bucket;
+        memcpy(found->problem, problem, length);
+        while (!atomic_compare_exchange_weak(bucket, &found->next, found)) {}
+    }
+    *entry = &found->entry;
+    return NULL;
+}
+
+static void *run(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry, void *workspace, void *stream) {
+    void *buffers[VS_MAX_BUFFERS];
+    for (int64_t i = 0; i < entry->buffer_count; i++)
+        buffers[i] = entry->slots[i] < 0 ? NULL : buffer_at(frame, entry->slots[i])->data;
+    const int status = vs_run(entry->plan, buffers, workspace, stream);
+    return status ? failure(frame->api, python.explain(status)) : NULL;
+}
+
+static void *run_on_host(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry) {
+    void *workspace = malloc(entry->workspace_bytes + 1);
+    void *error = workspace ? run(frame, entry, workspace, NULL) : failure(frame->api, "out of host memory");
+    free(workspace);
+    return error;
+}
+
+/* The workspace is XLA's, whose allocator is ordered by the stream, so it can go back once the work is enqueued. */
+static void *run_on_gpu(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry) {
+    const XLA_FFI_Api *api = frame->api;
+    XLA_FFI_Stream_Get_Args queue = {.struct_size = XLA_FFI_Stream_Get_Args_STRUCT_SIZE, .ctx = frame->ctx};
+    void *error = ask(api->XLA_FFI_Stream_Get, &queue);
+    if (error || !entry->workspace_bytes) return error ? error : run(frame, entry, NULL, queue.stream);
+
+    XLA_FFI_DeviceMemory_Allocate_Args taken = {
+        .struct_size = XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, .ctx = frame->ctx, .size = entry->workspace_bytes, .alignment = 1};
+    if ((error = ask(api->XLA_FFI_DeviceMemory_Allocate, &taken))) return error;
+    error = run(frame, entry, taken.data, queue.stream);
+    XLA_FFI_DeviceMemory_Free_Args freed = {
+        .struct_size = XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE, .ctx = frame->ctx, .size = taken.size, .data = taken.data};
+    void *later = ask(api->XLA_FFI_DeviceMemory_Free, &freed);
+    return error ? error : later;
+}
+
+static void *handle(const XLA_FFI_CallFrame *frame, int platform) {
+    if (answer_metadata(frame)) return NULL;
+    const XLA_FFI_Api *api = frame->api;
+    if (frame->attrs_size != 2) return failure(api, "a vendorsolve call has the attributes batch_dims and problem");
+    XLA_FFI_DeviceOrdinal_Get_Args device = {.struct_size = XLA_FFI_DeviceOrdinal_Get_Args_STRUCT_SIZE, .ctx = frame->ctx};
+    void *error = platform == VS_XLA_CPU ? NULL : ask(api->XLA_FFI_DeviceOrdinal_Get, &device);
+    if (error) return error;
+
+    const XLA_FFI_ByteSpan *problem = attribute(frame, PROBLEM);
+    const vs_xla_entry *entry;
+    const char *message = find_entry(problem->ptr, problem->len, (where){platform, device.device_ordinal, local_batch(frame)}, &entry);
+    if (message) return failure(api, message);
+    return platform == VS_XLA_CPU ? run_on_host(frame, entry) : run_on_gpu(frame, entry);
+}
+
+void *vs_xla_on_cpu(void *frame) { return handle(frame, VS_XLA_CPU); }
+void *vs_xla_on_cuda(void *frame) { return handle(frame, VS_XLA_CUDA); }
+void *vs_xla_on_hip(void *frame) { return handle(frame, VS_XLA_HIP); }

@@ -1,0 +1,134 @@
+"""The one primitive that runs a plan: its shapes, its batching, and its lowering to a custom call.
+
+Plain `ffi_call` gathers a sharded batch, and `custom_partitioning` misses the persistent cache. This does neither.
+"""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
+from math import prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.extend.mlir.dialects import sdy
+from jax.interpreters import ad, batching, mlir, xla
+
+import vendorsolve as vs
+
+from .._ffi import ffi, lib
+from .problems import Problem
+
+TARGET = "vendorsolve_run_v1"
+HANDLERS = {"cpu": "vs_xla_on_cpu", "CUDA": "vs_xla_on_cuda", "ROCM": "vs_xla_on_hip"}
+UNBATCHED = ("spmv", "spmm", "rnn")  # planners that take no batch
+SOLVES = ("getrs", "potrs", "trsm", "gtsv")
+MOST_BROADCAST_BYTES = 64 << 20
+
+Result = tuple[tuple[int, ...], Any]  # a shape without the batch, and a dtype
+
+run_p = Primitive("vendorsolve_run")
+run_p.multiple_results = True
+run_p.def_impl(partial(xla.apply_primitive, run_p))
+
+
+def run(problem: Problem, results: Sequence[Result], *operands: Any) -> list[Any]:
+    outputs: list[Any] = run_p.bind(*operands, problem=problem, results=tuple(results), batch_dims=0)
+    return outputs
+
+
+def dense(planner: str, sizes: tuple[int, ...], operands: dict[str, Any], **options: Any) -> dict[str, Any]:
+    """Run a dense planner on one matrix, and return what it writes. `source` is the first operand."""
+    problem = Problem(planner, operands["source"].dtype.name, sizes, tuple(options.items()), tuple(operands), ())
+    # A plan for no matrices costs nothing, and describes the buffers.
+    written = [buffer for buffer in problem.plan(vs.device("cpu"), 0).buffers if buffer.is_written]
+    names, results = tuple(buffer.name for buffer in written), [(buffer.shape[1:], buffer.dtype) for buffer in written]
+    return dict(zip(names, run(problem._replace(results=names), results, *operands.values()), strict=True))
+
+
+def _shapes(*operands: Any, problem: Problem, results: tuple[Result, ...], batch_dims: int) -> list[Any]:
+    """The results are sharded, and vary under `shard_map`, as the operands' batch does."""
+    first = next((operand for operand in operands if getattr(operand, "vma", None)), operands[0])
+    specs = [tuple(operand.sharding.spec)[:batch_dims] for operand in operands]
+    batch = next((spec for spec in specs if any(spec)), specs[0])
+
+    def result(shape: tuple[int, ...], dtype: Any) -> Any:
+        sharding = first.sharding.update(spec=jax.sharding.PartitionSpec(*batch, *[None] * len(shape)))
+        return first.update(shape=first.shape[:batch_dims] + shape, dtype=dtype, weak_type=False, sharding=sharding)
+
+    return [result(*described) for described in results]
+
+
+def _sharding_rule(operands: Sequence[Any], results: Sequence[Any], batch_dims: int) -> Any:
+    """The batch's dimensions are shared by all; every other is a factor of its own, which must be whole."""
+    sizes, fresh = list(operands[0].shape[:batch_dims]), count(batch_dims)
+
+    def mapping(shape: tuple[int, ...]) -> Any:
+        sizes.extend(shape[batch_dims:])
+        factors = [*range(batch_dims), *(next(fresh) for _ in shape[batch_dims:])]
+        return sdy.TensorMappingAttr.get([sdy.DimMappingAttr.get([factor]) for factor in factors])
+
+    given, made = ([mapping(each.shape) for each in side] for side in (operands, results))
+    whole = list(range(batch_dims, len(sizes)))
+    return sdy.OpShardingRuleAttr.get(sizes, given, made, need_replication_factors=whole, is_custom=True)
+
+
+def _lower(context: Any, *operands: Any, problem: Problem, results: tuple[Result, ...], batch_dims: int) -> Any:
+    attributes = {
+        "mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": str(batch_dims)}),
+        "sdy.sharding_rule": _sharding_rule(context.avals_in, context.avals_out, batch_dims),
+    }
+    shared = {problem.operands.index(name): at for at, name in enumerate(problem.results) if name in problem.operands}
+    call = jax.ffi.ffi_lowering(TARGET, operand_output_aliases=shared, extra_attributes=attributes)
+    return call(context, *operands, batch_dims=np.int64(batch_dims), problem=problem.dumps())
+
+
+def one_at_a_time(function: Callable[..., Any], operands: Sequence[Any], axes: Sequence[int | None]) -> Any:
+    """A batching rule for what has no batched plan. The results' batch is their first axis."""
+    mapped = {at: jnp.moveaxis(operands[at], axis, 0) for at, axis in enumerate(axes) if axis is not None}
+    return jax.lax.map(lambda each: function(*(each.get(at, whole) for at, whole in enumerate(operands))), mapped)
+
+
+def _as_more_columns(b: Any, axis: int, factors: Sequence[Any], problem: Problem, batch_dims: int) -> tuple[Any, Any]:
+    b = jnp.moveaxis(b, axis, -1)
+    wide = b.reshape(*b.shape[:-2], b.shape[-2] * b.shape[-1])
+    problem = problem._replace(sizes=wide.shape[-2:])
+    [x] = run_p.bind(wide, *factors, problem=problem, results=((wide.shape[-2:], b.dtype),), batch_dims=batch_dims)
+    return [x.reshape(b.shape)], [b.ndim - 1]
+
+
+def _batch(
+    operands: Sequence[Any], axes: Sequence[int | None], *, batch_dims: int, **parameters: Any
+) -> tuple[Any, Any]:
+    problem, leading = parameters["problem"], [0] * len(parameters["results"])
+    if problem.planner in UNBATCHED:
+        return one_at_a_time(partial(run_p.bind, batch_dims=0, **parameters), operands, axes), leading
+    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
+    # Copies of a shared matrix keep a sharded batch where it lies, but those of a large one would not fit.
+    is_large = (
+        problem.planner in SOLVES and size * prod(operands[1].shape) * operands[1].dtype.itemsize > MOST_BROADCAST_BYTES
+    )
+    if is_large and axes[0] is not None and all(axis is None for axis in axes[1:]):
+        return _as_more_columns(operands[0], axes[0], operands[1:], problem, batch_dims)
+    fronted = [
+        jnp.broadcast_to(operand, (size, *operand.shape)) if axis is None else jnp.moveaxis(operand, axis, 0)
+        for operand, axis in zip(operands, axes, strict=True)
+    ]
+    return run_p.bind(*fronted, batch_dims=batch_dims + 1, **parameters), leading
+
+
+def _refuse_derivative(primals: Any, tangents: Any, *, problem: Problem, **_: Any) -> Any:
+    raise vs.UnsupportedError(f"vendorsolve.jax has no derivative of {problem.planner} with {dict(problem.options)}")
+
+
+run_p.def_abstract_eval(_shapes)
+mlir.register_lowering(run_p, _lower)
+batching.primitive_batchers[run_p] = _batch
+ad.primitive_jvps[run_p] = _refuse_derivative
+for _platform, _name in HANDLERS.items():
+    _handler = ctypes.c_void_p(int(ffi.cast("uintptr_t", ffi.addressof(lib, _name))))
+    jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(_handler), platform=_platform)
+jax.ffi.register_ffi_target_as_batch_partitionable(TARGET)

@@ -1,0 +1,94 @@
+"""Solves with one matrix and a block of right-hand sides. `custom_linear_solve` gives their derivatives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+
+from .primitive import dense
+
+
+def times(*matrices: Any) -> Any:
+    """Never in TF32."""
+    product = matrices[0]
+    for matrix in matrices[1:]:
+        product = jnp.matmul(product, matrix, precision=lax.Precision.HIGHEST)
+    return product
+
+
+def adjoint(a: Any) -> Any:
+    return a.T.conj()
+
+
+def _op(a: Any, trans: str) -> Any:
+    return a if trans == "N" else a.T if trans == "T" else adjoint(a)
+
+
+def _with_op(matrix: Callable[[], Any], solve: Callable[[Any, str], Any], b: Any, trans: str) -> Any:
+    """`solve(b, trans)` applies the inverse of op(A). `matrix` makes A, which only derivatives use."""
+
+    def transposed(_: Any, y: Any) -> Any:
+        return solve(y.conj(), "N").conj() if trans == "C" else solve(y, "T" if trans == "N" else "N")
+
+    return lax.custom_linear_solve(
+        lambda x: times(_op(matrix(), trans), x), b, lambda _, y: solve(y, trans), transposed
+    )
+
+
+def lu_factor(a: Any) -> tuple[Any, Any]:
+    factors = dense("getrf", a.shape, {"source": a})
+    return factors["a"], factors["ipiv"] - 1
+
+
+def _by_lu(lu: Any, piv: Any) -> Callable[[Any, str], Any]:
+    factors = {"a": lax.stop_gradient(lu), "ipiv": jnp.clip(piv, 0, max(len(piv) - 1, 0)).astype(jnp.int32) + 1}
+    return lambda b, trans: dense("getrs", b.shape, {"source": b, **factors}, trans=trans)["b"]
+
+
+def solve(a: Any, b: Any) -> Any:
+    return _with_op(lambda: a, _by_lu(*lu_factor(lax.stop_gradient(a))), b, "N")
+
+
+def lu_solve(lu: Any, piv: Any, b: Any, trans: str) -> Any:
+    def matrix() -> Any:
+        rows = lax.linalg.lu_pivots_to_permutation(piv.astype(jnp.int32), len(lu))
+        return times(jnp.tril(lu, -1) + jnp.eye(len(lu), dtype=lu.dtype), jnp.triu(lu))[jnp.argsort(rows)]
+
+    return _with_op(matrix, _by_lu(lu, piv), b, trans)
+
+
+def solve_triangular(a: Any, b: Any, trans: str = "N", lower: bool = False, unit_diagonal: bool = False) -> Any:
+    def matrix() -> Any:
+        triangle = jnp.tril(a, -unit_diagonal) if lower else jnp.triu(a, +unit_diagonal)
+        return triangle + jnp.eye(len(a), dtype=a.dtype) if unit_diagonal else triangle
+
+    def by_trsm(y: Any, trans: str) -> Any:
+        operands = {"source": y, "a": lax.stop_gradient(a)}
+        return dense("trsm", y.shape, operands, trans=trans, lower=lower, unit_diagonal=unit_diagonal)["b"]
+
+    return _with_op(matrix, by_trsm, b, trans)
+
+
+def cho_solve(c: Any, b: Any, lower: bool) -> Any:
+    def matrix() -> Any:
+        left = jnp.tril(c if lower else adjoint(c))
+        return times(left, adjoint(left))
+
+    def by_potrs(y: Any, trans: str) -> Any:
+        if trans == "T":
+            return by_potrs(y.conj(), "N").conj()
+        return dense("potrs", y.shape, {"source": y, "a": lax.stop_gradient(c)}, lower=lower)["b"]
+
+    return _with_op(matrix, by_potrs, b, "N")
+
+
+def solve_tridiagonal(dl: Any, d: Any, du: Any, b: Any) -> Any:
+    def multiply(x: Any) -> Any:
+        return (d[:, None] * x).at[1:].add(dl[1:, None] * x[:-1]).at[:-1].add(du[:-1, None] * x[1:])
+
+    def by_gtsv(below: Any, above: Any) -> Callable[[Any, Any], Any]:
+        bands = lax.stop_gradient({"dl": below, "d": d, "du": above})
+        return lambda _, y: dense("gtsv", y.shape, {"source": y, **bands})["b"]
+
+    return lax.custom_linear_solve(multiply, b, by_gtsv(dl, du), by_gtsv(jnp.roll(du, 1), jnp.roll(dl, -1)))

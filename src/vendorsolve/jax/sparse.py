@@ -1,0 +1,95 @@
+"""Sparse products, which are linear in the values and in the dense operand."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir, xla
+
+import vendorsolve as vs
+
+from ..conventions import TRANSPOSES, option
+from ..ops.arguments import refuse
+from .linalg import as_array, promoted
+from .primitive import one_at_a_time, run
+from .problems import Problem
+
+Pattern = vs.Csr | vs.Coo
+
+# A x or Aᵀ x, for a matrix x
+product_p = Primitive("vendorsolve_sparse_product")
+product_p.def_impl(partial(xla.apply_primitive, product_p))
+
+
+def _product(values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
+    described = type(pattern).__name__, pattern.m, pattern.n, pattern.nnz, pattern.index_dtype.name
+    k, options = x.shape[1], (("trans", "T" if transposed else "N"),)
+    planner, sizes, given, result = ("spmv", (described,), "x", "y") if k == 1 else ("spmm", (described, k), "b", "c")
+    problem = Problem(planner, x.dtype.name, sizes, options, ("values", "rows", "cols", given), (result,))
+    return run(problem, [((pattern.n if transposed else pattern.m, k), x.dtype)], values, rows, cols, x)[0]
+
+
+def _shape(values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
+    return x.update(shape=(pattern.n if transposed else pattern.m, x.shape[1]), weak_type=False)
+
+
+def _transpose(y: Any, values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
+    y = ad.instantiate_zeros(y)
+    if ad.is_undefined_primal(x):
+        return None, None, None, product_p.bind(values, rows, cols, y, pattern=pattern, transposed=not transposed)
+    if pattern.is_csr:
+        rows = jnp.searchsorted(rows, jnp.arange(pattern.nnz, dtype=rows.dtype), side="right") - 1
+    written, read = (cols, rows) if transposed else (rows, cols)
+    return (y[written] * x[read]).sum(-1), None, None, None
+
+
+def _batch(operands: Sequence[Any], axes: Sequence[int | None], **parameters: Any) -> tuple[Any, int]:
+    *matrix, x = operands
+    if axes[3] is None or any(axis is not None for axis in axes[:3]):
+        return one_at_a_time(partial(product_p.bind, **parameters), operands, axes), 0
+    x = jnp.moveaxis(x, axes[3], 2)
+    y = product_p.bind(*matrix, x.reshape(len(x), x.shape[1] * x.shape[2]), **parameters)
+    return y.reshape(len(y), *x.shape[1:]), 2
+
+
+product_p.def_abstract_eval(_shape)
+mlir.register_lowering(product_p, mlir.lower_fun(_product, multiple_results=False))
+batching.primitive_batchers[product_p] = _batch
+ad.primitive_transposes[product_p] = _transpose
+ad.defjvp(
+    product_p,
+    lambda change, values, rows, cols, x, **parameters: product_p.bind(change, rows, cols, x, **parameters),
+    None,
+    None,
+    lambda change, values, rows, cols, x, **parameters: product_p.bind(values, rows, cols, change, **parameters),
+)
+
+
+def _multiply(pattern: Any, values: Any, rows: Any, cols: Any, name: str, x: Any, rank: int, trans: Any) -> Any:
+    if not isinstance(pattern, Pattern):
+        raise refuse("pattern", pattern, "a vendorsolve.Csr or a vendorsolve.Coo")
+    trans = option("trans", trans, TRANSPOSES)
+    (values, x), rows, cols = promoted(values=values, **{name: x}), as_array("rows", rows), as_array("cols", cols)
+    lengths = {"values": pattern.nnz, "rows": pattern.m + 1 if pattern.is_csr else pattern.nnz, "cols": pattern.nnz}
+    for (label, length), array in zip(lengths.items(), (values, rows, cols), strict=True):
+        if array.shape != (length,):
+            raise vs.ArgumentError(f"{label} has shape {array.shape}; for {pattern} it must be ({length},)")
+        if label != "values" and array.dtype != pattern.index_dtype:
+            raise vs.ArgumentError(f"{label} has dtype {array.dtype}; for {pattern} it must be {pattern.index_dtype}")
+    length = pattern.n if trans == "N" else pattern.m
+    if x.ndim != rank or len(x) != length:
+        raise vs.ArgumentError(f"{name} has shape {x.shape}; for {pattern} it must be ({length},{' k' * (rank - 1)})")
+    values = values.conj() if trans == "C" else values
+    return product_p.bind(values, rows, cols, x if rank == 2 else x[:, None], pattern=pattern, transposed=trans != "N")
+
+
+def spmv(pattern: Pattern, values: Any, rows: Any, cols: Any, x: Any, *, trans: Literal["N", "T", "C"] = "N") -> Any:
+    """op(A) x, for the sparse matrix and a vector. The indices are trusted, as a plan's are."""
+    return _multiply(pattern, values, rows, cols, "x", x, 1, trans)[:, 0]
+
+
+def spmm(pattern: Pattern, values: Any, rows: Any, cols: Any, b: Any, *, trans: Literal["N", "T", "C"] = "N") -> Any:
+    """op(A) B, for the sparse matrix and a dense one."""
+    return _multiply(pattern, values, rows, cols, "b", b, 2, trans)

@@ -1,0 +1,130 @@
+"""Calls that `vendorsolve.linalg` and `vendorsolve.jax` both take, each with its check against NumPy or SciPy."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.verify.samples import Sampler, adjoint
+
+
+class Case(NamedTuple):
+    call: Callable  # (module, *arrays)
+    arrays: list
+    check: Callable  # (what the call returned, in NumPy arrays)
+
+
+def close(got, expected, n):
+    assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+    tolerance = LIMIT * max(n, 1) * np.finfo(got.dtype).eps * np.abs(expected).max(initial=0)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance)
+
+
+def cases(dtype, batch, n):
+    """By name. Square matrices are well conditioned, so that results can be compared."""
+    count, dtype = int(np.prod(batch)), np.dtype(dtype)
+    sampler = Sampler(dtype, count)
+
+    def normal(rows, cols):
+        return sampler.normal(rows, cols).reshape(*batch, rows, cols)
+
+    def flat(array):
+        return array.reshape(count, *array.shape[len(batch) :])
+
+    def agrees(call, reference, *arrays):
+        return Case(call, list(arrays), lambda got: close(got, np.asarray(reference(*arrays)), n))
+
+    def has_residual(call, operation, array, names, **options):
+        def check(got):
+            outputs = dict(zip(names, map(flat, got if len(names) > 1 else [got]), strict=True))
+            outputs |= {"ipiv": outputs["ipiv"] + 1} if "ipiv" in outputs else {}
+            assert residual(operation, {"a": flat(array)}, {"a": flat(array)} | outputs, options) <= LIMIT
+
+        return Case(call, [array], check)
+
+    def ops(a):
+        return {0: a, "T": a.swapaxes(-1, -2), 2: adjoint(a)}
+
+    solve, b, found = np.linalg.solve, normal(n, 3), {}
+    square = (normal(n, n) / (3 * n) + np.eye(n, dtype=dtype))[..., ::-1, :].copy()
+    definite = sampler.potrf(n)["a"].reshape(*batch, n, n)
+    found["solve"] = agrees(lambda m, a, b: m.solve(a, b), solve, square, b)
+    found["solve a vector"] = agrees(lambda m, a, b: m.solve(a, b), solve, square, np.ones(n, dtype))
+    found["inv"] = agrees(lambda m, a: m.inv(a), np.linalg.inv, square)
+    found["det"] = agrees(lambda m, a: m.det(a), np.linalg.det, square)
+    for part in (0, 1):
+        found[f"slogdet {part}"] = agrees(
+            lambda m, a, i=part: m.slogdet(a)[i], lambda a, i=part: np.linalg.slogdet(a)[i], 3 * square
+        )
+    for trans in (0, "T", 2):
+        found[f"lu_solve {trans}"] = agrees(
+            lambda m, a, b, t=trans: m.lu_solve(m.lu_factor(a), b, t),
+            lambda a, b, t=trans: solve(ops(a)[t], b),
+            square,
+            b,
+        )
+    for lower in (True, False):
+        kept = np.tri(n, dtype=bool) if lower else np.tri(n, dtype=bool).T
+        half, letter = np.where(kept, definite, np.nan).astype(dtype), "UL"[lower]
+        found[f"cholesky {letter}"] = agrees(
+            lambda m, a, low=lower: m.cholesky(a, upper=not low),
+            lambda _, low=lower: np.linalg.cholesky(definite) if low else adjoint(np.linalg.cholesky(definite)),
+            half,
+        )
+        found[f"cho_solve {letter}"] = agrees(
+            lambda m, a, b, low=lower: m.cho_solve((m.cholesky(a, upper=not low), low), b),
+            lambda _, b: solve(definite, b), half, b,
+        )  # fmt: skip
+        for trans in (0, 2):
+            found[f"solve_triangular {letter} {trans}"] = agrees(
+                lambda m, a, b, low=lower, t=trans: m.solve_triangular(a, b, t, low),
+                lambda a, b, t=trans: solve(ops(np.nan_to_num(a))[t], b), half, b,
+            )  # fmt: skip
+        found[f"eigh {letter}"] = has_residual(lambda m, a, u=letter: m.eigh(a, u), "syevd", half, "wa", lower=lower)
+        found[f"tridiagonalize {letter}"] = has_residual(
+            lambda m, a, low=lower: m.tridiagonalize(a, low), "sytrd", half, ["a", "d", "e", "tau"], lower=lower
+        )
+    found["eigvalsh"] = agrees(lambda m, a: m.eigvalsh(a), np.linalg.eigvalsh, definite)
+    found["eig"] = has_residual(lambda m, a: m.eig(a), "geev", normal(n, n), ["w", "vr"])
+    for shape, (rows, cols) in {"tall": (n + 2, n), "wide": (n, n + 2)}.items():
+        a = normal(rows, cols)
+        found[f"lu_factor {shape}"] = has_residual(lambda m, a: m.lu_factor(a), "getrf", a, ["a", "ipiv"])
+        found[f"svdvals {shape}"] = agrees(lambda m, a: m.svdvals(a), lambda a: np.linalg.svd(a)[1], a)
+        for full in (True, False):
+            found[f"svd {shape} {full}"] = has_residual(lambda m, a, f=full: m.svd(a, f), "gesvd", a, ["u", "s", "vh"])
+        for mode, part in [*itertools.product(("reduced", "complete", "raw"), (0, 1)), ("r", ...)]:
+            found[f"qr {shape} {mode} {part}"] = agrees(
+                lambda m, a, how=mode, i=part: m.qr(a, how)[i], lambda a, how=mode, i=part: np.linalg.qr(a, how)[i], a
+            )
+    dl, d, du = normal(3, n)[..., 0, :], normal(3, n)[..., 0, :] + 9, normal(3, n)[..., 0, :]
+    banded = sum(band[..., None] * np.eye(n, k=k, dtype=dtype) for k, band in enumerate((dl, d, du), -1))
+    found["solve_tridiagonal"] = agrees(
+        lambda m, *x: m.solve_tridiagonal(*x), lambda *x: solve(banded, b), dl, d, du, b
+    )
+    if not batch:
+        found["scipy's pivots"] = Case(
+            lambda m, a: m.lu_factor(a)[1], [square],
+            lambda got: np.testing.assert_array_equal(got, scipy.linalg.lu_factor(square)[1], strict=True),
+        )  # fmt: skip
+    return found
+
+
+def mapped(function, result):
+    return tuple(map(function, result)) if isinstance(result, tuple) else function(result)
+
+
+BAD_CALLS = [
+    (lambda m, z: m.inv(z(2, 3)), r"a has shape \(2, 3\); its matrices must be square"),
+    (lambda m, z: m.svd(z(3)), r"a has shape \(3,\); it must have at least 2 dimensions"),
+    (lambda m, z: m.solve(z(3, 3), z(2)), r"b has shape \(2,\); its axis -1 must have length 3"),
+    (lambda m, z: m.solve(z(2, 3, 3), z(5, 3, 1)), r"a has shape \(2, 3, 3\) and b has shape \(5, 3, 1\); their batch"),
+    (lambda m, z: m.solve_tridiagonal(z(2), z(3), z(3), z(3)), r"dl has shape \(2,\); its axis -1 must have length 3"),
+    (lambda m, z: m.lu_solve((z(2, 2), z(2)), z(2)), "piv has dtype"),
+    (lambda m, z: m.cho_solve(z(2, 2), z(2)), "c_and_lower is .*; it must be a pair"),
+    (lambda m, z: m.eigh(z(2, 2), "X"), "UPLO is 'X'; it must be one of 'L', 'U'"),
+    (lambda m, z: m.qr(z(2, 2), []), r"mode is \[\]; it must be one of 'reduced'"),
+    (lambda m, z: m.det(None), "a is a NoneType"),
+]

@@ -1,0 +1,220 @@
+"""`vendorsolve.jax`: values against NumPy, derivatives against differences, and the programs that XLA makes."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import vendorsolve as vs
+
+from ..conftest import open_device
+from ..ops.test_sparse import matrix, random
+from .cases import BAD_CALLS, cases, close, mapped
+
+jax = pytest.importorskip("jax")
+jnp, vj = jax.numpy, vs.jax
+check_grads = pytest.importorskip("jax.test_util").check_grads
+jax.config.update("jax_enable_x64", True)
+
+
+@pytest.fixture(params=["cpu", "cuda"], autouse=True)
+def platform(request):
+    open_device(request.param, request.config)
+    with jax.default_device(jax.devices(request.param)[0]):
+        yield request.param
+
+
+@pytest.mark.parametrize(
+    ("dtype", "batch", "n"), [("complex128", (), 5), ("float32", (2, 3), 5), ("float64", (0,), 3)], ids=str
+)
+def test_every_function_follows_numpy(dtype, batch, n):
+    every = cases(dtype, batch, n)
+    results = jax.jit(
+        lambda given: [case.call(vj, *arrays) for case, arrays in zip(every.values(), given, strict=True)]
+    )([case.arrays for case in every.values()])
+    for (name, case), result in zip(every.items(), results, strict=True):
+        print(name)
+        case.check(mapped(np.asarray, result))
+
+
+def test_large_matrices_get_a_workspace_from_xla():
+    every = cases("float64", (2,), 170)
+    for name in ("solve", "cholesky U", "svd tall False", "eigh L"):
+        every[name].check(mapped(np.asarray, every[name].call(vj, *every[name].arrays)))
+
+
+def test_vmap_makes_one_batched_call():
+    a, b = cases("float64", (2, 3), 5)["solve"].arrays
+    twice = jax.jit(jax.vmap(jax.vmap(vj.solve, (0, None)), (1, 2)))
+    close(np.asarray(twice(a, b[0, 0, :, None])), np.linalg.solve(a.swapaxes(0, 1), b[0, 0].T[:, None, :, None]), 5)
+    text = twice.lower(a, b[0, 0, :, None]).compile().as_text()
+    assert text.count('custom_call_target="vendorsolve') == 2 and "while" not in text
+
+
+def test_a_large_shared_matrix_is_not_copied_for_each_member(monkeypatch):
+    monkeypatch.setattr(vj.primitive, "MOST_BROADCAST_BYTES", 0)
+    a, b = cases("float64", (7,), 6)["solve"].arrays
+    close(np.asarray(vj.solve(a[0], b)), np.linalg.solve(a[0], b), 6)
+    assert "7x6x6" not in jax.jit(vj.solve).lower(a[0], b).as_text()
+
+
+def test_a_failed_matrix_is_nan_and_harms_no_neighbour():
+    factors = np.asarray(vj.cholesky(np.array([[[4.0]], [[-1.0]]])))
+    assert factors[0] == 2 and np.isnan(factors[1])
+
+
+def projectors(vectors):
+    """Free of the vectors' phases."""
+    return vectors[..., None, :] * vectors[..., None, :, :].conj()
+
+
+DIFFERENTIABLE = {
+    "solve": (vj.solve, (4, 4), (4, 2)),
+    "inv": (vj.inv, (4, 4)),
+    "det": (vj.det, (4, 4)),
+    "slogdet": (lambda a: tuple(vj.slogdet(a)), (4, 4)),
+    "lu_solve": (lambda a, b: vj.lu_solve((a, jnp.array([2, 1, 3, 3])), b, "T"), (4, 4), (4,)),
+    "cholesky": (lambda a: (vj.cholesky(a), vj.cholesky(a, upper=True)), (4, 4)),
+    "cho_solve": (lambda c, b: vj.cho_solve((c + c.conj() * jnp.eye(4), False), b), (4, 4), (4, 2)),
+    "triangular": (lambda a, b: vj.solve_triangular(a, vj.solve_triangular(a, b, "C"), 1, True, True), (4, 4), (4, 2)),
+    "tridiagonal": (lambda a, b: vj.solve_tridiagonal(a[:, 1], a[:, 0] + 9, a[:, 2], b), (4, 3), (4, 2)),
+    "qr": (lambda a, b: (*vj.qr(a), *vj.qr(b), vj.qr(a, "r")), (5, 3), (3, 5)),
+    "eigh": (lambda a: (vj.eigvalsh(a, "U"), projectors(vj.eigh(a)[1])), (4, 4)),
+    **{
+        f"svd {shape}": (
+            lambda a: (vj.svdvals(a), (lambda u, s, vh: u[..., None] * vh[..., None, :, :])(*vj.svd(a, False))), shape,
+        )
+        for shape in [(5, 3), (3, 5)]
+    },
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("dtype", "batch", "order"), [("complex128", (), 1), ("float64", (2,), 2)], ids=str)
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_derivatives_match_differences(name, dtype, batch, order):
+    function, *shapes = DIFFERENTIABLE[name]
+    arrays = [random(dtype, *batch, *shape, seed=seed) for seed, shape in enumerate(shapes)]
+    arrays[0] += np.eye(*shapes[0]) * (6 + 2 * np.arange(shapes[0][1]))
+    function = jax.jit(jax.vmap(function) if batch else function)
+    check_grads(function, arrays, 1, ["fwd", "rev"])
+    if order == 2 and name in ("solve", "cholesky", "eigh"):
+        check_grads(function, arrays, 2, ["rev"])
+
+
+def test_a_singular_matrix_has_a_gradient_of_its_determinant():
+    np.testing.assert_allclose(jax.grad(vj.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]], atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda a: vj.eig(a[:2])[0].real, lambda a: vj.svd(a)[0], lambda a: vj.qr(a, "complete")[0]]
+)
+def test_a_missing_derivative_is_refused(function):
+    with pytest.raises(vs.UnsupportedError, match="no derivative"):
+        jax.grad(lambda a: function(a).sum())(np.ones((3, 2)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "trans", "dtype"), [(vs.Csr, "N", "float64"), (vs.Csr, "C", "complex128"), (vs.Coo, "T", "float64")]
+)
+def test_sparse_products(kind, trans, dtype):
+    pattern, parts, a = matrix(kind, dtype, 9, 7, 20)
+    a = {"N": a, "T": a.T, "C": a.T.conj()}[trans].toarray()
+    values, rows, cols, b = *parts.values(), random(dtype, a.shape[1], 3)
+
+    def spmv(values, x):
+        return vj.spmv(pattern, values, rows, cols, x, trans=trans)
+
+    def spmm(values, b):
+        return vj.spmm(pattern, values, rows, cols, b, trans=trans)
+
+    for got in (
+        spmm(values, b),
+        jax.vmap(spmv, (None, 1), 1)(values, b),
+        jax.vmap(spmv, 1, 1)(np.stack([values] * 3, 1), b),
+    ):
+        close(np.asarray(got), a @ b, 7)
+    check_grads(jax.jit(spmv), (values, b[:, 0]), 2, ["fwd", "rev"])
+    check_grads(jax.jit(spmm), (values, b), 1, ["fwd", "rev"])
+    with pytest.raises(vs.ArgumentError, match=r"x has shape \(2,\)"):
+        spmv(values, b[:2, 0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"num_layers": 2, "bidirectional": True, "batch_first": True, "proj_size": 3, "bias": False}],
+    ids=str,
+)
+def test_the_lstm_and_its_gradients_are_pytorchs(platform, options):
+    if platform == "cpu":
+        with pytest.raises(vs.UnsupportedError, match="the cpu has no rnn"):
+            vj.lstm(np.ones((2, 1, 3)), {"weight_hh_l0": np.ones((4, 1))})
+        return
+    torch = pytest.importorskip("torch")
+    model, lengths = torch.nn.LSTM(5, 8, **options, dtype=torch.float64), [2, 4, 1, 3]
+    layout, x = {"batch_first": model.batch_first}, torch.randn(4, 4, 5, dtype=torch.float64, requires_grad=True)
+    state = [part.detach().requires_grad_() for part in model(x)[1]]
+    y, (h, c) = model(torch.nn.utils.rnn.pack_padded_sequence(x, lengths, **layout, enforce_sorted=False), state)
+    y = torch.nn.utils.rnn.pad_packed_sequence(y, **layout)[0]
+    ((y**2).sum() + h.sum() + (c**3).sum()).backward()
+
+    def loss(x, parameters, state):
+        y, (h, c) = vj.lstm(x, parameters, state, lengths=lengths, **layout)
+        return (y**2).sum() + h.sum() + (c**3).sum()
+
+    tensors = x, dict(model.named_parameters()), state
+    given = jax.tree.map(lambda tensor: tensor.detach().numpy(), tensors)
+    gradients = jax.jit(jax.grad(loss, (0, 1, 2)))(*given)
+    jax.tree.map(lambda got, tensor: close(np.asarray(got), tensor.grad.numpy(), 8), gradients, tensors)
+    twice = jax.vmap(lambda x: vj.lstm(x, *given[1:], lengths=lengths, **layout)[0])(np.stack([given[0]] * 2))
+    close(np.asarray(twice[1]), y.detach().numpy(), 8)
+
+
+@pytest.mark.parametrize(("call", "message"), BAD_CALLS)
+def test_bad_shapes_and_options_are_named(call, message):
+    with pytest.raises(vs.ArgumentError, match=message):
+        call(vj, lambda *shape: jnp.zeros(shape))
+
+
+def test_python_plans_a_shape_once(monkeypatch):
+    a = np.tile(9 * np.eye(2), (11, 1, 1))
+    vj.cholesky(a).block_until_ready()
+    monkeypatch.setattr(vj.problems, "planned", None)
+    assert vj.cholesky(a)[0, 0, 0] == 3
+    with pytest.raises(Exception, match="vendorsolve: TypeError"):  # which also shows that an error gets through XLA
+        vj.cholesky(a[:10]).block_until_ready()
+
+
+def program(*arguments, **environment):
+    command = [sys.executable, "-m", "tests.adapters.jax_programs", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+
+
+def last_line(process):
+    printed = process.communicate(timeout=200)[0]
+    assert process.returncode == 0
+    return printed.splitlines()[-1]
+
+
+def test_a_second_process_takes_the_program_from_the_persistent_cache(platform, tmp_path):
+    runs = [last_line(program("cached", tmp_path, JAX_PLATFORMS=platform)) for _ in range(2)]
+    assert runs == ["0 hits", "1 hits"]
+
+
+@pytest.mark.parametrize("platform", ["cpu"], indirect=True)
+def test_a_batch_is_solved_where_it_lies_on_four_devices():
+    assert last_line(program("sharded", JAX_PLATFORMS="cpu")) == "batches [2]"
+
+
+@pytest.mark.parametrize("platform", ["cpu"], indirect=True)
+def test_a_batch_is_solved_where_it_lies_in_two_processes():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    processes = [program("distributed", port, rank, JAX_PLATFORMS="cpu") for rank in range(2)]
+    try:
+        assert list(map(last_line, processes)) == ["batches [2]"] * 2
+    finally:
+        for process in processes:
+            process.kill()

@@ -1,0 +1,210 @@
+"""`vendorsolve.linalg` on each library's arrays."""
+
+import pickle
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
+import vendorsolve as vs
+from vendorsolve import linalg
+from vendorsolve.linalg import dispatch
+
+from ..conftest import open_device
+from ..running import DTYPES
+from .cases import BAD_CALLS, cases, close, mapped
+
+
+@pytest.fixture(scope="module", params=["numpy-cpu", "torch-cpu", "torch-cuda", "cupy-cuda"])
+def library(request):
+    """`put` makes the library's array with the same strides, and `get` goes back."""
+    name, kind = request.param.split("-")
+    open_device(kind, request.config)
+    module = pytest.importorskip(name)
+
+    def put(array):
+        order = np.argsort([-stride for stride in array.strides], kind="stable").tolist()
+        stored, back = array.transpose(order).copy(), np.argsort(order).tolist()
+        return (
+            module.from_numpy(stored).to(kind).permute(back)
+            if name == "torch"
+            else module.array(stored).transpose(back)
+        )
+
+    def get(array):
+        assert type(array).__module__ == name and (name != "torch" or array.device.type == kind)
+        return array.cpu().numpy() if name == "torch" else array.get() if name == "cupy" else np.asarray(array)
+
+    return SimpleNamespace(name=name, module=module, put=put, get=get)
+
+
+def strided(library, array, layout):
+    if layout == "columns" and array.ndim > 1:
+        return library.put(array.swapaxes(-1, -2).copy().swapaxes(-1, -2))
+    if layout == "padded":
+        return library.put(np.pad(array, [(1, 0)] * array.ndim))[(slice(1, None),) * array.ndim]
+    if layout == "stepped":
+        return library.put(np.repeat(array, 2, -1))[..., ::2]
+    return library.put(np.asfortranarray(array) if layout == "fortran" else array)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "batch", "n", "layout"),
+    [
+        *((dtype, (2, 3), 5, "rows") for dtype in DTYPES),
+        *(("complex64", batch, 5, layout) for batch in [(), (4,)] for layout in ("columns", "padded", "stepped")),
+        ("float32", (2, 3), 5, "fortran"),
+        ("float64", (1,), 1, "rows"),
+        ("float64", (0, 2), 5, "rows"),
+        ("float64", (2,), 170, "rows"),
+    ],
+    ids=str,
+)
+def test_every_function_follows_numpy_and_leaves_its_input(library, dtype, batch, n, layout):
+    for name, (call, arrays, check) in cases(dtype, batch, n).items():
+        print(name)
+        given_arrays = [strided(library, array, layout) for array in arrays]
+        check(mapped(library.get, call(linalg, *given_arrays)))
+        for array, after in zip(arrays, given_arrays, strict=True):
+            np.testing.assert_array_equal(library.get(after), array)
+
+
+def test_matrices_of_order_zero(library):
+    empty = library.put(np.zeros((2, 0, 0)))
+    assert library.get(linalg.det(empty)).tolist() == [1, 1]
+    assert linalg.inv(empty).shape == linalg.cholesky(empty).shape == linalg.eigh(empty)[1].shape == (2, 0, 0)
+    assert library.get(linalg.svd(library.put(np.zeros((2, 0)))).U).tolist() == [[1, 0], [0, 1]]
+
+
+def test_batches_broadcast_and_dtypes_promote(library):
+    @given(mutually_broadcastable_shapes(num_shapes=2, max_dims=3, max_side=3), st.sampled_from(["int32", *DTYPES]))
+    def check(shapes, dtype):
+        random, (first, second) = np.random.default_rng(0), shapes.input_shapes
+        a = np.triu(random.integers(0, 3, (*first, 5, 5)) + 9 * np.eye(5)).astype(dtype)
+        b = random.random((*second, 5, 3), np.float32)
+        for solve in (linalg.solve, linalg.solve_triangular, lambda a, b: linalg.lu_solve(linalg.lu_factor(a), b)):
+            close(library.get(solve(library.put(a), library.put(b))), np.linalg.solve(a, b), 5)
+
+    check()
+
+
+def test_numpys_odd_arrays_and_lists():
+    a = np.array([[4.0, 1], [2, 3]])
+    unaligned = np.ndarray((2, 2), float, bytearray(33), 1)
+    unaligned[:] = a
+    for odd in (a.astype(">f8"), a[::-1, ::-1].copy()[::-1, ::-1], unaligned, a.astype(int).tolist()):
+        close(linalg.solve(odd, [1, 2]), np.linalg.solve(a, [1, 2]), 2)
+    assert isinstance(linalg.det(a), np.float64)
+    assert linalg.det(np.diag([1e200, 1e200, 1e-200, -1e-200])) == pytest.approx(-1)
+    assert linalg.det(np.ones((2, 2))) == 0 and linalg.slogdet(np.ones((2, 2), complex)) == (0, -np.inf)
+
+
+@pytest.mark.parametrize(
+    ("call", "value", "message"),
+    [
+        (linalg.inv, 0, "is singular: pivot 1 is zero"),
+        (linalg.lu_factor, 0, "is singular"),
+        (lambda a, **k: linalg.solve(a, a, **k), 0, "is singular"),
+        (lambda a, **k: linalg.solve_triangular(a, a, **k), 0, "is singular"),
+        (lambda a, **k: linalg.solve_tridiagonal(0 * a[..., 0], a.sum(-1), 0 * a[..., 0], a, **k), 0, "is singular"),
+        (linalg.cholesky, -1, "is not positive definite"),
+        *((call, np.nan, "is not finite") for call in (linalg.eigh, linalg.eigvalsh, linalg.svd, linalg.eig)),
+    ],
+)
+def test_a_failed_matrix_raises_with_its_index(library, call, value, message):
+    a = np.tile(np.eye(5), (2, 3, 1, 1))
+    a[1, 0] = a[1, 2] = value
+    with pytest.raises(np.linalg.LinAlgError, match=rf"at index \(1, 0\) {message}.* \(2 of 6 failed\)") as caught:
+        call(library.put(a))
+    assert isinstance(caught.value, vs.Error) and pickle.loads(pickle.dumps(caught.value)).index == (1, 0)
+    call(library.put(a), check=False)
+
+
+@pytest.mark.parametrize(("call", "message"), BAD_CALLS)
+def test_bad_shapes_and_options_are_named(library, call, message):
+    with pytest.raises(vs.ArgumentError, match=message):
+        call(linalg, lambda *shape: library.put(np.zeros(shape)))
+
+
+def test_bad_dtypes_and_pivots(library):
+    with pytest.raises(vs.ArgumentError, match="a has dtype float16"):
+        linalg.inv(library.put(np.eye(2, dtype=np.float16)))
+    factors, b = (library.put(np.eye(2)), library.put(np.array([0, 10**6]))), library.put(np.ones(2))
+    with pytest.raises(vs.ArgumentError, match="piv holds 1000000; pivots must be from 0 to 1"):
+        linalg.lu_solve(factors, b)
+    assert library.get(linalg.lu_solve(factors, b, check=False)).tolist() == [1, 1]
+
+
+def test_what_is_particular_to_tensors():
+    torch = pytest.importorskip("torch")
+    a = torch.tensor([[2, 1j], [0, 1]])
+    assert torch.allclose(linalg.inv(a.conj()), torch.linalg.inv(a.conj()))
+    learnt = torch.nn.Parameter(a)
+    with torch.no_grad():
+        assert torch.allclose(linalg.solve(learnt, a), torch.eye(2, dtype=a.dtype))
+    with torch.autograd.forward_ad.dual_level():
+        for wrong, message in [
+            (learnt, "b needs gradients"),
+            (torch.autograd.forward_ad.make_dual(a, a), "b needs gradients"),
+            (a.numpy(), "a is PyTorch's and b is NumPy's"),
+            (a.to_sparse(), "b is sparse"),
+            (a.real.bfloat16(), "b has dtype bfloat16"),
+        ]:
+            with pytest.raises(vs.ArgumentError, match=message):
+                linalg.solve(a, wrong)
+
+
+def test_the_cache_is_bounded():
+    for batch in range(dispatch.MOST_RECIPES + 20):
+        linalg.cholesky(np.ones((batch, 1, 1)))
+    assert dispatch.recipe_for.cache_info().currsize == dispatch.MOST_RECIPES
+    linalg.clear_cache()
+    assert dispatch.recipe_for.cache_info().currsize == 0
+
+
+def test_arrays_on_different_devices_are_named(gpu):
+    torch = pytest.importorskip("torch")
+    with pytest.raises(vs.ArgumentError, match="a is on cuda:0 and b is on cpu"):
+        linalg.solve(torch.eye(2).cuda(), torch.ones(2))
+
+
+@pytest.mark.parametrize("library", ["torch-cuda", "cupy-cuda"], indirect=True)
+def test_work_follows_the_librarys_current_stream(library):
+    xp, a = library.module, library.put(np.eye(5))
+    stream = xp.cuda.Stream() if library.name == "torch" else xp.cuda.Stream(non_blocking=True)
+    slow = library.put(np.zeros((4096, 4096)))
+    linalg.inv(a), slow @ slow, library.get(a + slow[:5, :5])
+    with xp.cuda.stream(stream) if library.name == "torch" else stream:
+        a += 3 * a + (slow @ slow @ slow @ slow)[:5, :5]  # on any other stream, the inverse would not wait for this
+        assert library.get(linalg.inv(a, check=False)).diagonal().tolist() == [0.25] * 5
+
+
+@pytest.mark.parametrize("library", ["torch-cuda"], indirect=True)
+@pytest.mark.parametrize("n", [5, 70])
+def test_a_graph_replays_on_new_data(library, n):
+    torch = library.module
+    for name, (call, arrays, check) in cases("float32", (2,), n).items():
+        if name != "eig":  # its only algorithm blocks the host
+            print(name)
+            held, graph = [library.put(2 * array) for array in arrays], torch.cuda.CUDAGraph()
+            call(linalg, *held)
+            with torch.cuda.graph(graph):
+                result = call(linalg, *held)
+            linalg.clear_cache()
+            for tensor, array in zip(held, arrays, strict=True):
+                tensor.copy_(library.put(array))
+            graph.replay()
+            check(mapped(library.get, result))
+
+
+@pytest.mark.parametrize("order", ["vendorsolve torch cupy jax", "jax cupy torch vendorsolve"])
+def test_all_three_libraries_share_a_process(gpu, order):
+    for name in order.split():
+        pytest.importorskip(name)
+    printed = subprocess.check_output([sys.executable, "-m", "tests.adapters.together", *order.split()], text=True)
+    assert printed.split() == order.split()
