@@ -10,7 +10,7 @@ BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codeg
 	$(shell find src -name '*.[ch]' -o -name elements.cuh)
 HEADERS := .tools/cuda13 .tools/cuda12
 
-.PHONY: demo test lint prove scan sanitize compile-amd test-installs
+.PHONY: demo test stress lint prove scan sanitize compile-amd test-installs
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-examples
@@ -20,6 +20,9 @@ demo: $(VENV)/has-examples
 test: $(VENV)/has-test
 	$(if $(CUDA),,@echo "No NVIDIA driver was found, so this runs on the cpu and GPU tests skip.")
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+stress: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -s -m stress $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -15,9 +15,12 @@ run = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_size_t] * 4)(plan.c_entry.functi
 
 @numba.njit(nogil=True)
 def cool(entry, beside, diagonal, heat, work):
-    buffers = np.array([beside.ctypes.data, diagonal.ctypes.data, beside.ctypes.data, heat.ctypes.data])
+    buffers = np.empty(4, np.uintp)
+    buffers[0] = buffers[2] = beside.ctypes.data
+    buffers[1], buffers[3] = diagonal.ctypes.data, heat.ctypes.data
     for _ in range(STEPS):
-        if status := run(entry, buffers.ctypes.data, work.ctypes.data, 0):
+        status = run(entry, buffers.ctypes.data, work.ctypes.data, 0)
+        if status:
             return status
     return 0
 

@@ -6,12 +6,13 @@ import pytest
 import vendorsolve as vs
 from vendorsolve.verify.residuals import LIMIT, residual
 from vendorsolve.verify.samples import Sampler
-from vendorsolve.verify.staging import POISON, Staged, laid_out
+from vendorsolve.verify.staging import GUARD, POISON, Staged, laid_out
 
 from . import rocm
 from .simulator import SimulatedDevice
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
+OWN_KERNELS = ("small", "partitioned")
 LARGEST_POISONED = 32 << 20
 
 
@@ -21,7 +22,7 @@ def plans(device, operation, dtype, sizes, **options):
         pytest.skip("ROCm has no geev")
     names = vs.algorithms(planner, device, dtype, *sizes, **options)
     if rocm.is_fake(device):  # the simulated device tests these, and each size is a compile
-        names = [name for name in names if name not in ("small", "partitioned")]
+        names = [name for name in names if name not in OWN_KERNELS]
     assert names or isinstance(device, SimulatedDevice)
     return [planner(device, dtype, *sizes, **options, algorithm=name) for name in names]
 
@@ -34,13 +35,23 @@ def assert_only_outputs_changed(staged):
         assert np.array_equal(before, after), f"{staged.plan} wrote to {buffer.name} where it must not"
 
 
+def run_amid_junk(staged, junk):
+    """`junk` is a byte. It fills the workspace, as far as LARGEST_POISONED, and the guards on either side of that."""
+    size, memory, guard = staged.plan.workspace_bytes, staged.memory, np.full(GUARD, junk, np.uint8)
+    memory.upload(staged.workspace - GUARD, np.full(GUARD + min(size, LARGEST_POISONED), junk, np.uint8))
+    memory.upload(staged.workspace + size, guard)
+    staged.run()
+    assert_only_outputs_changed(staged)
+    for address in (staged.workspace - GUARD, staged.workspace + size):
+        memory.download(guard, address)
+        assert (guard == junk).all(), f"{staged.plan} wrote outside its workspace"
+    return staged.outputs()
+
+
 def run(device, plan, inputs):
-    """The outputs, from a poisoned workspace and outputs."""
-    with Staged(device, plan, inputs) as staged:
-        device.memory.upload(staged.workspace, np.full(min(plan.workspace_bytes, LARGEST_POISONED), POISON, np.uint8))
-        staged.run()
-        assert_only_outputs_changed(staged)
-        return staged.outputs()
+    """The outputs, from a poisoned workspace and outputs, at addresses with the least alignment allowed."""
+    with Staged(device, plan, inputs, barely_aligned=True) as staged:
+        return run_amid_junk(staged, POISON)
 
 
 def results(device, operation, inputs, sizes=None, **options):

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .errors import ArgumentError
-from .ops.arguments import refuse
+from .errors import ArgumentError, refuse
 from .runtime.dtypes import NAMES, DType
 
 T = TypeVar("T")

@@ -1,5 +1,10 @@
 """What vendorsolve raises. A singular or non-converged matrix is no error: it is reported in `info`."""
 
+import reprlib
+
+_SHORT = reprlib.Repr()
+_SHORT.maxother = 80
+
 
 class Error(Exception):
     """The base of all that vendorsolve raises."""
@@ -28,3 +33,17 @@ class VendorError(Error):
 
     def __str__(self) -> str:
         return f"{self.routine} failed with {self.status}" + (f": {self.detail}" if self.detail else "")
+
+
+def shown(value: object) -> str:
+    """A short form of anything that a caller may pass. Python refuses to print a huge integer."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"about {'-' * (value < 0)}2**{value.bit_length()}"
+    try:
+        return _SHORT.repr(value)
+    except ValueError:
+        return f"a huge {type(value).__name__}"
+
+
+def refuse(name: str, value: object, rule: str) -> ArgumentError:
+    return ArgumentError(f"{name} is {shown(value)}; it must be {rule}")

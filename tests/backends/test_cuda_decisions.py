@@ -12,7 +12,7 @@ from vendorsolve.runtime.steps import Call, Repeat, walk
 
 from ..ops.test_conformance import SIZES, every_option, middling
 from ..running import DTYPES, plans
-from ..simulator import SimulatedDevice
+from ..simulator import SimulatedDevice, store
 
 FAR_APART = [(position + 1) << 48 for position in range(9)]
 
@@ -133,6 +133,12 @@ def test_capturable_admits_no_blocking_routine(stand_in):
 def test_blocking_routines_get_threads(stand_in):
     [repeat] = [step for step in walk(vs.geev(stand_in, "float64", 32, batch=64).steps) if isinstance(step, Repeat)]
     assert (repeat.count, repeat.lanes, repeat.threaded) == (64, 16, True)
+
+
+def test_an_unknown_major_version_is_refused_by_name(stand_in):
+    stand_in.driver.on_get_property = lambda type, value: store(value, 99)
+    with pytest.raises(vs.UnsupportedError, match=r"stand-in cusolver has major version 99, not one of \(11, 12\)"):
+        vs.geev(stand_in, "float32", 3)
 
 
 def test_a_missing_symbol_disables_only_its_algorithm(stand_in):

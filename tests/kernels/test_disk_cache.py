@@ -31,6 +31,16 @@ def test_a_folder_that_others_can_write_is_not_trusted(folder):
     assert disk_cache.fetch("key", lambda: b"second") == b"second"
 
 
+def test_the_cache_is_private_to_its_user(folder, tmp_path, monkeypatch):
+    disk_cache.fetch("key", lambda: b"first")
+    assert folder.stat().st_mode & 0o777 == 0o700
+    if os.getuid() == 0:  # only root can give a file away
+        (link := tmp_path / "link").symlink_to(folder)
+        os.lchown(link, 12345, 0)
+        monkeypatch.setenv("VENDORSOLVE_CACHE", str(link))
+        assert disk_cache.find_folder() is None
+
+
 def test_no_writable_home(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     for name in ("VENDORSOLVE_CACHE", "XDG_CACHE_HOME"):

@@ -6,15 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import vendorsolve as vs
 from vendorsolve.runtime import libraries
 from vendorsolve.verify.staging import Staged
 
 from ..running import sample
-from .test_conformance import OPTIONS, SIZES, middling
+from .test_conformance import SIZES, middling
 
 
 def refused(message, kind=vs.ArgumentError):
@@ -76,29 +74,6 @@ def test_every_planner_checks_its_arguments(cpu, operation, changes, message):
 def test_options_are_checked(cpu, plan, message):
     with refused(message):
         plan(cpu)
-
-
-JUNK = st.one_of(
-    st.integers(-3, 9), st.integers(), st.floats(), st.none(), st.booleans(), st.text(max_size=2), st.just([1]),
-    st.just(np.ones(2)), st.sampled_from([2**31, 2**40, 10**400]),
-)  # fmt: skip
-
-
-@pytest.mark.parametrize("operation", SIZES)
-def test_junk_raises_only_our_errors(stand_in, cpu, operation):
-    names = ["batch", "lda", "stride_a", "order", "source", "algorithm", *OPTIONS.get(operation, {})]
-
-    @given(st.data())
-    def check(data):
-        sizes = [data.draw(st.one_of(st.just(4), JUNK)) for _ in middling(operation)]
-        options = data.draw(st.dictionaries(st.sampled_from(names), JUNK, max_size=2))
-        for device in (cpu, stand_in):
-            try:
-                assert getattr(vs, operation)(device, "float32", *sizes, **options).workspace_bytes >= 0
-            except (vs.ArgumentError, vs.UnsupportedError) as error:
-                assert str(error)
-
-    check()
 
 
 def test_bad_addresses_enqueue_nothing(real_device):

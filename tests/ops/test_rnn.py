@@ -310,7 +310,8 @@ def test_bad_lengths_enqueue_nothing(stand_in, lengths, error, message):
         ({"dtype": "complex64"}, vs.ArgumentError, "it must be one of float32, float64, float16, bfloat16"),
         ({"seed": -1}, vs.ArgumentError, "seed is -1"),
         ({"max_length": 65536}, vs.UnsupportedError, "max_length is 65536; cuDNN takes at most 65535"),
-        ({"batch": 2**31}, vs.UnsupportedError, "cuDNN takes at most 2147483647"),
+        ({"input_size": 2**31}, vs.UnsupportedError, "cuDNN takes at most 2147483647"),
+        ({"num_layers": 10**6}, vs.UnsupportedError, "num_layers is 1000000; a network takes at most 256"),
         ({"device": vs.device("cpu")}, vs.UnsupportedError, "the cpu has no rnn"),
     ],
 )

@@ -1,5 +1,7 @@
 """Sizes of zero, and sizes past the vendors' limits."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,17 @@ def test_nothing_to_do_calls_no_vendor(device, operation):
     plan = planner(device, "float32", *[0] * len(sizes), batch=3)
     assert {step.family.library for step in walk(plan.steps) if isinstance(step, Call)} <= {device.kind, "host"}
     assert run(device, plan, {}).get("info", np.zeros(3)).tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("operation", [*SIZES, "gtsv"])
+def test_any_one_size_of_zero_calls_no_vendor_by_any_algorithm(device, operation):
+    planner, usual = getattr(vs, operation), middling(operation) if operation in SIZES else (13, 2)
+    for position, plan in itertools.product(range(len(usual)), plans(device, operation, "float32", usual)):
+        sizes = (*usual[:position], 0, *usual[position + 1 :])
+        sizes = (*itertools.accumulate(sizes, min),) if operation in ("orgqr", "ormqr") else sizes
+        empty = planner(device, "float32", *sizes, batch=2, algorithm=plan.algorithm)
+        assert {step.family.library for step in walk(empty.steps) if isinstance(step, Call)} <= {device.kind, "host"}
+        assert not np.any(run(device, empty, {}).get("info", 0))
 
 
 def test_beta_scales_an_empty_product(device):
@@ -52,12 +65,12 @@ def test_chunks_cover_the_batch(real_device, monkeypatch, operation, budget):
 def whole_batch_plans(gpu, operation, sizes, batch):
     """One matrix at a time would take minutes."""
     every = plans(gpu, operation, "float32", sizes, batch=batch)
-    return [plan for plan in every if plan.algorithm == "small" or "batched" in plan.algorithm]
+    return [plan for plan in every if plan.algorithm in ("small", "householder") or "batched" in plan.algorithm]
 
 
-@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"qr", "geev"}))
+@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"geev"} | {"gtsv"}))
 def test_more_matrices_than_a_grid_axis_takes(gpu, operation):
-    sizes, batch = SIZES[operation][1], 262_144 if operation == "syevd" else 70_001
+    sizes, batch = SIZES[operation][1] if operation in SIZES else (3, 1), 262_144 if operation == "syevd" else 70_001
     inputs = sample(operation, "float32", sizes, batch)
     for plan in whole_batch_plans(gpu, operation, sizes, batch):
         assert_right(operation, plan, inputs, run(gpu, plan, inputs))
@@ -85,6 +98,15 @@ def test_more_right_hand_sides_than_trsm_batched_takes(gpu, left):
         np.testing.assert_allclose(product, inputs["b"], atol=1e-5, err_msg=f"{plan}")
 
 
+@pytest.mark.parametrize("operation", ["getrs", "potrs", "ormqr", "gtsv"])
+def test_as_many_right_hand_sides_in_the_other_solves(gpu, operation):
+    sizes = (3, 1_100_000, 3)[: 3 if operation == "ormqr" else 2]
+    inputs, name = sample(operation, "float32", sizes, 2, pivot=False), "c" if operation == "ormqr" else "b"
+    for plan in plans(gpu, operation, "float32", sizes, batch=2, **({"pivot": False} if operation == "gtsv" else {})):
+        outputs, some = run(gpu, plan, inputs), np.linspace(0, sizes[1] - 1, 9).astype(int)
+        assert_right(operation, plan, inputs | {name: inputs[name][..., some]}, {name: outputs[name][..., some]})
+
+
 @pytest.mark.parametrize("operation", ["trsm", "getrs", "potrs", "ormqr"])
 def test_right_hand_sides_in_several_slabs(device, operation):
     sizes = (13, 300, 5)[: len(middling(operation))]
@@ -105,7 +127,7 @@ def test_sytrd_beyond_shared_memory(device, dtype):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("operation", ["getrf", "potrf", "trsm", "geqrf", "syevd", "gesvd", "sytrd"])
+@pytest.mark.parametrize("operation", SIZES)
 def test_offsets_beyond_32_bits(gpu, operation):
     """The last matrix lies more than 2**31 elements on."""
     sizes, stride = SIZES[operation][1], 2**30 + 8

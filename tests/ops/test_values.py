@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import scipy.linalg
 
+import vendorsolve as vs
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.samples import adjoint
+from vendorsolve.verify.staging import Staged
 
-from ..running import DTYPES, assert_right, results, sample, solved
+from ..running import DTYPES, assert_right, plans, results, run, run_amid_junk, sample, solved
 from .test_conformance import SIZES, middling
 
 NOT_FINITE, NO_LEFT_VECTORS = 2**31 - 1, 2**31 - 2
+DESTROY_A = ("qr", "gesvd", "geev")
 ORDERS = [3, 13, 32, 70]
 
 
@@ -101,7 +104,7 @@ def test_a_matrix_that_is_not_finite_is_reported_alone(device, capfd, operation,
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("operation", ["getrf", "potrf", "geqrf", "sytrd", "qr", "trsm", "getrs", "potrs", "syrk"])
+@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syevd", "gesvd", "geev"}))
 def test_a_nan_harms_no_neighbour(device, operation):
     sizes = middling(operation)
     inputs = sample(operation, "float32", sizes, 3)
@@ -144,6 +147,33 @@ def test_a_subnormal_pivot_overflows_no_reciprocal(device, dtype, n):
     for plan, outputs in results(device, "getrf", inputs):
         assert not outputs["info"].any(), plan
         np.testing.assert_array_equal(outputs["a"], inputs["a"], err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("operation", ["trsm", "getrs"])
+def test_the_own_solves_divide_by_a_subnormal_pivot(device, operation, dtype):
+    if device.kind != "cuda":
+        pytest.skip("the vendors' solves multiply by its reciprocal")
+    tiny = 3e-41 if np.finfo(dtype).bits == 32 else 3e-311
+    inputs = batch_of(dtype, np.diag([tiny, 2, 5])) | {"b": np.array([np.diag([tiny, 2, 5])], dtype)}
+    plan = getattr(vs, operation)(device, dtype, 3, 3, algorithm="small")
+    x = run(device, plan, inputs | ({"ipiv": [[1, 2, 3]]} if operation == "getrs" else {}))["b"][0]
+    np.testing.assert_allclose(x, np.eye(3), atol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("operation", [*SIZES, "gtsv"])
+def test_junk_in_the_workspace_changes_nothing(real_device, operation):
+    sizes = middling(operation) if operation in SIZES else (13, 2)
+    inputs = sample(operation, "complex64", sizes, 3)
+    for plan in plans(real_device, operation, "complex64", sizes, batch=3, order="C"):
+        found = []
+        with Staged(real_device, plan, inputs) as staged:
+            for junk in (0, 0xFF, 0x7E):
+                staged.load(inputs)
+                outputs = run_amid_junk(staged, junk)
+                assert_right(operation, plan, inputs, outputs)
+                found.append([v.tobytes() for name, v in outputs.items() if name != "a" or operation not in DESTROY_A])
+        assert found[0] == found[1] == found[2], plan
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

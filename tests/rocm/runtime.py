@@ -82,6 +82,11 @@ def hipGetDevicePropertiesR0600(properties, device):
     fields.totalGlobalMem, fields.warpSize, fields.sharedMemPerBlock, fields.regsPerBlock = 64 << 30, 64, 65536, 65536
 
 
+def mem_get_info(free, total):
+    store(free, 1 << 30)
+    store(total, 64 << 30)
+
+
 def hipMalloc(address, size):
     store(address, machine.allocate(size))
 

@@ -142,6 +142,11 @@ def test_importing_loads_no_vendor():
     assert not any(name in maps for name in ("libcuda", "libcusolver", "scipy_openblas32", "cuda.bindings"))
 
 
+def test_openblas_is_loaded_locally_so_that_scipy_keeps_its_own():
+    code = "import ctypes, vendorsolve as vs; vs.device('cpu'); print(hasattr(ctypes.CDLL(None), 'scipy_cblas_dgemm'))"
+    assert python(code) == "False\n"
+
+
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="lanes need two cores")
 def test_lanes_work_after_a_fork():
     code = """

@@ -1,5 +1,6 @@
 """What plans do to the caller's stream, context and graphs, on a GPU."""
 
+import gc
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
 from ..ops.test_conformance import SIZES, middling
-from ..running import assert_right, plans, sample
+from ..running import assert_right, plans, run, sample, solved
 from .streams import captured, held_up, new_stream
 
 BRIEF, ENDLESS = 30_000_000, 4_000_000_000  # cycles
@@ -181,6 +182,35 @@ def test_a_thread_with_no_context_keeps_none(gpu):
 
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(work).result() == 0
+
+
+def test_a_thread_in_another_context_is_put_back(gpu):
+    inputs = sample("potrf", "float32", (300,), 1)
+    parameters = [None] * (bindings().CUDA_VERSION >= 13000)
+    other = call("cuCtxCreate", *parameters, 0, call("cuDeviceGet", gpu.index))
+    try:
+        solved(gpu, "potrf", inputs)
+        assert int(call("cuCtxGetCurrent")) == int(other)
+    finally:
+        call("cuCtxDestroy", other)
+
+
+def test_collecting_plans_does_not_break_a_capture(gpu):
+    inputs = sparse.inputs("spmv", np.dtype(float), 200, 1)
+    with Staged(gpu, vs.spmv(gpu, float, *sparse.sizes("spmv", 200, 1)), inputs) as staged, new_stream(gpu) as stream:
+        doomed = [staged.plan.bind(rows=staged.addresses[1], cols=staged.addresses[2]), vs.geev(gpu, float, 300)]
+        run(gpu, doomed[1], sample("geev", float, (300,), 1))  # which pins host memory
+
+        def enqueue():
+            staged.run(stream)
+            doomed.clear()
+            gc.collect()
+
+        with captured(stream, enqueue) as replay:
+            replay()
+            call("cuStreamSynchronize", stream)
+        assert sparse.residual("spmv", inputs, staged.outputs()) <= LIMIT
+    gpu.release()
 
 
 def test_cuda_pythons_pointers_buffers_and_streams(gpu):

@@ -24,6 +24,13 @@ from vendorsolve.runtime.routines import FLOAT_KINDS, Family
 SHIM = Path(__file__).with_name("threads.h")
 HOPPER = Limits(wave=32, shared_bytes=227 << 10, registers=65536)
 KERNEL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+FAILURES = {
+    "cuda": raw.cuda.CUDA_ERROR_OUT_OF_MEMORY,
+    "cublas": raw.cublas.CUBLAS_STATUS_EXECUTION_FAILED,
+    "cudnn": raw.cudnn.CUDNN_STATUS_EXECUTION_FAILED,
+    "cusolver": raw.cusolver.CUSOLVER_STATUS_EXECUTION_FAILED,
+    "cusparse": raw.cusparse.CUSPARSE_STATUS_EXECUTION_FAILED,
+}
 _launching = threading.Lock()
 
 
@@ -102,6 +109,8 @@ class Driver(HostMemory):
         self.modules = set()
         self.missing = set()  # symbols
         self.failing = {}  # family's name -> calls that succeed before one fails
+        self.is_killed = False
+        self.alive = set()  # handles, descriptors, streams and events
         self.captures = {}  # stream -> id
         self.workspace_answer, self.perturbation, self.is_busy = 1024, 0.0, False
         self._addresses = itertools.count(0x1000, 0x10)
@@ -121,14 +130,18 @@ class Driver(HostMemory):
 
     def receive(self, family, arguments):
         name, self._library = family.name, family.library
-        if "create" in name:
-            arguments["made"] = next(self._addresses)
-            store(next(iter(arguments.values())), arguments["made"], ctypes.c_uint64)
         self.log.append((name, arguments))
         if name in self.failing:
             self.failing[name] -= 1
             if self.failing[name] == -1:
-                return 6
+                return FAILURES[family.library]
+        if self.is_killed and name not in ("ctx_get_current", "ctx_push_current", "ctx_pop_current"):
+            return raw.cuda.CUDA_ERROR_ILLEGAL_ADDRESS if family.library == "cuda" else FAILURES[family.library]
+        if "create" in name:
+            self.alive.add(arguments.setdefault("made", next(self._addresses)))
+            store(next(iter(arguments.values())), arguments["made"], ctypes.c_uint64)
+        elif "destroy" in name:
+            self.alive.remove(next(iter(arguments.values())))
         if name.endswith("_buffer_size"):
             for key in arguments.keys() & {
                 "lwork",

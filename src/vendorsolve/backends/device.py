@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..errors import ArgumentError, UnsupportedError
+from ..errors import ArgumentError, UnsupportedError, refuse, shown
 from ..runtime import libraries
 from ..runtime.dtypes import DType
 from ..runtime.pointers import Stream
@@ -53,7 +53,7 @@ class Device(ABC):
     @memory_limit.setter
     def memory_limit(self, size: int) -> None:
         if isinstance(size, bool) or not isinstance(size, numbers.Integral) or not 0 <= size < 1 << 63:
-            raise ArgumentError(f"memory_limit is {size!r}; it must be an integer from 0 to 2**63 - 1")
+            raise refuse("memory_limit", size, "an integer from 0 to 2**63 - 1")
         self.pool.limit(int(size))
 
     @property
@@ -67,7 +67,7 @@ class Device(ABC):
 
     def handle(self, library: str, stream: Stream = None) -> AbstractContextManager[int]:
         """Lend a pooled handle of `library`, set to `stream`, for `vendorsolve.raw` calls inside a `with` block."""
-        raise ArgumentError(f"library is {library!r}; the libraries of {self.name} take no handles")
+        raise ArgumentError(f"library is {shown(library)}; the libraries of {self.name} take no handles")
 
     def library(self, name: str) -> libraries.Library:
         return libraries.load(name)
@@ -77,6 +77,10 @@ class Device(ABC):
 
     def footprint(self, network: Network) -> Footprint:
         raise UnsupportedError(f"the {self.kind} has no rnn; a GPU has")
+
+    def explain(self, error: Exception) -> Exception:
+        """The error, with whatever the device can add of its cause."""
+        return error
 
     def wait(self, stream: int | None) -> bool:
         """Wait for a stream, or for all. One that is being captured cannot be waited for, and gives False."""

@@ -8,6 +8,7 @@ from typing import TypeVar
 from ..runtime.builder import ceil_div
 from .problems import Potrf, Potrs, Problem, Syrk, Trsm
 from .recorder import Recorder
+from .views import View
 
 P = TypeVar("P", bound=Problem)
 R = TypeVar("R", bound=Recorder)
@@ -35,6 +36,18 @@ def chunked(record: Callable[[P, R], None], most: int = CHUNK_MATRICES) -> Calla
         in_chunks(p, steps, record, most)
 
     return record_in_chunks
+
+
+def in_slabs(steps: Recorder, most: int, *views: View) -> Iterator[list[View]]:
+    """Yields at most so many of the views' columns. The steps added for them run for all."""
+    whole, rest = divmod(views[0].cols, most)
+    if whole:
+        with steps.repeat(whole) as depth:
+            moved = (view.address.stepping(depth, most * view.col_step * view.dtype.itemsize) for view in views)
+            yield [view._replace(address=address, cols=most) for view, address in zip(views, moved, strict=True)]
+    if rest:
+        with steps.scope():
+            yield [view.block(view.rows, rest, left=whole * most) for view in views]
 
 
 @contextmanager

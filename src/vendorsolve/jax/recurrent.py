@@ -12,7 +12,7 @@ import numpy as np
 import vendorsolve as vs
 
 from ..conventions import FLAGS, option, pair
-from ..ops.arguments import refuse
+from ..errors import refuse
 from ..runtime.dtypes import BFLOAT16
 from .linalg import as_array
 from .primitive import run

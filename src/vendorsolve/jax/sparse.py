@@ -11,7 +11,7 @@ from jax.interpreters import ad, batching, mlir, xla
 import vendorsolve as vs
 
 from ..conventions import TRANSPOSES, option
-from ..ops.arguments import refuse
+from ..errors import refuse
 from .linalg import as_array, promoted
 from .primitive import one_at_a_time, run
 from .problems import Problem

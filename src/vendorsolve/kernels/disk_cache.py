@@ -30,7 +30,8 @@ def find_folder() -> Path | None:
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             status = folder.stat()
-            if status.st_uid in (os.getuid(), 0) and not status.st_mode & 0o022 and os.access(folder, os.W_OK):
+            is_ours = {status.st_uid, folder.lstat().st_uid} <= {os.getuid(), 0}  # another's link could be turned
+            if is_ours and not status.st_mode & 0o022 and os.access(folder, os.W_OK):
                 return folder
     return None
 

@@ -2,14 +2,13 @@
 
 import math
 import numbers
-import reprlib
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from ..backends.device import Device
-from ..errors import ArgumentError
+from ..errors import refuse
 from ..runtime.routines import INT_MAX
 
 T = TypeVar("T")
@@ -21,9 +20,9 @@ Factor: TypeAlias = complex | Literal["device"]
 MAX_BYTES = 1 << 56  # more than any machine addresses, and far from overflowing a 64-bit offset
 
 
-def refuse(name: str, value: Any, rule: str) -> ArgumentError:
-    shown = f"about 2**{value.bit_length()}" if isinstance(value, int) and value.bit_length() > 128 else None
-    return ArgumentError(f"{name} is {shown or reprlib.repr(value)}; it must be {rule}")
+def plain(value: Any) -> Any:
+    """Python's number for NumPy's, which would compare in its own narrow type."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def integer(name: str, value: Any, least: int = 0, most: int = MAX_BYTES, why: str = "") -> int:
@@ -51,6 +50,7 @@ def choice(name: str, value: Any, options: Sequence[T]) -> T:
 
 def real(name: str, value: Any, below: float, rule: str) -> float:
     """A number from 0 up to, and not including, `below`."""
+    value = plain(value)
     is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_real and 0 <= value < below):
         raise refuse(name, value, rule)

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..backends.problems import Problem, Scalar
 from ..backends.views import View
-from ..errors import ArgumentError, UnsupportedError
+from ..errors import ArgumentError, UnsupportedError, refuse
 from ..runtime.buffers import Access, Buffer
 from ..runtime.dtypes import INT32, DType, checked_dtype, is_complex
 from ..runtime.routines import INT_MAX
 from ..runtime.steps import Address, buffer_address
-from .arguments import MAX_BYTES, algorithm_name, checked_device, choice, flag, integer, refuse
+from .arguments import MAX_BYTES, algorithm_name, checked_device, choice, flag, integer, plain
 from .planning import Request
 
 
@@ -116,7 +116,7 @@ class Operands:
         )
 
     def scalar(self, name: str, value: Any, dtype: DType | None = None) -> Scalar:
-        dtype = dtype or self.dtype
+        dtype, value = dtype or self.dtype, plain(value)
         if isinstance(value, str) and value == "device":
             return self._declare(name, dtype, (1,), (1,), "read")
         if dtype == INT32:

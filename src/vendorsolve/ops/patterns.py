@@ -6,9 +6,10 @@ import numpy as np
 
 from ..backends.sparse import Indices
 from ..backends.views import View
+from ..errors import refuse
 from ..runtime.buffers import Access
 from ..runtime.dtypes import INT32, INT64, DType, checked_dtype
-from .arguments import integer, refuse
+from .arguments import integer
 from .operands import Operands
 
 INDEX_DTYPES = {np.dtype(np.uint16): "uint16", INT32: "int32", INT64: "int64"}

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
+from types import FunctionType
 from typing import Any, NamedTuple, ParamSpec
-
-import numpy as np
 
 from ..backends.algorithm import Algorithm
 from ..backends.device import Device
@@ -13,12 +12,12 @@ from ..backends.problems import Problem
 from ..backends.recorder import Recorder
 from ..backends.sparse import FromDense, Sparse
 from ..devices import device as open_device
-from ..errors import ArgumentError, UnsupportedError
+from ..errors import ArgumentError, UnsupportedError, VendorError, refuse, shown
 from ..runtime.buffers import Buffer
 from ..runtime.dtypes import ALL_NAMES, checked_dtype
 from ..runtime.plan import Origin, Plan
 from ..runtime.program import Program
-from .arguments import refuse
+from .arguments import plain
 from .indices import check_indices
 
 Arguments = ParamSpec("Arguments")
@@ -72,23 +71,26 @@ class SparseRequest(NamedTuple):
 
 def _make_program(request: Request) -> tuple[Program, str]:
     recorder = request.device.recorder(request.capturable)
-    algorithm = _record(request, recorder)
-    return Program(request.device.pool, recorder, request.buffers, request.device.is_host), algorithm
+    try:
+        algorithm = _record(request, recorder)
+        return Program(request.device.pool, recorder, request.buffers, request.device.is_host), algorithm
+    except VendorError as error:
+        raise request.device.explain(error) from None
 
 
-def _plain(key: str, value: Any) -> Any:
+def _storable(key: str, value: Any) -> Any:
     """Only plain values are stored, so that a pickle outlives NumPy's classes."""
     if key.endswith("dtype") and value is not None:
         return ALL_NAMES[checked_dtype(value, key, ALL_NAMES)]
-    return value.item() if isinstance(value, np.generic) else value
+    return plain(value)
 
 
 def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
     device, problem = request.device, request.problem
     program, algorithm = _make_program(request)
-    stored = {key: _plain(key, value) for key, value in arguments.items() if key != "device"}
+    stored = {key: _storable(key, value) for key, value in arguments.items() if key != "device"}
     dtype = stored.pop("dtype")
-    title = f"{name}({', '.join([dtype, *(f'{key}={value!r}' for key, value in stored.items())])})"
+    title = f"{name}({', '.join([dtype, *(f'{key}={shown(value)}' for key, value in stored.items())])})"
     pickled = replan, (PICKLE_FORMAT, name, device.name, dtype, stored)
     indexed = None
     if isinstance(problem, Sparse) and not isinstance(problem, FromDense):
@@ -124,7 +126,7 @@ def _record(request: Request, recorder: Recorder) -> str:
 
 def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> list[str]:
     """The names of the algorithms that apply to what `planner(*args, **kwargs)` would plan, best first."""
-    if not callable(planner) or planner not in _REQUESTS:
+    if not isinstance(planner, FunctionType) or planner not in _REQUESTS:
         raise refuse("planner", planner, "a planner of vendorsolve, such as vendorsolve.getrf")
     request = _REQUESTS[planner](*args, **kwargs)
     device, problem = request.device, request.problem

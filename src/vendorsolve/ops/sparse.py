@@ -8,9 +8,9 @@ import numpy as np
 
 from ..backends.device import Device
 from ..backends.sparse import SUMMED_IN, Csrlsvqr, FromDense, Spmm, Spmv, ToDense
-from ..errors import UnsupportedError
+from ..errors import UnsupportedError, refuse
 from ..runtime.dtypes import ALL_NAMES, INT8, INT32, INT64, DType, checked_dtype, is_complex
-from .arguments import Factor, Order, Trans, flag, integer, real, refuse, transposition
+from .arguments import Factor, Order, Trans, flag, integer, real, transposition
 from .patterns import Pattern, SparseOperands
 from .planning import Request, planner
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..backends.device import Device
 from ..backends.problems import Syrk, Trsm
+from ..errors import refuse
 from ..runtime.dtypes import is_complex, real_of
-from .arguments import Factor, Order, Trans, flag, integer, refuse, transposition
+from .arguments import Factor, Order, Trans, flag, integer, transposition
 from .operands import Operands
 from .planning import Request, planner
 

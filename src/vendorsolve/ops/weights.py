@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..backends.recurrent import Weight, WeightLayout
-from ..errors import ArgumentError
+from ..errors import ArgumentError, refuse
 from ..runtime.dtypes import BFLOAT16, canonical, name_of
-from .arguments import refuse
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -26,6 +26,14 @@ def _by_name(layout: WeightLayout) -> dict[str, list[Weight]]:
     return gates
 
 
+def _numbers(name: str, value: Any, kinds: str) -> NDArray[Any]:
+    with suppress(TypeError, ValueError, RuntimeError):
+        array = np.asarray(value)
+        if array.dtype.kind in kinds or array.dtype.name == "bfloat16":
+            return array
+    raise refuse(name, value, "an array of real numbers, on the host")
+
+
 def _place(flat: NDArray[Any], weight: Weight) -> NDArray[Any]:
     return flat[weight.offset : weight.offset + prod(weight.shape)].reshape(weight.shape)
 
@@ -33,11 +41,15 @@ def _place(flat: NDArray[Any], weight: Weight) -> NDArray[Any]:
 def pack_weights(layout: WeightLayout, parameters: Mapping[str, ArrayLike]) -> NDArray[Any]:
     """The flat weights, on the host, from arrays named as in the `state_dict` of `torch.nn.LSTM`, `GRU` or `RNN`."""
     names = _by_name(layout)
+    if not isinstance(parameters, Mapping):
+        raise refuse("parameters", parameters, "a mapping from names to arrays")
     if names.keys() != parameters.keys():
-        raise ArgumentError(f"parameters has {', '.join(sorted(parameters))}; it must have {', '.join(sorted(names))}")
+        raise ArgumentError(
+            f"parameters has {', '.join(sorted(map(str, parameters)))}; it must have {', '.join(sorted(names))}"
+        )
     flat = np.zeros(layout.size, np.float32 if layout.dtype == BFLOAT16 else layout.dtype)
     for name, gates in names.items():
-        given, shape = np.asarray(parameters[name]), (len(gates) * gates[0].shape[0], *gates[0].shape[1:])
+        given, shape = _numbers(name, parameters[name], "biuf"), (len(gates) * gates[0].shape[0], *gates[0].shape[1:])
         if given.shape != shape:
             raise ArgumentError(f"{name} has shape {given.shape}; it must be {shape}")
         for gate, values in zip(gates, np.split(given, len(gates)), strict=True):
@@ -51,7 +63,7 @@ def pack_weights(layout: WeightLayout, parameters: Mapping[str, ArrayLike]) -> N
 
 def unpack_weights(layout: WeightLayout, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """The reverse of `pack_weights`, for weights or their gradient. bfloat16 comes back as float32."""
-    names, flat = _by_name(layout), np.asarray(flat)
+    names, flat = _by_name(layout), _numbers("flat", flat, "biufV")
     if (canonical(flat.dtype), flat.shape) != (layout.dtype, (layout.size,)):
         wanted = f"{name_of(layout.dtype)} of shape ({layout.size},)"
         raise ArgumentError(f"flat is {name_of(flat.dtype)} of shape {flat.shape}; it must be {wanted}")

@@ -72,7 +72,7 @@ def describe(name: str, value: Any) -> Array | None:
         if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
             return _from_cuda_interface(value, interface)
         return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
-    except (BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(f"{name} is a {type(value).__name__} that does not export its memory: {error}") from error
 
 

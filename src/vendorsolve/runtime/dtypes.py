@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, shown
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -40,8 +40,8 @@ def checked_dtype(value: Any, name: str = "dtype", choices: Mapping[DType, str] 
         with suppress(TypeError, ValueError, SyntaxError, OverflowError):
             dtype = canonical(np.dtype(value))
     if dtype is None or dtype not in choices:
-        shown = repr(value) if dtype is None else name_of(dtype)
-        raise ArgumentError(f"{name} is {shown}; it must be one of {', '.join(choices.values())}")
+        given = shown(value) if dtype is None else name_of(dtype)
+        raise ArgumentError(f"{name} is {given}; it must be one of {', '.join(choices.values())}")
     return dtype
 
 

@@ -25,6 +25,7 @@ class Place(Protocol):
     index: int
 
     def check_address(self, name: str, address: int, size: int) -> None: ...
+    def explain(self, error: Exception) -> Exception: ...
 
 
 class CEntry(NamedTuple):
@@ -106,7 +107,9 @@ class Plan:
         if status:
             if status == lib.VS_VENDOR_FAILED and self._origin.diagnose:
                 self._origin.diagnose(self._by_name(addresses))
-            raise self._refusal(addresses, work) if status == lib.VS_BAD_BUFFER else runner_error(status)
+            if status == lib.VS_BAD_BUFFER:
+                raise self._refusal(addresses, work)
+            raise self._origin.device.explain(runner_error(status))
 
     def _by_name(self, addresses: Sequence[int]) -> dict[str, int]:
         known = {name: address for name, (address, _) in self._bound.items()}
@@ -168,7 +171,7 @@ class Plan:
         first, second = (f"{b.name} ({b.nbytes} bytes at {known[b.name]:#x})" for b in (every[failure.detail], buffer))
         return ArgumentError(f"{first} overlaps {second}; a buffer that is written must overlap no other")
 
-    def bind(self, stream: Stream = None, **buffers: Pointer) -> "Plan":
+    def bind(self, /, stream: Stream = None, **buffers: Pointer) -> "Plan":
         """A plan over the remaining buffers, which keeps these alive. `workspace` can be bound too.
 
         Binding a sparse pattern's `rows` and `cols` analyses it. That may allocate and wait; the indices must then

@@ -6,7 +6,7 @@ from typing import Any, Protocol, SupportsInt, TypeAlias
 
 import numpy as np
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, shown
 
 
 class CudaArray(Protocol):
@@ -48,7 +48,7 @@ def _plain_address(value: Any, classes: set[tuple[str, str]]) -> int | None:
 
 def _in_range(name: str, address: int) -> int:
     if not 0 <= address < 1 << 64:
-        raise ArgumentError(f"{name} is {address}; an address must be from 0 to 2**64 - 1")
+        raise ArgumentError(f"{name} is {shown(address)}; an address must be from 0 to 2**64 - 1")
     return address
 
 
@@ -73,7 +73,10 @@ def stream_address(value: Any, name: str = "stream") -> int:
         return 0
     address = _plain_address(value, _STREAM_CLASSES)
     if address is None and (protocol := getattr(value, "__cuda_stream__", None)) is not None:
-        address = int((protocol() if callable(protocol) else protocol)[1])
+        try:
+            address = int((protocol() if callable(protocol) else protocol)[1])
+        except (IndexError, TypeError, ValueError) as error:
+            raise ArgumentError(f"{name}.__cuda_stream__ must give a version and an address: {error}") from error
     if address is None:
         raise ArgumentError(
             f"{name} is a {type(value).__name__}; it must be an address, a CUstream or have __cuda_stream__"

@@ -4,6 +4,7 @@ import ctypes
 import numbers
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._ffi import ffi, lib
-from ..errors import ArgumentError, UnsupportedError, VendorError
+from ..errors import ArgumentError, UnsupportedError, VendorError, shown
 from . import arrays, libraries, pointers
 from .dtypes import NAMES, DType, checked_dtype
 
@@ -106,6 +107,11 @@ def parameter_names(dispatcher: Dispatcher, dtype: DType | None = None) -> list[
     return [name for name, _, _ in family_of(dispatcher).routine(dtype).parameters]
 
 
+def in_order(dispatcher: Dispatcher, *arguments: Any, dtype: DType | None = None) -> dict[str, Any]:
+    """Arguments by name, for routines whose vendors agree on all but the parameters' names."""
+    return dict(zip(parameter_names(dispatcher, dtype), arguments, strict=True))
+
+
 def to_signed(value: int) -> int:
     return value - (1 << 64) if value >> 63 > 0 else value
 
@@ -114,17 +120,18 @@ def _integer(routine: Routine, name: str, kind: str, value: Any) -> int:
     if kind == "int8" and isinstance(value, str | bytes) and len(value) == 1:
         value = ord(value)
     if not isinstance(value, numbers.Integral):
-        raise ArgumentError(f"{name} is {value!r}; {routine.symbol} takes an integer")
+        raise ArgumentError(f"{name} is {shown(value)}; {routine.symbol} takes an integer")
     low, high = INTEGER_RANGES[kind]
     if not low <= (number := operator.index(value)) <= high:
-        raise ArgumentError(f"{name} is {number}; {routine.symbol} takes an {kind}, from {low} to {high}")
+        raise ArgumentError(f"{name} is {shown(number)}; {routine.symbol} takes an {kind}, from {low} to {high}")
     return number
 
 
 def _real(routine: Routine, name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real):
-        raise ArgumentError(f"{name} is {value!r}; {routine.symbol} takes a real number")
-    return float(value)
+    if isinstance(value, numbers.Real):
+        with suppress(OverflowError):
+            return float(value)
+    raise ArgumentError(f"{name} is {shown(value)}; {routine.symbol} takes a real number that a float64 holds")
 
 
 def _pointer(name: str, kind: str, on_device: bool, value: Any) -> int:
@@ -149,4 +156,4 @@ def _pointer(name: str, kind: str, on_device: bool, value: Any) -> int:
 def _refuse_extras(routine: Routine, arguments: Mapping[str, Any]) -> None:
     for name in arguments.keys() - {parameter[0] for parameter in routine.parameters}:
         if arguments[name] is not None:
-            raise ArgumentError(f"{name} is {arguments[name]!r}; {routine.symbol} has no such parameter")
+            raise ArgumentError(f"{name} is {shown(arguments[name])}; {routine.symbol} has no such parameter")

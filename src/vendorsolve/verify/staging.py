@@ -11,7 +11,7 @@ from ..runtime.plan import Plan
 from .samples import Array, Arrays
 
 POISON = 0xFF  # as floats NaN, and as integers -1
-GUARD = 256  # bytes on either side of a buffer, which stays as aligned as its allocation
+GUARD = 256  # bytes on either side of a buffer and of the workspace
 
 
 def laid_out(buffer: Buffer, image: Array) -> Array:
@@ -28,19 +28,27 @@ def fed_buffer(plan: Plan, name: str) -> Buffer:
 
 
 class Staged:
-    """A plan's buffers and workspace in the device's memory. What no input fills is poison, or None if it may be."""
+    """A plan's buffers and workspace in the device's memory. What no input fills is poison, or None if it may be.
 
-    def __init__(self, device: Device, plan: Plan, inputs: Arrays) -> None:
-        self.memory, self.plan = device.memory, plan
+    If `barely_aligned`, each address has just the alignment that the plan asks for; else that of an allocation.
+    """
+
+    def __init__(self, device: Device, plan: Plan, inputs: Arrays, barely_aligned: bool = False) -> None:
+        self.memory, self.plan, self._barely_aligned = device.memory, plan, barely_aligned
+        self._allocations: list[int] = []
         absent = {b.name for b in plan.buffers if b.optional and not b.is_written and b.name not in inputs}
         self.used = [b for b in plan.buffers if b.access != "unused" and not b.on_host and b.name not in absent]
-        self.blocks = {buffer.name: self.memory.allocate(buffer.nbytes + 2 * GUARD) for buffer in self.used}
-        self.blocks["workspace"] = self.workspace = self.memory.allocate(plan.workspace_bytes)
+        self.blocks = {buffer.name: self._guarded(buffer.nbytes, buffer.alignment) for buffer in self.used}
+        self.workspace = self._guarded(plan.workspace_bytes, 1) + GUARD
         self.addresses: list[Any] = [
             self.blocks[b.name] + GUARD if b in self.used else inputs.get(b.name) for b in plan.buffers
         ]
         self.images: Arrays = {}
         self.load(inputs)
+
+    def _guarded(self, size: int, alignment: int) -> int:
+        self._allocations.append(start := self.memory.allocate(size + 2 * GUARD + 2 * alignment))
+        return start + (alignment - start) % (2 * alignment) * self._barely_aligned
 
     def load(self, inputs: Arrays) -> None:
         self.images = {buffer.name: np.full(buffer.nbytes + 2 * GUARD, POISON, np.uint8) for buffer in self.used}
@@ -72,5 +80,5 @@ class Staged:
         return self
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
-        for address in self.blocks.values():
+        for address in self._allocations:
             self.memory.free(address)

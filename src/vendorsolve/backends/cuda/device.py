@@ -43,6 +43,7 @@ def timings() -> Timings:
 class CudaDevice(GpuDevice):
     kind = "cuda"
     kinds = KINDS
+    runtime = cuda
     install = CUDA_INSTALL
     sparse_alignment = 16  # cuSPARSE 12 loads and stores those in vectors
 
@@ -61,7 +62,7 @@ class CudaDevice(GpuDevice):
         }
         with suppress(UnsupportedError):  # drivers before CUDA 12.3 lack it
             calls["get_capture_id"] = self.step(cuda.stream_get_capture_info, FIRST, SECOND, THIRD, *[None] * 4)
-        return calls | self.common_hooks(cuda)
+        return calls | self.common_hooks()
 
     def read_version(self, library: str) -> tuple[int, ...]:
         parts = {name: ctypes.c_int() for name in (cublas.MAJOR_VERSION, cublas.MINOR_VERSION, cublas.PATCH_LEVEL)}

@@ -4,7 +4,7 @@ import ctypes
 from typing import Any
 
 from ...errors import UnsupportedError
-from ...raw import cublas, cuda, cusolver, cusparse
+from ...raw import cublas, cusolver, cusparse
 from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
 from ...runtime.steps import Address, Argument, Call, Load
@@ -38,7 +38,6 @@ POINTER_MODES = {
 
 
 class CudaRecorder(VendorRecorder):
-    runtime = cuda
     sparse = SparseLibrary("cusparse", "cuSPARSE", cusparse, {**DATA_TYPES, **NARROW_TYPES})
     pointer_modes = POINTER_MODES
 

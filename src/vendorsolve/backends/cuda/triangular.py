@@ -8,7 +8,7 @@ from ..algorithm import Algorithm
 from ..gpu.calls import require_countable
 from ..problems import Syrk, Trsm
 from ..views import triangle
-from ..wrappers import chunked, column_major_syrk, column_major_trsm
+from ..wrappers import chunked, column_major_syrk, column_major_trsm, in_slabs
 from .recorder import SIDE, TRANS, UPLO, CudaRecorder
 
 MOST_BATCHED_COLUMNS = 524_280  # trsmBatched puts 8 right-hand sides in a block, on a grid axis of 65535
@@ -33,14 +33,12 @@ def trsm_batched(p: Trsm, steps: CudaRecorder) -> None:
     require_countable(p.a.span, p.b.span)
     steps.copy(p.b, p.source)
     triangles = steps.pointers(p.a)
-    for first in range(0, p.right_hand_sides, MOST_BATCHED_COLUMNS):
-        count = min(MOST_BATCHED_COLUMNS, p.right_hand_sides - first)
-        b = p.b.block(p.b.rows, count, left=first) if p.left else p.b.block(count, p.b.cols, top=first)
-        with steps.scope():
-            steps.blas(
-                cublas.trsm_batched, p, {"alpha": (p.alpha, p.dtype)}, **trsm_options(p.but(b=b)), A=triangles,
-                B=steps.pointers(b), batchCount=p.batch,
-            )  # fmt: skip
+    for [slab] in in_slabs(steps, MOST_BATCHED_COLUMNS, p.b if p.left else p.b.T):
+        b = slab if p.left else slab.T
+        steps.blas(
+            cublas.trsm_batched, p, {"alpha": (p.alpha, p.dtype)}, **trsm_options(p.but(b=b)), A=triangles,
+            B=steps.pointers(b), batchCount=p.batch,
+        )  # fmt: skip
 
 
 def syrk_blocked(p: Syrk, steps: CudaRecorder) -> None:

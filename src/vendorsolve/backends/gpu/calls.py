@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import UnsupportedError, VendorError
 from ...runtime.builder import make_call
 from ...runtime.dtypes import DType
-from ...runtime.routines import INT_MAX, Dispatcher, parameter_names
+from ...runtime.routines import INT_MAX, Dispatcher, in_order, parameter_names
 from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
 from ..algorithm import require
 from ..problems import Scalar
@@ -40,14 +40,8 @@ class SparseLibrary(NamedTuple):
         return value
 
 
-def in_order(dispatcher: Dispatcher, *arguments: Any, dtype: DType | None = None) -> dict[str, Any]:
-    """Arguments by name, for routines whose vendors agree on all but the parameters' names."""
-    return dict(zip(parameter_names(dispatcher, dtype), arguments, strict=True))
-
-
 class VendorRecorder(GpuRecorder):
     device: GpuDevice
-    runtime: ModuleType
     sparse: ClassVar[SparseLibrary]
     pointer_modes: ClassVar[Mapping[str, tuple[Dispatcher, int, int]]]  # the setter, the host's mode, the device's
 
@@ -56,11 +50,11 @@ class VendorRecorder(GpuRecorder):
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
         kernel = Deferred(partial(self.device.driver.kernel, launch.module, launch.entry), launch.entry, launch.module)
-        shape, start = (*launch.grid, launch.threads, 1, 1, launch.shared_bytes), self.runtime.launch_kernel
+        shape, start = (*launch.grid, launch.threads, 1, 1, launch.shared_bytes), self.device.runtime.launch_kernel
         self.call_packed(start, task, **in_order(start, kernel, *shape, STREAM, PACK_LIST, None))
 
     def clear(self, address: Address, size: int) -> None:
-        self.call_in_order(self.runtime.memset_d8_async, address, 0, size, STREAM)
+        self.call_in_order(self.device.runtime.memset_d8_async, address, 0, size, STREAM)
 
     def call_in_order(self, dispatcher: Dispatcher, *arguments: Argument, dtype: DType | None = None) -> None:
         self.call(dispatcher, dtype, **in_order(dispatcher, *arguments, dtype=dtype))

@@ -1,5 +1,6 @@
 """A GPU of any vendor as a device: its libraries, their handles, and the check of an address."""
 
+import ctypes
 import threading
 import weakref
 from abc import abstractmethod
@@ -8,13 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
-from ...errors import ArgumentError, Error, UnsupportedError
+from ...errors import ArgumentError, Error, UnsupportedError, VendorError, refuse
 from ...runtime import pointers
 from ...runtime.builder import Builder, make_call
 from ...runtime.dtypes import DType
 from ...runtime.libraries import Library
 from ...runtime.pool import FIRST, SECOND, HandleKind, Pool
-from ...runtime.routines import Dispatcher, family_of, parameter_names
+from ...runtime.routines import Dispatcher, family_of, in_order
 from ...runtime.steps import Argument, Call
 from ..device import Device
 from .driver import GpuDriver
@@ -43,6 +44,7 @@ class Token:
 
 class GpuDevice(Device):
     kinds: ClassVar[Mapping[str, Kind]]
+    runtime: ModuleType
     install: ClassVar[str]  # how to get the libraries
 
     def __init__(self, driver: GpuDriver, relaxed_mode: int) -> None:
@@ -59,8 +61,9 @@ class GpuDevice(Device):
     def hooks(self) -> dict[str, Call]:
         """The runtime's calls that runner.h names."""
 
-    def common_hooks(self, runtime: ModuleType) -> dict[str, Call]:
+    def common_hooks(self) -> dict[str, Call]:
         """Those that both vendors' runtimes spell alike."""
+        runtime = self.runtime
         return {
             "is_capturing": self.step(runtime.stream_is_capturing, FIRST, SECOND),
             "swap_capture_mode": self.step(runtime.thread_exchange_stream_capture_mode, FIRST),
@@ -83,12 +86,15 @@ class GpuDevice(Device):
 
     def step(self, dispatcher: Dispatcher, *arguments: Argument) -> Call:
         """A call for the pool, with arguments in the routine's own order."""
-        return make_call(self.library, dispatcher, None, dict(zip(parameter_names(dispatcher), arguments, strict=True)))
+        return make_call(self.library, dispatcher, None, in_order(dispatcher, *arguments))
 
     def call(self, dispatcher: Dispatcher, dtype: DType | None = None, /, **arguments: Any) -> None:
         """Call a vendor's routine now."""
         family = family_of(dispatcher)
         family.call(dtype, arguments, self.library(family.library))
+
+    def _call_in_order(self, dispatcher: Dispatcher, *arguments: Any) -> None:
+        self.call(dispatcher, **in_order(dispatcher, *arguments))
 
     def version(self, library: str) -> tuple[int, ...]:
         """Loads the library, if this is its first use, and tells the pool of its handles."""
@@ -123,15 +129,15 @@ class GpuDevice(Device):
     def _apply(self, handle: int, *settings: Setting | None) -> None:
         for setter, *values in filter(None, settings):
             with suppress(UnsupportedError):  # a library without the setter has no such mode
-                self.call(setter, **dict(zip(parameter_names(setter), (handle, *values), strict=True)))
+                self._call_in_order(setter, handle, *values)
 
     @contextmanager
     def handle(self, library: str, stream: pointers.Stream = None) -> Iterator[int]:
         if not isinstance(library, str) or library not in self.kinds:
-            raise ArgumentError(f"library is {library!r}; it must be one of {', '.join(map(repr, self.kinds))}")
+            raise refuse("library", library, f"one of {', '.join(map(repr, self.kinds))}")
         kind = self.kinds[library]
         with self.borrow(library, pointers.stream_address(stream)) as handle:
-            self._apply(handle, kind.preparation)
+            self._apply(handle, kind.preparation, *kind.defaults)  # a run that failed may have left a mode set
             try:
                 yield handle
             finally:
@@ -144,6 +150,21 @@ class GpuDevice(Device):
         steps.kept.append(token)
         weakref.finalize(token, self.pool.defer, resources.close).atexit = False
         return resources
+
+    def explain(self, error: Exception) -> Exception:
+        """A kernel's fault, in any library, stays with the context, so that even a harmless query then fails."""
+        if not isinstance(error, VendorError):
+            return error
+        try:
+            with self.driver.current():
+                sizes = (ctypes.byref(ctypes.c_size_t()) for _ in range(2))
+                self._call_in_order(self.runtime.mem_get_info, *sizes)
+        except VendorError as lasting:
+            advice = "nothing more can run on it in this process"
+            return VendorError(
+                error.routine, error.status, f"{lasting.status} has killed the context of {self.name}; {advice}"
+            )
+        return error
 
     def wait(self, stream: int | None) -> bool:
         return self.driver.wait(stream)

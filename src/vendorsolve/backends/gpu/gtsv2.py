@@ -4,10 +4,11 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...runtime.routines import in_order
 from ..algorithm import Algorithm, require
 from ..problems import Gtsv
 from ..wrappers import chunked
-from .calls import UNSET, VendorRecorder, in_order, require_countable
+from .calls import UNSET, VendorRecorder, require_countable
 from .recorder import ceil_log
 from .small import views
 from .tridiagonal import OWN

@@ -10,6 +10,7 @@ from ...runtime.steps import Address, Argument
 from ..algorithm import require
 from ..sparse import Spmm, Spmv
 from ..views import View
+from ..wrappers import in_slabs
 from .calls import UNSET, SparseLibrary, VendorRecorder, require_countable
 from .descriptors import Settings, made
 
@@ -112,7 +113,5 @@ def product(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool = Fa
     is_split = isinstance(p.alpha, Address) != isinstance(p.beta, Address)
     require(not (is_split and p.compute == INT32), "integer alpha and beta must be both constant or both on the device")
     require_countable(p.c.cols)
-    for first in range(0, p.c.cols, MOST_COLUMNS):
-        b, c = (view.block(view.rows, min(MOST_COLUMNS, p.c.cols - first), left=first) for view in (p.b, p.c))
-        with steps.scope():
-            multiply(p.but(b=b, c=c), steps, code, needs_analysis)
+    for b, c in in_slabs(steps, MOST_COLUMNS, p.b, p.c):
+        multiply(p.but(b=b, c=c), steps, code, needs_analysis)

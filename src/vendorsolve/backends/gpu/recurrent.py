@@ -11,6 +11,9 @@ from ..algorithm import require
 from ..recurrent import GATES, Network, Rnn
 from .calls import VendorRecorder
 
+# Planning asks about each layer, and describes each sequence; more would take it seconds.
+MOST_LAYERS, MOST_SEQUENCES = 256, 1 << 20
+
 
 @contextmanager
 def when_changed(steps: VendorRecorder, take: Dispatcher, memo: Address, **arguments: Argument) -> Iterator[None]:
@@ -52,6 +55,8 @@ def sequence_widths(net: Network) -> dict[str, int]:
 
 
 def require_countable_tensors(net: Network, library: str) -> None:
+    for name, size, most in (("num_layers", net.num_layers, MOST_LAYERS), ("batch", net.batch, MOST_SEQUENCES)):
+        require(size <= most, f"{name} is {size}; a network takes at most {most}")
     widest = max(net.input_size, len(GATES[net.cell]) * net.hidden_size * net.directions)
     elements = widest * max(net.batch * max(net.max_length, net.num_layers), net.hidden_size, net.num_layers)
     require(elements <= INT_MAX, f"a tensor has {elements} elements; {library} takes at most {INT_MAX}")

@@ -42,6 +42,7 @@ ALGORITHMS = {
 class HipDevice(GpuDevice):
     kind = "hip"
     kinds = KINDS
+    runtime = hip
     install = ROCM_INSTALL
     trusts_own_kernels = False  # they have not run on AMD hardware
 
@@ -49,7 +50,7 @@ class HipDevice(GpuDevice):
         super().__init__(driver, hip.hipStreamCaptureModeRelaxed)
 
     def hooks(self) -> dict[str, Call]:
-        return self.common_hooks(hip) | {
+        return self.common_hooks() | {
             "get_context": self.step(hip.get_device, FIRST),
             "push_context": self.step(hip.set_device, self.index),
             "pop_context": self.step(hip.set_device, SECOND),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import UnsupportedError, VendorError
-from ...raw import hip, hipsparse, rocblas
+from ...raw import hipsparse, rocblas
 from ...runtime.builder import ALIGNMENT, make_call
 from ...runtime.dtypes import NAMES, DType
 from ...runtime.routines import Dispatcher, family_of
@@ -47,7 +47,6 @@ def strided(name: str, view: View | None) -> dict[str, Argument]:
 
 
 class HipRecorder(VendorRecorder):
-    runtime = hip
     sparse = SparseLibrary("hipsparse", "hipSPARSE", hipsparse, DATA_TYPES)
     pointer_modes = POINTER_MODES
 

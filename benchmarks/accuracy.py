@@ -1,0 +1,82 @@
+"""The worst of LAPACK's test ratios, for each operation, algorithm and dtype: `python -m benchmarks.accuracy`."""
+
+import argparse
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import vendorsolve as vs
+from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.verify.staging import Staged
+
+from .cases import DTYPES
+from .matrices import inputs_of
+
+RESULTS = Path(__file__).parent / "results" / "accuracy.json"
+SQUARE, OBLONG = [(3,), (13,), (32,), (70,)], [(3, 3), (13, 6), (7, 20), (32, 32), (70, 41)]
+SOLVES = [(3, 3), (13, 1), (32, 32), (70, 41)]
+SIZES = {
+    "getrf": OBLONG, "getrs": SOLVES, "potrf": SQUARE, "potrs": SOLVES, "trsm": SOLVES, "syrk": OBLONG, "geqrf": OBLONG,
+    "orgqr": [(3, 3, 3), (32, 32, 32), (70, 41, 41)], "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "qr": OBLONG,
+    "syevd": SQUARE, "sytrd": SQUARE, "gesvd": OBLONG, "geev": [(3,), (13,), (20,)], "gtsv": [*SOLVES, (600, 1)],
+}  # fmt: skip
+
+
+def lapacks_ratio(operation, inputs, outputs):
+    """`residual` is in n ulp. LAPACK's tests of linear equations count in half ulps, and some do not divide by n."""
+    n = max(max(values.shape[1:], default=1) for values in inputs.values())
+    scale = {"getrs": 2 * n, "potrs": 2 * n, "trsm": 2 * n, "gtsv": 2 * min(n, 100), "geev": n}
+    scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr"), 2)
+    is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
+    return np.inf if is_reported else scale.get(operation, 1) * residual(operation, inputs, outputs, {})
+
+
+def worst_ratios(device, operation, dtype, skipped=()):
+    """For each algorithm, the worst ratio and where it was."""
+    planner, worst = getattr(vs, operation), {}
+    for sizes in SIZES[operation]:
+        names, inputs = inputs_of(operation, dtype, sizes)
+        for algorithm in vs.algorithms(planner, device, dtype, *sizes, batch=len(names)):
+            if algorithm in skipped:
+                continue
+            with Staged(
+                device, planner(device, dtype, *sizes, batch=len(names), algorithm=algorithm), inputs
+            ) as staged:
+                staged.run()
+                outputs = staged.outputs()
+            for at, family in enumerate(names):
+                member = ({name: values[at : at + 1] for name, values in side.items()} for side in (inputs, outputs))
+                found = lapacks_ratio(operation, *member), f"{family}, {'x'.join(map(str, sizes))}"
+                worst[algorithm] = max(worst.get(algorithm, found), found)
+    return worst
+
+
+def table(results):
+    lines = [f"| device | operation | algorithm | {' | '.join(DTYPES.values())} |", "|---|---|---|--:|--:|--:|--:|"]
+    for row, ratios in results.items():
+        cells = [f"{ratio:.1f}{' **missed**' * (ratio > LIMIT)}" for ratio in ratios]
+        lines.append(f"| {' | '.join([*row.split(), *cells])} |")
+    return "\n".join(lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    parser.add_argument("--output", type=Path, default=RESULTS)
+    output, results = parser.parse_args().output, {}
+    for device in dict.fromkeys((vs.device(), vs.device("cpu"))):
+        requests = [(op, dtype) for op in SIZES if (device.kind, op) != ("hip", "geev") for dtype in DTYPES.values()]
+        with ThreadPoolExecutor(8) as pool:
+            found = pool.map(lambda request, device=device: worst_ratios(device, *request), requests)
+        for (operation, dtype), worst in zip(requests, found, strict=True):
+            for algorithm, (ratio, where) in worst.items():
+                results.setdefault(f"{device.kind} {operation} {algorithm}", []).append(round(ratio, 2))
+                if ratio > LIMIT:
+                    print(f"{device.kind} {operation} {dtype} {algorithm}: {ratio:.3g} at {where}")
+    output.write_text("{\n" + ",\n".join(f'"{row}": {json.dumps(results[row])}' for row in sorted(results)) + "\n}\n")
+    print(f"the worst of {4 * len(results)} is {max(map(max, results.values()))}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""LAPACK's families of test matrices, and each operation's inputs from them."""
+
+import numpy as np
+import scipy.linalg
+
+from vendorsolve.verify.samples import Sampler, adjoint
+
+NEED_FULL_RANK = ("getrs", "potrf", "potrs", "trsm", "gtsv")
+LONGEST_TRIDIAGONAL = 75
+
+
+def families(dtype, m, n, kind, seed=0):
+    """By name, in double precision. `kind` is "general", "hermitian" or "definite"."""
+    limits, k = np.finfo(dtype), min(m, n)
+    eps, ramp = float(limits.eps) / 2, np.linspace(0, 1, k)
+    sampler = Sampler(np.promote_types(dtype, float), 1, seed)
+
+    def with_spectrum(values):
+        u, v = (np.linalg.qr(sampler.normal(side, k)[0])[0] for side in (m, n))
+        if kind == "general":
+            return u * values @ adjoint(v)
+        a = u * (values if kind == "definite" else values * (-1) ** np.arange(k)) @ adjoint(u)
+        return (a + adjoint(a)) / 2
+
+    def conditioned(number):
+        return with_spectrum(number**-ramp)
+
+    small = 0.25 * float(limits.smallest_normal) / eps
+    rows, cols = (eps ** (np.linspace(0, 0.5, side)) for side in (m, n))
+    return {
+        "diagonal": np.eye(m, n) * 2 ** -np.linspace(0, 1, n),
+        "condition 2": conditioned(2),
+        "condition √(0.1/ε)": conditioned((0.1 / eps) ** 0.5),
+        "condition 0.1/ε": conditioned(0.1 / eps),
+        "graded": rows[:, None] * conditioned(2) * cols,
+        "clustered": with_spectrum(np.where(ramp < 0.5, 1, 1e-3) * (1 + 10 * eps * ramp)),
+        "rank-deficient": with_spectrum(1.0 * (ramp < 0.5)),
+        "near underflow": conditioned(2) * small,
+        "near overflow": conditioned(2) / small,
+    }
+
+
+def inputs_of(operation, dtype, sizes):
+    """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
+    order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
+    kind = {"potrf": "definite", "potrs": "definite", "syevd": "hermitian", "sytrd": "hermitian"}
+    shape = sizes[:2] if operation in ("getrf", "geqrf", "qr", "gesvd", "orgqr", "syrk") else (order, order)
+    named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
+    if operation in NEED_FULL_RANK:
+        del named["rank-deficient"]
+    a = np.array(list(named.values())).astype(dtype)
+    x = Sampler(np.dtype(dtype), len(a), 1).normal(order, sizes[1] if len(sizes) > 1 else 1)
+
+    def each(function, **options):
+        return [np.array(parts) for parts in zip(*(function(matrix, **options) for matrix in a), strict=True)]
+
+    if operation == "getrs":
+        lu, piv = each(scipy.linalg.lu_factor)
+        inputs = {"a": lu, "ipiv": piv + 1, "b": a @ x}
+    elif operation == "potrs":
+        inputs = {"a": np.linalg.cholesky(a), "b": a @ x}
+    elif operation == "trsm":
+        triangles = adjoint(np.linalg.qr(a, "r"))
+        inputs = {"a": triangles, "b": triangles @ x}
+    elif operation in ("orgqr", "ormqr"):
+        packed, tau = np.linalg.qr(a, "raw")
+        inputs = {"a": packed.swapaxes(1, 2), "tau": tau} | ({"c": a @ x} if operation == "ormqr" else {})
+    elif operation == "syrk":  # a product has the square of its factors' size
+        root = a / np.sqrt(np.abs(a).max(axis=(1, 2), keepdims=True))
+        inputs = {"a": root, "c": np.zeros((len(a), order, order), dtype)}
+    elif operation == "gtsv":  # a long system is copies of a short one
+        banded = np.array([np.triu(np.tril(scipy.linalg.hessenberg(matrix), 1), -1) for matrix in a])
+        dl, d, du = (np.diagonal(np.roll(banded, -offset, 2), 0, 1, 2) for offset in (-1, 0, 1))
+        short = {"dl": dl, "d": d, "du": du, "b": banded @ x}
+        inputs = {name: np.concatenate([values] * (sizes[0] // order), axis=1) for name, values in short.items()}
+    else:
+        inputs = {"a": a}
+    return list(named), inputs
