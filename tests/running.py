@@ -12,7 +12,7 @@ from . import rocm
 from .simulator import SimulatedDevice
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
-OWN_KERNELS = ("small", "partitioned")
+OWN_KERNELS = ("small", "panels", "partitioned")
 LARGEST_POISONED = 32 << 20
 
 

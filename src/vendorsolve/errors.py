@@ -1,5 +1,6 @@
 """What vendorsolve raises. A singular or non-converged matrix is no error: it is reported in `info`."""
 
+import re
 import reprlib
 
 _SHORT = reprlib.Repr()
@@ -40,7 +41,7 @@ def shown(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return f"about {'-' * (value < 0)}2**{value.bit_length()}"
     try:
-        return _SHORT.repr(value)
+        return re.sub(r"\n\s*", " ", _SHORT.repr(value))
     except ValueError:
         return f"a huge {type(value).__name__}"
 

@@ -20,7 +20,7 @@ from ..ops.test_rnn import DEEP, RAGGED, SIZES
 from ..ops.test_values import batch_of, spectra, unitary
 from ..rocm import dense, recurrent, runtime
 from ..rocm.machine import machine
-from ..running import assert_right, results, run, sample
+from ..running import OWN_KERNELS, assert_right, results, run, sample
 
 
 def routines(plan):
@@ -85,7 +85,7 @@ def test_hip_pythons_pointers_and_streams_are_taken_as_they_are(fake_rocm, monke
 @pytest.mark.parametrize("operation", ["getrf", "potrs", "gesvd", "gtsv"])
 def test_own_kernels_are_chosen_only_when_asked_for(fake_rocm, monkeypatch, operation):
     sizes, planner = (13, 1) if operation == "gtsv" else middling(operation), getattr(vs, operation)
-    assert vs.algorithms(planner, fake_rocm, "float32", *sizes)[-1] == "small"
+    assert vs.algorithms(planner, fake_rocm, "float32", *sizes)[-1] in OWN_KERNELS
     assert planner(fake_rocm, "float32", *sizes).algorithm != "small"
     named = planner(fake_rocm, "float32", *sizes, batch=9, algorithm="small")
     monkeypatch.setenv("VENDORSOLVE_KERNELS", "1")

@@ -24,6 +24,7 @@ def requests():
     yield "getrs", "float64", (160, 70), "small", {"trans": "T"}
     yield "sytrd", "complex128", (125,), "small", {}
     yield from (("gtsv", "complex64", (m, 2), "small", {}) for m in (1, 5, 300))
+    yield from (("getrf", "complex128", sizes, "panels", {}) for sizes in ((21, 40), (70, 41), (600, 19)))
     yield "gtsv", "float32", (18_000, 2), "partitioned", {}
     # The helpers
     yield "gtsv", "float32", (2, 2), "pivoting", {}

@@ -34,6 +34,7 @@ def a_module_of_each_source(limits, dtype, size):
     for operation in SMALL:
         getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
+    vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")
     vs.to_dense(stand_in, dtype, vs.Csr(2, 2, 2))
@@ -73,5 +74,5 @@ def test_wavefronts_of_64_with_little_shared_memory(device, operation):
 def test_matrices_that_registers_hold_and_no_tile_does(device, operation):
     other = SimulatedDevice(Limits(wave=32, shared_bytes=10 << 10, registers=65536), runs_kernels=True)
     sizes = {"potrf": (70,), "getrs": (40, 70), "ormqr": (70, 70, 9)}.get(operation, (70, 41))
-    [(plan, _)] = solved(other, operation, sample(operation, "float32", sizes, 2), sizes, source="C")
+    (plan, _), *_ = solved(other, operation, sample(operation, "float32", sizes, 2), sizes, source="C")
     assert "STAGED=0" in plan.explain()

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 import vendorsolve as vs
 from vendorsolve.backends import wrappers
@@ -65,7 +66,9 @@ def test_chunks_cover_the_batch(real_device, monkeypatch, operation, budget):
 def whole_batch_plans(gpu, operation, sizes, batch):
     """One matrix at a time would take minutes."""
     every = plans(gpu, operation, "float32", sizes, batch=batch)
-    return [plan for plan in every if plan.algorithm in ("small", "householder") or "batched" in plan.algorithm]
+    return [
+        plan for plan in every if plan.algorithm in ("small", "panels", "householder") or "batched" in plan.algorithm
+    ]
 
 
 @pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"geev"} | {"gtsv"}))
@@ -119,6 +122,18 @@ def test_the_largest_matrices_in_registers(device, operation, dtype):
     sizes = (157, 157)[: len(middling(operation))]
     checked = solved(device, operation, sample(operation, dtype, sizes, 2), sizes)
     assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "m", "n"), [("float32", 33, 300), ("float32", 2100, 17), ("float64", 1024, 40), ("complex128", 1000, 19)]
+)
+def test_lu_by_panels_of_each_shape_takes_lapacks_pivots(device, dtype, m, n):
+    inputs = sample("getrf", dtype, (m, n), 2)
+    inputs["a"][1, :, 16] = 0
+    for plan, outputs in results(device, "getrf", inputs):
+        assert outputs.pop("info").tolist() == [0, 17], plan
+        assert_right("getrf", plan, inputs, outputs)
+        assert (outputs["ipiv"][0] == scipy.linalg.lu_factor(inputs["a"][0])[1] + 1).all(), plan
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])

@@ -3,6 +3,7 @@
 import gc
 import mmap
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -141,12 +142,15 @@ def test_a_thousand_short_lived_threads_and_streams(hardware):
 
 
 @pytest.mark.parametrize("holder", ["stream", "graph"])
-@pytest.mark.parametrize("operation", ["getrf", "potrf", "geqrf", "syevd", "spmv"])
-def test_a_plan_may_be_dropped_while_its_work_waits(gpu, operation, holder):
+@pytest.mark.parametrize(
+    ("operation", "algorithm"),
+    [("getrf", "blocked64"), ("potrf", "small"), ("geqrf", "blocked"), ("syevd", "batched"), ("spmv", "balanced")],
+)
+def test_a_plan_may_be_dropped_while_its_work_waits(gpu, operation, algorithm, holder):
     is_sparse = operation == "spmv"
-    sizes = sparse.sizes(operation, 200, 1) if is_sparse else square(operation, 200)
+    sizes = sparse.sizes(operation, 200, 1) if is_sparse else square(operation, 32)
     inputs = sparse.inputs(operation, np.dtype(float), 200, 1) if is_sparse else sample(operation, float, sizes, 3)
-    options = {"capturable": True} | ({} if is_sparse else {"batch": 3, "source": "C"})
+    options = {"algorithm": algorithm} | ({} if is_sparse else {"batch": 3, "source": "C"})
     planner = getattr(vs, operation)
     with Staged(gpu, planner(gpu, float, *sizes, **options), inputs) as staged, new_stream(gpu) as stream:
         named = dict(zip((buffer.name for buffer in staged.plan.buffers), staged.addresses, strict=True))
@@ -156,8 +160,8 @@ def test_a_plan_may_be_dropped_while_its_work_waits(gpu, operation, holder):
         staged.load(inputs)
 
         def drop():
-            doomed.clear()
-            gc.collect()
+            program = weakref.ref(doomed.pop()._program)
+            assert program() is None
             return [np.full(size, 0xFF, np.uint8) for size in range(16, 4096, 16)]  # over whatever was freed
 
         if holder == "stream":

@@ -21,6 +21,7 @@ FOR_REALS(X, copysign, (X x, X y), x, y)
 FOR_REALS(X, fabs, (X x), x)
 FOR_REALS(X, fma, (X x, X y, X z), x, y, z)
 FOR_REALS(int, ilogb, (X x), x)
+#define nan __builtin_nan
 FOR_REALS(X, rint, (X x), x)
 FOR_REALS(X, scalbn, (X x, int by), x, by)
 FOR_REALS(X, sqrt, (X x), x)

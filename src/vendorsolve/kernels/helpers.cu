@@ -169,3 +169,14 @@ HELPER(equilibrate, Equilibrate) {
         UNROLL for (int part = 0; part < 4; part++) if (part == 3 || j == 0) t.to[part](b, i, j) = row.at[part] * scale;
     });
 }
+
+// b becomes b - A x, for a tridiagonal A.
+struct Remainder { Region region; View<T> dl, d, du, x, b; };
+HELPER(take_remainder, Remainder) {
+    auto load = [&](i64 b, i64 i, i64 j) {
+        T sum = plus_product(t.b(b, i, j), -t.d(b, i), t.x(b, i, j));
+        if (i) sum = plus_product(sum, -t.dl(b, i), t.x(b, i - 1, j));
+        return i + 1 < t.region.rows ? plus_product(sum, -t.du(b, i), t.x(b, i + 1, j)) : sum;
+    };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, T sum) { t.b(b, i, j) = sum; });
+}

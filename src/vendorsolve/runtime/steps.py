@@ -75,6 +75,7 @@ class Deferred(NamedTuple):
         return f"{self.label} of {self.origin}"
 
 
+ZERO = Address(lib.VS_BASE_ZERO, "0")  # stepping it makes a number that follows a repeat
 STREAM = Address(lib.VS_BASE_STREAM, "stream")
 PACK = Address(lib.VS_BASE_PACK, "&pack")
 PACK_LIST = Address(lib.VS_BASE_PACK_LIST, "&&pack")

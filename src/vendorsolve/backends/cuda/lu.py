@@ -4,6 +4,7 @@ from ...raw import cublas, cusolver
 from ..algorithm import Algorithm, require
 from ..gpu.calls import require_countable
 from ..gpu.guards import balanced
+from ..gpu.panels import PANELS
 from ..problems import Getrf, Getrs
 from ..recorder import packed
 from ..wrappers import chunked
@@ -74,6 +75,7 @@ def getrs_batched(p: Getrs, steps: CudaRecorder) -> None:
 
 ALGORITHMS = {
     "getrf": (
+        PANELS,
         Algorithm("blocked", chunked(getrf_blocked)),
         Algorithm("blocked64", chunked(getrf_blocked64)),
         Algorithm("batched", chunked(getrf_batched)),

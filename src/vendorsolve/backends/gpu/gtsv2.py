@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from ...runtime.routines import in_order
 from ..algorithm import Algorithm, require
 from ..problems import Gtsv
+from ..views import ALL
 from ..wrappers import chunked
 from .calls import UNSET, VendorRecorder, require_countable
 from .recorder import ceil_log
@@ -40,9 +41,21 @@ def call(name: str, p: Gtsv, steps: VendorRecorder, before: list[int], after: li
 
 
 def pivoting(p: Gtsv, steps: VendorRecorder) -> None:
-    """gtsv2 of cuSPARSE 12.6 is silently wrong on some systems of 2000 or 3000 rows, so it gets a power of two."""
-    with as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p, steps.each(p) as p:
-        call("gtsv2", p, steps, [p.b.cols], [p.b.ld])
+    """gtsv2 of cuSPARSE 12.6 is silently wrong on some systems of 2000 or 3000 rows, so it gets a power of two.
+
+    It pivots only within parts of the system, which can leave residuals of 100 ulps. One refinement mends that.
+    """
+
+    def solve(p: Gtsv) -> None:
+        with steps.each(p) as p:
+            call("gtsv2", p, steps, [p.b.cols], [p.b.ld])
+
+    with as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p:
+        steps.copy(remainder := steps.like(p.b), p.b)
+        solve(p)
+        steps.helper("take_remainder", remainder, **views(dl=p.dl, d=p.a, du=p.du, x=p.b, b=remainder))
+        solve(p.but(b=remainder))
+        steps.update(p.b, ALL, remainder, 1, 1, hermitian=False)
 
 
 def cyclic(p: Gtsv, steps: VendorRecorder) -> None:

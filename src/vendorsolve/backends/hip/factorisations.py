@@ -6,6 +6,7 @@ from ..algorithm import Algorithm
 from ..composites import QR, staged_ormqr
 from ..gpu.calls import require_countable
 from ..gpu.guards import balanced, lower_potrf, scaled_geqrf
+from ..gpu.panels import PANELS
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
 from ..recorder import packed
 from ..views import View
@@ -100,7 +101,7 @@ def ormqr(p: Ormqr, steps: HipRecorder) -> None:
 
 
 ALGORITHMS = {
-    "getrf": (Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
+    "getrf": (PANELS, Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
     "getrs": (Algorithm("batched", chunked(getrs)), Algorithm("batched64", chunked(getrs64))),
     "potrf": (Algorithm("batched", chunked(potrf)),),
     "potrs": (Algorithm("batched", chunked(potrs)),),
