@@ -48,16 +48,17 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("cases", nargs="*", help='names such as "potrf f64 100x48x48" (default: all with a target)')
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
-    parser.add_argument("--sweep", type=int, nargs="+", metavar="N", help="sweep these orders instead")
+    parser.add_argument("--sweep", type=int, nargs="*", metavar="N", help="run the sweep instead, or only these orders")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seconds", type=float, default=0.25, help="to spend timing each case in each library")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
     parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
 
-    names = options.cases or (sweep(options.sweep) if options.sweep else TARGETS)
+    is_sweep = options.sweep is not None
+    names = options.cases or (sweep(options.sweep) if is_sweep else TARGETS)
     names = [name for name in names if re.search(options.match, name)]
-    reports = run_workers([*options.peers, "vendorsolve", *["linalg"] * (not options.sweep)], names, options.seconds)
+    reports = run_workers([*options.peers, "vendorsolve", *["linalg"] * (not is_sweep)], names, options.seconds)
     for name, ms in reports.get("linalg", {"cases": {}})["cases"].items():
         reports["vendorsolve"]["cases"][name] |= {"linalg_ms": ms} if ms else {}
     versions = {name: version for side in reports.values() for name, version in side["versions"].items()}
@@ -66,16 +67,16 @@ def main():
         for name, record in reports["vendorsolve"]["cases"].items()
     }
     results = {"device": versions.pop("GPU", None), "versions": versions, "commit": options.commit, "cases": cases}
-    is_whole = not (options.cases or options.match) and len(options.peers) == len(PEERS)
-    if output := options.output or (is_whole and (report.SWEEP if options.sweep else report.LATEST)):
+    is_whole = not (options.cases or options.match or options.sweep) and len(options.peers) == len(PEERS)
+    if output := options.output or (is_whole and (report.SWEEP if is_sweep else report.LATEST)):
         kept = json.loads(output.read_text()) if output.exists() and not is_whole else {}
         if kept.get("device") == results["device"]:
             results |= {
-                "commit": " ".join(filter(None, (kept["commit"], options.commit))),
+                "commit": " ".join(dict.fromkeys(f"{kept['commit'] or ''} {options.commit or ''}".split())),
                 "cases": kept["cases"] | cases,
             }
         report.save(results, output)
-    print(report.sweep_summary(results) if options.sweep else report.table(results))
+    print(report.sweep_summary(results) if is_sweep else report.table(results))
     return any("error" in record for record in cases.values())
 
 

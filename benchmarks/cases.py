@@ -1,6 +1,6 @@
 """What is timed. A case is named "operation dtype batchxmxn", or "operation dtype poissonSIDExCOLUMNS"."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +66,8 @@ LINALG_SLACK = 1.05  # how much longer than the fastest peer `vendorsolve.linalg
 # Factor, then solve for one right-hand side.
 SOLVES = {"lu_solve": ("getrf", "getrs"), "cholesky_solve": ("potrf", "potrs")}
 
-SWEPT = ("getrf", "potrf", "trsm", "qr", "syevd", "gesvd", "sytrd")
+SWEPT = ("getrf", "potrf", "trsm", "qr", "syevd", "gesvd", "sytrd", *SOLVES)
+EDGES = (1, 2, 3, 5, 9, 12, 17, 24, 33, 48, 65, 96, 129, 160)  # most are just past where the own kernels change shape
 SWEEP_TARGET = 0.95
 SWEEP_ELEMENTS = 1 << 21  # in the sweep's largest batch
 LOOPED_BATCH = 48  # where the peers take milliseconds for each matrix
@@ -110,10 +111,17 @@ class Case(NamedTuple):
         return inputs
 
 
-def sweep(orders: Iterable[int]) -> Iterator[str]:
-    """Each order in every dtype: alone, in a small batch, and in one that fills the card."""
-    for operation in SWEPT:
-        for n in orders:
-            is_looped = operation == "sytrd" or (operation == "gesvd" and n > 32)
-            full = LOOPED_BATCH if is_looped else min(SWEEP_ELEMENTS // n**2, 512 if operation == "qr" else 8192)
-            yield from (f"{operation} {dtype} {batch}x{n}x{n}" for dtype in DTYPES for batch in (1, 8, full))
+def variants(operation: str, n: int) -> list[str]:
+    """Every dtype: alone, in a small batch, and in one that fills the card."""
+    is_looped = operation == "sytrd" or (operation == "gesvd" and n > 32)
+    full = LOOPED_BATCH if is_looped else min(SWEEP_ELEMENTS // n**2, 512 if operation == "qr" else 8192)
+    return [f"{operation} {dtype} {batch}x{n}x{n}" for dtype in DTYPES for batch in (1, 8, full)]
+
+
+def sweep(orders: Sequence[int]) -> Iterator[str]:
+    """Every variant of these orders. Without any: every variant at the edges, and one, in turn, at each other order."""
+    for offset, operation in enumerate(SWEPT):
+        for n in orders or range(1, EDGES[-1] + 1):
+            every = variants(operation, n)
+            is_whole = orders or (n in EDGES and operation not in SOLVES)
+            yield from every if is_whole else [every[(5 * n + offset) % len(every)]]

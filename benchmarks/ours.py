@@ -60,13 +60,7 @@ class Ours:
             if case.is_sparse:
                 values, rows, cols, *dense = stages[0].addresses
                 stages[0].plan, stages[0].addresses = plans[0].bind(rows=rows, cols=cols), [values, *dense]
-
-            def run_and_wait():
-                for stage in stages:
-                    stage.run()
-                self.synchronize(0)
-
-            record["ms"] = median_ms(run_and_wait, seconds)
+            record["ms"] = self.time(stages, seconds)
             outputs = {name: values for stage in stages for name, values in stage.outputs().items()}
             if case.n <= SMALL_ORDER and case.batch > 1:
                 record["copy_ms"] = self.copy_ms(next(iter(inputs.values())).nbytes, seconds)
@@ -75,6 +69,14 @@ class Ours:
             return record, inputs, outputs
         checked = np.unique(np.linspace(0, case.batch - 1, MOST_CHECKED).astype(int))
         return record, *({name: values[checked] for name, values in side.items()} for side in (inputs, outputs))
+
+    def time(self, stages, seconds):
+        def run_and_wait():
+            for stage in stages:
+                stage.run()
+            self.synchronize(0)
+
+        return median_ms(run_and_wait, seconds)
 
     def copy_ms(self, size, seconds):
         both = self.gpu.memory.allocate(2 * size)

@@ -73,13 +73,7 @@ def our_record(side, case, seconds):
         stack.enter_context(side.gpu.driver.current())
         stages = [stack.enter_context(Staged(side.gpu, *pair)) for pair in zip(plans, inputs, strict=False)]
         stages[-1].share(stages[0])
-
-        def run_and_wait():
-            for stage in stages:
-                stage.run()
-            side.synchronize(0)
-
-        record = {"algorithm": plans[0].algorithm, "ms": median_ms(run_and_wait, seconds)}
+        record = {"algorithm": plans[0].algorithm, "ms": side.time(stages, seconds)}
         y, last = stages[0].outputs()["y"], stages[-1].outputs()
     gradients = {"x": last["dx"], **vs.unpack_weights(net.weight_layout, last["dweights"])} if case.trains else {}
     record["residual"] = recurrent.residual({"x": x, **parameters}, y, dy, gradients)

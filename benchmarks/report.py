@@ -1,15 +1,16 @@
-"""Tables and a plot from the results. Run as a module, it rewrites those of docs/performance.md."""
+"""Tables and a plot from the results. Run as a module, it rewrites those in docs/."""
 
 import json
-import re
 import statistics
 from pathlib import Path
 
+from . import accuracy
 from .cases import DTYPES, LINALG_SLACK, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
 LATEST, SWEEP = HERE / "results" / "latest.json", HERE / "results" / "sweep.json"
-PAGE = HERE.parent / "docs" / "performance.md"
+DOCS = HERE.parent / "docs"
+BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 or 8", range(9)))
 
 
 def rounded(value):
@@ -85,15 +86,13 @@ def plot(results, path):
 
     points = {Case.named(name): ratio for name, ratio in speedups(results).items()}
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed", "font.size": 8})
-    canvas, axes = plt.subplots(2, 4, figsize=(11, 5), sharex=True, sharey=True, layout="constrained")
+    canvas, axes = plt.subplots(2, 5, figsize=(13, 5), sharex=True, sharey=True, layout="constrained")
     for axis, operation in zip(axes.flat, SWEPT, strict=False):
         for color, (label, dtype) in enumerate(DTYPES.items()):
-            own = sorted(
-                (c.batch, c.n, ratio) for c, ratio in points.items() if (c.operation, c.dtype) == (operation, dtype)
-            )
-            for ordered, style, kind in ((own, "-", "largest batch"), (own[::-1], ":", "one matrix")):
-                line = sorted({n: ratio for _, n, ratio in ordered}.items())
-                axis.plot(*zip(*line, strict=True), style, color=f"C{color}", label=f"{label}, {kind}")
+            own = [(c, ratio) for c, ratio in points.items() if (c.operation, c.dtype) == (operation, dtype)]
+            for marker, kind, batches in BATCH_KINDS:
+                shown = [(case.n, ratio) for case, ratio in own if case.batch in batches]
+                axis.plot(*zip(*shown, strict=True), marker, color=f"C{color}", markersize=3, label=f"{label}, {kind}")
         axis.axhline(1, color="black", linewidth=0.5)
         axis.set(title=operation, xscale="log", yscale="log")
         axis.xaxis.set_major_formatter("{x:g}")
@@ -105,14 +104,25 @@ def plot(results, path):
     canvas.savefig(path, metadata={"Date": None})
 
 
-def rendered_page():
-    page = PAGE.read_text()
-    for marker, render, path in (("cases", table, LATEST), ("sweep", sweep_summary, SWEEP)):
-        body = render(json.loads(path.read_text()))
-        page = re.sub(f"(<!-- {marker} -->\n).*?(<!-- end -->)", rf"\g<1>{body}\n\g<2>", page, flags=re.S)
-    return page
+def sections():
+    """The generated parts of the docs, by page and marker."""
+    return {
+        ("performance.md", "cases"): table(json.loads(LATEST.read_text())),
+        ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),
+        ("reliability.md", "accuracy"): accuracy.table(json.loads(accuracy.RESULTS.read_text())),
+    }
+
+
+def with_sections(bodies):
+    """The text that each page should have."""
+    pages = {}
+    for (name, marker), body in bodies.items():
+        before, rest = pages.get(DOCS / name, (DOCS / name).read_text()).split(f"<!-- {marker} -->\n")
+        pages[DOCS / name] = f"{before}<!-- {marker} -->\n{body}\n{rest[rest.index('<!-- end -->') :]}"
+    return pages
 
 
 if __name__ == "__main__":
-    PAGE.write_text(rendered_page())
-    plot(json.loads(SWEEP.read_text()), PAGE.with_name("speedup.svg"))
+    for path, text in with_sections(sections()).items():
+        path.write_text(text)
+    plot(json.loads(SWEEP.read_text()), DOCS / "speedup.svg")

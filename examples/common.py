@@ -1,4 +1,4 @@
-"""What the examples share: reading a matrix, and memory, which on a GPU comes from cuda-python."""
+"""What the examples share: reading a matrix, and memory, which on a GPU comes from cuda-python or hip-python."""
 
 import sys
 from contextlib import ExitStack
@@ -27,13 +27,19 @@ class HostMemory(ExitStack):
         return np.frombuffer(self.blocks[address], dtype, count)
 
 
-class CudaMemory(ExitStack):
-    def __init__(self, index: int) -> None:
-        from cuda.bindings import driver
-
+class GpuMemory(ExitStack):
+    def __init__(self, device: vs.Device) -> None:
         super().__init__()
-        self.driver = driver
-        self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self.call("cuDeviceGet", index)))
+        if device.kind == "cuda":
+            from cuda.bindings import driver
+
+            self.driver, self.prefix, self.allocate, self.free = driver, "cu", "cuMemAlloc", "cuMemFree"
+            self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self.call("cuDeviceGet", device.index)))
+        else:
+            from rocm.bindings import hip
+
+            self.driver, self.prefix, self.allocate, self.free = hip, "hip", "hipMalloc", "hipFree"
+            self.call("hipSetDevice", device.index)
 
     def call(self, routine: str, *arguments):
         status, *results = getattr(self.driver, routine)(*arguments)
@@ -42,8 +48,8 @@ class CudaMemory(ExitStack):
         return results[0] if results else None
 
     def reserve(self, size: int):
-        pointer = self.call("cuMemAlloc", size + 1)
-        self.callback(self.call, "cuMemFree", pointer)
+        pointer = self.call(self.allocate, size + 1)
+        self.callback(self.call, self.free, pointer)
         return pointer
 
     def put(self, data: bytes):
@@ -52,17 +58,17 @@ class CudaMemory(ExitStack):
         return pointer
 
     def write(self, pointer, data: bytes) -> None:
-        self.call("cuMemcpyHtoD", pointer, data, len(data))
+        self.call(f"{self.prefix}MemcpyHtoD", pointer, data, len(data))
 
     def get(self, pointer, dtype: np.dtype, count: int) -> np.ndarray:
         """Waits for the default stream."""
         values = np.empty(count, dtype)
-        self.call("cuMemcpyDtoH", values.ctypes.data, pointer, values.nbytes)
+        self.call(f"{self.prefix}MemcpyDtoH", values.ctypes.data, pointer, values.nbytes)
         return values
 
 
-def memory_of(device: vs.Device) -> HostMemory | CudaMemory:
-    return CudaMemory(device.index) if device.kind == "cuda" else HostMemory()
+def memory_of(device: vs.Device) -> HostMemory | GpuMemory:
+    return HostMemory() if device.kind == "cpu" else GpuMemory(device)
 
 
 def read_square(path: str):

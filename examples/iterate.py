@@ -12,7 +12,8 @@ import scipy.sparse
 from common import memory_of, read_square
 
 import vendorsolve as vs
-from vendorsolve.raw import cblas, cublas
+
+BLAS = {"cpu": "cblas", "cuda": "cublas", "hip": "rocblas"}
 
 
 class Vectors:
@@ -20,7 +21,8 @@ class Vectors:
 
     def __init__(self, device: vs.Device, memory, dtype: np.dtype, n: int) -> None:
         self.memory, self.dtype, self.n = memory, dtype, n
-        self.handle = memory.enter_context(device.handle("cublas")) if device.kind == "cuda" else None
+        self.blas = getattr(vs.raw, BLAS[device.kind])
+        self.handle = None if device.kind == "cpu" else memory.enter_context(device.handle(BLAS[device.kind]))
 
     def new(self, values: np.ndarray):
         return self.memory.put(values.astype(self.dtype).tobytes())
@@ -32,16 +34,16 @@ class Vectors:
         """The real part of xᴴ y, which is the dot product of the vectors taken as real."""
         count, result = self.n * self.dtype.itemsize // 8, np.zeros(1)
         if not self.handle:
-            return cblas.dot(float, count, x, 1, y, 1)
-        cublas.dot(float, self.handle, count, x, 1, y, 1, result)
+            return self.blas.dot(float, count, x, 1, y, 1)
+        self.blas.dot(float, self.handle, count, x, 1, y, 1, result)
         return result[0]
 
     def combine(self, alpha: float, x, beta: float, y) -> None:
         """y = alpha x + beta y"""
-        blas, first = (cublas, [self.dtype, self.handle]) if self.handle else (cblas, [self.dtype])
+        first = [self.dtype, self.handle] if self.handle else [self.dtype]
         if beta != 1:
-            blas.scal(*first, self.n, self.scalar(beta), y, 1)
-        blas.axpy(*first, self.n, self.scalar(alpha), x, 1, y, 1)
+            self.blas.scal(*first, self.n, self.scalar(beta), y, 1)
+        self.blas.axpy(*first, self.n, self.scalar(alpha), x, 1, y, 1)
 
 
 def bound_product(device: vs.Device, memory, a):
@@ -86,7 +88,7 @@ def main() -> None:
     parser.add_argument(
         "file", nargs="?", help="a Matrix Market file (default: Poisson's equation on a 100 × 100 grid)"
     )
-    parser.add_argument("--device", help='"cpu" or "cuda:0" (default: the first GPU, else the CPU)')
+    parser.add_argument("--device", help='"cpu", "cuda:0" or "hip:0" (default: the first GPU, else the CPU)')
     parser.add_argument("--tol", type=float, default=1e-8, help="of |b - A x| / |b|")
     parser.add_argument("--iterations", type=int, default=20_000, help="at most")
     options = parser.parse_args()

@@ -1,6 +1,6 @@
 """Solve A x = b through raw device pointers: by Cholesky if A is positive definite, else by LU.
 
-No array library touches the GPU: its memory comes from cuda-python, and plans get bare addresses.
+No array library touches the GPU: its memory comes from the vendor's bindings, and plans get bare addresses.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def factor_and_solve(device: vs.Device, memory, a: np.ndarray, b: np.ndarray, ch
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", help="a Matrix Market file (default: a random 1000 × 1000 matrix)")
-    parser.add_argument("--device", help='"cpu" or "cuda:0" (default: the first GPU, else the CPU)')
+    parser.add_argument("--device", help='"cpu", "cuda:0" or "hip:0" (default: the first GPU, else the CPU)')
     options = parser.parse_args()
     device = vs.device(options.device)
     a = read_square(options.file).toarray() if options.file else np.random.default_rng(0).standard_normal((1000, 1000))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 SOLVE = "import vendorsolve.linalg as la; x = la.solve([[2, 1], [1, 3]], [4, 7]); assert abs(x - [1, 2]).max() < 1e-14"
+JAX_TESTS = "tests/adapters/test_jax.py", "tests/test_docs.py::test_samples_run"
 SHIPPED = {"py.typed", "include/vendorsolve.h", "kernels/getrf.cu", "raw/rocsolver.py", "backends/cuda/timings.json"}
 
 
@@ -45,7 +46,7 @@ def main(python):
         inside = solving_environment(python, folder / "from_wheel", f"{wheel}[jax]", *tools)
         run(inside, "-c", "import jax; print('JAX', jax.__version__)", cwd=folder)
         run(inside, "-m", "codegen", "prove", "xla", cwd=ROOT)
-        run(inside, "-m", "pytest", "-q", "-n", "2", "-k", "not cuda", "tests/adapters/test_jax.py", cwd=ROOT)
+        run(inside, "-m", "pytest", "-q", "-n", "2", "-k", "not cuda", *JAX_TESTS, cwd=ROOT)
 
 
 if __name__ == "__main__":

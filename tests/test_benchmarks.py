@@ -4,9 +4,10 @@ from benchmarks import report
 from benchmarks.cases import TARGETS
 
 
-def test_the_page_shows_the_recorded_results():
+def test_the_pages_show_the_recorded_results():
     assert list(json.loads(report.LATEST.read_text())["cases"]) == list(TARGETS)
-    assert report.rendered_page() == report.PAGE.read_text()
+    for path, text in report.with_sections(report.sections()).items():
+        assert text == path.read_text()
 
 
 def test_a_miss_is_marked_and_a_failure_has_no_time():

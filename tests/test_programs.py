@@ -95,9 +95,3 @@ def test_check_runs_every_operation(hardware, capsys):
 def test_check_fails_on_a_missing_device(capsys):
     assert cli.main(["check", "--device", "cuda:99"]) == 1
     assert "FAILED" in capsys.readouterr().out
-
-
-def test_the_readmes_example_runs():
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    exec(code, names := {})
-    np.testing.assert_allclose(names["a"] @ names["x"], names["b"], atol=1e-9)

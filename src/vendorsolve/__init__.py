@@ -72,7 +72,10 @@ def get_include() -> str:
     return os.path.join(os.path.dirname(__file__), "include")
 
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from . import jax as jax
+    from . import linalg as linalg
+else:
 
     def __getattr__(name: str) -> object:
         """The adapters are imported on first use."""

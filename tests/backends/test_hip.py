@@ -2,11 +2,13 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import scipy.io
 
 import vendorsolve as vs
 from vendorsolve.backends.hip.device import HipDevice
@@ -21,6 +23,7 @@ from ..ops.test_values import batch_of, spectra, unitary
 from ..rocm import dense, recurrent, runtime
 from ..rocm.machine import machine
 from ..running import OWN_KERNELS, assert_right, results, run, sample
+from ..test_programs import ROOT
 
 
 def routines(plan):
@@ -110,6 +113,16 @@ def test_an_svd_through_the_normal_matrix_reports_what_it_loses(fake_rocm, monke
         plan.algorithm: got["info"].tolist() for plan, got in results(fake_rocm, "gesvd", inputs, vectors=vectors)
     }
     assert reports == {"qr_iteration": [0, 0], "divide_conquer": [0, 13], "jacobi": [0, 13]}
+
+
+def test_the_example_runs_with_only_the_devices_name_changed(fake_rocm, monkeypatch, tmp_path, capsys):
+    scipy.io.mmwrite(tmp_path / "a.mtx", np.array([[1.0, 2], [3, 1]]))
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr(sys, "argv", ["solve.py", "--device", fake_rocm.name, str(tmp_path / "a.mtx")])
+    with fake_rocm.driver.current():  # which puts the thread back afterwards
+        runpy.run_path(str(ROOT / "examples" / "solve.py"))["main"]()
+    error, limit = re.search(r"residual +(\S+) .* is (\S+)\)", capsys.readouterr().out).groups()
+    assert float(error) <= float(limit)
 
 
 def test_sizes_beyond_an_int_and_batches_beyond_a_grid(fake_rocm):

@@ -1,5 +1,7 @@
 """The scan and the proof, on a small header of our own."""
 
+from dataclasses import replace
+
 import pytest
 
 from codegen import render
@@ -52,6 +54,34 @@ def test_the_proof_fails_on_a_changed_header(scanned, tmp_path, old, new):
     (tmp_path / "toy.h").write_text(HEADER.replace(old, new))
     with pytest.raises(CodegenError, match=r"toy_dscale|TOY_FAILED"):
         prove(TOY, signatures, [tmp_path])
+
+
+def test_an_optional_routine_comes_from_newer_headers(scanned, tmp_path):
+    from codegen.scan import scan
+
+    library = replace(TOY, families=TOY.families | {"later": expand_family("toy_later")}, optional=["later"])
+    scanned(HEADER)
+    (newer := tmp_path / "newer").mkdir()
+    (newer / "toy.h").write_text(HEADER.replace("VERSION 3", "VERSION 4") + "toy_status toy_later(_Bool flag);")
+    signatures = Signatures.loads(scan(library, [tmp_path], [newer]).dumps())
+    assert (signatures.version, signatures.newer_version) == ("3", "4")
+    assert [prove(library, signatures, [folder]) for folder in (tmp_path, newer)] == [2, 3]
+
+
+def test_a_structures_members_are_found_and_proved(scanned, tmp_path):
+    from codegen.scan import scan
+
+    library, text = (
+        replace(TOY, structs={"toy_box": ["inner.at"]}),
+        "typedef struct { int a; struct { char *at; } inner; } toy_box;",
+    )
+    scanned(HEADER + text)
+    signatures = Signatures.loads(scan(library, [tmp_path]).dumps())
+    assert signatures.structs == {"toy_box": (("inner.at", 8, "pointer"),)} and prove(library, signatures, [tmp_path])
+    for old, new in (("int a;", "int a, b, c;"), ("char *at", "long at")):
+        scanned(HEADER + text.replace(old, new))
+        with pytest.raises(CodegenError, match=r"inner\.at of toy_box"):
+            prove(library, signatures, [tmp_path])
 
 
 def test_the_proof_fails_on_an_edited_kind(scanned, tmp_path):

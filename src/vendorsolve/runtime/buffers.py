@@ -11,7 +11,7 @@ Access: TypeAlias = Literal["read", "write", "readwrite", "unused"]
 
 
 class Buffer(NamedTuple):
-    """One argument of a run."""
+    """One argument of a run. `strides` count elements, and `alignment` bytes."""
 
     name: str
     dtype: DType
@@ -32,14 +32,17 @@ class Buffer(NamedTuple):
 
     @property
     def byte_strides(self) -> tuple[int, ...]:
+        """The strides as NumPy counts them."""
         return tuple(stride * self.dtype.itemsize for stride in self.strides)
 
     @property
     def is_written(self) -> bool:
+        """Whether a run changes it."""
         return self.access in ("write", "readwrite")
 
     @property
     def is_gapless(self) -> bool:
+        """Whether every byte of `nbytes` belongs to an element."""
         return self.nbytes == self.dtype.itemsize * prod(length for length, _ in _axes(self.shape, self.strides))
 
 

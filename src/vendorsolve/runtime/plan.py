@@ -208,6 +208,7 @@ class Plan:
 
     @property
     def algorithm(self) -> str:
+        """The name of the algorithm that was chosen."""
         return self._origin.algorithm
 
     @property

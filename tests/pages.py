@@ -1,0 +1,138 @@
+"""The files that are made from the code: `python -m tests.pages` rewrites them, and test_docs.py checks them."""
+
+import ast
+import contextlib
+import inspect
+import io
+import re
+import textwrap
+from pathlib import Path
+
+import vendorsolve as vs
+from vendorsolve import cli, linalg, raw
+from vendorsolve.runtime.dtypes import ALL_NAMES
+from vendorsolve.runtime.routines import _FAMILIES
+
+from . import rocm
+from .simulator import SimulatedDevice
+
+ROOT = Path(__file__).parent.parent
+DEVICE_MEMBERS = ("memory_limit", "memory_held", "release", "handle")
+SHORT = {"float": "f", "complex": "c", "int": "i"}
+PATTERN, NETWORK = vs.Csr(4, 4, 4), {"cell": "lstm", "input_size": 4, "hidden_size": 4, "batch": 1, "max_length": 2}
+REQUESTS = {
+    **{name: ((4,) * count, {}) for name, count in cli.OPERATIONS.items()},
+    "gesvd": ((8, 4), {}),
+    "gtsv": ((1500, 1), {"pivot": False}),
+    **{name: ((PATTERN,), {}) for name in ("spmv", "to_dense", "from_dense", "csrlsvqr")},
+    "spmm": ((PATTERN, 2), {}),
+    "rnn": ((), NETWORK),
+}
+
+
+def signature(function):
+    given = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in given.parameters.values() if p.name != "self"]
+    return str(given.replace(parameters=bare, return_annotation=given.empty))
+
+
+def described(name, value):
+    """Yields a name with its signature, and its docstring; for a class, its members' too."""
+    if not inspect.isclass(value):
+        yield name + (signature(value) if callable(value) else ""), inspect.getdoc(value)
+        return
+    is_made_by_users = value in (vs.Csr, vs.Coo) or issubclass(value, tuple)
+    bases = f": {', '.join(base.__name__ for base in value.__bases__)}" if issubclass(value, Exception) else ""
+    yield name + (signature(value) if is_made_by_users else bases), inspect.getdoc(value)
+    for member in DEVICE_MEMBERS if value is vs.Device else vars(value):
+        found = inspect.getattr_static(value, member)
+        if (member == "__call__" or member[0] != "_") and (inspect.isfunction(found) or isinstance(found, property)):
+            yield from described(f"{name}.{member}", found)
+
+
+def of_module(module):
+    return [
+        entry for name in sorted(module.__all__) if name != "raw" for entry in described(name, getattr(module, name))
+    ]
+
+
+def of_jax():
+    """From the source, since JAX may not be installed."""
+    folder = Path(vs.__file__).with_name("jax")
+    trees = [ast.parse((folder / f"{name}.py").read_text()) for name in ("__init__", "linalg", "recurrent", "sparse")]
+    public = ast.literal_eval(trees[0].body[-1].value)
+    functions = {node.name: node for tree in trees for node in tree.body if isinstance(node, ast.FunctionDef)}
+    for name in sorted(public):
+        for parameter in (*functions[name].args.args, *functions[name].args.kwonlyargs):
+            parameter.annotation = None
+        yield f"{name}({ast.unparse(functions[name].args)})", ast.get_docstring(functions[name])
+
+
+def modules():
+    return {"vendorsolve": of_module(vs), "vendorsolve.linalg": of_module(linalg), "vendorsolve.jax": list(of_jax())}
+
+
+def reference():
+    lines = ["# Reference", "", "Made from the docstrings, by `python -m tests.pages`."]
+    for module, entries in modules().items():
+        lines += ["", f"## {module}"]
+        for heading, text in entries:
+            wrapped = textwrap.wrap(heading, 116, subsequent_indent="    ")
+            lines += ["", f"### `{re.match(r'[^(:]+', heading)[0]}`"]
+            lines += ["", "```", *wrapped, "```"] * bool(re.search("[(:]", heading)) + ["", text] * bool(text)
+    return "\n".join(lines) + "\n"
+
+
+def supported(device, operation):
+    """Each dtype that has an algorithm, and every algorithm."""
+    dtypes, names, (sizes, options) = [], set(), REQUESTS[operation]
+    for dtype in ALL_NAMES.values():
+        with contextlib.suppress(vs.Error):
+            found = vs.algorithms(getattr(vs, operation), device, dtype, *sizes, **options)
+            dtypes, names = dtypes + [dtype] * bool(found), names | set(found)
+    return dtypes, sorted(names)
+
+
+def devices():
+    return {"cpu": vs.device("cpu"), "cuda": SimulatedDevice(), "hip": rocm.device()}
+
+
+def support():
+    lines = [
+        "# Support",
+        "",
+        "The dtypes of each operation on each device, and then its algorithms, as the planners report them. A dash",
+        "raises `UnsupportedError` at plan time. The `hip` column [has not run on AMD hardware](amd.md).",
+        "Made by `python -m tests.pages`.",
+        "",
+        "| operation | cpu | cuda | hip |",
+        "|---|---|---|---|",
+    ]
+    every = devices()
+    for operation in REQUESTS:
+        cells = []
+        for dtypes, names in (supported(device, operation) for device in every.values()):
+            short = " ".join(re.sub("float|complex|int", lambda word: SHORT[word[0]], dtype) for dtype in dtypes)
+            cells.append(f"{short}<br>{', '.join(f'`{name}`' for name in names)}" if dtypes else "—")
+        lines.append(f"| `{operation}` | {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+def api():
+    lines = [f"{module}.{heading}" for module, entries in modules().items() for heading, _ in entries]
+    for library in raw.__all__:
+        functions = {name: f for name, f in vars(getattr(raw, library)).items() if callable(f) and f in _FAMILIES}
+        lines += [f"vendorsolve.raw.{library}.{name}{signature(f)}" for name, f in sorted(functions.items())]
+    for kind, device in devices().items():
+        lines += [f"algorithm {kind} {op} {name}" for op in REQUESTS for name in supported(device, op)[1]]
+    with contextlib.redirect_stdout(io.StringIO()) as usage, contextlib.suppress(SystemExit):
+        cli.main(["check", "--help"])
+    lines += [f"vendorsolve check {flag}" for flag in sorted(set(re.findall(r"--\w+", usage.getvalue())))]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"docs/reference.md": reference, "docs/support.md": support, "tests/api.txt": api}
+
+if __name__ == "__main__":
+    for path, render in PAGES.items():
+        (ROOT / path).write_text(render())
