@@ -38,12 +38,12 @@ def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
     require(m >= TALL * n, f"it needs one side at least {TALL} times the other")
     with screened_gesvd(p, steps) as p:
         tau, r = steps.matrices(p.dtype, p.batch, n), steps.matrices(p.dtype, p.batch, n, n)
-        steps.solve(Geqrf(a=p.a, source=p.a, tau=tau))
+        steps.solve(Geqrf(a=p.a, source=p.a, tau=tau, is_normalised=True))
         copy_upper_triangle(steps, r, p.a)
         with steps.writing_if_wanted(p.u) as u:
             if u:
                 steps.fill(u, 1)
-            steps.solve(p.but(a=r, source=r, u=u and u.block(n, n)))
+            steps.solve(p.but(a=r, source=r, u=u and u.block(n, n), is_normalised=True))
             if u:
                 steps.solve(Ormqr(a=p.a, tau=tau, c=u, source=u, left=True, trans="N"))
 

@@ -24,6 +24,7 @@ class Problem:
     operation: ClassVar[str]
     a: View
     source: View
+    is_normalised = False  # whether `a` is already a finite, scaled and packed copy, which needs no guard
 
     def __init_subclass__(cls) -> None:
         cls.operation = cls.__name__.replace("Dense", "_dense").lower()

@@ -40,6 +40,9 @@ def screened_and_packed(p: Syevd, steps: Recorder) -> Iterator[Syevd]:
 
 @contextmanager
 def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[Gesvd]:
+    if p.is_normalised:
+        yield p
+        return
     a, peaks = normalised_copy(steps, p.source)
     yield p.but(a=a)
     steps.restore(peaks, p.info, p.s, p.u, p.vh)

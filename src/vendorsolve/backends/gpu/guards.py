@@ -43,6 +43,9 @@ def lower_potrf(p: Potrf, steps: GpuRecorder) -> Iterator[Potrf]:
 @contextmanager
 def scaled_geqrf(p: Geqrf, steps: GpuRecorder) -> Iterator[Geqrf]:
     """Only R depends on the scale."""
+    if p.is_normalised:
+        yield p
+        return
     with steps.writing(p.a, p.source) as a:
         peaks = steps.measure(a)
         steps.rescale(a, peaks, -1)
