@@ -115,6 +115,8 @@ def variants(operation: str, n: int) -> list[str]:
     """Every dtype: alone, in a small batch, and in one that fills the card."""
     is_looped = operation == "sytrd" or (operation == "gesvd" and n > 32)
     full = LOOPED_BATCH if is_looped else min(SWEEP_ELEMENTS // n**2, 512 if operation == "qr" else 8192)
+    if is_looped and n not in EDGES:  # where the peers loop, a larger batch only takes them longer
+        full = 2
     return [f"{operation} {dtype} {batch}x{n}x{n}" for dtype in DTYPES for batch in (1, 8, full)]
 
 

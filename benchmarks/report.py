@@ -10,7 +10,7 @@ from .cases import DTYPES, LINALG_SLACK, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, C
 HERE = Path(__file__).parent
 LATEST, SWEEP = HERE / "results" / "latest.json", HERE / "results" / "sweep.json"
 DOCS = HERE.parent / "docs"
-BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 or 8", range(9)))
+BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 
 
 def rounded(value):

@@ -14,7 +14,7 @@ BATCH = PartitionSpec("batch")
 
 
 def work(linalg, a):
-    gradient = jax.grad(lambda a: (linalg.solve(a, a.mT) ** 2).sum())(a)
+    gradient = jax.grad(lambda a: (linalg.solve(a, a.mT) ** 2).sum() + linalg.solve(a, A[0]).sum())(a)
     return linalg.inv(a) + gradient + linalg.svdvals(a)[..., None] + linalg.solve(A[0], a)
 
 

@@ -29,6 +29,7 @@ from ..conventions import (
 )
 from ..errors import ArgumentError
 from . import factorisations, solves
+from .primitive import on_one_mesh
 
 _Trans = Literal[0, 1, 2, "N", "T", "C"]
 
@@ -74,7 +75,7 @@ def _solved(
     check_sides(b.shape, order, next(iter(factors)))
     common_batch((name, array.shape, rank) for name, (array, rank) in (factors | {"b": (b, 2)}).items())
     arrays, ranks = zip(*factors.values(), strict=True)
-    x = _mapped(function, options, (*ranks, 2), *arrays, b[:, None] if b.ndim == 1 else b)
+    x = _mapped(function, options, (*ranks, 2), *on_one_mesh(*arrays, b[:, None] if b.ndim == 1 else b))
     return x[..., 0] if b.ndim == 1 else x
 
 

@@ -40,6 +40,19 @@ def run(problem: Problem, results: Sequence[Result], *operands: Any) -> list[Any
     return outputs
 
 
+def on_one_mesh(*arrays: Any) -> list[Any]:
+    """A primitive's operands must share a mesh, and under `shard_map` vary over each axis that any of them does."""
+    meshes = [jax.typeof(array).sharding.mesh for array in arrays]
+    for shared in [mesh for mesh in meshes if mesh.explicit_axes][:1]:
+        whole = jax.sharding.NamedSharding(shared, jax.sharding.PartitionSpec())
+        arrays = tuple(
+            jax.sharding.reshard(a, whole) if own.empty else a for a, own in zip(arrays, meshes, strict=True)
+        )
+    axes = [jax.typeof(array).manual_axis_type.varying for array in arrays]
+    lacking = [tuple(frozenset().union(*axes) - own) for own in axes]
+    return [jax.lax.pcast(a, names, to="varying") if names else a for a, names in zip(arrays, lacking, strict=True)]
+
+
 def dense(planner: str, sizes: tuple[int, ...], operands: dict[str, Any], **options: Any) -> dict[str, Any]:
     """Run a dense planner on one matrix, and return what it writes. `source` is the first operand."""
     problem = Problem(planner, operands["source"].dtype.name, sizes, tuple(options.items()), tuple(operands), ())
@@ -50,8 +63,8 @@ def dense(planner: str, sizes: tuple[int, ...], operands: dict[str, Any], **opti
 
 
 def _shapes(*operands: Any, problem: Problem, results: tuple[Result, ...], batch_dims: int) -> list[Any]:
-    """The results are sharded, and vary under `shard_map`, as the operands' batch does."""
-    first = next((operand for operand in operands if getattr(operand, "vma", None)), operands[0])
+    """The results are sharded as the operands' batch is."""
+    first = operands[0]
     specs = [tuple(operand.sharding.spec)[:batch_dims] for operand in operands]
     batch = next((spec for spec in specs if any(spec)), specs[0])
 

@@ -15,7 +15,7 @@ from ..conventions import FLAGS, option, pair
 from ..errors import refuse
 from ..runtime.dtypes import BFLOAT16
 from .linalg import as_array
-from .primitive import run
+from .primitive import on_one_mesh, run
 from .problems import Problem
 
 INPUTS, OUTPUTS = ("x", "hx", "cx", "weights"), ("y", "hy", "cy")
@@ -132,5 +132,5 @@ def lstm(
         first = [as_array("state", part).astype(x.dtype) for part in pair("state", state)]
     if [part.shape for part in first] != shapes_of_state:
         raise vs.ArgumentError(f"state has shapes {[part.shape for part in first]}; they must be {shapes_of_state}")
-    y, h, c = _lstm(net, x, *first, _packed(_plans(net).weight_layout, parameters, x.dtype))
+    y, h, c = _lstm(net, *on_one_mesh(x, *first, _packed(_plans(net).weight_layout, parameters, x.dtype)))
     return y, (h, c)

@@ -13,7 +13,7 @@ import vendorsolve as vs
 from ..conventions import TRANSPOSES, option
 from ..errors import refuse
 from .linalg import as_array, promoted
-from .primitive import one_at_a_time, run
+from .primitive import on_one_mesh, one_at_a_time, run
 from .problems import Problem
 
 Pattern = vs.Csr | vs.Coo
@@ -82,7 +82,9 @@ def _multiply(pattern: Any, values: Any, rows: Any, cols: Any, name: str, x: Any
     if x.ndim != rank or len(x) != length:
         raise vs.ArgumentError(f"{name} has shape {x.shape}; for {pattern} it must be ({length},{' k' * (rank - 1)})")
     values = values.conj() if trans == "C" else values
-    return product_p.bind(values, rows, cols, x if rank == 2 else x[:, None], pattern=pattern, transposed=trans != "N")
+    return product_p.bind(
+        *on_one_mesh(values, rows, cols, x if rank == 2 else x[:, None]), pattern=pattern, transposed=trans != "N"
+    )
 
 
 def spmv(pattern: Pattern, values: Any, rows: Any, cols: Any, x: Any, *, trans: Literal["N", "T", "C"] = "N") -> Any:

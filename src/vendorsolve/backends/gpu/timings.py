@@ -27,6 +27,8 @@ def at_batch(times: Sequence[float], batch: int) -> float:
     last = BATCH_RATIO ** (len(times) - 1)
     if batch >= last:
         return log(times[-1] * batch / last)
+    if batch < BATCH_RATIO:  # no card is full yet; what grows is the cost of lanes, and the first few cost the most
+        return between(log(times[0]), log(times[1]), log(batch) / log(BATCH_RATIO))
     index = (batch.bit_length() - 1) // (BATCH_RATIO.bit_length() - 1)
     # Time is flat until the card is full and then linear, so a straight line fits better than a power.
     return log(between(times[index], times[index + 1], (batch / BATCH_RATIO**index - 1) / (BATCH_RATIO - 1)))
