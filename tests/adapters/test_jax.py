@@ -76,6 +76,7 @@ DIFFERENTIABLE = {
     "inv": (vj.inv, (4, 4)),
     "det": (vj.det, (4, 4)),
     "slogdet": (lambda a: tuple(vj.slogdet(a)), (4, 4)),
+    "lu_factor": (lambda a, b: (vj.lu_factor(a[::-1])[0], vj.lu_factor(b)[0]), (5, 3), (3, 5)),
     "lu_solve": (lambda a, b: vj.lu_solve((a, jnp.array([2, 1, 3, 3])), b, "T"), (4, 4), (4,)),
     "cholesky": (lambda a: (vj.cholesky(a), vj.cholesky(a, upper=True)), (4, 4)),
     "cho_solve": (lambda c, b: vj.cho_solve((c + c.conj() * jnp.eye(4), False), b), (4, 4), (4, 2)),
@@ -104,7 +105,8 @@ def test_derivatives_match_differences(name, dtype, batch, order):
         check_grads(function, arrays, 2, ["rev"])
 
 
-def test_a_singular_matrix_has_a_gradient_of_its_determinant():
+def test_the_determinant_has_derivatives_at_a_singular_matrix_and_at_the_identity():
+    np.testing.assert_allclose(jax.hessian(vj.det)(np.eye(3)), jax.hessian(jnp.linalg.det)(np.eye(3)), atol=1e-14)
     np.testing.assert_allclose(jax.grad(vj.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]], atol=1e-14)
 
 

@@ -144,6 +144,8 @@ def test_what_is_particular_to_tensors():
     torch = pytest.importorskip("torch")
     a = torch.tensor([[2, 1j], [0, 1]])
     assert torch.allclose(linalg.inv(a.conj()), torch.linalg.inv(a.conj()))
+    with pytest.raises(vs.ArgumentError, match="no memory of its own"):
+        torch.vmap(linalg.inv)(a[None])
     learnt = torch.nn.Parameter(a)
     with torch.no_grad():
         assert torch.allclose(linalg.solve(learnt, a), torch.eye(2, dtype=a.dtype))

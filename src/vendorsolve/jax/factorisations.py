@@ -5,11 +5,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .. import conventions
 from ..errors import UnsupportedError
 from .primitive import dense
-from .solves import adjoint, lu_factor, solve, solve_triangular, times
+from .solves import adjoint, getrf, solve, solve_triangular, times
 
 Pair = tuple[Any, Any]
 
@@ -27,6 +28,22 @@ def _inverse_gaps(values: Any) -> Any:
     """1 / (values[j] - values[i]), with zeros on the diagonal."""
     identity = jnp.eye(len(values), dtype=values.dtype)
     return 1 / (values - values[:, None] + identity) - identity
+
+
+lu_factor = jax.custom_jvp(getrf)
+
+
+@lu_factor.defjvp
+def _lu_factor_jvp(primals: Any, tangents: Any) -> Pair:
+    """L⁻¹ P dA U⁻¹ is L⁻¹ dL below its diagonal, and dU U⁻¹ elsewhere. The identity makes both factors square."""
+    (lu, piv), (m, n) = lu_factor(*primals), primals[0].shape
+    k = min(m, n)
+    left = jnp.eye(m, dtype=lu.dtype) + jnp.pad(jnp.tril(lu[:, :k], -1), ((0, 0), (0, m - k)))
+    right = jnp.eye(n, dtype=lu.dtype).at[:k].set(jnp.triu(lu[:k]))
+    swapped = tangents[0][jax.lax.linalg.lu_pivots_to_permutation(piv, m)]
+    both = solve_triangular(right, solve_triangular(left, swapped, lower=True).T, trans="T").T
+    change = times(left, jnp.tril(both, -1)) + times(jnp.triu(both), right)
+    return (lu, piv), (change, np.zeros(piv.shape, jax.dtypes.float0))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
@@ -125,7 +142,7 @@ def tridiagonalize(a: Any, lower: bool) -> tuple[Any, ...]:
 
 
 def _diagonal_and_swaps(a: Any) -> Pair:
-    lu, piv = lu_factor(a)
+    lu, piv = getrf(a)
     return jnp.diag(lu), piv != jnp.arange(len(a), dtype=piv.dtype)
 
 
@@ -136,11 +153,22 @@ def det(a: Any) -> Any:
 
 @det.defjvp
 def _det_jvp(primals: Any, tangents: Any) -> Pair:
-    """By the SVD, since the adjugate of a singular matrix is not its determinant times an inverse."""
-    u, s, vh = svd(*primals, "thin")
-    others = jnp.where(jnp.eye(len(s), dtype=bool), 1, s).prod(-1).astype(u.dtype)
-    phase = slogdet(times(u, vh))[0]
-    return det(*primals), phase * (others * jnp.diag(times(adjoint(u), *tangents, adjoint(vh)))).sum()
+    return det(*primals), (_adjugate(*primals).T * tangents[0]).sum()
+
+
+@jax.custom_jvp
+def _adjugate(a: Any) -> Any:
+    """By the SVD, since that of a singular matrix is not its determinant times an inverse."""
+    u, s, vh = svd(a, "thin")
+    others = jnp.where(jnp.eye(len(s), dtype=bool), 1, s).prod(-1).astype(a.dtype)
+    return slogdet(times(u, vh))[0] * times(adjoint(vh) * others, adjoint(u))
+
+
+@_adjugate.defjvp
+def _adjugate_jvp(primals: Any, tangents: Any) -> Pair:
+    """Not through the SVD, whose vectors have no derivative where values repeat."""
+    adjugate, change = _adjugate(*primals), solve(primals[0], tangents[0])
+    return adjugate, jnp.trace(change) * adjugate - times(change, adjugate)
 
 
 @jax.custom_jvp

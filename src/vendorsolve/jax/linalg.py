@@ -81,7 +81,7 @@ def _solved(
 
 def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Any, Any]:
     """L and U in one array, and int32 pivots that count from 0."""
-    lu, piv = _factored(solves.lu_factor, a, is_square=False)
+    lu, piv = _factored(factorisations.lu_factor, a, is_square=False)
     return lu, piv
 
 

@@ -36,7 +36,7 @@ def _with_op(matrix: Callable[[], Any], solve: Callable[[Any, str], Any], b: Any
     )
 
 
-def lu_factor(a: Any) -> tuple[Any, Any]:
+def getrf(a: Any) -> tuple[Any, Any]:
     factors = dense("getrf", a.shape, {"source": a})
     return factors["a"], factors["ipiv"] - 1
 
@@ -47,7 +47,7 @@ def _by_lu(lu: Any, piv: Any) -> Callable[[Any, str], Any]:
 
 
 def solve(a: Any, b: Any) -> Any:
-    return _with_op(lambda: a, _by_lu(*lu_factor(lax.stop_gradient(a))), b, "N")
+    return _with_op(lambda: a, _by_lu(*getrf(lax.stop_gradient(a))), b, "N")
 
 
 def lu_solve(lu: Any, piv: Any, b: Any, trans: str) -> Any:

@@ -61,8 +61,10 @@ def lu_solve(
     """The solution of op(A) x = b, from `lu_factor`'s result. Without `check`, bad pivots are clipped."""
     names, options = ("lu", "piv", "b"), (option("trans", trans, TRANSPOSES),)
     framework, (lu, piv, b) = gather(names, *pair("lu_and_piv", lu_and_piv), b)
-    if "int" not in str(piv.dtype) or not piv.ndim:
-        raise ArgumentError(f"piv has dtype {piv.dtype} and shape {tuple(piv.shape)}; it must be vectors of integers")
+    if not str(piv.dtype).endswith(("int32", "int64")) or not piv.ndim:
+        raise ArgumentError(
+            f"piv has dtype {piv.dtype} and shape {tuple(piv.shape)}; it must be vectors of int32 or int64"
+        )
     with framework.on_device_of(piv):
         last = piv.shape[-1] - 1
         within = piv.clip(0, max(last, 0))

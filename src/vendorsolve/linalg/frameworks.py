@@ -158,7 +158,10 @@ class PyTorch(Framework):
         return Form(known, tuple(shape), None if is_lazy else strides, place)
 
     def address(self, array: Any) -> int:
-        address: int = array.data_ptr()
+        try:
+            address: int = array.data_ptr()
+        except RuntimeError as error:
+            raise ArgumentError(f"a tensor has no memory of its own, as under torch.vmap: {error}") from None
         return address
 
     def allocation(self, shape: Shape, dtype: DType, transposed: bool, device: str) -> tuple[Any, ...]:
