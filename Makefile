@@ -51,8 +51,8 @@ $(BIN)/pip:
 
 # The NVRTC of the cu12 extra must not meet the newer one that compiles kernels where no GPU is.
 $(VENV)/has-%: $(BUILT_FROM) | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[$*$(or $(CUDA),$(if $(filter dev,$*),$(COMMA)nvrtc))]"
-	touch $@
+	$(BIN)/pip install -q --no-compile -e ".[$*$(or $(CUDA),$(if $(filter dev,$*),$(COMMA)nvrtc))]"
+	touch $@ $(if $(filter dev,$*),$(VENV)/has-test $(VENV)/has-examples)
 COMMA := ,
 
 # The latest JAX needs a newer Python than the project does.

@@ -85,7 +85,7 @@ def plot(results, path):
     import matplotlib.pyplot as plt
 
     points = {Case.named(name): ratio for name, ratio in speedups(results).items()}
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed", "font.size": 8})
+    plt.rcParams.update({"font.size": 8})
     canvas, axes = plt.subplots(2, 5, figsize=(13, 5), sharex=True, sharey=True, layout="constrained")
     for axis, operation in zip(axes.flat, SWEPT, strict=False):
         for color, (label, dtype) in enumerate(DTYPES.items()):
@@ -101,7 +101,7 @@ def plot(results, path):
     axes.flat[-1].legend(*axes.flat[0].get_legend_handles_labels(), loc="center")
     canvas.supxlabel("n")
     canvas.supylabel("speed-up over the fastest peer")
-    canvas.savefig(path, metadata={"Date": None})
+    canvas.savefig(path, dpi=110)
 
 
 def sections():
@@ -125,4 +125,4 @@ def with_sections(bodies):
 if __name__ == "__main__":
     for path, text in with_sections(sections()).items():
         path.write_text(text)
-    plot(json.loads(SWEEP.read_text()), DOCS / "speedup.svg")
+    plot(json.loads(SWEEP.read_text()), DOCS / "speedup.png")

@@ -9,18 +9,11 @@ from ... import kernels
 from ...errors import VendorError
 from ...runtime import libraries
 from ..gpu.results import checked_call
-
-
-@cache
-def hiprtc() -> Any:
-    libraries.load("hiprtc")  # which also shows that hip-python is there
-    from rocm.bindings import hiprtc
-
-    return hiprtc
+from .bindings import bindings
 
 
 def call(routine: str, *arguments: Any) -> Any:
-    return checked_call(hiprtc(), routine, *arguments)
+    return checked_call(bindings("hiprtc"), routine, *arguments)
 
 
 @cache
@@ -50,7 +43,7 @@ def compile_module(module: kernels.Module, architecture: str) -> bytes:
         return data.raw[:size]
 
     try:
-        [status] = hiprtc().hiprtcCompileProgram(program, len(flags), flags)
+        [status] = bindings("hiprtc").hiprtcCompileProgram(program, len(flags), flags)
         if status:
             raise VendorError("hiprtcCompileProgram", status.name, f"{module}\n{output('ProgramLog').decode()}")
         return output("Code")

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ...errors import ArgumentError, UnsupportedError, VendorError
@@ -14,19 +13,12 @@ from ..gpu.driver import GpuDriver
 from ..gpu.recorder import Limits
 from ..gpu.results import checked_call
 from . import compiler
+from .bindings import bindings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MAJORS = (6, 7)
-
-
-@cache
-def bindings() -> Any:
-    libraries.load("hip")  # which also shows that hip-python is there
-    from rocm.bindings import hip
-
-    return hip
 
 
 def call(routine: str, *arguments: Any) -> Any:
