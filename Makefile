@@ -8,6 +8,8 @@ CUDA := $(shell $(PYTHON) -c "import ctypes as c; v = c.c_int(); c.CDLL('libcuda
 	print('' if v.value < 12000 else ',cu12' if v.value < 13000 else ',cu13')" 2>/dev/null)
 BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codegen/*.toml codegen/signatures/* templates/*) \
 	$(shell find src -name '*.[ch]' -o -name elements.cuh)
+# One at a time, since they share a package cache.
+CREATE = mkdir -p .tools && flock .tools micromamba create -q -y -p $(abspath $@)
 HEADERS := .tools/cuda13 .tools/cuda12
 
 .PHONY: demo test stress lint prove scan sanitize compile-amd test-installs
@@ -35,7 +37,7 @@ prove: $(VENV)/has-dev $(HEADERS)
 scan: $(VENV)/has-dev $(firstword $(HEADERS))
 	$(BIN)/python -m codegen scan nvidia --include $(firstword $(HEADERS))
 
-compile-amd: $(VENV)/has-test .tools/hiprtc
+compile-amd: $(VENV)/has-dev .tools/hiprtc
 	ROCM_PATH=$(abspath .tools/hiprtc) $(BIN)/python -m tests.kernels.compile_for_amd
 
 test-installs: $(VENV)/has-dev .tools/python
@@ -57,11 +59,11 @@ COMMA := ,
 
 # The latest JAX needs a newer Python than the project does.
 .tools/python:
-	micromamba create -q -y -p $(abspath $@) -c conda-forge python=3.13
+	$(CREATE) -c conda-forge python=3.13
 
 .tools/hiprtc:
-	micromamba create -q -y -p $(abspath $@) -c conda-forge hip-runtime-amd=6.3.3
+	$(CREATE) -c conda-forge hip-runtime-amd=6.3.3
 
 .tools/%: codegen/headers/%.txt
 	rm -rf $@
-	micromamba create -q -y -p $(abspath $@) -c conda-forge --no-deps $(shell cat $<)
+	$(CREATE) -c conda-forge --no-deps $(shell cat $<)

@@ -37,7 +37,8 @@ def main(python):
         solving_environment(sys.executable, folder / "from_git", f"git+file://{folder}/repository.git")
 
         run("git", "clone", "-q", "repository.git", "clone", cwd=folder)
-        subprocess.run([sys.executable, "-m", "build", "clone"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        built = subprocess.run([sys.executable, "-m", "build", "clone"], cwd=folder, capture_output=True, text=True)
+        assert built.returncode == 0, built.stdout + built.stderr
         [wheel] = folder.glob("clone/dist/*-cp311-abi3-*.whl")  # which `build` makes from the sdist
         names = {name.removeprefix("vendorsolve/") for name in zipfile.ZipFile(wheel).namelist()}
         assert names >= SHIPPED and not any("tests" in name for name in names)

@@ -21,8 +21,10 @@ def plans(device, operation, dtype, sizes, **options):
     if (device.kind, operation) == ("hip", "geev"):
         pytest.skip("ROCm has no geev")
     names = vs.algorithms(planner, device, dtype, *sizes, **options)
-    if rocm.is_fake(device):  # the simulated device tests these, and each size is a compile
-        names = [name for name in names if name not in OWN_KERNELS]
+    if rocm.is_fake(device):
+        # The simulated device tests the own kernels, and checking a large SVD's residual takes the simulator long.
+        slow = ("divide_conquer", "jacobi") if operation == "gesvd" and min(sizes) > 32 else ()
+        names = [name for name in names if name not in (*OWN_KERNELS, *slow)]
     assert names or isinstance(device, SimulatedDevice)
     return [planner(device, dtype, *sizes, **options, algorithm=name) for name in names]
 
