@@ -41,7 +41,7 @@ def compiled(module):
     source = "\n".join(
         [*macros, f'#include "{SHIM}"', include, *(f"SIMULATE(vs_{entry})" for entry in sorted(entries))]
     )
-    flags = ["-std=c++17", "-Og", "-w", "-U_FORTIFY_SOURCE", "-fno-gnu-unique", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
+    flags = ["-std=c++17", "-O1", "-w", "-U_FORTIFY_SOURCE", "-fno-gnu-unique", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.so")
 
