@@ -10,6 +10,19 @@ import vendorsolve as vs
 from . import rocm
 from .simulator import SimulatedDevice
 
+SLOW_TO_SIMULATE = {
+    "test_batches": ("simulated",),
+    **dict.fromkeys(
+        (
+            "test_extreme_scales_keep_full_accuracy",
+            "test_hard_eigenvalue_spectra",
+            "test_hard_singular_values",
+            "test_ratios_stay_below_lapacks_threshold",
+        ),
+        ("simulated", "fake_rocm"),
+    ),
+}
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -22,6 +35,15 @@ def pytest_configure(config):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the card
     if getattr(config.option, "numprocesses", None):  # workers that each start a thread a core only slow each other
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "2")
+
+
+def pytest_collection_modifyitems(items):
+    """Simulating kernels is slow, so in those tests two dtypes stand for four: both precisions, and both kinds."""
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        is_slow = given.get("device") in SLOW_TO_SIMULATE.get(item.originalname, ())
+        if is_slow and given["dtype"] in ("float64", "complex64"):
+            item.add_marker(pytest.mark.skip("two other dtypes stand for this one in the simulator"))
 
 
 @cache

@@ -7,7 +7,6 @@ from vendorsolve.verify.residuals import LIMIT
 
 from .. import rocm
 from ..running import DTYPES, OWN_KERNELS
-from ..simulator import SimulatedDevice
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -15,8 +14,6 @@ from ..simulator import SimulatedDevice
 def test_ratios_stay_below_lapacks_threshold(device, operation, dtype):
     if (device.kind, operation) == ("hip", "geev"):
         pytest.skip("ROCm has no geev")
-    if (rocm.is_fake(device) or isinstance(device, SimulatedDevice)) and dtype not in ("float32", "complex128"):
-        pytest.skip("simulating is slow, and two dtypes cover both precisions and both kinds")
     worst = worst_ratios(device, operation, dtype, OWN_KERNELS if rocm.is_fake(device) else ())
     assert worst or operation in ("syrk", "geev")  # the simulated device has only the own kernels
     assert not {algorithm: found for algorithm, found in worst.items() if not found[0] <= LIMIT}
