@@ -1,7 +1,7 @@
 """What `vendorsolve.linalg` and `vendorsolve.jax` share: NumPy's rules for shapes, dtypes and options, and results."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from .runtime.dtypes import NAMES, DType
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
+Trans = Literal[0, 1, 2, "N", "T", "C"]
 
 TRANSPOSES = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 TRIANGLES = {"L": True, "U": False, "l": True, "u": False}

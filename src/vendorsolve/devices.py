@@ -5,7 +5,7 @@ import threading
 from importlib import import_module
 
 from .backends.device import Device
-from .errors import ArgumentError, LibraryNotFoundError, shown
+from .errors import LibraryNotFoundError, refuse
 
 GPU_KINDS = ("cuda", "hip")
 
@@ -22,7 +22,7 @@ def device(name: str | None = None) -> Device:
         return device(next((kind for kind in GPU_KINDS if _is_present(kind)), "cpu"))
     match = re.fullmatch(r"cpu|(cuda|hip)(?::([0-9]{1,6}))?", name) if isinstance(name, str) else None
     if not match:
-        raise ArgumentError(f'the device\'s name is {shown(name)}; it must be "cpu" or like "cuda:0" or "hip:0"')
+        raise refuse("the device's name", name, '"cpu" or like "cuda:0" or "hip:0"')
     kind, index = match[1] or "cpu", int(match[2] or 0)
     key = f"{kind}:{index}"
     with _opening:

@@ -17,6 +17,7 @@ from ..conventions import (
     QRResult,
     SlogdetResult,
     SVDResult,
+    Trans,
     TridiagonalResult,
     check_length,
     check_rank,
@@ -30,8 +31,6 @@ from ..conventions import (
 from ..errors import ArgumentError
 from . import factorisations, solves
 from .primitive import on_one_mesh
-
-_Trans = Literal[0, 1, 2, "N", "T", "C"]
 
 
 def as_array(name: str, value: Any) -> Any:
@@ -86,7 +85,7 @@ def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> t
 
 
 def lu_solve(
-    lu_and_piv: tuple[Any, Any], b: Any, trans: _Trans = 0, overwrite_b: bool = False, check_finite: bool = True
+    lu_and_piv: tuple[Any, Any], b: Any, trans: Trans = 0, overwrite_b: bool = False, check_finite: bool = True
 ) -> Any:
     """The solution of op(A) x = b, from `lu_factor`'s result. Pivots out of range are clipped."""
     lu, piv = pair("lu_and_piv", lu_and_piv)
@@ -133,7 +132,7 @@ def cho_solve(c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, 
 
 
 def solve_triangular(
-    a: Any, b: Any, trans: _Trans = 0, lower: bool = False, unit_diagonal: bool = False, overwrite_b: bool = False,
+    a: Any, b: Any, trans: Trans = 0, lower: bool = False, unit_diagonal: bool = False, overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Any:  # fmt: skip
     """The solution of op(A) x = b, from one triangle of `a`."""

@@ -13,6 +13,7 @@ import vendorsolve as vs
 
 from ..conventions import FLAGS, option, pair
 from ..errors import refuse
+from ..ops.weights import matched
 from ..runtime.dtypes import BFLOAT16
 from .linalg import as_array
 from .primitive import on_one_mesh, run
@@ -71,19 +72,9 @@ _lstm.defvjp(_train, _gradients)
 
 def _packed(layout: Any, parameters: Mapping[str, Any], dtype: Any) -> Any:
     """`vendorsolve.pack_weights`, in a form that JAX differentiates."""
-    gates: dict[str, list[Any]] = {}
-    for weight in layout.weights:
-        gates.setdefault(weight.name, []).append(weight)
-    if gates.keys() != parameters.keys():
-        raise vs.ArgumentError(
-            f"parameters has {', '.join(sorted(parameters))}; it must have {', '.join(sorted(gates))}"
-        )
     pieces: dict[int, Any] = {}
-    for name, weights in gates.items():
-        shape = (len(weights) * weights[0].shape[0], *weights[0].shape[1:])
-        if parameters[name].shape != shape:
-            raise vs.ArgumentError(f"{name} has shape {parameters[name].shape}; it must be {shape}")
-        rows = parameters[name].astype(dtype).reshape(len(weights), prod(weights[0].shape))
+    for weights, given in matched(layout, parameters, as_array):
+        rows = given.astype(dtype).reshape(len(weights), prod(weights[0].shape))
         pieces |= {weight.offset: rows[gate] for gate, weight in enumerate(weights)}
     starts = sorted(pieces)
     ends = [*starts[1:], layout.size]

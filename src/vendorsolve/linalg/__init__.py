@@ -19,6 +19,7 @@ from ..conventions import (
     QRResult,
     SlogdetResult,
     SVDResult,
+    Trans,
     TridiagonalResult,
     option,
     pair,
@@ -37,8 +38,6 @@ _SINGULAR = "is singular: pivot {} is zero"
 _INDEFINITE = "is not positive definite: its leading minor of order {} is not"
 _UNCONVERGED = "did not converge"
 
-_Trans = Literal[0, 1, 2, "N", "T", "C"]
-
 
 def clear_cache() -> None:
     """Drop the plans that are kept for the forms of array last used."""
@@ -55,7 +54,7 @@ def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True, *, c
 
 
 def lu_solve(
-    lu_and_piv: tuple[Any, Any], b: Any, trans: _Trans = 0, overwrite_b: bool = False, check_finite: bool = True, *,
+    lu_and_piv: tuple[Any, Any], b: Any, trans: Trans = 0, overwrite_b: bool = False, check_finite: bool = True, *,
     check: bool = True,
 ) -> Any:  # fmt: skip
     """The solution of op(A) x = b, from `lu_factor`'s result. Without `check`, bad pivots are clipped."""
@@ -118,7 +117,7 @@ def cho_solve(
 
 
 def solve_triangular(
-    a: Any, b: Any, trans: _Trans = 0, lower: bool = False, unit_diagonal: bool = False, overwrite_b: bool = False,
+    a: Any, b: Any, trans: Trans = 0, lower: bool = False, unit_diagonal: bool = False, overwrite_b: bool = False,
     check_finite: bool = True, *, check: bool = True,
 ) -> Any:  # fmt: skip
     """The solution of op(A) x = b, from one triangle of `a`. `check` refuses a zero on the diagonal."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ def _by_name(layout: WeightLayout) -> dict[str, list[Weight]]:
     return gates
 
 
-def _numbers(name: str, value: Any, kinds: str) -> NDArray[Any]:
+def _numbers(name: str, value: Any, kinds: str = "biuf") -> NDArray[Any]:
     with suppress(TypeError, ValueError, RuntimeError):
         array = np.asarray(value)
         if array.dtype.kind in kinds or array.dtype.name == "bfloat16":
@@ -38,20 +38,30 @@ def _place(flat: NDArray[Any], weight: Weight) -> NDArray[Any]:
     return flat[weight.offset : weight.offset + prod(weight.shape)].reshape(weight.shape)
 
 
-def pack_weights(layout: WeightLayout, parameters: Mapping[str, ArrayLike]) -> NDArray[Any]:
-    """The flat weights, on the host, from arrays named as in the `state_dict` of `torch.nn.LSTM`, `GRU` or `RNN`."""
-    names = _by_name(layout)
+def matched(
+    layout: WeightLayout, parameters: Mapping[str, Any], as_array: Callable[[str, Any], Any]
+) -> list[tuple[list[Weight], Any]]:
+    """Each parameter's gates, and its array, whose name and shape are checked."""
+    names, found = _by_name(layout), []
     if not isinstance(parameters, Mapping):
         raise refuse("parameters", parameters, "a mapping from names to arrays")
     if names.keys() != parameters.keys():
         raise ArgumentError(
             f"parameters has {', '.join(sorted(map(str, parameters)))}; it must have {', '.join(sorted(names))}"
         )
-    flat = np.zeros(layout.size, np.float32 if layout.dtype == BFLOAT16 else layout.dtype)
     for name, gates in names.items():
-        given, shape = _numbers(name, parameters[name], "biuf"), (len(gates) * gates[0].shape[0], *gates[0].shape[1:])
+        given, shape = as_array(name, parameters[name]), (len(gates) * gates[0].shape[0], *gates[0].shape[1:])
         if given.shape != shape:
             raise ArgumentError(f"{name} has shape {given.shape}; it must be {shape}")
+        found.append((gates, given))
+    return found
+
+
+def pack_weights(layout: WeightLayout, parameters: Mapping[str, ArrayLike]) -> NDArray[Any]:
+    """The flat weights, on the host, from arrays named as in the `state_dict` of `torch.nn.LSTM`, `GRU` or `RNN`."""
+    arrays = matched(layout, parameters, _numbers)
+    flat = np.zeros(layout.size, np.float32 if layout.dtype == BFLOAT16 else layout.dtype)
+    for gates, given in arrays:
         for gate, values in zip(gates, np.split(given, len(gates)), strict=True):
             _place(flat, gate)[...] = values
     if layout.dtype != BFLOAT16:
