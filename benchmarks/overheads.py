@@ -25,6 +25,15 @@ def import_ms():
     return 1000 * statistics.median(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
 
 
+def planning_ms(gpu, case, is_new):
+    def plan():
+        if is_new:
+            gpu.forget_answers()
+        make_plans(gpu, case)
+
+    return median_ms(plan, 0.02)
+
+
 def first_plan_seconds(gpu):
     """For the largest matrices that the own kernels take, which are the slowest to compile."""
     times = {}
@@ -34,6 +43,7 @@ def first_plan_seconds(gpu):
             (vs.geqrf, "complex64", 159, 159),
             (vs.potrf, "complex64", 207),
             (vs.gesvd, "float32", 31, 31),
+            (vs.geev, "float64", 31),
         ):
             start = time.perf_counter()
             plan = planner(gpu, dtype, *sizes, algorithm="small")
@@ -71,14 +81,10 @@ def main():
     print(f"import, after NumPy: {import_ms():.1f} ms")
     gpu = vs.device("cuda:0")
     with gpu.driver.current():
-        planning = {
-            name: median_ms(partial(make_plans, gpu, Case.named(name)), 0.02) for name in TARGETS if "lstm" not in name
-        }
-        slowest = sorted(planning, key=planning.get)[-3:]
-        print(
-            f"planning: median {statistics.median(planning.values()):.2f} ms;",
-            *(f"{n}: {planning[n]:.2f};" for n in slowest),
-        )
+        for label, is_new in (("planning", False), ("planning, asking cuSOLVER afresh", True)):
+            times = {name: planning_ms(gpu, Case.named(name), is_new) for name in TARGETS if "lstm" not in name}
+            slowest = [f"{name}: {times[name]:.2f};" for name in sorted(times, key=times.get)[-3:]]
+            print(f"{label}: median {statistics.median(times.values()):.2f} ms;", *slowest)
         for plan, seconds in first_plan_seconds(gpu).items():
             print(f"first compile: {seconds:.1f} s for {plan}")
         print("a call, µs:", ", ".join(f"{name} {value:.2f}" for name, value in call_microseconds(gpu).items()))

@@ -191,17 +191,16 @@ def test_work_follows_the_librarys_current_stream(library):
 def test_a_graph_replays_on_new_data(library, n):
     torch = library.module
     for name, (call, arrays, check) in cases("float32", (2,), n).items():
-        if name != "eig":  # its only algorithm blocks the host
-            print(name)
-            held, graph = [library.put(2 * array) for array in arrays], torch.cuda.CUDAGraph()
-            call(linalg, *held)
-            with torch.cuda.graph(graph):
-                result = call(linalg, *held)
-            linalg.clear_cache()
-            for tensor, array in zip(held, arrays, strict=True):
-                tensor.copy_(library.put(array))
-            graph.replay()
-            check(mapped(library.get, result))
+        print(name)
+        held, graph = [library.put(2 * array) for array in arrays], torch.cuda.CUDAGraph()
+        call(linalg, *held)
+        with torch.cuda.graph(graph):
+            result = call(linalg, *held)
+        linalg.clear_cache()
+        for tensor, array in zip(held, arrays, strict=True):
+            tensor.copy_(library.put(array))
+        graph.replay()
+        check(mapped(library.get, result))
 
 
 @pytest.mark.parametrize("order", ["vendorsolve torch cupy jax", "jax cupy torch vendorsolve"])

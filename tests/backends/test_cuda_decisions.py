@@ -43,7 +43,7 @@ def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operatio
     assert {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log} == {77}
 
 
-@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syrk", "geev", "qr"}))
+@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syrk", "qr"}))
 def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, operation, monkeypatch):
     planner, sizes = getattr(vs, operation), (8,) * len(middling(operation))
     plan = planner(stand_in, "float32", *sizes, batch=100_000)
@@ -131,14 +131,24 @@ def test_capturable_admits_no_blocking_routine(stand_in):
 
 
 def test_blocking_routines_get_threads(stand_in):
-    [repeat] = [step for step in walk(vs.geev(stand_in, "float64", 32, batch=64).steps) if isinstance(step, Repeat)]
+    [repeat] = [step for step in walk(vs.geev(stand_in, "float64", 200, batch=64).steps) if isinstance(step, Repeat)]
     assert (repeat.count, repeat.lanes, repeat.threaded) == (64, 16, True)
+
+
+def test_cusolver_is_asked_once_for_each_size_and_setting(stand_in):
+    def asked(n, **options):
+        stand_in.driver.workspace_answer = n << 20
+        plan = vs.syevd(stand_in, "float32", n, algorithm="jacobi", **options)
+        assert plan.workspace_bytes >= 4 * n << 20
+        return len(stand_in.driver.calls("syevj_buffer_size"))
+
+    assert [asked(9), asked(9, batch=50), asked(10), asked(9, vectors=False), asked(9, tol=0.1)] == [1, 1, 2, 3, 4]
 
 
 def test_an_unknown_major_version_is_refused_by_name(stand_in):
     stand_in.driver.on_get_property = lambda type, value: store(value, 99)
     with pytest.raises(vs.UnsupportedError, match=r"stand-in cusolver has major version 99, not one of \(11, 12\)"):
-        vs.geev(stand_in, "float32", 3)
+        vs.geev(stand_in, "float32", 300)
 
 
 def test_a_missing_symbol_disables_only_its_algorithm(stand_in):

@@ -162,7 +162,7 @@ def test_spmm_is_preprocessed_in_each_run_unless_it_is_bound(fake_rocm):
 @pytest.mark.parametrize(
     ("plan", "message"),
     [
-        (lambda d: vs.geev(d, "float32", 3), "ROCm has no routine for geev"),
+        (lambda d: vs.geev(d, "float32", 3), "no algorithm for geev on hip:. .small: it is chosen only by"),
         (lambda d: vs.csrlsvqr(d, "float32", vs.Csr(3, 3, 3)), "ROCm has no routine for csrlsvqr"),
         (lambda d: vs.rnn(d, "float64", cell="gru", **SIZES), "dtype is float64; MIOpen's networks take"),
         (lambda d: vs.rnn(d, "float32", cell="lstm", **SIZES, proj_size=2), "MIOpen has no projection"),

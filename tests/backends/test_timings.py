@@ -16,7 +16,7 @@ def test_times_are_interpolated_and_extended(tmp_path, cpu, n, batch, expected):
     path = tmp_path / "timings.json"
     path.write_text(json.dumps({"microseconds": {"potrf float32 small": {"2": [10, 40], "8": [40]}}}))
     problem = vs.potrf.__wrapped__(cpu, "float32", n, batch=batch).problem
-    assert exp(Timings(path).estimate(problem, "small")) == pytest.approx(expected)
+    assert exp(Timings(path).estimates(problem, ["small"])[0]) == pytest.approx(expected)
 
 
 def test_every_algorithm_with_a_rival_was_measured():

@@ -10,6 +10,7 @@ from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
 from ..ops.test_conformance import SIZES, every_option, middling
+from ..ops.test_geev import hard_matrices
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
 from ..running import assert_right, run, sample
 
@@ -19,7 +20,10 @@ def requests():
         for operation in SMALL:
             yield from ((operation, dtype, sizes, "small", {"source": "C"}) for sizes in SIZES[operation])
             yield operation, dtype, middling(operation), "small", list(every_option(operation))[-1]
+    yield "potrf", "float32", (13,), "small", {"clean": True}
+    yield from (("geev", dtype, (70,), "small", {"left": True}) for dtype in ("float32", "complex128"))
     # Past shared memory
+    yield "potrf", "float64", (130,), "small", {"clean": True}
     yield "potrf", "float64", (130,), "small", {"source": "C"}
     yield "getrs", "float64", (160, 70), "small", {"trans": "T"}
     yield "sytrd", "complex128", (125,), "small", {}
@@ -53,6 +57,10 @@ def main():
         plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
     test_a_few_full_rows_among_short_ones(gpu, "complex128")
+    for dtype, n in (("float32", 3), ("complex128", 13), ("float32", 34)):  # every branch of geev
+        inputs = hard_matrices(dtype, n)
+        plans.append(vs.geev(gpu, dtype, n, left=True, batch=len(inputs["a"]), algorithm="small"))
+        assert_right("geev", plans[-1], inputs, run(gpu, plans[-1], inputs))
     print(f"ran {len(plans)} plans")
 
 

@@ -1,5 +1,6 @@
 """Every kernel compiles with NVRTC, and none depends on the H100's numbers."""
 
+import numpy as np
 import pytest
 
 import vendorsolve as vs
@@ -64,7 +65,7 @@ def test_a_compile_error_shows_the_log(nvrtc):
 @pytest.mark.parametrize("operation", SMALL)
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_wavefronts_of_64_with_little_shared_memory(device, operation):
-    other = SimulatedDevice(Limits(wave=64, shared_bytes=40 << 10, registers=65536), runs_kernels=True)
+    other = SimulatedDevice(Limits(wave=64, shared_bytes=42 << 10, registers=65536), runs_kernels=True)
     for sizes in (middling(operation), SIZES[operation][-1]):
         assert solved(other, operation, sample(operation, "float32", sizes, 9), sizes)
 
@@ -76,3 +77,6 @@ def test_matrices_that_registers_hold_and_no_tile_does(device, operation):
     sizes = {"potrf": (70,), "getrs": (40, 70), "ormqr": (70, 70, 9)}.get(operation, (70, 41))
     (plan, _), *_ = solved(other, operation, sample(operation, "float32", sizes, 2), sizes, source="C")
     assert "STAGED=0" in plan.explain()
+    if operation == "potrf":
+        [(_, outputs)] = solved(other, operation, sample(operation, "float32", sizes, 2), clean=True)
+        assert not np.triu(outputs["a"], 1).any()

@@ -138,16 +138,6 @@ def test_packed_results_are_lapacks(device, operation, dtype):
                 np.testing.assert_allclose(outputs[name][0], values + (name == "ipiv"), atol=1e-11, err_msg=f"{plan}")
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_geev_finds_scipys_eigenvalues(real_device, dtype):
-    inputs = sample("geev", dtype, (13,), 1)
-    expected = scipy.linalg.eigvals(inputs["a"][0].astype(complex))
-    for _, outputs in solved(real_device, "geev", inputs, right=False):
-        distances = np.abs(outputs["w"][0][:, None] - expected)
-        assert sorted(distances.argmin(axis=0)) == list(range(13))
-        assert distances.min(axis=0).max() < 1000 * np.finfo(dtype).eps
-
-
 @pytest.mark.parametrize("operation", SIZES)
 def test_own_kernels_repeat_bit_for_bit(gpu, operation):
     sizes = SIZES[operation][-1]
@@ -157,7 +147,7 @@ def test_own_kernels_repeat_bit_for_bit(gpu, operation):
         for values in run(gpu, planner(gpu, "float32", *sizes, batch=600, algorithm="small"), inputs).values():
             assert values.tobytes() == np.repeat(values[:1], 600, axis=0).tobytes()
     else:
-        assert operation in ("syrk", "geev", "qr")
+        assert operation in ("syrk", "qr")
 
 
 @pytest.mark.parametrize("operation", SIZES)

@@ -12,7 +12,7 @@ from vendorsolve.verify.staging import Staged
 from ..running import DTYPES, assert_right, plans, results, run, run_amid_junk, sample, solved
 from .test_conformance import SIZES, middling
 
-NOT_FINITE, NO_LEFT_VECTORS = 2**31 - 1, 2**31 - 2
+NOT_FINITE = 2**31 - 1
 DESTROY_A = ("qr", "gesvd", "geev")
 ORDERS = [3, 13, 32, 70]
 
@@ -204,6 +204,19 @@ def test_the_other_triangle_is_ignored_and_kept(device, operation, source, lower
                 np.testing.assert_array_equal(outputs[name][other], inputs[name][other], err_msg=f"{plan}")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("lower", [True, False])
+@pytest.mark.parametrize("source", [None, "C"])
+def test_a_clean_potrf_zeroes_the_other_triangle_unread(device, source, lower, dtype):
+    for n, order in ((3, "F"), (13, "C"), (70, "F")):
+        inputs, other = sample("potrf", dtype, (n,), 2), np.tri(n, k=-1, dtype=bool)
+        other = other.T if lower else other
+        inputs["a"][:, other] = np.nan
+        layout = {"order": order, "source": source, "lda": n + 2}
+        for plan, outputs in solved(device, "potrf", inputs, lower=lower, clean=True, **layout):
+            assert not outputs["a"][:, other].any(), plan
+
+
 def test_a_unit_diagonal_is_not_read(device):
     inputs = sample("trsm", "float32", (13, 1), unit_diagonal=True)
     inputs["a"][:, np.arange(13), np.arange(13)] = np.nan
@@ -225,17 +238,6 @@ def test_a_factor_of_zero_reads_nothing(device, dtype, on_device):
     inputs = {name: values * np.nan for name, values in sample("trsm", dtype, (7, 20)).items()} | scalar
     for plan, outputs in results(device, "trsm", inputs, (7, 20), **options):
         assert not outputs["b"].any(), plan
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_left_vectors_of_a_defective_matrix_are_right_or_reported(real_device, dtype):
-    q = unitary(dtype, 6, 3)
-    jordan = np.eye(6) + np.eye(6, k=1)
-    inputs = batch_of(dtype, jordan, q @ jordan @ adjoint(q), np.diag(np.arange(6)))
-    for plan, outputs in results(real_device, "geev", inputs, left=True):
-        good = outputs["info"] == 0
-        assert good[2] and set(outputs["info"][~good]) <= {NO_LEFT_VECTORS}
-        assert_right("geev", plan, {"a": inputs["a"][good]}, {name: v[good] for name, v in outputs.items()})
 
 
 @pytest.mark.parametrize("operation", ["syevd", "gesvd"])

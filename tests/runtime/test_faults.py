@@ -131,7 +131,7 @@ def test_each_call_of_planning_fails_in_turn(operation):
 def test_a_killed_context_is_named(stand_in):
     plan = vs.potrf(stand_in, "float32", 300)
     stand_in.driver.is_killed = True
-    for action in (lambda: run_anywhere(plan), lambda: vs.geev(stand_in, "float32", 3)):
+    for action in (lambda: run_anywhere(plan), lambda: vs.geev(stand_in, "float32", 300)):
         with pytest.raises(vs.VendorError, match="CUDA_ERROR_ILLEGAL_ADDRESS has killed the context of cuda:0"):
             action()
 

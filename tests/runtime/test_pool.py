@@ -54,7 +54,7 @@ def test_lanes_shrink_to_the_limit(stand_in, room):
 
 @pytest.mark.parametrize(("operation", "routine"), [("potrf", "xpotrf"), ("geev", "xgeev")])
 def test_an_error_halfway_joins_the_lanes(stand_in, operation, routine):
-    plan = blocked(stand_in, 20) if operation == "potrf" else vs.geev(stand_in, "float64", 9, batch=20)
+    plan = blocked(stand_in, 20) if operation == "potrf" else vs.geev(stand_in, "float64", 200, batch=20)
     stand_in.driver.failing[routine] = 5
     with pytest.raises(vs.VendorError, match="CUSOLVER_STATUS_EXECUTION_FAILED"):
         run(plan, 5)

@@ -116,7 +116,7 @@ def test_sparse_plans_neither_block_nor_break_a_capture(gpu, request_):
 
 def test_a_blocking_plan_refuses_a_capture_and_leaves_it_whole(gpu):
     with pytest.raises(vs.UnsupportedError, match="cannot be captured"):
-        vs.geev(gpu, "float64", 8, capturable=True)
+        vs.geev(gpu, "float64", 200, capturable=True)
 
     def enqueue():
         with pytest.raises(vs.UnsupportedError, match="capturable=True"):
@@ -124,7 +124,7 @@ def test_a_blocking_plan_refuses_a_capture_and_leaves_it_whole(gpu):
 
     with (
         new_stream(gpu) as stream,
-        Staged(gpu, vs.geev(gpu, "float64", 8), {}) as staged,
+        Staged(gpu, vs.geev(gpu, "float64", 8, algorithm="qr_iteration"), {}) as staged,
         captured(stream, enqueue) as replay,
     ):
         replay()

@@ -96,6 +96,7 @@ class Getrs(Solve):
 class Potrf(Problem):
     info: View
     lower: bool
+    clean: bool
 
     def transposed(self) -> "Potrf":
         """If A = L Lᴴ, then Aᵀ = Uᴴ U with U = Lᵀ."""

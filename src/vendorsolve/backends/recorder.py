@@ -62,8 +62,7 @@ class Recorder(Builder, ABC):
     def record(self, algorithm: Algorithm, problem: Problem) -> None:
         """Add the algorithm's steps, or raise `UnsupportedError` and add none."""
         require(not algorithm.is_own_kernel or own_kernels_wanted() is not False, "VENDORSOLVE_KERNELS is 0")
-        with self.attempt(), self.scope():
-            algorithm.record(problem, self)
+        self.attempt(algorithm.record, problem, self)
 
     def solve(self, problem: Problem) -> str:
         """Add the steps of the best algorithm that applies, and return its name."""
@@ -88,14 +87,18 @@ class Recorder(Builder, ABC):
     def like(self, view: View) -> View:
         return self.matrices(view.dtype, view.batch, view.rows, view.cols)
 
+    def copy_of(self, view: View) -> View:
+        """A packed copy in scratch."""
+        self.copy(copy := self.like(view), view)
+        return copy
+
     def reading(self, view: View, layout: Layout = column_major) -> View:
         """`view`, or a copy of it with the layout."""
         if layout(view):
             return view
         if view.stride == 0 and layout is column_major:
             return self.reading(view._replace(batch=1, stride=1))._replace(batch=view.batch, stride=0)
-        self.copy(staged := self.like(view), view)
-        return staged
+        return self.copy_of(view)
 
     @contextmanager
     def writing(self, view: View, source: View | None = None, layout: Layout = column_major) -> Iterator[View]:

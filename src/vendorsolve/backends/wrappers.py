@@ -8,7 +8,7 @@ from typing import TypeVar
 from ..runtime.builder import ceil_div
 from .problems import Potrf, Potrs, Problem, Syrk, Trsm
 from .recorder import Recorder
-from .views import View
+from .views import View, triangle
 
 P = TypeVar("P", bound=Problem)
 R = TypeVar("R", bound=Recorder)
@@ -59,6 +59,14 @@ def one_by_one(p: P, steps: Recorder, lanes: int, threaded: bool) -> Iterator[P]
     else:
         with steps.repeat(p.batch, lanes, threaded) as depth:
             yield p.with_views(lambda view: view.part(1, depth=depth))
+
+
+def write_other_triangle(p: Potrf, steps: Recorder) -> None:
+    band = triangle(not p.lower, strict=True)
+    if p.clean:
+        steps.fill(p.a, band=band)
+    else:
+        steps.copy(p.a, p.source, band)
 
 
 # A row-major matrix is its transpose in column-major order. These restate a problem so that no copy is needed.

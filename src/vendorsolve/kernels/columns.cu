@@ -1,34 +1,13 @@
 // What vendor routines need before or after them, column by column. A block is one wavefront and has one column,
 // whose rows its lanes share.
-#include "scalar.cuh"
+#include "unit_length.cuh"
 
 #define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(WAVE) vs_##name(const Task t)
 #define EACH_ROW(i, first, end) UNROLL_BY(8) for (i64 i = (first) + threadIdx.x; i < (end); i += WAVE)
 
-// Eigenvectors get norm 1, and the largest component real, as LAPACK leaves them.
 struct Normalise { i64 rows; View<T> vectors; };
 HELPER(normalise_columns, Normalise) {
-    auto at = [&](i64 i) -> T & { return t.vectors(blockIdx.y, i, blockIdx.x); };
-    Bits peak = 0;
-    EACH_ROW(i, 0, t.rows) peak = larger(peak, peak_bits(at(i)));
-    const R scale = Scale(lanes_max<WAVE>(peak)).down;
-
-    R sum = 0, largest = 0;
-    unsigned row = 0;
-    EACH_ROW(i, 0, t.rows) {
-        R size = squared(at(i) * scale);
-        sum += size;
-        if (size > largest) largest = size, row = i;
-    }
-    sum = lanes_sum<WAVE>(sum);
-    const Bits winner = lanes_max<WAVE>(bits_of(largest));
-    row = lanes_max<WAVE>(bits_of(largest) == winner ? row : 0u);
-    const T turn = conjugate(at(row) * scale) * (1 / sqrt(sum * from_bits(winner)));
-    wave_sync();
-    EACH_ROW(i, 0, t.rows) {
-        T x = at(i) * scale * turn;
-        at(i) = i == row ? T(real_part(x)) : x;
-    }
+    to_unit_length<WAVE>([&](i64 i) -> T & { return t.vectors(blockIdx.y, i, blockIdx.x); }, t.rows);
 }
 
 // Flags a matrix if, for a column, |u' A - value v'| is more than tolerance * |A|, in the Frobenius norm.

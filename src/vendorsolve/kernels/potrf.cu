@@ -4,7 +4,7 @@
 // Columns stay unscaled until the end, which takes the square roots out of the chain of steps.
 #include "registers.cuh"
 
-struct Task { i64 batch; View<T> a, source; View<int> info; };
+struct Task { i64 batch; View<T> a, source; View<int> info; i64 clean; };
 
 struct Notes {
     Column columns[2];  // in turn, so that the next can be written while this one is read
@@ -22,21 +22,23 @@ INLINE constexpr bool reaches_above(int p, int q) { return p * TEAM_ROWS < (q + 
 INLINE bool is_above(int p, int q) { return !reaches_triangle(p, q) || (reaches_above(p, q) && row_of(p) < col_of(q)); }
 INLINE bool in_triangle(int p, int q) { return !is_above(p, q) && has_row(p); }
 
-INLINE void copy_upper_triangle(Share share, const Task &task) {
+#define EACH_ABOVE(p, q) EACH_Q(q, 0) if (has_col(q)) EACH_P(p, 0) if (is_above(p, q))
+
+INLINE void write_upper_triangle(Stage &stage, Share share, const Task &task) {
     Registers a;
-    EACH_Q(q, 0) if (has_col(q)) EACH_P(p, 0) if (is_above(p, q)) a[p][q] = task.source(share.first, row_of(p), col_of(q));
-    EACH_Q(q, 0) if (has_col(q)) EACH_P(p, 0) if (is_above(p, q)) task.a(share.first, row_of(p), col_of(q)) = a[p][q];
+    EACH_ABOVE(p, q) a[p][q] = STAGED || task.clean ? T(0) : task.source(share.first, row_of(p), col_of(q));
+    EACH_ABOVE(p, q) stage.at(share, task.a, row_of(p), col_of(q)) = a[p][q];
 }
 
 KERNEL(potrf) {
     Shared &shared = shared_as<Shared>();
     const Share share(task.batch, blockIdx.x);
     Notes own, &notes = shared.notes.pick(own);
-    const int highest = task.a.data == task.source.data ? 0 : N;
-    auto travels = [&](int i, int j) { return j - i <= highest; };
+    const bool writes_above = task.clean || task.a.data != task.source.data;
+    auto up_to = [](int highest) { return [=](int i, int j) { return j - i <= highest; }; };
 
-    shared.stage.fetch(share, task.source, travels);
-    if (!STAGED && highest) copy_upper_triangle(share, task);
+    shared.stage.fetch(share, task.source, up_to(writes_above && !task.clean ? N : 0));
+    if (STAGED ? task.clean : writes_above) write_upper_triangle(shared.stage, share, task);
     await_tiles();
     Registers a;
     EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = in_triangle(p, q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
@@ -73,6 +75,6 @@ KERNEL(potrf) {
         EACH_P(p, 0) if (in_triangle(p, q))
             shared.stage.at(share, task.a, row_of(p), j) = p * TEAM_ROWS < (q + 1) * TEAM_COLS && row_of(p) == j ? T(root) : a[p][q] * inverse_root;
     }
-    shared.stage.flush(share, task.a, travels);
+    shared.stage.flush(share, task.a, up_to(writes_above ? N : 0));
     share.report(task.info, info);
 }

@@ -59,6 +59,17 @@ template <class Line> INLINE Reflector fold(Line line, int first, int end, bool 
     return h;
 }
 
+// With H = I - tau v v', a column becomes H' times it, and a row itself times H.
+template <class Line> INLINE void reflect_column(Line column, int first, int end, T tau, const T *v) {
+    const T factor = -conjugate(tau) * weighted_sum(column, first, end, [&](int i) { return conjugate(v[i]); });
+    update(column, first, end, [&](T x, int i) { return plus_product(x, factor, v[i]); });
+}
+
+template <class Line> INLINE void reflect_row(Line row, int first, int end, T tau, const T *v) {
+    const T factor = -tau * weighted_sum(row, first, end, [&](int j) { return v[j]; });
+    update(row, first, end, [&](T x, int j) { return plus_product(x, factor, conjugate(v[j])); });
+}
+
 // Completes a Hermitian matrix from one triangle.
 template <class Square> INLINE void mirror(Square a, int n, bool from_lower) {
     EACH_OWN(i, 0, n) {
@@ -112,19 +123,25 @@ template <class Tall> INLINE void bidiagonalise(Tall a, int m, int n, R *d, R *e
     UNROLL_BY(1) for (int k = 0; k < n; k++) {
         const Reflector left = fold(a.col(k), k, m, false, v);
         if (member() == 0) d[k] = left.beta, tau_left[k] = left.tau;
-        EACH_OWN(j, k + 1, n) {
-            const T factor = -conjugate(left.tau) * weighted_sum(a.col(j), k, m, [&](int i) { return conjugate(v[i]); });
-            update(a.col(j), k, m, [&](T x, int i) { return plus_product(x, factor, v[i]); });
-        }
+        EACH_OWN(j, k + 1, n) reflect_column(a.col(j), k, m, left.tau, v);
         team_sync();
         if (k + 1 == n) break;
 
         const Reflector right = fold(a.row(k), k + 1, n, true, v);
         if (member() == 0) e[k] = right.beta, tau_right[k] = right.tau;
-        EACH_OWN(i, k + 1, m) {
-            const T factor = -right.tau * weighted_sum(a.row(i), k + 1, n, [&](int j) { return v[j]; });
-            update(a.row(i), k + 1, n, [&](T x, int j) { return plus_product(x, factor, conjugate(v[j])); });
-        }
+        EACH_OWN(i, k + 1, m) reflect_row(a.row(i), k + 1, n, right.tau, v);
+        team_sync();
+    }
+}
+
+// LAPACK's gehd2. v is scratch.
+template <class Square> INLINE void to_hessenberg(Square a, int n, T *tau, T *v) {
+    UNROLL_BY(1) for (int k = 0; k + 1 < n; k++) {
+        const Reflector h = fold(a.col(k), k + 1, n, false, v);
+        if (member() == 0) tau[k] = h.tau;
+        EACH_OWN(j, k + 1, n) reflect_column(a.col(j), k + 1, n, h.tau, v);
+        team_sync();
+        EACH_OWN(i, 0, n) reflect_row(a.row(i), k + 1, n, h.tau, v);
         team_sync();
     }
 }

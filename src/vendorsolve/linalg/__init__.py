@@ -101,11 +101,8 @@ def slogdet(a: Any, *, check: bool = True) -> SlogdetResult:
 
 def cholesky(a: Any, *, upper: bool = False, check: bool = True) -> Any:
     """L with A = L Lᴴ, or with `upper` U with A = Uᴴ U. Only that triangle of `a` is read."""
-    lower = not option("upper", upper, FLAGS)
-    framework, arrays = gather(_A, a)
-    with framework.on_device_of(arrays[0]):
-        [factor] = follow(recipes.cholesky, (lower,), _A, framework, arrays, _INDEFINITE if check else None)
-        return framework.triangle(factor, lower)
+    options = (not option("upper", upper, FLAGS),)
+    return call(recipes.cholesky, options, _A, a, failure=_INDEFINITE if check else None)[0]
 
 
 def cho_solve(

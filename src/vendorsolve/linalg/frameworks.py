@@ -66,10 +66,6 @@ class Framework(ABC):
         """1, 2, ..., beside an array."""
         return self.xp.arange(1, length + 1, dtype=like.dtype)
 
-    def triangle(self, array: Any, lower: bool) -> Any:
-        """The array with zeros in its other triangle. It may be changed in place."""
-        return self.xp.tril(array) if lower else self.xp.triu(array)
-
 
 def _in_elements(strides: Sequence[int], dtype: DType) -> Shape | None:
     size = max(dtype.itemsize, 1)
@@ -188,11 +184,6 @@ class PyTorch(Framework):
 
     def counting(self, length: int, like: Any) -> Any:
         return self.xp.arange(1, length + 1, dtype=like.dtype, device=like.device)
-
-    def triangle(self, array: Any, lower: bool) -> Any:
-        rows = array.mT  # packed, so that PyTorch needs no copy
-        (rows.triu_ if lower else rows.tril_)()
-        return array
 
 
 @cache

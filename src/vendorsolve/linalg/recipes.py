@@ -56,7 +56,7 @@ def inv(r: Recipe) -> None:
 
 
 def cholesky(r: Recipe, lower: bool) -> None:
-    r.run(vs.potrf, *_matrices(r, True), {"a": 2}, lower=lower)
+    r.run(vs.potrf, *_matrices(r, True), {"a": 2}, lower=lower, clean=True)
 
 
 def cho_solve(r: Recipe, lower: bool) -> None:

@@ -21,6 +21,7 @@ def potrf(
     n: int,
     *,
     lower: bool = True,
+    clean: bool = False,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -32,14 +33,16 @@ def potrf(
 ) -> Request:
     """Plan A = L Lᴴ, or A = Uᴴ U if not `lower`, of a Hermitian positive definite matrix.
 
-    Buffers: one triangle of `a` (batch, n, n) is read and becomes the factor; the other is left as it was.
-    `info` (batch,), int32: 0, or the order of the first leading minor that is not positive definite or is NaN.
+    Buffers: one triangle of `a` (batch, n, n) is read and becomes the factor; the other is left as it was, or with
+    `clean` becomes zero. `info` (batch,), int32: 0, or the order of the first leading minor that is not positive
+    definite or is NaN.
     """
     operands = Operands(device, dtype, batch, order, source)
     n = integer("n", n)
     a = operands.matrices("a", n, n, lda, stride_a, "readwrite")
     info = operands.info(stride_info)
-    return operands.request(Potrf, algorithm, capturable, a=a, info=info, lower=flag("lower", lower))
+    lower, clean = flag("lower", lower), flag("clean", clean)
+    return operands.request(Potrf, algorithm, capturable, a=a, info=info, lower=lower, clean=clean)
 
 
 @planner

@@ -1,6 +1,8 @@
 """The description of a plan's buffer, and the check of an array against it."""
 
+from itertools import compress
 from math import prod
+from operator import mul
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..errors import ArgumentError
@@ -27,7 +29,7 @@ class Buffer(NamedTuple):
         """The bytes from the first element to the end of the last; 0 if it is empty or unused."""
         if self.access == "unused" or 0 in self.shape:
             return 0
-        last = sum((length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True))
+        last = sum(map(mul, self.shape, self.strides)) - sum(self.strides)
         return (last + 1) * self.dtype.itemsize
 
     @property
@@ -43,7 +45,7 @@ class Buffer(NamedTuple):
     @property
     def is_gapless(self) -> bool:
         """Whether every byte of `nbytes` belongs to an element."""
-        return self.nbytes == self.dtype.itemsize * prod(length for length, _ in _axes(self.shape, self.strides))
+        return self.nbytes == self.dtype.itemsize * prod(compress(self.shape, self.strides))
 
 
 def _axes(shape: tuple[int, ...], strides: tuple[int, ...]) -> list[tuple[int, int]]:

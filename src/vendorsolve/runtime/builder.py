@@ -1,14 +1,15 @@
 """Collects steps, and lays out the workspace and host scratch that they use."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from .._ffi import lib
 from ..errors import UnsupportedError
 from .dtypes import DType
 from .libraries import Library
-from .routines import INTEGER_RANGES, Dispatcher, family_of, parameter_names
+from .routines import INTEGER_RANGES, Dispatcher, Family, Routine, family_of, parameter_names
 from .steps import Address, Argument, Call, LaneScratch, Load, Pack, Repeat, Step, UnlessZero
 
 ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
@@ -24,17 +25,37 @@ def round_up(size: int, unit: int) -> int:
     return ceil_div(size, unit) * unit
 
 
+@cache
+def _described(dispatcher: Dispatcher, dtype: DType | None) -> tuple[Family, Routine, list[tuple[str, int]]]:
+    """With the largest value of each integer parameter."""
+    family = family_of(dispatcher)
+    routine = family.routine(dtype)
+    limits = [(name, INTEGER_RANGES[kind][1]) for name, kind, _ in routine.parameters if kind in INTEGER_RANGES]
+    return family, routine, limits
+
+
 def make_call(
     library: Callable[[str], Library], dispatcher: Dispatcher, dtype: DType | None, arguments: dict[str, Argument]
 ) -> Call:
     """A call of a `vendorsolve.raw` function. Raises `UnsupportedError` if it is missing, or a size does not fit."""
-    family = family_of(dispatcher)
-    routine = family.routine(dtype)
-    for name, kind, _ in routine.parameters:
-        value = arguments[name]
-        if type(value) is int and kind in INTEGER_RANGES and value > INTEGER_RANGES[kind][1]:
-            raise UnsupportedError(f"{name} is {value}; {routine.symbol} takes at most {INTEGER_RANGES[kind][1]}")
+    family, routine, limits = _described(dispatcher, dtype)
+    for name, most in limits:
+        if type(value := arguments[name]) is int and value > most:
+            raise UnsupportedError(f"{name} is {value}; {routine.symbol} takes at most {most}")
     return Call(family, routine, family.address(routine, library(family.library)), arguments)
+
+
+class Scope:
+    """Scratch taken inside is free again afterwards."""
+
+    def __init__(self, builder: "Builder") -> None:
+        self._builder = builder
+
+    def __enter__(self) -> None:
+        self._top = self._builder.top
+
+    def __exit__(self, *_: object) -> None:
+        self._builder.top = self._top
 
 
 class Builder:
@@ -50,7 +71,7 @@ class Builder:
         self.pins_host = False  # whether host scratch is page-locked
         self.handles = 0
         self._body = self.steps
-        self._top = 0
+        self.top = 0  # of the workspace that is in use
         self._depth = 0
         self._lane_scratch: LaneScratch | None = None
 
@@ -68,6 +89,11 @@ class Builder:
     def call_packed(self, dispatcher: Dispatcher, pack: Pack, /, **arguments: Argument) -> None:
         self.call(dispatcher, **arguments).pack = pack
 
+    def call_like(self, model: Call, values: Iterable[Argument], pack: Pack) -> None:
+        """A call of the same routine, which must not block the host, with other arguments that are known to fit."""
+        arguments = dict(zip(model.arguments, values, strict=True))
+        self._body.append(Call(model.family, model.routine, model.function, arguments, pack))
+
     def handle(self, kind: int, label: str) -> Address:
         """The running lane's handle of a kind."""
         self.handles |= 1 << kind
@@ -75,9 +101,9 @@ class Builder:
 
     def scratch(self, size: int) -> Address:
         """Workspace that lasts to the end of the innermost scope. Inside lanes, each has its own."""
-        address = Address(lib.VS_BASE_WORKSPACE, "workspace", self._top, lane_scratch=self._lane_scratch)
-        self._top += round_up(max(size, 1), ALIGNMENT)
-        self.workspace_bytes = max(self.workspace_bytes, self._top)
+        address = Address(lib.VS_BASE_WORKSPACE, "workspace", self.top, lane_scratch=self._lane_scratch)
+        self.top += round_up(max(size, 1), ALIGNMENT)
+        self.workspace_bytes = max(self.workspace_bytes, self.top)
         return address
 
     def host_scratch(self, size: int) -> Address:
@@ -98,33 +124,28 @@ class Builder:
         """A call that is made once, with the frame."""
         self.setup.append(make_call(self.library, dispatcher, None, arguments))
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
-        """Scratch taken inside is free again afterwards."""
-        top = self._top
-        yield
-        self._top = top
+    def scope(self) -> Scope:
+        return Scope(self)
 
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        """Undoes all that was added inside, if that raises."""
-        state = dict(vars(self))
-        lengths = [(steps, len(steps)) for steps in (self._body, self.setup, self.teardown)]
+    def attempt(self, add: Callable[..., None], *arguments: Any) -> None:
+        """Calls `add` in a scope, and undoes all that it added if it is unsupported."""
+        state, lengths = vars(self).copy(), (len(self._body), len(self.setup), len(self.teardown))
         try:
-            yield
+            add(*arguments)
         except UnsupportedError:
             vars(self).update(state)
-            for steps, length in lengths:
+            for steps, length in zip((self._body, self.setup, self.teardown), lengths, strict=True):
                 del steps[length:]
             raise
+        self.top = state["top"]
 
     @contextmanager
     def _group(self, group: Any) -> Iterator[None]:
-        outer, top = self._body, self._top
+        outer, top = self._body, self.top
         outer.append(group)
         self._body = group.body
         yield
-        self._body, self._top = outer, top
+        self._body, self.top = outer, top
 
     @contextmanager
     def unless_zero(self, value: Load) -> Iterator[None]:
@@ -147,7 +168,7 @@ class Builder:
 
     @contextmanager
     def _lanes(self, group: Repeat) -> Iterator[None]:
-        start, peak, handles = self._top, self.workspace_bytes, self.handles
+        start, peak, handles = self.top, self.workspace_bytes, self.handles
         self._lane_scratch = scratch = LaneScratch()
         self.workspace_bytes, self.handles = start, 0
         yield

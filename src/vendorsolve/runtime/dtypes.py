@@ -35,6 +35,8 @@ def canonical(dtype: DType) -> DType:
 
 
 def checked_dtype(value: Any, name: str = "dtype", choices: Mapping[DType, str] = NAMES) -> DType:
+    if isinstance(value, np.dtype) and value in choices:
+        return value
     dtype: DType | None = BFLOAT16 if isinstance(value, str) and value == "bfloat16" else None
     if dtype is None and value is not None:
         with suppress(TypeError, ValueError, SyntaxError, OverflowError):

@@ -8,88 +8,93 @@ from typing import Any
 from .._ffi import ffi, lib
 from ..errors import Error, UnsupportedError
 from .routines import Family, Routine, to_signed
-from .steps import NO_STRIDES, Address, Argument, Call, Constant, Deferred, Load, Repeat, Step
+from .steps import NO_STRIDES, Address, Call, Constant, Deferred, Load, Repeat, Step
 
 _FAILS = {"never": lib.VS_FAILS_NEVER, "status": lib.VS_FAILS_NONZERO, "info": lib.VS_FAILS_NEGATIVE}
 _ARGUMENT = struct.Struct(f"{ffi.sizeof('vs_argument') // 8}q")
+_ARGUMENTS, _STEPS = ffi.typeof("vs_argument[]"), ffi.typeof("vs_step[]")
 _ZERO: int = lib.VS_BASE_ZERO
 _routines: dict[int, tuple[Family, Routine]] = {}  # by the number that a failure reports
+_OWN_WORDS = frozenset(
+    (float, Constant, Deferred)
+)  # which no cache may hold: -0.0 equals 0.0, and the others own memory
 
 
-@lru_cache(maxsize=1024)
-def _integer_word(value: int) -> bytes:
-    return _ARGUMENT.pack(_ZERO, to_signed(value), 0, *NO_STRIDES)
+@lru_cache(maxsize=4096, typed=True)
+def _word(value: int | str | Address | Load | None) -> bytes:
+    """Plans have most of these in common."""
+    if isinstance(value, Address):
+        return _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
+    if isinstance(value, Load):
+        return _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
+    return _ARGUMENT.pack(_ZERO, ord(value) if isinstance(value, str) else to_signed(value or 0), 0, *NO_STRIDES)
 
 
 class Encoded:
     """An array of `vs_step`, with all the memory that it points to."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
-        self._kept: list[Any] = []
+        self._constants: list[Any] = []
+        self._words: list[bytes] = []
         rows = self._rows(steps)
+        self._arguments = arguments = ffi.from_buffer(_ARGUMENTS, b"".join(self._words))
+        for row in rows:
+            row["arguments"] += arguments
         self.count = len(rows)
-        self.steps = ffi.new("vs_step[]", rows)
+        self.steps = ffi.new(_STEPS, rows)
 
     def _rows(self, steps: Sequence[Step]) -> list[dict[str, Any]]:
+        """In a row, "arguments" is the index of its first word."""
         rows = []
         for step in steps:
             if isinstance(step, Call):
                 rows.append(self._call(step))
                 continue
-            body = self._rows(step.body)
+            row = {"arguments": len(self._words)}
             if isinstance(step, Repeat):
-                fields = {name: getattr(step, name) for name in ("count", "depth", "lanes", "threaded", "handles")}
-                row = {"kind": lib.VS_STEP_REPEAT, **fields}
+                row |= {name: getattr(step, name) for name in ("count", "depth", "lanes", "threaded", "handles")}
+                row["kind"] = lib.VS_STEP_REPEAT
             else:
-                row = {"kind": lib.VS_STEP_UNLESS_ZERO, **self._arguments([self._word(step.value)])}
+                self._words.append(_word(step.value))
+                row |= {"kind": lib.VS_STEP_UNLESS_ZERO, "argument_count": 1}
+            body = self._rows(step.body)
             rows += [{**row, "length": len(body)}, *body]
         return rows
 
     def _call(self, call: Call) -> dict[str, Any]:
-        routine = call.routine
+        routine, arguments, first = call.routine, call.arguments, len(self._words)
         _routines[id(routine)] = call.family, routine
-        words = [self._word(call.arguments[name], kind) for name, kind, _ in routine.parameters]
+        values: list[Any] = [arguments[name] for name, _, _ in routine.parameters]
         for field in call.pack.values():
-            words += map(self._word, field if isinstance(field, list) else (field,))
+            values += field if type(field) is list else (field,)
         if call.result:
-            words.append(self._word(call.result))
-        if len(words) > lib.VS_MAX_WORDS:
-            raise UnsupportedError(f"{routine.symbol} has {len(words)} arguments; a step takes {lib.VS_MAX_WORDS}")
+            values.append(call.result)
+        if len(values) > lib.VS_MAX_WORDS:
+            raise UnsupportedError(f"{routine.symbol} has {len(values)} arguments; a step takes {lib.VS_MAX_WORDS}")
+        self._words += [
+            self._own_word(value, routine, place) if type(value) in _OWN_WORDS else _word(value)
+            for place, value in enumerate(values)
+        ]
         return {
             "kind": lib.VS_STEP_CALL,
+            "arguments": first,
+            "argument_count": len(values),
             "thunk": routine.thunk,
             "function": call.function,
             "routine": id(routine),
             "fails": _FAILS["never" if call.result and routine.failure == "status" else routine.failure],
             "pack_start": len(routine.parameters),
             "stores_result": call.result is not None,
-            **self._arguments(words),
         }
 
-    def _arguments(self, words: list[bytes]) -> dict[str, Any]:
-        return {"arguments": ffi.cast("vs_argument *", self._keep(b"".join(words))), "argument_count": len(words)}
-
-    def _keep(self, data: bytes) -> Any:
-        self._kept.append(ffi.new("char[]", data))
-        return self._kept[-1]
-
-    def _word(self, value: Argument, kind: str = "float64") -> bytes:
-        if isinstance(value, int):
-            return _integer_word(value)
-        if isinstance(value, Address):
-            return _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
-        if isinstance(value, Load):
-            return _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
-        return _integer_word(self._constant(value, kind))
-
-    def _constant(self, value: float | str | Constant | Deferred | None, kind: str) -> int:
-        if isinstance(value, float | int):
-            return int.from_bytes(struct.pack("<f4x" if kind == "float32" else "<d", value), "little", signed=True)
-        if isinstance(value, Constant):
-            return int(ffi.cast("intptr_t", self._keep(value.data)))
+    def _own_word(self, value: float | Constant | Deferred, routine: Routine, place: int) -> bytes:
         if isinstance(value, Deferred):
-            return value.resolve()
-        return ord(value) if value else 0
+            return _word(value.resolve())
+        if isinstance(value, Constant):
+            self._constants.append(kept := ffi.new("char[]", value.data))
+            return _word(int(ffi.cast("intptr_t", kept)))
+        is_single = place < len(routine.parameters) and routine.parameters[place][1] == "float32"
+        return _word(int.from_bytes(struct.pack("<f4x" if is_single else "<d", value), "little", signed=True))
 
 
 def runner_error(status: int) -> Exception:

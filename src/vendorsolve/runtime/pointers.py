@@ -38,7 +38,7 @@ def _lineage(cls: type) -> frozenset[tuple[str, str]]:
 
 
 def _plain_address(value: Any, classes: set[tuple[str, str]]) -> int | None:
-    if isinstance(value, int | np.integer):
+    if isinstance(value, (int, np.integer)):
         return None if isinstance(value, bool) else int(value)
     if isinstance(value, ctypes.c_void_p):
         return value.value or 0

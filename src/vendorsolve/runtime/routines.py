@@ -26,7 +26,7 @@ INTEGER_RANGES = {
 }
 INT_MAX = INTEGER_RANGES["int32"][1]
 FLOAT_KINDS = ("float32", "float64")
-_BYREF = type(ctypes.byref(ctypes.c_int()))
+_HOST_POINTERS = type(ctypes.byref(ctypes.c_int())), ctypes.Array, ctypes._Pointer
 
 
 class Routine(NamedTuple):
@@ -119,7 +119,7 @@ def to_signed(value: int) -> int:
 def _integer(routine: Routine, name: str, kind: str, value: Any) -> int:
     if kind == "int8" and isinstance(value, str | bytes) and len(value) == 1:
         value = ord(value)
-    if not isinstance(value, numbers.Integral):
+    if not isinstance(value, int) and not isinstance(value, numbers.Integral):  # the second test is slow
         raise ArgumentError(f"{name} is {shown(value)}; {routine.symbol} takes an integer")
     low, high = INTEGER_RANGES[kind]
     if not low <= (number := operator.index(value)) <= high:
@@ -135,10 +135,10 @@ def _real(routine: Routine, name: str, value: Any) -> float:
 
 
 def _pointer(name: str, kind: str, on_device: bool, value: Any) -> int:
-    if (address := pointers.as_address(name, value)) is not None:
-        return address
-    if isinstance(value, _BYREF | ctypes.Array | ctypes._Pointer):
+    if isinstance(value, _HOST_POINTERS):
         address, place = ctypes.cast(value, ctypes.c_void_p).value or 0, "cpu"
+    elif (plain := pointers.as_address(name, value)) is not None:
+        return plain
     elif array := arrays.describe(name, value):
         if kind.endswith("*") and array.dtype != np.dtype(kind[:-1]):
             raise ArgumentError(f"{name} has dtype {array.dtype}; the routine takes {kind[:-1]}")

@@ -5,7 +5,8 @@ from ...runtime.dtypes import real_of
 from ..algorithm import Algorithm
 from ..composites import staged_ormqr
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
-from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm
+from ..views import triangle
+from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm, write_other_triangle
 from .recorder import CpuRecorder, blas_scalar, uplo
 
 TRANS = {"N": cblas.CblasNoTrans, "T": cblas.CblasTrans, "C": cblas.CblasConjTrans}
@@ -29,7 +30,8 @@ def getrs(p: Getrs, steps: CpuRecorder) -> None:
 
 def potrf(p: Potrf, steps: CpuRecorder) -> None:
     with steps.each(column_major_potrf(p)) as p:
-        steps.copy(p.a, p.source)
+        steps.copy(p.a, p.source, triangle(p.lower))
+        write_other_triangle(p, steps)
         steps.lapack(lapack.potrf, p.dtype, p.info, uplo=uplo(p.lower), n=p.a.rows, a=p.a.address, lda=p.a.ld)
         steps.flag_nan_pivots(p.a, p.info)
 
@@ -78,7 +80,7 @@ def orgqr(p: Orgqr, steps: CpuRecorder) -> None:
 def ormqr(p: Ormqr, steps: CpuRecorder) -> None:
     with steps.each(p) as p, staged_ormqr(p, steps) as p:
         # LAPACK may write to the reflectors and then restore them, which other readers would see.
-        steps.copy(a := steps.like(p.a), p.a)
+        a = steps.copy_of(p.a)
         steps.lapack(
             lapack.ormqr, p.dtype, side="L" if p.left else "R", trans=p.trans, m=p.c.rows, n=p.c.cols, k=a.cols,
             a=a.address, lda=a.ld, tau=p.tau.address, c=p.c.address, ldc=p.c.ld,

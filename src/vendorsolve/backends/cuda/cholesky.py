@@ -3,11 +3,11 @@
 from ...raw import cusolver
 from ..algorithm import Algorithm
 from ..gpu.calls import require_countable
-from ..gpu.guards import ABOVE, LOWER, lower_potrf
+from ..gpu.guards import LOWER, lower_potrf
 from ..problems import Potrf, Potrs
 from ..recorder import packed
 from ..views import triangle
-from ..wrappers import chunked, triangular_solves
+from ..wrappers import chunked, triangular_solves, write_other_triangle
 from .recorder import UPLO, CudaRecorder
 from .triangular import trsm_batched
 
@@ -20,9 +20,9 @@ def potrf_blocked(p: Potrf, steps: CudaRecorder) -> None:
 
 
 def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:
-    # potrfBatched uses the other triangle as workspace, so it gets a copy unless `source` can restore that.
+    # potrfBatched uses the other triangle as workspace, so it gets a copy unless that is written afterwards.
     p = p.as_lower()
-    a = p.a if p.a.is_column_major and p.a != p.source else steps.like(p.a)
+    a = p.a if p.a.is_column_major and (p.clean or p.a != p.source) else steps.like(p.a)
     require_countable(a.span)
     steps.copy(a, p.source, LOWER)
     with steps.writing(p.info, layout=packed) as info:
@@ -32,7 +32,7 @@ def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:
         )  # fmt: skip
         steps.flag_nan_pivots(a, info)
     steps.copy(p.a, a, LOWER)
-    steps.copy(p.a, p.source, ABOVE)
+    write_other_triangle(p, steps)
 
 
 def potrs_blocked(p: Potrs, steps: CudaRecorder) -> None:

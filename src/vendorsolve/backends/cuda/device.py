@@ -16,7 +16,7 @@ from ..composites import QR_FIRST
 from ..gpu import gtsv2
 from ..gpu.device import GpuDevice
 from ..gpu.driver import GpuDriver
-from ..gpu.small import SMALL
+from ..gpu.small import with_small
 from ..gpu.timings import Timings
 from ..problems import Gesvd, Problem
 from ..recurrent import Footprint, Network, Rnn
@@ -28,11 +28,7 @@ from .recorder import CudaRecorder
 VERY_TALL = 16  # rows to a column, from which an own kernel has too few columns for its threads
 TIMINGS = Path(__file__).with_name("timings.json")
 
-ALGORITHMS = {
-    operation: (SMALL[operation], *algorithms) if operation in SMALL else algorithms
-    for family in (lu, cholesky, triangular, orthogonal, eigen, svd, gtsv2)
-    for operation, algorithms in family.ALGORITHMS.items()
-}
+ALGORITHMS = with_small(*(family.ALGORITHMS for family in (lu, cholesky, triangular, orthogonal, eigen, svd, gtsv2)))
 
 
 @cache

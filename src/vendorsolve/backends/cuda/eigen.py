@@ -57,7 +57,7 @@ def jacobi_batched(p: Syevd, steps: CudaRecorder) -> None:
         if p.max_sweeps is None:
             steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p))
         else:  # cuSOLVER 12.0 leaves `info` 0 when the sweeps run out, so a residual must tell
-            steps.copy(original := steps.like(p.a), p.a)
+            original = steps.copy_of(p.a)
             steps.solver(cusolver.syevj_batched, p.dtype, syevj_settings(p), **syevd_operands(p.but(vectors=True)))
             steps.check_left_vectors(original, p.a, p.a, p.w, p.info, p.a.rows + 1, p.tol or 0)
 

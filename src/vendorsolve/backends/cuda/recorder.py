@@ -1,6 +1,7 @@
 """Writes calls of NVIDIA's libraries as steps, with their workspaces."""
 
 import ctypes
+from functools import cache
 from typing import Any
 
 from ...errors import UnsupportedError
@@ -35,6 +36,12 @@ POINTER_MODES = {
     "cublas": (cublas.set_pointer_mode, cublas.CUBLAS_POINTER_MODE_HOST, cublas.CUBLAS_POINTER_MODE_DEVICE),
     "cusparse": (cusparse.set_pointer_mode, cusparse.CUSPARSE_POINTER_MODE_HOST, cusparse.CUSPARSE_POINTER_MODE_DEVICE),
 }
+ADDRESSES = Address, Load
+
+
+@cache
+def type_parameters(dispatcher: Dispatcher, dtype: DType) -> list[str]:
+    return [name for name in parameter_names(dispatcher, dtype) if name.startswith("dataType") or name == "computeType"]
 
 
 class CudaRecorder(VendorRecorder):
@@ -62,15 +69,13 @@ class CudaRecorder(VendorRecorder):
             not (self.capturable and family.blocks_host), f"{family.name} blocks the host, so it cannot be captured"
         )
         arguments["handle"] = self.handle_of("cusolver")
-        for name in names:
-            if name.startswith("dataType") or name == "computeType":
-                arguments.setdefault(name, DATA_TYPES[dtype])
+        arguments = dict.fromkeys(type_parameters(dispatcher, dtype), DATA_TYPES[dtype]) | arguments
         if "params" in names:
             arguments["params"] = self.slot(settings)
         if query := getattr(cusolver, f"{family.name}_buffer_size", None):
             sizes = self._workspace_sizes(query, dtype, settings, arguments)
             arguments.update(sizes)
-            on_device = sizes.pop("workspaceInBytesOnDevice", None)
+            on_device = sizes.get("workspaceInBytesOnDevice")
             size = max(sizes.values()) * dtype.itemsize if on_device is None else on_device
             arguments["work"] = arguments["Workspace"] = arguments["bufferOnDevice"] = work = self.scratch(size)
             if on_device is None:
@@ -84,14 +89,21 @@ class CudaRecorder(VendorRecorder):
     def _workspace_sizes(
         self, query: Dispatcher, dtype: DType, settings: Settings, arguments: dict[str, Argument]
     ) -> dict[str, int]:
+        question = {
+            name: None if isinstance(arguments[name], ADDRESSES) else arguments[name]
+            for name in parameter_names(query, dtype)
+            if name in arguments
+        }
+        tunings = [(setter, *values.values()) for setter, values in settings.values]
+        key = query, dtype, *question.values(), *tunings
+        return self.device.remembered(key, lambda: self._ask_sizes(query, dtype, settings, question))
+
+    def _ask_sizes(self, query: Dispatcher, dtype: DType, settings: Settings, given: dict[str, Any]) -> dict[str, int]:
         names = parameter_names(query, dtype)
         answers = {
-            name: (ctypes.c_size_t if "Bytes" in name else ctypes.c_int)() for name in names if name not in arguments
+            name: (ctypes.c_size_t if "Bytes" in name else ctypes.c_int)() for name in names if name not in given
         }
-        question: dict[str, Any] = {name: ctypes.byref(answer) for name, answer in answers.items()}
-        question |= {
-            name: None if isinstance(v, Address | Load) else v for name, v in arguments.items() if name in names
-        }
+        question = given | {name: ctypes.byref(answer) for name, answer in answers.items()}
         self.ask("cusolver", query, dtype, **question | ({"params": settings} if "params" in names else {}))
         sizes = {name: answer.value for name, answer in answers.items()}
         if not all(0 <= size < 1 << 56 for size in sizes.values()):

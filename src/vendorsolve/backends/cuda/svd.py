@@ -77,9 +77,7 @@ def jacobi_batched(p: Gesvd, steps: CudaRecorder) -> None:
     ):
         u, v = (steps.matrices(p.dtype, p.batch, side, side) for side in (m, n))  # it has no thin mode
         # cuSOLVER 12.0 leaves `info` 0 when the sweeps run out, so a residual must tell.
-        original = p.max_sweeps and steps.like(p.a)
-        if original:
-            steps.copy(original, p.a)
+        original = p.max_sweeps and steps.copy_of(p.a)
         arguments = operands(p.but(s=s, info=info)) | factors(p.but(u=p.u or original), u, v)
         steps.solver(cusolver.gesvdj_batched, p.dtype, gesvdj_settings(p), **arguments, batchSize=p.batch)
         if original:
@@ -94,8 +92,7 @@ def polar(p: Gesvd, steps: CudaRecorder) -> None:
     with screened_gesvd(p, steps) as p, steps.each(p, threaded=True) as p:
         perturbation = steps.host_scratch(12)  # a double, and then the status
         with steps.scope(), returning_v(p, steps) as (u, v):
-            steps.copy(copy := steps.like(p.a), p.a)
-            arguments = operands(p.but(a=copy)) | factors(p, u, v)
+            arguments = operands(p.but(a=steps.copy_of(p.a))) | factors(p, u, v)
             call = steps.solver(cusolver.xgesvdp, p.dtype, **arguments, d_info=p.info.address, h_err_sigma=perturbation)
             call.result = perturbation.moved(8)
         with steps.unless_zero(Load(perturbation.moved(4))):  # the double's exponent and the status, as one word

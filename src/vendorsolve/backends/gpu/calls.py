@@ -50,8 +50,8 @@ class VendorRecorder(GpuRecorder):
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
         kernel = Deferred(partial(self.device.driver.kernel, launch.module, launch.entry), launch.entry, launch.module)
-        shape, start = (*launch.grid, launch.threads, 1, 1, launch.shared_bytes), self.device.runtime.launch_kernel
-        self.call_packed(start, task, **in_order(start, kernel, *shape, STREAM, PACK_LIST, None))
+        arguments = kernel, *launch.grid, launch.threads, 1, 1, launch.shared_bytes, STREAM, PACK_LIST, None
+        self.call_like(self.device.launching, arguments, task)
 
     def clear(self, address: Address, size: int) -> None:
         self.call_in_order(self.device.runtime.memset_d8_async, address, 0, size, STREAM)

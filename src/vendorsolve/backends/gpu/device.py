@@ -4,10 +4,10 @@ import ctypes
 import threading
 import weakref
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ...errors import ArgumentError, Error, UnsupportedError, VendorError, refuse
 from ...runtime import pointers
@@ -15,14 +15,16 @@ from ...runtime.builder import Builder, make_call
 from ...runtime.dtypes import DType
 from ...runtime.libraries import Library
 from ...runtime.pool import FIRST, SECOND, HandleKind, Pool
-from ...runtime.routines import Dispatcher, family_of, in_order
+from ...runtime.routines import Dispatcher, family_of, in_order, parameter_names
 from ...runtime.steps import Argument, Call
 from ..device import Device
 from .driver import GpuDriver
 
 MEMORY_SHARE = 0.025
 MAX_HANDLES = 1024
+MOST_ANSWERS = 4096
 
+T = TypeVar("T")
 Setting = tuple[Dispatcher, *tuple[Argument, ...]]  # a routine, and its arguments after the handle
 
 
@@ -54,7 +56,11 @@ class GpuDevice(Device):
         one_of_each = sum({kind.number: kind.size for kind in self.kinds.values()}.values())
         budget = max(int(MEMORY_SHARE * driver.total_bytes), one_of_each)
         self.pool = Pool(self.hooks(), budget, MAX_HANDLES, driver.context, relaxed_mode)
+        self.launching = self.step(
+            self.runtime.launch_kernel, *[None] * len(parameter_names(self.runtime.launch_kernel))
+        )
         self._versions: dict[str, tuple[int, ...]] = {}
+        self._answers: dict[Hashable, Any] = {}
         self._opening = threading.Lock()
 
     @abstractmethod
@@ -92,6 +98,18 @@ class GpuDevice(Device):
         """Call a vendor's routine now."""
         family = family_of(dispatcher)
         family.call(dtype, arguments, self.library(family.library))
+
+    def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
+        """A library's answer that depends on nothing but the question. Most do not depend on the batch."""
+        answer: T | None = self._answers.get(question)
+        if answer is None:
+            if len(self._answers) >= MOST_ANSWERS:
+                self.forget_answers()
+            answer = self._answers[question] = ask()
+        return answer
+
+    def forget_answers(self) -> None:
+        self._answers.clear()
 
     def _call_in_order(self, dispatcher: Dispatcher, *arguments: Any) -> None:
         self.call(dispatcher, **in_order(dispatcher, *arguments))

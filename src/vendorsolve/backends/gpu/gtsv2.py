@@ -51,7 +51,7 @@ def pivoting(p: Gtsv, steps: VendorRecorder) -> None:
             call("gtsv2", p, steps, [p.b.cols], [p.b.ld])
 
     with as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p:
-        steps.copy(remainder := steps.like(p.b), p.b)
+        remainder = steps.copy_of(p.b)
         solve(p)
         steps.helper("take_remainder", remainder, **views(dl=p.dl, d=p.a, du=p.du, x=p.b, b=remainder))
         solve(p.but(b=remainder))

@@ -3,16 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import UnsupportedError
 from ...kernels import Module
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, INT64, NAMES, is_complex, real_of
 from ...runtime.steps import Address, Pack
-from ..algorithm import require
 from ..device import Device
 from ..recorder import Field, Recorder
 from ..views import NO_VIEW, Band, View
@@ -46,6 +46,13 @@ def ceil_log(size: int) -> int:
     return (size - 1).bit_length()
 
 
+@lru_cache(maxsize=256)
+def box_of(rows: int, cols: int) -> tuple[int, int]:
+    """The logarithms of the rows and columns that a helper's block visits in each matrix."""
+    log_cols = min(ceil_log(cols), BOX_LOG - min(ceil_log(rows), BOX_LOG // 2))
+    return min(ceil_log(rows), BOX_LOG - log_cols), log_cols
+
+
 helper_module = cache(Module.of)
 
 
@@ -63,22 +70,22 @@ class GpuRecorder(Recorder):
 
     def launch(self, launch: Launch, task: Pack) -> None:
         """A kernel's one parameter is the structure `task`."""
-        for blocks, most in zip(launch.grid, MAX_GRID, strict=True):
-            require(blocks <= most, f"{launch.entry} needs {blocks} blocks along one axis; a grid has {most}")
-        needed, offered = launch.shared_bytes, self.limits.shared_bytes
-        require(needed <= offered, f"it needs {needed} bytes of shared memory; the device has {offered}")
+        (x, y, z), needed, offered = launch.grid, launch.shared_bytes, self.limits.shared_bytes
+        if x > MAX_GRID[0] or y > MAX_GRID[1] or z > MAX_GRID[2]:
+            raise UnsupportedError(f"{launch.entry} needs a grid of {launch.grid} blocks; the limit is {MAX_GRID}")
+        if needed > offered:
+            raise UnsupportedError(f"it needs {needed} bytes of shared memory; the device has {offered}")
         self.add_launch(launch, task)
 
     def run_helper(self, name: str, over: View, band: Band, fields: dict[str, Field]) -> None:
-        log_cols = min(ceil_log(over.cols), BOX_LOG - min(ceil_log(over.rows), BOX_LOG // 2))
-        log_rows = min(ceil_log(over.rows), BOX_LOG - log_cols)
+        log_rows, log_cols = box_of(over.rows, over.cols)
         boxes = ceil_div(over.cols, 1 << log_cols), ceil_div(over.batch, 1 << (BOX_LOG - log_rows - log_cols))
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
         # Integers are only ever copied and zeroed, which floats of their size do bit for bit.
         dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
-        module = helper_module("helpers", dtype, self.limits.wave)
+        launch = Launch(helper_module("helpers", dtype, self.limits.wave), name, grid, HELPER_THREADS)
         region: Field = [over.batch, over.rows, over.cols, *band, log_rows, log_cols]
-        self.launch(Launch(module, name, grid, HELPER_THREADS), {"region": region, **fields})
+        self.launch(launch, {"region": region, **fields})
 
     def sparse_helper(self, name: str, items: int, /, **fields: Field) -> None:
         wave = self.limits.wave

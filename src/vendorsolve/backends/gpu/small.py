@@ -1,11 +1,28 @@
 """The "small" algorithms: one launch of an own kernel, for matrices that fit on the chip."""
 
+from collections.abc import Mapping, Sequence
+
 from ...kernels import Module
 from ...runtime.builder import ceil_div, round_up
 from ...runtime.dtypes import DType, real_of
 from ...runtime.steps import Pack
 from ..algorithm import Algorithm, require
-from ..problems import NOT_FINITE, Geqrf, Gesvd, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Scalar, Syevd, Sytrd, Trsm
+from ..problems import (
+    NOT_FINITE,
+    Geev,
+    Geqrf,
+    Gesvd,
+    Getrf,
+    Getrs,
+    Orgqr,
+    Ormqr,
+    Potrf,
+    Potrs,
+    Scalar,
+    Syevd,
+    Sytrd,
+    Trsm,
+)
 from ..sparse import factor
 from ..views import NO_VIEW, View, triangle
 from ..wrappers import in_chunks
@@ -77,7 +94,8 @@ def potrf(p: Potrf, steps: GpuRecorder) -> None:
     p, n = p.as_lower(), p.a.rows
     team = teams.cholesky_team(n, p.dtype, steps.limits)
     shared = team.notes_bytes(p.dtype, [n, n], [], 2 * n * real_of(p.dtype).itemsize)
-    launch_in_registers(steps, "potrf", p.a, team, shared, views(a=p.a, source=p.source, info=p.info), triangular=True)
+    task = {**views(a=p.a, source=p.source, info=p.info), "clean": p.clean}
+    launch_in_registers(steps, "potrf", p.a, team, shared, task, triangular=True)
 
 
 def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
@@ -218,7 +236,22 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     launch_iteration(steps, "gesvd", p.a, team, shared, task, M=m, U_COLS=u_cols)
 
 
+def geev(p: Geev, steps: GpuRecorder) -> None:
+    n, size, vectors = p.a.rows, p.dtype.itemsize, bool(p.vl or p.vr)
+    team = teams.branching_team(n, p.dtype, steps.limits)
+    shared = team.tile_bytes(size, n, n) + team.tile_bytes(size, n, n if vectors else 1)
+    shared += vectors_bytes(team, p.dtype, n, elements=2, reals=2) + team.tile_bytes(p.w.dtype.itemsize, n)
+    task = views(source=p.source, w=p.w, vl=p.vl, vr=p.vr, info=p.info)
+    launch_iteration(steps, "geev", p.a, team, shared, task, VECTORS=vectors)
+
+
 SMALL = {
     record.__name__: Algorithm("small", record, is_own_kernel=True)
-    for record in (getrf, getrs, potrf, potrs, trsm, geqrf, orgqr, ormqr, sytrd, syevd, gesvd)
+    for record in (getrf, getrs, potrf, potrs, trsm, geqrf, orgqr, ormqr, sytrd, syevd, gesvd, geev)
 }
+
+
+def with_small(*families: Mapping[str, Sequence[Algorithm]]) -> dict[str, Sequence[Algorithm]]:
+    """Each operation's algorithms: its small one, and then those of a vendor's families."""
+    vendors = {operation: algorithms for family in families for operation, algorithms in family.items()}
+    return vendors | {operation: (small, *vendors.get(operation, ())) for operation, small in SMALL.items()}

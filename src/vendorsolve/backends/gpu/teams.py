@@ -126,3 +126,9 @@ def memory_team(m: int, n: int, dtype: DType, limits: Limits, below: int = 0) ->
     words = (m + below) * n * dtype.itemsize // 4
     wanted = max(ceil_div(words, LARGE_WORDS), min(ceil_div(words, USUAL_WORDS), 8))
     return Team(1 << ceil_log(min(wanted, m)), 1, limits.wave)
+
+
+def branching_team(n: int, dtype: DType, limits: Limits) -> Team:
+    """For two matrices in memory and work that branches on their values: a lone thread, or whole wavefronts."""
+    is_lone = n * n * dtype.itemsize // 4 <= LONE_WORDS
+    return Team(1 if is_lone else min(round_up(n, limits.wave), 2 * MOST_THREADS), 1, limits.wave)

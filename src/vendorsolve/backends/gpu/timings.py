@@ -6,7 +6,7 @@ entries, "operation/1" for one right-hand side and "operation/n" for n of them.
 
 import json
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf, log
 from pathlib import Path
 
@@ -34,31 +34,44 @@ def at_batch(times: Sequence[float], batch: int) -> float:
     return log(between(times[index], times[index + 1], (batch / BATCH_RATIO**index - 1) / (BATCH_RATIO - 1)))
 
 
+Rows = tuple[list[int], list[list[float]]]  # the orders, and the times at each
+
+
+def at_order(rows: Rows | None, order: float, batch: int) -> float:
+    if not rows:
+        return inf
+    orders, times = rows
+    above = bisect(orders, order)
+    if above == 0:
+        return at_batch(times[0], batch)
+    if above == len(orders):
+        return at_batch(times[-1], batch) + GROWTH * log(order / orders[-1])
+    share = log(order / orders[above - 1]) / log(orders[above] / orders[above - 1])
+    return between(at_batch(times[above - 1], batch), at_batch(times[above], batch), share)
+
+
 class Timings:
     def __init__(self, path: Path) -> None:
-        self._table: dict[str, dict[str, list[float]]] = json.loads(path.read_text())["microseconds"]
+        table = json.loads(path.read_text())["microseconds"]
+        self._table: dict[str, Rows] = {key: (list(map(int, rows)), list(rows.values())) for key, rows in table.items()}
 
-    def _lookup(self, key: str, order: float, batch: int) -> float:
-        if not (rows := self._table.get(key)):
-            return inf
-        orders, times = list(map(int, rows)), list(rows.values())
-        above = bisect(orders, order)
-        if above == 0:
-            return at_batch(times[0], batch)
-        if above == len(orders):
-            return at_batch(times[-1], batch) + GROWTH * log(order / orders[-1])
-        share = log(order / orders[above - 1]) / log(orders[above] / orders[above - 1])
-        return between(at_batch(times[above - 1], batch), at_batch(times[above], batch), share)
+    def estimates(self, problem: Problem, algorithms: Iterable[str]) -> list[float]:
+        """The logarithm of each one's expected time; infinite for an algorithm that was never measured."""
+        dtype, order, batch = NAMES[problem.dtype], problem.order, max(problem.batch, 1)
+        operation, sides = problem.operation, problem.right_hand_sides
 
-    def estimate(self, problem: Problem, algorithm: str) -> float:
-        """The logarithm of the expected time; infinite for an algorithm that was never measured."""
-        rest, order, batch = f"{NAMES[problem.dtype]} {algorithm}", problem.order, max(problem.batch, 1)
-        if (sides := problem.right_hand_sides) is None:
-            return self._lookup(f"{problem.operation} {rest}", order, batch)
-        one, many = (self._lookup(f"{problem.operation}/{count} {rest}", order, batch) for count in "1n")
-        if sides <= 1 or inf in (one, many):
-            return one
-        return between(one, many, min(log(sides) / log(max(order, 2)), 1))
+        def estimate(algorithm: str) -> float:
+            if sides is None:
+                return at_order(self._table.get(f"{operation} {dtype} {algorithm}"), order, batch)
+            one, many = (at_order(self._table.get(f"{operation}/{n} {dtype} {algorithm}"), order, batch) for n in "1n")
+            if sides <= 1 or inf in (one, many):
+                return one
+            return between(one, many, min(log(sides) / log(max(order, 2)), 1))
+
+        return list(map(estimate, algorithms))
 
     def ranked(self, problem: Problem, algorithms: Sequence[Algorithm]) -> list[Algorithm]:
-        return sorted(algorithms, key=lambda algorithm: self.estimate(problem, algorithm.name))
+        if len(algorithms) < 2:
+            return list(algorithms)
+        times = self.estimates(problem, [algorithm.name for algorithm in algorithms])
+        return [algorithms[place] for place in sorted(range(len(times)), key=times.__getitem__)]

@@ -12,7 +12,7 @@ from ..gpu import gtsv2
 from ..gpu.descriptors import Settings, made, sizes_from
 from ..gpu.device import GpuDevice, Kind
 from ..gpu.driver import GpuDriver
-from ..gpu.small import SMALL
+from ..gpu.small import with_small
 from ..problems import Problem
 from ..recurrent import Footprint, Network
 from . import compiler, factorisations, recurrent, sparse, spectral, triangular
@@ -32,11 +32,9 @@ KINDS = {
     ),
     "miopen": Kind(2, miopen, 64 << 20, (3,)),
 }
-ALGORITHMS = {
-    operation: (SMALL[operation], *algorithms) if operation in SMALL else algorithms
-    for family in (factorisations, triangular, spectral, gtsv2, sparse, recurrent)
-    for operation, algorithms in family.ALGORITHMS.items()
-}
+ALGORITHMS = with_small(
+    *(family.ALGORITHMS for family in (factorisations, triangular, spectral, gtsv2, sparse, recurrent))
+)
 
 
 class HipDevice(GpuDevice):

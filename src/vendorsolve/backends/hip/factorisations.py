@@ -9,7 +9,6 @@ from ..gpu.guards import balanced, lower_potrf, scaled_geqrf
 from ..gpu.panels import PANELS
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
 from ..recorder import packed
-from ..views import View
 from ..wrappers import chunked
 from .recorder import FILL, SIDE, TRANS, HipRecorder, strided
 
@@ -77,21 +76,19 @@ def geqrf(p: Geqrf, steps: HipRecorder) -> None:
         )  # fmt: skip
 
 
-def private_copy(view: View, steps: HipRecorder) -> View:
-    """rocSOLVER 3.26 changes the reflectors that it is to read, and puts them back: runs could not share them."""
-    steps.copy(copy := steps.like(view), view)
-    return copy
+# rocSOLVER 3.26 changes the reflectors that it is to read, and puts them back. Runs could not share them, so they are
+# copied.
 
 
 def orgqr(p: Orgqr, steps: HipRecorder) -> None:
-    tau = private_copy(p.tau, steps)
+    tau = steps.copy_of(p.tau)
     with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
         require_countable(a.span)
         steps.roc(rocsolver.orgqr, p.dtype, m=a.rows, n=a.cols, k=tau.rows, A=p.a.address, lda=a.ld, ipiv=p.tau.address)
 
 
 def ormqr(p: Ormqr, steps: HipRecorder) -> None:
-    a, tau = private_copy(p.a, steps), private_copy(p.tau, steps)
+    a, tau = steps.copy_of(p.a), steps.copy_of(p.tau)
     with staged_ormqr(p, steps) as p, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
         require_countable(a.span, p.c.span)
         steps.roc(

@@ -101,7 +101,7 @@ def by_normal_matrix(routine: Dispatcher, p: Gesvd, steps: HipRecorder, own: Arg
             p.vh or steps.matrices(p.dtype, p.batch, n, n),
             steps.matrices(p.dtype, p.batch, n, n),
         )
-        steps.copy(original := steps.like(p.a), p.a)
+        original = steps.copy_of(p.a)
         call_svd(routine, p.but(u=u, vh=vh), steps, own)
         steps.copy(v, vh.T, conjugate=True)
         steps.check_left_vectors(original, u, v, p.s, p.info, n + 1, p.tol or 0)
