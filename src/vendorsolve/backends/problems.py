@@ -30,10 +30,10 @@ class Problem:
         cls.operation = cls.__name__.replace("Dense", "_dense").lower()
 
     def __init__(self, **fields: Any) -> None:
-        vars(self).update(fields)
+        self.__dict__ = fields
 
     def but(self, **changes: Any) -> Self:
-        return type(self)(**{**vars(self), **changes})
+        return type(self)(**vars(self) | changes)
 
     def with_views(self, change: Callable[[View], View]) -> Self:
         return type(self)(**{name: change(v) if isinstance(v, View) else v for name, v in vars(self).items()})

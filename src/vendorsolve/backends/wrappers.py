@@ -19,8 +19,7 @@ CHUNK_MATRICES = 65535  # batched routines put the batch on a grid axis of this 
 
 def in_chunks(p: P, steps: R, record: Callable[[P, R], None], most: int = CHUNK_MATRICES) -> None:
     """Record for equal parts of the batch, and once more for the rest."""
-    most = max(1, min(most, CHUNK_BYTES // max(p.matrix_bytes, 1)))
-    if p.batch <= most:
+    if p.batch <= 1 or p.batch <= (most := max(1, min(most, CHUNK_BYTES // max(p.matrix_bytes, 1)))):
         return record(p, steps)
     size = ceil_div(p.batch, ceil_div(p.batch, most))
     whole, rest = divmod(p.batch, size)

@@ -85,12 +85,16 @@ def _storable(key: str, value: Any) -> Any:
     return plain(value)
 
 
+def _title(name: str, dtype: str, arguments: dict[str, Any]) -> str:
+    return f"{name}({', '.join([dtype, *(f'{key}={shown(value)}' for key, value in arguments.items())])})"
+
+
 def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
     device, problem = request.device, request.problem
     program, algorithm = _make_program(request)
     stored = {key: _storable(key, value) for key, value in arguments.items() if key != "device"}
     dtype = stored.pop("dtype")
-    title = f"{name}({', '.join([dtype, *(f'{key}={shown(value)}' for key, value in stored.items())])})"
+    title = partial(_title, name, dtype, stored)
     pickled = replan, (PICKLE_FORMAT, name, device.name, dtype, stored)
     indexed = None
     if isinstance(problem, Sparse) and not isinstance(problem, FromDense):

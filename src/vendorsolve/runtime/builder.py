@@ -22,7 +22,7 @@ def ceil_div(size: int, unit: int) -> int:
 
 
 def round_up(size: int, unit: int) -> int:
-    return ceil_div(size, unit) * unit
+    return size + -size % unit
 
 
 @cache
@@ -102,7 +102,7 @@ class Builder:
     def scratch(self, size: int) -> Address:
         """Workspace that lasts to the end of the innermost scope. Inside lanes, each has its own."""
         address = Address(lib.VS_BASE_WORKSPACE, "workspace", self.top, lane_scratch=self._lane_scratch)
-        self.top += round_up(max(size, 1), ALIGNMENT)
+        self.top += round_up(size or 1, ALIGNMENT)
         self.workspace_bytes = max(self.workspace_bytes, self.top)
         return address
 

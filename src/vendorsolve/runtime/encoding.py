@@ -2,32 +2,46 @@
 
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from .._ffi import ffi, lib
 from ..errors import Error, UnsupportedError
 from .routines import Family, Routine, to_signed
-from .steps import NO_STRIDES, Address, Call, Constant, Deferred, Load, Repeat, Step
+from .steps import NO_STRIDES, Address, Argument, Call, Constant, Deferred, Load, Repeat, Step
 
 _FAILS = {"never": lib.VS_FAILS_NEVER, "status": lib.VS_FAILS_NONZERO, "info": lib.VS_FAILS_NEGATIVE}
 _ARGUMENT = struct.Struct(f"{ffi.sizeof('vs_argument') // 8}q")
 _ARGUMENTS, _STEPS = ffi.typeof("vs_argument[]"), ffi.typeof("vs_step[]")
 _ZERO: int = lib.VS_BASE_ZERO
 _routines: dict[int, tuple[Family, Routine]] = {}  # by the number that a failure reports
-_OWN_WORDS = frozenset(
-    (float, Constant, Deferred)
-)  # which no cache may hold: -0.0 equals 0.0, and the others own memory
+# No table may hold these: as a key 1.0 is 1, and a constant's memory belongs to its plan.
+_OWN_WORDS = frozenset((float, np.float64, Constant))
+_MOST_WORDS = 4096
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _word(value: int | str | Address | Load | None) -> bytes:
-    """Plans have most of these in common."""
-    if isinstance(value, Address):
-        return _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
-    if isinstance(value, Load):
-        return _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
-    return _ARGUMENT.pack(_ZERO, ord(value) if isinstance(value, str) else to_signed(value or 0), 0, *NO_STRIDES)
+class _Words(dict[Argument, bytes]):
+    """Arguments as `vs_argument`s. Plans have most of them in common, and a lookup runs no Python."""
+
+    def __missing__(self, value: int | str | Address | Load | Deferred | None) -> bytes:
+        if isinstance(value, Deferred):
+            return self[value.resolve()]
+        if isinstance(value, Address):
+            word = _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
+        elif isinstance(value, Load):
+            word = _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
+        else:
+            word = _ARGUMENT.pack(
+                _ZERO, ord(value) if isinstance(value, str) else to_signed(value or 0), 0, *NO_STRIDES
+            )
+        if len(self) >= _MOST_WORDS:
+            self.clear()
+        self[value] = word
+        return word
+
+
+_word = _Words().__getitem__
 
 
 class Encoded:
@@ -71,10 +85,9 @@ class Encoded:
             values.append(call.result)
         if len(values) > lib.VS_MAX_WORDS:
             raise UnsupportedError(f"{routine.symbol} has {len(values)} arguments; a step takes {lib.VS_MAX_WORDS}")
-        self._words += [
-            self._own_word(value, routine, place) if type(value) in _OWN_WORDS else _word(value)
-            for place, value in enumerate(values)
-        ]
+        if not _OWN_WORDS.isdisjoint(map(type, values)):
+            values = [self._bits(v, routine, place) if type(v) in _OWN_WORDS else v for place, v in enumerate(values)]
+        self._words += map(_word, values)
         return {
             "kind": lib.VS_STEP_CALL,
             "arguments": first,
@@ -87,14 +100,12 @@ class Encoded:
             "stores_result": call.result is not None,
         }
 
-    def _own_word(self, value: float | Constant | Deferred, routine: Routine, place: int) -> bytes:
-        if isinstance(value, Deferred):
-            return _word(value.resolve())
+    def _bits(self, value: float | Constant, routine: Routine, place: int) -> int:
         if isinstance(value, Constant):
             self._constants.append(kept := ffi.new("char[]", value.data))
-            return _word(int(ffi.cast("intptr_t", kept)))
+            return int(ffi.cast("intptr_t", kept))
         is_single = place < len(routine.parameters) and routine.parameters[place][1] == "float32"
-        return _word(int.from_bytes(struct.pack("<f4x" if is_single else "<d", value), "little", signed=True))
+        return int.from_bytes(struct.pack("<f4x" if is_single else "<d", value), "little", signed=True)
 
 
 def runner_error(status: int) -> Exception:

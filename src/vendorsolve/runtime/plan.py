@@ -47,7 +47,7 @@ class Origin(NamedTuple):
 
     device: Place
     algorithm: str
-    title: str
+    title: Callable[[], str]
     pickled: tuple[Callable[..., "Plan"], tuple[Any, ...]]
     indexed: Indexed | None = None
     diagnose: Callable[[dict[str, int]], None] | None = None  # raises if a failure came from a host buffer's values
@@ -237,7 +237,7 @@ class Plan:
         return "\n".join([heading, *explain(self.steps, "  ")])
 
     def __repr__(self) -> str:
-        return f"<{self._origin.title} on {self._origin.device.name} by {self.algorithm}>"
+        return f"<{self._origin.title()} on {self._origin.device.name} by {self.algorithm}>"
 
     def __reduce__(self) -> tuple[Callable[..., "Plan"], tuple[Any, ...]]:
         if self._bound:

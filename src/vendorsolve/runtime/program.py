@@ -17,9 +17,9 @@ class Program:
         self.buffers = tuple(buffers)
         # The runner aligns the workspace, so the caller's may start anywhere.
         self.workspace_bytes = builder.workspace_bytes + ALIGNMENT - 1 if builder.workspace_bytes else 0
-        every_step = list(walk(self.steps))
-        self.blocks_host = is_host or any(isinstance(step, Call) and step.family.blocks_host for step in every_step)
-        repeats = [step for step in every_step if isinstance(step, Repeat) and step.lanes > 1]
+        every_step = walk(self.steps)
+        self.blocks_host = is_host or any(type(step) is Call and step.family.blocks_host for step in every_step)
+        repeats = [step for step in every_step if type(step) is Repeat and step.lanes > 1]
 
         steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)
         checks = [(b.nbytes, b.alignment, b.is_written, b.is_gapless, b.optional) for b in buffers]

@@ -64,12 +64,11 @@ class Constant(NamedTuple):
         return f"&{self.label}"
 
 
-class Deferred(NamedTuple):
+class Deferred:
     """An address that is costly to get, such as a kernel's, and so is got only for the algorithm that is chosen."""
 
-    resolve: Callable[[], int]
-    label: str
-    origin: object  # where it is found
+    def __init__(self, resolve: Callable[[], int], label: str, origin: object) -> None:
+        self.resolve, self.label, self.origin = resolve, label, origin
 
     def __str__(self) -> str:
         return f"{self.label} of {self.origin}"
@@ -117,11 +116,13 @@ class UnlessZero:
 Step: TypeAlias = Call | Repeat | UnlessZero
 
 
-def walk(steps: Sequence[Step]) -> Iterator[Step]:
+def walk(steps: Sequence[Step]) -> list[Step]:
+    every = []
     for step in steps:
-        yield step
+        every.append(step)
         if not isinstance(step, Call):
-            yield from walk(step.body)
+            every += walk(step.body)
+    return every
 
 
 def explain(steps: Sequence[Step], indent: str = "") -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Writes calls of NVIDIA's libraries as steps, with their workspaces."""
 
 import ctypes
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import UnsupportedError
 from ...raw import cublas, cusolver, cusparse
@@ -36,12 +37,22 @@ POINTER_MODES = {
     "cublas": (cublas.set_pointer_mode, cublas.CUBLAS_POINTER_MODE_HOST, cublas.CUBLAS_POINTER_MODE_DEVICE),
     "cusparse": (cusparse.set_pointer_mode, cusparse.CUSPARSE_POINTER_MODE_HOST, cusparse.CUSPARSE_POINTER_MODE_DEVICE),
 }
-ADDRESSES = Address, Load
+ADDRESSES = {Address, Load}
+
+
+class Solver(NamedTuple):
+    """What is the same in every call of a cuSOLVER routine."""
+
+    names: list[str]
+    types: Mapping[str, Argument]  # the usual values of its data type parameters
+    query: Dispatcher | None
 
 
 @cache
-def type_parameters(dispatcher: Dispatcher, dtype: DType) -> list[str]:
-    return [name for name in parameter_names(dispatcher, dtype) if name.startswith("dataType") or name == "computeType"]
+def solver_of(dispatcher: Dispatcher, dtype: DType) -> Solver:
+    names = parameter_names(dispatcher, dtype)
+    types = {name: DATA_TYPES[dtype] for name in names if name.startswith("dataType") or name == "computeType"}
+    return Solver(names, types, getattr(cusolver, f"{family_of(dispatcher).name}_buffer_size", None))
 
 
 class CudaRecorder(VendorRecorder):
@@ -64,15 +75,14 @@ class CudaRecorder(VendorRecorder):
         self, dispatcher: Dispatcher, dtype: DType, settings: Settings = DEFAULTS, /, **arguments: Argument
     ) -> Call:
         """Call a cuSOLVER routine, with its handle, parameter object, data types and the workspace it asks for."""
-        family, names = family_of(dispatcher), parameter_names(dispatcher, dtype)
-        require(
-            not (self.capturable and family.blocks_host), f"{family.name} blocks the host, so it cannot be captured"
-        )
-        arguments["handle"] = self.handle_of("cusolver")
-        arguments = dict.fromkeys(type_parameters(dispatcher, dtype), DATA_TYPES[dtype]) | arguments
+        names, types, query = solver_of(dispatcher, dtype)
+        if self.capturable:
+            family = family_of(dispatcher)
+            require(not family.blocks_host, f"{family.name} blocks the host, so it cannot be captured")
+        arguments = {**types, **arguments, "handle": self.handle_of("cusolver")}
         if "params" in names:
             arguments["params"] = self.slot(settings)
-        if query := getattr(cusolver, f"{family.name}_buffer_size", None):
+        if query:
             sizes = self._workspace_sizes(query, dtype, settings, arguments)
             arguments.update(sizes)
             on_device = sizes.get("workspaceInBytesOnDevice")
@@ -90,7 +100,7 @@ class CudaRecorder(VendorRecorder):
         self, query: Dispatcher, dtype: DType, settings: Settings, arguments: dict[str, Argument]
     ) -> dict[str, int]:
         question = {
-            name: None if isinstance(arguments[name], ADDRESSES) else arguments[name]
+            name: None if type(arguments[name]) in ADDRESSES else arguments[name]
             for name in parameter_names(query, dtype)
             if name in arguments
         }

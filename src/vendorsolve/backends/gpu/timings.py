@@ -24,6 +24,8 @@ def between(low: float, high: float, share: float) -> float:
 
 def at_batch(times: Sequence[float], batch: int) -> float:
     """The logarithm of the time. Beyond the last batch measured the card is full, and time grows in proportion."""
+    if batch == 1:
+        return log(times[0])
     last = BATCH_RATIO ** (len(times) - 1)
     if batch >= last:
         return log(times[-1] * batch / last)
@@ -63,7 +65,7 @@ class Timings:
         def estimate(algorithm: str) -> float:
             if sides is None:
                 return at_order(self._table.get(f"{operation} {dtype} {algorithm}"), order, batch)
-            one, many = (at_order(self._table.get(f"{operation}/{n} {dtype} {algorithm}"), order, batch) for n in "1n")
+            one, many = [at_order(self._table.get(f"{operation}/{n} {dtype} {algorithm}"), order, batch) for n in "1n"]
             if sides <= 1 or inf in (one, many):
                 return one
             return between(one, many, min(log(sides) / log(max(order, 2)), 1))
