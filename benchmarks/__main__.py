@@ -6,16 +6,29 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import suppress
 from pathlib import Path
 
 from . import report
 from .cases import TARGETS, sweep
 from .peers import PEERS
+from .worker import DONE, UNFINISHED
+
+
+def await_state(worker):
+    """A worker that has died is done."""
+    return next((state for state in map(str.strip, worker.stdout) if state in (DONE, UNFINISHED)), DONE)
+
+
+def give_turn(worker):
+    with suppress(BrokenPipeError):
+        worker.stdin.write("\n")
+        worker.stdin.flush()
+    return await_state(worker)
 
 
 def run_workers(libraries, names, seconds):
-    """All prepare at once; then each has the GPU alone."""
+    """All prepare at once. Then they take turns at each case, so that a host whose speed drifts is fair to all."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "cases.json").write_text(json.dumps(names))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -26,14 +39,17 @@ def run_workers(libraries, names, seconds):
             for library in libraries
         }
         for worker in workers.values():
-            next((line for line in worker.stdout if line == "ready\n"), None)
+            await_state(worker)
+        for _ in names:
+            busy = list(workers.values())
+            while busy:
+                busy = [worker for worker in busy if give_turn(worker) == UNFINISHED]
         reports = {}
         for library, worker in workers.items():
-            start = time.perf_counter()
-            worker.communicate("\n")
-            print(
-                f"{library}: exit code {worker.returncode} after {time.perf_counter() - start:.0f} s", file=sys.stderr
-            )
+            with suppress(BrokenPipeError):
+                worker.communicate("\n")
+            if worker.wait():
+                print(f"{library}: exit code {worker.returncode}", file=sys.stderr)
             failed = {"versions": {}, "cases": {name: {"error": "the process failed"} for name in names}}
             reports[library] = failed if worker.returncode else json.loads(Path(folder, f"{library}.json").read_text())
         return reports

@@ -17,6 +17,7 @@ from .cases import TARGETS, Case
 from .ours import make_plans
 from .timing import median_ms
 
+ROUNDS = 15
 BURST = 200  # launches; few enough never to fill the stream's queue
 
 
@@ -25,13 +26,17 @@ def import_ms():
     return 1000 * statistics.median(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
 
 
-def planning_ms(gpu, case, is_new):
-    def plan():
+def planning_ms(gpu, is_new):
+    """Each case's median in each round. Going round spreads a case's runs over the host's faster and slower spells."""
+
+    def plan(case):
         if is_new:
             gpu.forget_answers()
         make_plans(gpu, case)
 
-    return median_ms(plan, 0.02)
+    cases = {name: Case.named(name) for name in TARGETS if "lstm" not in name}
+    rounds = [{name: median_ms(partial(plan, case), 0.005) for name, case in cases.items()} for _ in range(ROUNDS)]
+    return {name: [times[name] for times in rounds] for name in cases}
 
 
 def first_plan_seconds(gpu):
@@ -82,9 +87,11 @@ def main():
     gpu = vs.device("cuda:0")
     with gpu.driver.current():
         for label, is_new in (("planning", False), ("planning, asking cuSOLVER afresh", True)):
-            times = {name: planning_ms(gpu, Case.named(name), is_new) for name in TARGETS if "lstm" not in name}
-            slowest = [f"{name}: {times[name]:.2f};" for name in sorted(times, key=times.get)[-3:]]
-            print(f"{label}: median {statistics.median(times.values()):.2f} ms;", *slowest)
+            rounds = planning_ms(gpu, is_new)
+            times = {name: statistics.median(values) for name, values in rounds.items()}
+            print(f"{label}: median {statistics.median(times.values()):.2f} ms; the slowest:")
+            for name in sorted(times, key=times.get)[-4:]:
+                print(f"  {name}: {times[name]:.2f}, in rounds of {min(rounds[name]):.2f} to {max(rounds[name]):.2f}")
         for plan, seconds in first_plan_seconds(gpu).items():
             print(f"first compile: {seconds:.1f} s for {plan}")
         print("a call, µs:", ", ".join(f"{name} {value:.2f}" for name, value in call_microseconds(gpu).items()))

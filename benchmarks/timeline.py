@@ -1,4 +1,4 @@
-"""Which kernels one run of each named dense case spends its time in, by PyTorch's profiler."""
+"""Which kernels and runtime calls one run of each named dense case spends its time in, by PyTorch's profiler."""
 
 import json
 import sys
@@ -17,7 +17,7 @@ from .ours import make_plans
 SHOWN = 6
 
 
-def kernels_of_one_run(case):
+def events_of_one_run(case):
     gpu = vs.device("cuda:0")
     [plan] = make_plans(gpu, case)
     with Staged(gpu, plan, case.inputs()) as staged, tempfile.NamedTemporaryFile("r", suffix=".json") as trace:
@@ -28,21 +28,28 @@ def kernels_of_one_run(case):
             torch.cuda.synchronize()
         profile.export_chrome_trace(trace.name)
         with open(trace.name) as written:
-            return [event for event in json.load(written)["traceEvents"] if event.get("cat") == "kernel"]
+            return json.load(written)["traceEvents"]
 
 
 def main(name):
-    kernels, by_name = kernels_of_one_run(Case.named(name)), defaultdict(list)
+    events, by_name = events_of_one_run(Case.named(name)), defaultdict(list)
+    kernels = [event for event in events if event.get("cat") == "kernel"]
     for kernel in kernels:
         by_name[kernel["name"]].append(kernel)
     span = max(kernel["ts"] + kernel["dur"] for kernel in kernels) - min(kernel["ts"] for kernel in kernels)
     total = sum(kernel["dur"] for kernel in kernels)
-    print(f"{name}: {len(kernels)} kernels in {span / 1000:.2f} ms, {total / span:.1f} at a time")
+    print(f"{name}: {len(kernels)} kernels in {span / 1000:.2f} ms, {total / span:.2f} at a time")
     for label, runs in sorted(by_name.items(), key=lambda item: -sum(run["dur"] for run in item[1]))[:SHOWN]:
         time, blocks = sum(run["dur"] for run in runs), max(prod(run["args"]["grid"]) for run in runs)
         print(
             f"{time / total:4.0%} {len(runs):5} launches of {time / len(runs):7.1f} µs, {blocks} blocks: {label[:60]}"
         )
+    calls = defaultdict(list)
+    for event in events:
+        if event.get("cat") in ("cuda_runtime", "cuda_driver"):
+            calls[event["name"]].append(event["dur"])
+    for label, times in sorted(calls.items(), key=lambda item: -sum(item[1]))[:SHOWN]:
+        print(f"host: {sum(times) / 1000:6.2f} ms in {len(times):5} calls of {label}")
 
 
 if __name__ == "__main__":

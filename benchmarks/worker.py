@@ -1,15 +1,22 @@
-"""One library's process. It prepares every case, says so, and times them once it is told that the GPU is its own."""
+"""One library's process. It prepares every case, and then times them whenever it is told that the GPU is its own."""
 
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from . import timing
 from .cases import Case
 from .peers import PEERS
 from .recurrent import MEASURES
 
 THREADS = 8
+DONE, UNFINISHED = "done", "unfinished"  # with the preparation or a case
+
+
+def end_turn(state):
+    print(state, flush=True)
+    sys.stdin.readline()
 
 
 def unless_failed(stage, *arguments):
@@ -51,9 +58,11 @@ def main(library, folder, seconds):
     cases = list(map(Case.named, names))
     with ThreadPoolExecutor(THREADS) as pool:
         prepared = list(pool.map(lambda case: stage("prepare", case), cases))
-        print("ready", flush=True)
-        sys.stdin.readline()
-        measured = [stage("measure", case, float(seconds), ready) for case, ready in zip(cases, prepared, strict=True)]
+        end_turn(DONE)
+        timing.give_way, measured = lambda: end_turn(UNFINISHED), []
+        for case, ready in zip(cases, prepared, strict=True):
+            measured.append(stage("measure", case, float(seconds), ready))
+            end_turn(DONE)
         results = pool.map(lambda case, timed: stage("finish", case, timed), cases, measured)
     records = [{"error": repr(result)[:200]} if isinstance(result, Exception) else result for result in results]
     report = {"versions": side.versions, "cases": dict(zip(names, records, strict=True))}

@@ -126,8 +126,8 @@ def geev(
     Buffers: `a` (batch, n, n) is destroyed. `w` (batch, n), `vl` and `vr` (batch, n, n) are complex whatever the
     dtype; `vl` is None unless `left`, and `vr` unless `right`. Each vector is a column of norm 1 whose largest
     component is real. `info` (batch,), int32: 0, or positive if the iteration did not converge; 2**31 - 1 if the
-    matrix is not finite, whose results are then NaN; 2**31 - 2 if it is too near a defective one for `vl`, which a
-    GPU derives from `vr`.
+    matrix is not finite, whose results are then NaN; 2**31 - 2 if it is too near a defective one for `vl`, which
+    "qr_iteration" on a GPU derives from `vr`.
     """
     operands = Operands(device, dtype, batch, order, source)
     n = integer("n", n)
