@@ -29,13 +29,18 @@ def import_ms():
 def planning_ms(gpu, is_new):
     """Each case's median in each round. Going round spreads a case's runs over the host's faster and slower spells."""
 
-    def plan(case):
-        if is_new:
-            gpu.forget_answers()
-        make_plans(gpu, case)
+    def timed(case):
+        kept = []  # dropping a plan is no part of planning
+
+        def plan():
+            if is_new:
+                gpu.forget_answers()
+            kept.append(make_plans(gpu, case))
+
+        return median_ms(plan, 0.005)
 
     cases = {name: Case.named(name) for name in TARGETS if "lstm" not in name}
-    rounds = [{name: median_ms(partial(plan, case), 0.005) for name, case in cases.items()} for _ in range(ROUNDS)]
+    rounds = [{name: timed(case) for name, case in cases.items()} for _ in range(ROUNDS)]
     return {name: [times[name] for times in rounds] for name in cases}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 MOST_RUNS = 200
 FEWEST_RUNS, PATIENCE = 9, 10
-TURN = 0.05  # seconds
+TURN_SECONDS, TURN_RUNS = 0.05, 40
 
 
 def give_way() -> None:
@@ -17,11 +17,11 @@ def median_ms(run_and_wait: Callable[[], object], seconds: float) -> float:
     """The median of the runs that fit in `seconds`, after a warm-up. Slow ones get ten times as long for nine."""
     run_and_wait()
     times: list[float] = []
-    turn_end = time.perf_counter() + TURN
+    turn = 0  # its first run
     while len(times) < MOST_RUNS and sum(times) < seconds * (PATIENCE if len(times) < FEWEST_RUNS else 1):
-        if time.perf_counter() > turn_end:
+        if len(times) - turn == TURN_RUNS or sum(times[turn:]) > TURN_SECONDS:
             give_way()
-            turn_end = time.perf_counter() + TURN
+            turn = len(times)
         start = time.perf_counter()
         run_and_wait()
         times.append(time.perf_counter() - start)

@@ -9,7 +9,7 @@ from vendorsolve.backends.gpu.small import SMALL
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
-from ..ops.test_conformance import SIZES, every_option, middling
+from ..ops.test_conformance import SIZES, every_option, middling, test_zero_based_pivots_are_scipys
 from ..ops.test_geev import hard_matrices
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
 from ..running import assert_right, run, sample
@@ -57,6 +57,7 @@ def main():
         plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
     test_a_few_full_rows_among_short_ones(gpu, "complex128")
+    test_zero_based_pivots_are_scipys(gpu, 13)
     for dtype, n in (("float32", 3), ("complex128", 13), ("float32", 34)):  # every branch of geev
         inputs = hard_matrices(dtype, n)
         plans.append(vs.geev(gpu, dtype, n, left=True, batch=len(inputs["a"]), algorithm="small"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import vendorsolve as vs
 
-from ..running import DTYPES, plans, run, sample, solved
+from ..running import DTYPES, assert_right, plans, results, run, sample, solved
 
 # A matrix for a thread, for part of a wavefront, for a wavefront and for a block.
 SQUARE = [(1,), (3,), (13,), (32,), (70,)]
@@ -136,6 +136,20 @@ def test_packed_results_are_lapacks(device, operation, dtype):
         for plan, outputs in solved(device, operation, inputs, sizes, **options):
             for name, values in zip(names, expected, strict=False):
                 np.testing.assert_allclose(outputs[name][0], values + (name == "ipiv"), atol=1e-11, err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("n", [13, 70])
+def test_zero_based_pivots_are_scipys(device, n):
+    inputs, gaps = sample("getrf", "float64", (n, n)), {"zero_based": True, "stride_ipiv": n + 3}
+    lu, piv = map(np.array, zip(*map(scipy.linalg.lu_factor, inputs["a"]), strict=True))
+    for plan, outputs in results(device, "getrf", inputs, **gaps):
+        assert np.array_equal(outputs["ipiv"], piv), plan
+        assert_right("getrf", plan, inputs, outputs | {"ipiv": piv + 1})
+    sizes = next(sizes for sizes in SOLVES if sizes[0] == n)
+    inputs = {"a": lu, "ipiv": piv, "b": sample("getrs", "float64", sizes)["b"]}
+    for trans in "NT":
+        for plan, outputs in results(device, "getrs", inputs, sizes, trans=trans, **gaps):
+            assert_right("getrs", plan, inputs | {"ipiv": piv + 1}, outputs, trans=trans)
 
 
 @pytest.mark.parametrize("operation", SIZES)

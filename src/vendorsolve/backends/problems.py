@@ -86,11 +86,13 @@ class Iterative(Problem):
 class Getrf(Problem):
     ipiv: View
     info: View
+    zero_based = False
 
 
 class Getrs(Solve):
     ipiv: View
     trans: str
+    zero_based = False
 
 
 class Potrf(Problem):

@@ -148,6 +148,10 @@ class Recorder(Builder, ABC):
             to, band = to.T, band.T
         self.helper("fill", to, band, to=to.words, diagonal=float(diagonal.real), imaginary=float(diagonal.imag))
 
+    def renumber(self, to: View, source: View, by: int) -> None:
+        """Copy int32, and add `by`."""
+        self.helper("renumber", to, to=to.words, source=source.words, by=by)
+
     def update(self, c: View, band: Band, product: View | None, alpha: Scalar, beta: Scalar, hermitian: bool) -> None:
         """c = alpha * product + beta * c, where a zero factor reads nothing. Hermitian: real scalars and diagonal."""
         dtype = real_of(c.dtype) if hermitian else c.dtype

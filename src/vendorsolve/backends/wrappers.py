@@ -1,12 +1,13 @@
-"""What wraps any algorithm: chunks of a batch, lanes, and transposing."""
+"""What wraps any algorithm: chunks of a batch, lanes, renumbering pivots, and transposing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import TypeVar
 
 from ..runtime.builder import ceil_div
-from .problems import Potrf, Potrs, Problem, Syrk, Trsm
+from .algorithm import Algorithm
+from .problems import Getrf, Getrs, Potrf, Potrs, Problem, Syrk, Trsm
 from .recorder import Recorder
 from .views import View, triangle
 
@@ -58,6 +59,25 @@ def one_by_one(p: P, steps: Recorder, lanes: int, threaded: bool) -> Iterator[P]
     else:
         with steps.repeat(p.batch, lanes, threaded) as depth:
             yield p.with_views(lambda view: view.part(1, depth=depth))
+
+
+def _with_pivots_from_one(algorithm: Algorithm, p: Getrf | Getrs, steps: Recorder) -> None:
+    def renumber_first(p: Getrs, steps: Recorder) -> None:
+        steps.renumber(ipiv := steps.like(p.ipiv), p.ipiv, 1)
+        algorithm.record(p.but(ipiv=ipiv, zero_based=False), steps)
+
+    if not p.zero_based:
+        algorithm.record(p, steps)
+    elif isinstance(p, Getrs):
+        in_chunks(p, steps, renumber_first)
+    else:
+        algorithm.record(p.but(zero_based=False), steps)
+        steps.renumber(p.ipiv, p.ipiv, -1)
+
+
+def counting_from_one(*algorithms: Algorithm) -> tuple[Algorithm, ...]:
+    """Lets algorithms that know only LAPACK's pivots serve `zero_based`."""
+    return tuple(algorithm._replace(record=partial(_with_pivots_from_one, algorithm)) for algorithm in algorithms)
 
 
 def write_other_triangle(p: Potrf, steps: Recorder) -> None:

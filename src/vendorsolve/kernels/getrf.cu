@@ -9,7 +9,7 @@ constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
 // The code is repeated for every GROUP of a thread's columns. Large matrices take wider groups, to compile in seconds.
 constexpr int GROUP = TEAM == 1 ? 1 : ceil_div(P * Q * ceil_div(K, TEAM_COLS) * (1 + COMPLEX), 1100);
 
-struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; };
+struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; i64 first_row; };
 
 // One wavefront may publish the next column while another still reads this one, so steps take turns at two places.
 constexpr bool SPANS_WAVES = TEAM > WAVE;
@@ -70,12 +70,12 @@ KERNEL(getrf) {
         int place = 0;
         if (wave_holds_col(k)) {
             place = find_pivot(multipliers, places, k);
-            if (holds_column && team_row() == 0) shared.ipiv(k) = place + 1;
+            if (holds_column && team_row() == 0) shared.ipiv(k) = place + int(task.first_row);
             if (holds_column && TEAM_COLS > 1) EACH_P(p, 0) column(team_row(), p) = multipliers[p];
             if (holds_column && SPANS_WAVES) EACH_P(p, 0) if (places[p] == place) shared.pivots[k % 2] = multipliers[p];
         }
         team_sync();
-        if (TEAM_COLS > 1) place = shared.ipiv(k) - 1;
+        if (TEAM_COLS > 1) place = shared.ipiv(k) - int(task.first_row);
         EACH_P(p, 0) {
             if (TEAM_COLS > 1) multipliers[p] = column(team_row(), p);
             places[p] = places[p] == place ? k : places[p] == k ? place : places[p];

@@ -72,6 +72,11 @@ HELPER(fill, Fill) {
     assign(t.region, t.to, [&](i64, i64 i, i64 j) { return i == j ? make(t.diagonal, t.imaginary) : T(0); });
 }
 
+struct Renumber { Region region; View<unsigned> to, from; i64 by; };
+HELPER(renumber, Renumber) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return t.from(b, i, j) + unsigned(t.by); });
+}
+
 // The array of pointers that a batched routine takes.
 struct Point { Region region; View<T *> pointers; View<T> at; };
 HELPER(point, Point) {

@@ -15,6 +15,7 @@ struct Task {
     i64 batch, cols, slabs;
     View<T> a, b, source;
     View<int> ipiv;
+    i64 first_row;
     i64 conjugated;  // whether to solve with the conjugate of a
     const T *alpha_at;
     double alpha_real, alpha_imaginary;
@@ -30,9 +31,9 @@ struct Shared {
 INLINE bool is_read(int i, int j) { return i > j ? FORWARD : i < j ? BACKWARD && !MIRRORED : DIVIDES; }
 
 // The row that the swaps bring to row i.
-INLINE int origin_of(Shared &shared, int i) {
+INLINE int origin_of(Shared &shared, int i, unsigned first_row) {
     UNROLL_BY(8) for (int k = M - 1; k >= 0; k--) {
-        const int other = smaller<unsigned>(shared.ipiv(k) - 1u, M - 1);
+        const int other = smaller<unsigned>(shared.ipiv(k) - first_row, M - 1);
         i = i == k ? other : i == other ? k : i;
     }
     return i;
@@ -66,7 +67,7 @@ KERNEL(solve) {
     await_tiles();
     for (int i = member(); i < M; i += TEAM) {
         if (DIVIDES) shared.diagonal(i) = divide_by(MIRRORED ? T(real_part(shared.a(i, i))) : shared.a(i, i));
-        if (PIVOTS) shared.origins(i) = origin_of(shared, i);
+        if (PIVOTS) shared.origins(i) = origin_of(shared, i, task.first_row);
     }
     team_sync();
 

@@ -46,10 +46,7 @@ def clear_cache() -> None:
 
 def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True, *, check: bool = True) -> tuple[Any, Any]:
     """L and U in one array, and int32 pivots that count from 0. `check` refuses a singular matrix."""
-    framework, arrays = gather(_A, a)
-    with framework.on_device_of(arrays[0]):
-        lu, piv = follow(recipes.lu_factor, (False,), _A, framework, arrays, _SINGULAR if check else None)
-        piv -= 1
+    lu, piv = call(recipes.lu_factor, (False,), _A, a, failure=_SINGULAR if check else None)
     return lu, piv
 
 
@@ -69,7 +66,7 @@ def lu_solve(
         within = piv.clip(0, max(last, 0))
         if check and not framework.is_capturing(piv) and (within != piv).any():
             raise ArgumentError(f"piv holds {int(piv[within != piv][0])}; pivots must be from 0 to {last}")
-        return follow(recipes.lu_solve, options, names, framework, (lu, within + 1, b))[0]
+        return follow(recipes.lu_solve, options, names, framework, (lu, within, b))[0]
 
 
 def solve(a: Any, b: Any, *, check: bool = True) -> Any:

@@ -63,8 +63,8 @@ class Framework(ABC):
         return array
 
     def counting(self, length: int, like: Any) -> Any:
-        """1, 2, ..., beside an array."""
-        return self.xp.arange(1, length + 1, dtype=like.dtype)
+        """0, 1, ..., beside an array."""
+        return self.xp.arange(length, dtype=like.dtype)
 
 
 def _in_elements(strides: Sequence[int], dtype: DType) -> Shape | None:
@@ -183,7 +183,7 @@ class PyTorch(Framework):
         return array.cpu().numpy()
 
     def counting(self, length: int, like: Any) -> Any:
-        return self.xp.arange(1, length + 1, dtype=like.dtype, device=like.device)
+        return self.xp.arange(length, dtype=like.dtype, device=like.device)
 
 
 @cache

@@ -27,7 +27,7 @@ def _sides(r: Recipe, order: int, ranks: dict[str, int]) -> tuple[tuple[int, int
 
 def lu_factor(r: Recipe, is_square: bool) -> None:
     sizes, batch, given = _matrices(r, is_square)
-    r.run(vs.getrf, (sizes[0], sizes[-1]), batch, given, {"a": 2, "ipiv": 1})
+    r.run(vs.getrf, (sizes[0], sizes[-1]), batch, given, {"a": 2, "ipiv": 1}, zero_based=True)
 
 
 def lu_solve(r: Recipe, trans: str) -> None:
@@ -35,7 +35,7 @@ def lu_solve(r: Recipe, trans: str) -> None:
     check_length("piv", r.shapes["piv"], -1, n, "lu")
     sizes, batch, source, keep = _sides(r, n, {"lu": 2, "piv": 1})
     given = {"source": source, "a": r.operand("lu", batch), "ipiv": r.operand("piv", batch, 1)}
-    r.run(vs.getrs, sizes, batch, given, keep, trans=trans)
+    r.run(vs.getrs, sizes, batch, given, keep, trans=trans, zero_based=True)
 
 
 def solve(r: Recipe) -> None:

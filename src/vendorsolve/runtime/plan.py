@@ -64,7 +64,7 @@ class Plan:
         self._bound = bound = bound or {}  # name -> its address, and the object to keep alive
         self._buffers = tuple(buffer for buffer in program.buffers if buffer.name not in bound)
         self._workspace = Buffer("workspace", BYTE, (program.workspace_bytes,), (1,), 1, "write")
-        self._sizes = {buffer.name: buffer.nbytes for buffer in (*program.buffers, self._workspace)}
+        self._sizes = program.sizes
         # The type that goes to the runner as it is. With checks on, none does.
         self._trusted = None if os.environ.get("VENDORSOLVE_CHECK") == "1" else int
 

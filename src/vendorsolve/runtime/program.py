@@ -17,12 +17,13 @@ class Program:
         self.buffers = tuple(buffers)
         # The runner aligns the workspace, so the caller's may start anywhere.
         self.workspace_bytes = builder.workspace_bytes + ALIGNMENT - 1 if builder.workspace_bytes else 0
+        self.sizes = {buffer.name: buffer.nbytes for buffer in buffers} | {"workspace": self.workspace_bytes}
         every_step = walk(self.steps)
         self.blocks_host = is_host or any(type(step) is Call and step.family.blocks_host for step in every_step)
         repeats = [step for step in every_step if type(step) is Repeat and step.lanes > 1]
 
         steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)
-        checks = [(b.nbytes, b.alignment, b.is_written, b.is_gapless, b.optional) for b in buffers]
+        checks = [(self.sizes[b.name], b.alignment, b.is_written, b.is_gapless, b.optional) for b in buffers]
         c_buffers = ffi.new("vs_buffer[]", [*checks, (self.workspace_bytes, 1, True, True, False)])
         self.c = ffi.new(
             "vs_program *",

@@ -6,7 +6,7 @@ from ..algorithm import Algorithm
 from ..composites import staged_ormqr
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
 from ..views import triangle
-from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm, write_other_triangle
+from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm, counting_from_one, write_other_triangle
 from .recorder import CpuRecorder, blas_scalar, uplo
 
 TRANS = {"N": cblas.CblasNoTrans, "T": cblas.CblasTrans, "C": cblas.CblasConjTrans}
@@ -88,6 +88,6 @@ def ormqr(p: Ormqr, steps: CpuRecorder) -> None:
 
 
 ALGORITHMS = {
-    record.__name__: (Algorithm("blocked", record),)
-    for record in (getrf, getrs, potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr)
+    **{record.__name__: counting_from_one(Algorithm("blocked", record)) for record in (getrf, getrs)},
+    **{record.__name__: (Algorithm("blocked", record),) for record in (potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr)},
 }

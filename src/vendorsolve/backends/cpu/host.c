@@ -113,6 +113,12 @@ void vs_host_normalise(const vs_normalise *t) {
     }
 }
 
+void vs_host_renumber(const vs_renumber *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) EACH_ELEMENT(r)
+        *(uint32_t *)locate(r, t->to, b, i, j) = *(const uint32_t *)locate(r, t->from, b, i, j) + (uint32_t)t->by;
+}
+
 void vs_host_rescale(const vs_rescale *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) {

@@ -7,7 +7,7 @@ from ..gpu.guards import balanced
 from ..gpu.panels import PANELS
 from ..problems import Getrf, Getrs
 from ..recorder import packed
-from ..wrappers import chunked
+from ..wrappers import chunked, counting_from_one
 from .recorder import TRANS, CudaRecorder
 from .triangular import MOST_BATCHED_COLUMNS
 
@@ -74,13 +74,13 @@ def getrs_batched(p: Getrs, steps: CudaRecorder) -> None:
 
 
 ALGORITHMS = {
-    "getrf": (
+    "getrf": counting_from_one(
         PANELS,
         Algorithm("blocked", chunked(getrf_blocked)),
         Algorithm("blocked64", chunked(getrf_blocked64)),
         Algorithm("batched", chunked(getrf_batched)),
     ),
-    "getrs": (
+    "getrs": counting_from_one(
         Algorithm("blocked", chunked(getrs_blocked)),
         Algorithm("blocked64", chunked(getrs_blocked64)),
         Algorithm("batched", chunked(getrs_batched)),

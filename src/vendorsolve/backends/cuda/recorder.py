@@ -13,6 +13,7 @@ from ...runtime.steps import Address, Argument, Call, Load
 from ..algorithm import require
 from ..gpu.calls import Scalars, SparseLibrary, VendorRecorder
 from ..gpu.descriptors import Settings
+from ..gpu.device import GpuDevice
 from ..problems import Problem
 
 BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper
@@ -59,6 +60,17 @@ class CudaRecorder(VendorRecorder):
     sparse = SparseLibrary("cusparse", "cuSPARSE", cusparse, {**DATA_TYPES, **NARROW_TYPES})
     pointer_modes = POINTER_MODES
 
+    def __init__(self, device: GpuDevice, capturable: bool) -> None:
+        super().__init__(device, capturable)
+        self._defaults: Load | None = None
+
+    def _parameters(self, settings: Settings) -> Load:
+        """The routines only read the default object, so all of a lane's share one."""
+        if settings is not DEFAULTS:
+            return self.slot(settings)
+        self._defaults = self._defaults or self.slot(DEFAULTS)
+        return self._defaults
+
     def status(self) -> Address:
         """Room for an `info` that could only report a bad argument."""
         return self.matrices(INT32, 1, 1).address
@@ -81,7 +93,7 @@ class CudaRecorder(VendorRecorder):
             require(not family.blocks_host, f"{family.name} blocks the host, so it cannot be captured")
         arguments = {**types, **arguments, "handle": self.handle_of("cusolver")}
         if "params" in names:
-            arguments["params"] = self.slot(settings)
+            arguments["params"] = self._parameters(settings)
         if query:
             sizes = self._workspace_sizes(query, dtype, settings, arguments)
             arguments.update(sizes)

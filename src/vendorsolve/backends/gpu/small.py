@@ -1,6 +1,7 @@
 """The "small" algorithms: one launch of an own kernel, for matrices that fit on the chip."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ...kernels import Module
 from ...runtime.builder import ceil_div, round_up
@@ -87,7 +88,8 @@ def getrf(p: Getrf, steps: GpuRecorder) -> None:
     shared = (
         team.tile_bytes(4, min(m, n)) + team.notes_bytes(p.dtype, columns, [n]) + round_up(2 * p.dtype.itemsize, 16)
     )
-    launch_in_registers(steps, "getrf", p.a, team, shared, views(a=p.a, source=p.source, ipiv=p.ipiv, info=p.info))
+    task = {**views(a=p.a, source=p.source, ipiv=p.ipiv, info=p.info), "first_row": 0 if p.zero_based else 1}
+    launch_in_registers(steps, "getrf", p.a, team, shared, task)
 
 
 def potrf(p: Potrf, steps: GpuRecorder) -> None:
@@ -139,7 +141,8 @@ def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
 
 def solve(
     steps: GpuRecorder, a: View, b: View, source: View, forward: int, backward: int, *, ipiv: View | None = None,
-    pivots: int = NO_SWAPS, mirrored: bool = False, conjugated: bool = False, alpha: Scalar = 1,
+    pivots: int = NO_SWAPS, zero_based: bool = False, mirrored: bool = False, conjugated: bool = False,
+    alpha: Scalar = 1,
 ) -> None:  # fmt: skip
     n, size = a.rows, a.dtype.itemsize
     slab, slabs = slab_of(b)
@@ -147,8 +150,8 @@ def solve(
     shared = team.tile_bytes(size, n, n) + team.tile_bytes(2 * size, n if DIVIDING in (forward, backward) else 1)
     shared += 2 * team.tile_bytes(4, n if pivots else 1)
     task: Pack = {
-        "cols": b.cols, "slabs": slabs, **views(a=a, b=b, source=source, ipiv=ipiv), "conjugated": conjugated,
-        "alpha": factor(alpha),
+        "cols": b.cols, "slabs": slabs, **views(a=a, b=b, source=source, ipiv=ipiv),
+        "first_row": 0 if zero_based else 1, "conjugated": conjugated, "alpha": factor(alpha),
     }  # fmt: skip
     sweeps = {"FORWARD": forward, "BACKWARD": backward, "MIRRORED": mirrored, "PIVOTS": pivots}
     launch_in_registers(steps, "solve", slab, team, shared, task, triangular=False, slabs=slabs, **sweeps)
@@ -163,10 +166,11 @@ def trsm(p: Trsm, steps: GpuRecorder) -> None:
 
 
 def getrs(p: Getrs, steps: GpuRecorder) -> None:
+    solve_pivoted = partial(solve, steps, b=p.b, source=p.source, ipiv=p.ipiv, zero_based=p.zero_based)
     if p.trans == "N":
-        solve(steps, p.a, p.b, p.source, UNIT, DIVIDING, ipiv=p.ipiv, pivots=SWAPS_FIRST)
+        solve_pivoted(p.a, forward=UNIT, backward=DIVIDING, pivots=SWAPS_FIRST)
     else:
-        solve(steps, p.a.T, p.b, p.source, DIVIDING, UNIT, ipiv=p.ipiv, pivots=SWAPS_LAST, conjugated=p.trans == "C")
+        solve_pivoted(p.a.T, forward=DIVIDING, backward=UNIT, pivots=SWAPS_LAST, conjugated=p.trans == "C")
 
 
 def potrs(p: Potrs, steps: GpuRecorder) -> None:

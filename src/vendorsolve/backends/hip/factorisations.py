@@ -9,7 +9,7 @@ from ..gpu.guards import balanced, lower_potrf, scaled_geqrf
 from ..gpu.panels import PANELS
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
 from ..recorder import packed
-from ..wrappers import chunked
+from ..wrappers import chunked, counting_from_one
 from .recorder import FILL, SIDE, TRANS, HipRecorder, strided
 
 
@@ -98,8 +98,8 @@ def ormqr(p: Ormqr, steps: HipRecorder) -> None:
 
 
 ALGORITHMS = {
-    "getrf": (PANELS, Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
-    "getrs": (Algorithm("batched", chunked(getrs)), Algorithm("batched64", chunked(getrs64))),
+    "getrf": counting_from_one(PANELS, Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
+    "getrs": counting_from_one(Algorithm("batched", chunked(getrs)), Algorithm("batched64", chunked(getrs64))),
     "potrf": (Algorithm("batched", chunked(potrf)),),
     "potrs": (Algorithm("batched", chunked(potrs)),),
     "geqrf": (Algorithm("batched", chunked(geqrf)),),
