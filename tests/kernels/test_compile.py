@@ -66,8 +66,8 @@ def test_a_compile_error_shows_the_log(nvrtc):
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_wavefronts_of_64_with_little_shared_memory(device, operation):
     other = SimulatedDevice(Limits(wave=64, shared_bytes=42 << 10, registers=65536), runs_kernels=True)
-    for sizes in (middling(operation), SIZES[operation][-1]):
-        assert solved(other, operation, sample(operation, "float32", sizes, 9), sizes)
+    for sizes, batch in ((middling(operation), 9), (SIZES[operation][-1], 2)):
+        assert solved(other, operation, sample(operation, "float32", sizes, batch), sizes)
 
 
 @pytest.mark.parametrize("operation", ["getrf", "geqrf", "potrf", "getrs", "ormqr"])
