@@ -88,6 +88,15 @@ def write_other_triangle(p: Potrf, steps: Recorder) -> None:
         steps.copy(p.a, p.source, band)
 
 
+def load_potrf(p: Potrf, a: View, steps: Recorder) -> None:
+    """Puts the triangle to factor in `a`, which may be `p.a`, and writes the other triangle of `p.a`."""
+    if a == p.a and not p.clean:
+        steps.copy(a, p.source)
+    else:
+        steps.copy(a, p.source, triangle(p.lower))
+        write_other_triangle(p, steps)
+
+
 # A row-major matrix is its transpose in column-major order. These restate a problem so that no copy is needed.
 
 

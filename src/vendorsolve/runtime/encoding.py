@@ -49,34 +49,34 @@ class Encoded:
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self._constants: list[Any] = []
-        self._words: list[bytes] = []
-        rows = self._rows(steps)
-        self._arguments = arguments = ffi.from_buffer(_ARGUMENTS, b"".join(self._words))
+        words: list[bytes] = []
+        rows = self._rows(steps, words)
+        self._arguments = arguments = ffi.from_buffer(_ARGUMENTS, b"".join(words))
         for row in rows:
             row["arguments"] += arguments
         self.count = len(rows)
         self.steps = ffi.new(_STEPS, rows)
 
-    def _rows(self, steps: Sequence[Step]) -> list[dict[str, Any]]:
-        """In a row, "arguments" is the index of its first word."""
+    def _rows(self, steps: Sequence[Step], words: list[bytes]) -> list[dict[str, Any]]:
+        """Adds the steps' arguments to `words`. In a row, "arguments" is the index of its first."""
         rows = []
         for step in steps:
             if isinstance(step, Call):
-                rows.append(self._call(step))
+                rows.append(self._call(step, words))
                 continue
-            row = {"arguments": len(self._words)}
+            row = {"arguments": len(words)}
             if isinstance(step, Repeat):
                 row |= {name: getattr(step, name) for name in ("count", "depth", "lanes", "threaded", "handles")}
                 row["kind"] = lib.VS_STEP_REPEAT
             else:
-                self._words.append(_word(step.value))
+                words.append(_word(step.value))
                 row |= {"kind": lib.VS_STEP_UNLESS_ZERO, "argument_count": 1}
-            body = self._rows(step.body)
+            body = self._rows(step.body, words)
             rows += [{**row, "length": len(body)}, *body]
         return rows
 
-    def _call(self, call: Call) -> dict[str, Any]:
-        routine, arguments, first = call.routine, call.arguments, len(self._words)
+    def _call(self, call: Call, words: list[bytes]) -> dict[str, Any]:
+        routine, arguments, first = call.routine, call.arguments, len(words)
         _routines[id(routine)] = call.family, routine
         values: list[Any] = [arguments[name] for name, _, _ in routine.parameters]
         for field in call.pack.values():
@@ -87,7 +87,7 @@ class Encoded:
             raise UnsupportedError(f"{routine.symbol} has {len(values)} arguments; a step takes {lib.VS_MAX_WORDS}")
         if not _OWN_WORDS.isdisjoint(map(type, values)):
             values = [self._bits(v, routine, place) if type(v) in _OWN_WORDS else v for place, v in enumerate(values)]
-        self._words += map(_word, values)
+        words += map(_word, values)
         return {
             "kind": lib.VS_STEP_CALL,
             "arguments": first,

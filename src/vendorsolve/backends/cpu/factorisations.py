@@ -5,8 +5,7 @@ from ...runtime.dtypes import real_of
 from ..algorithm import Algorithm
 from ..composites import staged_ormqr
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
-from ..views import triangle
-from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm, counting_from_one, write_other_triangle
+from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm, counting_from_one, load_potrf
 from .recorder import CpuRecorder, blas_scalar, uplo
 
 TRANS = {"N": cblas.CblasNoTrans, "T": cblas.CblasTrans, "C": cblas.CblasConjTrans}
@@ -30,8 +29,7 @@ def getrs(p: Getrs, steps: CpuRecorder) -> None:
 
 def potrf(p: Potrf, steps: CpuRecorder) -> None:
     with steps.each(column_major_potrf(p)) as p:
-        steps.copy(p.a, p.source, triangle(p.lower))
-        write_other_triangle(p, steps)
+        load_potrf(p, p.a, steps)
         steps.lapack(lapack.potrf, p.dtype, p.info, uplo=uplo(p.lower), n=p.a.rows, a=p.a.address, lda=p.a.ld)
         steps.flag_nan_pivots(p.a, p.info)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ...runtime.dtypes import INT32
 from ..problems import Geqrf, Getrf, Potrf, Sytrd
 from ..views import Band, View, triangle
-from ..wrappers import write_other_triangle
+from ..wrappers import load_potrf
 from .recorder import GpuRecorder
 
 LOWER = triangle(lower=True)
@@ -31,11 +31,7 @@ def lower_potrf(p: Potrf, steps: GpuRecorder) -> Iterator[Potrf]:
     """Always the lower triangle, which is what the table of timings measures. A NaN pivot is reported."""
     p = p.as_lower()
     a = p.a if p.a.is_column_major else steps.like(p.a)
-    if a == p.a and not p.clean:
-        steps.copy(a, p.source)
-    else:
-        steps.copy(a, p.source, LOWER)
-        write_other_triangle(p, steps)
+    load_potrf(p, a, steps)
     yield p.but(a=a)
     steps.flag_nan_pivots(a, p.info)
     steps.copy(p.a, a, LOWER)

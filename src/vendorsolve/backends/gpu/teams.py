@@ -118,10 +118,15 @@ def column_team(m: int, n: int, dtype: DType, limits: Limits, shared: int = 0) -
     return _grow(m, n, dtype, limits, step, shared=shared)
 
 
+def _whole_waves(rows: int, limits: Limits) -> Team:
+    """A row a thread, as far as a block goes."""
+    return Team(min(round_up(rows, limits.wave), 2 * MOST_THREADS), 1, limits.wave)
+
+
 def memory_team(m: int, n: int, dtype: DType, limits: Limits, below: int = 0) -> Team:
     """For a matrix in memory, and `below` more rows that are rotated along with it: at most a row a thread."""
     if m > limits.wave:
-        return Team(min(round_up(m, limits.wave), 2 * MOST_THREADS), 1, limits.wave)
+        return _whole_waves(m, limits)
     # One thread of each team runs the sweeps, so small teams keep more lanes busy.
     words = (m + below) * n * dtype.itemsize // 4
     wanted = max(ceil_div(words, LARGE_WORDS), min(ceil_div(words, USUAL_WORDS), 8))
@@ -131,4 +136,4 @@ def memory_team(m: int, n: int, dtype: DType, limits: Limits, below: int = 0) ->
 def branching_team(n: int, dtype: DType, limits: Limits) -> Team:
     """For two matrices in memory and work that branches on their values: a lone thread, or whole wavefronts."""
     is_lone = n * n * dtype.itemsize // 4 <= LONE_WORDS
-    return Team(1 if is_lone else min(round_up(n, limits.wave), 2 * MOST_THREADS), 1, limits.wave)
+    return Team(1, 1, limits.wave) if is_lone else _whole_waves(n, limits)

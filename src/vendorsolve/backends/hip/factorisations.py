@@ -76,11 +76,8 @@ def geqrf(p: Geqrf, steps: HipRecorder) -> None:
         )  # fmt: skip
 
 
-# rocSOLVER 3.26 changes the reflectors that it is to read, and puts them back. Runs could not share them, so they are
-# copied.
-
-
 def orgqr(p: Orgqr, steps: HipRecorder) -> None:
+    """rocSOLVER 3.26 changes the reflectors that it is to read, and puts them back: runs could not share them."""
     tau = steps.copy_of(p.tau)
     with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
         require_countable(a.span)
@@ -88,7 +85,7 @@ def orgqr(p: Orgqr, steps: HipRecorder) -> None:
 
 
 def ormqr(p: Ormqr, steps: HipRecorder) -> None:
-    a, tau = steps.copy_of(p.a), steps.copy_of(p.tau)
+    a, tau = steps.copy_of(p.a), steps.copy_of(p.tau)  # as for orgqr
     with staged_ormqr(p, steps) as p, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
         require_countable(a.span, p.c.span)
         steps.roc(
