@@ -12,6 +12,7 @@ from vendorsolve.verify.residuals import LIMIT
 from ..ops.test_conformance import SIZES, every_option, middling, test_zero_based_pivots_are_scipys
 from ..ops.test_geev import hard_matrices
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
+from ..ops.test_values import test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan
 from ..running import assert_right, run, sample
 
 
@@ -35,6 +36,7 @@ def requests():
     yield "getrf", "float32", (13, 13), "batched", {"source": "C"}
     yield "potrf", "float32", (13,), "batched", {}
     yield "geqrf", "float32", (13, 6), "batched", {}
+    yield "qr", "float32", (13, 6), "householder", {"mode": "full"}
     yield "syrk", "float32", (13, 6), "batched", {}
     yield "geev", "float32", (3,), "qr_iteration", {"left": True}
 
@@ -62,6 +64,7 @@ def main():
         inputs = hard_matrices(dtype, n)
         plans.append(vs.geev(gpu, dtype, n, left=True, batch=len(inputs["a"]), algorithm="small"))
         assert_right("geev", plans[-1], inputs, run(gpu, plans[-1], inputs))
+    test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan(gpu, (13, 6), "C", "full")
     print(f"ran {len(plans)} plans")
 
 

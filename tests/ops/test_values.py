@@ -104,6 +104,19 @@ def test_a_matrix_that_is_not_finite_is_reported_alone(device, capfd, operation,
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("vectors", ["thin", "full", None])
+@pytest.mark.parametrize(("sizes", "order"), [((70, 3), "F"), ((3, 70), "F"), ((13, 6), "C"), ((1, 5), "C")])
+def test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan(device, sizes, order, vectors):
+    inputs = sample("gesvd", "complex128", sizes, 3)
+    inputs["a"][1, -1, -1] = np.inf
+    for plan, outputs in results(device, "gesvd", inputs, vectors=vectors, order=order):
+        assert outputs["info"].tolist() == [0, NOT_FINITE, 0], plan
+        for name in ("s", "u", "vh") if vectors else ("s",):
+            assert np.isnan(outputs[name][1]).all(), (plan, name)
+        finite = ({name: v[::2] for name, v in side.items()} for side in (inputs, outputs))
+        assert_right("gesvd", plan, *finite, vectors=vectors)
+
+
 @pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syevd", "gesvd", "geev"}))
 def test_a_nan_harms_no_neighbour(device, operation):
     sizes = middling(operation)

@@ -8,16 +8,11 @@ from .algorithm import Algorithm, require
 from .problems import Geqrf, Gesvd, Orgqr, Ormqr, Qr
 from .recorder import Recorder
 from .screening import screened_gesvd
-from .views import View, triangle
+from .views import triangle
 from .wrappers import R, chunked
 
 TALL = 2  # rows to a column, from which a matrix is worth a QR factorisation before its SVD
-
-
-def copy_upper_triangle(steps: Recorder, r: View, factored: View) -> None:
-    k = min(factored.rows, factored.cols)
-    steps.fill(r, band=triangle(lower=True, strict=True))
-    steps.copy(r.block(k, r.cols), factored.block(k, r.cols), triangle(lower=False))
+UPPER = triangle(lower=False)
 
 
 def householder_qr(p: Qr, steps: Recorder) -> None:
@@ -26,7 +21,7 @@ def householder_qr(p: Qr, steps: Recorder) -> None:
     # Where q has room for the whole matrix, the reflectors are made where orgqr wants them.
     factored = p.q.block(m, n) if p.q and p.q.cols >= n else p.a
     steps.solve(Geqrf(a=factored, source=p.source, tau=tau))
-    copy_upper_triangle(steps, p.r, factored)
+    steps.extract(p.r, factored, UPPER)
     if p.q:
         steps.solve(Orgqr(a=p.q, source=p.q if p.q.cols >= n else factored.block(m, m), tau=tau))
 
@@ -39,7 +34,7 @@ def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
     with screened_gesvd(p, steps) as p:
         tau, r = steps.matrices(p.dtype, p.batch, n), steps.matrices(p.dtype, p.batch, n, n)
         steps.solve(Geqrf(a=p.a, source=p.a, tau=tau, is_normalised=True))
-        copy_upper_triangle(steps, r, p.a)
+        steps.extract(r, p.a, UPPER)
         with steps.writing_if_wanted(p.u) as u:
             if u:
                 steps.fill(u, 1)

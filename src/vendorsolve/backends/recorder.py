@@ -18,6 +18,8 @@ from .views import ALL, NO_VIEW, Band, View
 Field: TypeAlias = Argument | list[Argument]
 Layout: TypeAlias = Callable[[View], bool]
 
+NO_RESULT: list[Argument] = [*NO_VIEW, 0, 0]  # a view, with its rows and columns
+
 
 def column_major(view: View) -> bool:
     return view.is_column_major
@@ -142,6 +144,12 @@ class Recorder(Builder, ABC):
         if conjugate or to != source:
             self.helper("copy", to, band, to=to.words, source=source.words, conjugate=conjugate)
 
+    def extract(self, to: View, source: View, band: Band) -> None:
+        """Copy the band, and zero the rest of `to`. Only the band of `source` is read, and needs to exist."""
+        if to.runs_along_rows:
+            to, source, band = to.T, source.T, band.T
+        self.helper("extract", to, to=to.words, source=source.words, band=[*band])
+
     def fill(self, to: View, diagonal: complex = 0, band: Band = ALL) -> None:
         """Zeros, with `diagonal` on the diagonal."""
         if to.runs_along_rows:
@@ -179,20 +187,21 @@ class Recorder(Builder, ABC):
         views: dict[str, Field] = {"to": to.words, "source": source.words, "peaks": peaks.words}
         self.helper("normalise", to, band, **views, window=scaling_window(to.dtype), hermitian=band != ALL)
 
-    def rescale(self, a: View, peaks: View, power: int, band: Band = ALL, screened: bool = False) -> None:
-        """Multiply by the scale that `normalise` divides by, to the `power` -1, 0 or 1.
-
-        `screened` results come from a normalised copy: they become NaN where the input was not finite.
-        """
-        window = scaling_window(a.dtype)
-        self.helper("rescale", a, band, a=a.words, peaks=peaks.words, window=window, power=power, screened=screened)
-
     def restore(self, peaks: View, info: View, values: View, *vectors: View | None) -> None:
-        """Turn the results for normalised matrices into those for the caller's."""
-        self.rescale(values, peaks, 1, screened=True)
-        for view in filter(None, vectors):
-            self.rescale(view, peaks, 0, screened=True)
-        self.helper("flag_non_finite", peaks, peaks=peaks.words, info=info.words, code=NOT_FINITE)
+        """Turn the results for normalised matrices into those for the caller's, with up to two sets of vectors.
+
+        The values get their scale back. Where the input was not finite, all become NaN and `info` says so.
+        """
+        # One pass visits them all, so each is stood upright, and the largest covers the rest.
+        upright = [view if view.rows >= view.cols else view.T for view in vectors if view]
+        first, second = [[*view.words, view.rows, view.cols] for view in upright] + [NO_RESULT] * (2 - len(upright))
+        cover = max(upright or [values], key=lambda view: view.rows * view.cols)
+        parts = 1 + is_complex(values.dtype)
+        reals: Field = [values.address, parts * values.row_step, 1, parts * values.stride, values.rows, parts]
+        self.helper(
+            "restore", cover, values=reals, first=first, second=second, peaks=peaks.words, info=info.words,
+            window=scaling_window(values.dtype), code=NOT_FINITE,
+        )  # fmt: skip
 
     def flag_nan_pivots(self, a: View, info: View) -> None:
         """Report a NaN on a Cholesky factor's diagonal, as LAPACK does and OpenBLAS does not."""

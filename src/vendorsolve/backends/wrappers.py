@@ -92,6 +92,8 @@ def load_potrf(p: Potrf, a: View, steps: Recorder) -> None:
     """Puts the triangle to factor in `a`, which may be `p.a`, and writes the other triangle of `p.a`."""
     if a == p.a and not p.clean:
         steps.copy(a, p.source)
+    elif a == p.a != p.source:
+        steps.extract(a, p.source, triangle(p.lower))
     else:
         steps.copy(a, p.source, triangle(p.lower))
         write_other_triangle(p, steps)

@@ -1,4 +1,5 @@
-// The loops around vendor routines: the twins of backends/cpu/host.c. backends/recorder.py says what each does.
+// The loops around vendor routines. backends/recorder.py and backends/gpu/ say what each does; most have a twin in
+// backends/cpu/host.c.
 //
 // A block visits a box of 1024 elements, 2^log_rows × 2^log_cols × as many matrices as then fit. A thread has
 // four of them, and loads all four before it stores one. Threads do not synchronise.
@@ -67,6 +68,11 @@ HELPER(copy, Copy) {
     assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return conjugate_if(t.conjugated, t.from(b, i, j)); });
 }
 
+struct Extract { Region region; View<T> to, from; i64 lowest, highest; };
+HELPER(extract, Extract) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return t.lowest <= i - j && i - j <= t.highest ? t.from(b, i, j) : T(0); });
+}
+
 struct Fill { Region region; View<T> to; double diagonal, imaginary; };
 HELPER(fill, Fill) {
     assign(t.region, t.to, [&](i64, i64 i, i64 j) { return i == j ? make(t.diagonal, t.imaginary) : T(0); });
@@ -89,13 +95,6 @@ HELPER(flag_nan_pivots, FlagNanPivots) {
         if (peak_bits(real_part(t.a(b, j, j))) <= INFINITE_BITS) return;
         atomicCAS(&t.info(b), 0u, unsigned(j + 1));
         atomicMin(&t.info(b), unsigned(j + 1));
-    });
-}
-
-struct FlagNonFinite { Region region; View<R> peaks; View<int> info; i64 code; };
-HELPER(flag_non_finite, FlagNonFinite) {
-    each(t.region, [&](i64 b, i64, i64) {
-        if (!is_finite(t.peaks(b))) t.info(b) = t.code;
     });
 }
 
@@ -129,14 +128,29 @@ HELPER(normalise, Normalise) {
     });
 }
 
-struct Rescale { Region region; View<T> a; View<R> peaks; i64 window, power, screened; };
+struct Rescale { Region region; View<T> a; View<R> peaks; i64 window, power; };
 HELPER(rescale, Rescale) {
     auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
-        int exponent = t.power * exponent_of(peak, t.window);
-        if (t.screened && !is_finite(peak)) t.a(b, i, j) = make(not_a_number(), not_a_number());
-        else if (t.screened && t.power && peak == 0) t.a(b, i, j) = 0;
-        else if (exponent) t.a(b, i, j) = shifted(t.a(b, i, j), exponent);
+        if (int exponent = t.power * exponent_of(peak, t.window)) t.a(b, i, j) = shifted(t.a(b, i, j), exponent);
+    });
+}
+
+// A value's real and imaginary parts are the columns of `values`.
+template <class E> struct Result { View<E> at; i64 rows, cols; };
+struct Restore { Region region; Result<R> values; Result<T> vectors[2]; View<R> peaks; View<int> info; i64 window, code; };
+HELPER(restore, Restore) {
+    auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
+        if (j == 0 && i < t.values.rows)
+            for (int part = 0; part < t.values.cols; part++) {
+                R &value = t.values.at(b, i, part);
+                value = !is_finite(peak) ? not_a_number() : peak == 0 ? R(0) : scalbn(value, exponent_of(peak, t.window));
+            }
+        if (is_finite(peak)) return;
+        UNROLL for (const Result<T> &vectors : t.vectors)
+            if (i < vectors.rows && j < vectors.cols) vectors.at(b, i, j) = make(not_a_number(), not_a_number());
+        if (i == 0 && j == 0) t.info(b) = t.code;
     });
 }
 

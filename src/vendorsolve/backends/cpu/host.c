@@ -68,6 +68,13 @@ void vs_host_copy(const vs_copy *t) {
     else MOVE(16);
 }
 
+void vs_host_extract(const vs_extract *t) {
+    const vs_region r = t->region;
+    const number zero = {0, 0};
+    EACH_MATRIX(r) EACH_ELEMENT(r)
+        put(r, t->to, b, i, j, t->lowest <= i - j && i - j <= t->highest ? get(r, t->from, b, i, j) : zero);
+}
+
 void vs_host_fill(const vs_fill *t) {
     const number diagonal = {t->diagonal, t->imaginary}, zero = {0, 0};
     EACH_MATRIX(t->region) EACH_ELEMENT(t->region) put(t->region, t->to, b, i, j, i == j ? diagonal : zero);
@@ -79,11 +86,6 @@ void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *t) {
         for (int64_t j = 0; j < (*info ? *info : t->region.cols); j++)
             if (isnan(get(t->region, t->a, b, j, j).re)) *info = (int32_t)j + 1;
     }
-}
-
-void vs_host_flag_non_finite(const vs_flag_non_finite *t) {
-    EACH_MATRIX(t->region)
-        if (!isfinite(peak_of(t->region, t->peaks, b))) *info_of(t->info, b) = (int32_t)t->code;
 }
 
 void vs_host_measure(const vs_measure *t) {
@@ -119,14 +121,26 @@ void vs_host_renumber(const vs_renumber *t) {
         *(uint32_t *)locate(r, t->to, b, i, j) = *(const uint32_t *)locate(r, t->from, b, i, j) + (uint32_t)t->by;
 }
 
-void vs_host_rescale(const vs_rescale *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) {
-        double peak = peak_of(r, t->peaks, b);
-        int exponent = (int)t->power * exponent_of(peak, t->window);
-        if (t->screened && !isfinite(peak)) EACH_ELEMENT(r) put(r, t->a, b, i, j, (number){NAN, NAN});
-        else if (t->screened && t->power && peak == 0) EACH_ELEMENT(r) put(r, t->a, b, i, j, (number){0, 0});
-        else if (exponent) EACH_ELEMENT(r) put(r, t->a, b, i, j, shifted(get(r, t->a, b, i, j), exponent));
+static vs_region region_of(vs_region r, vs_result result) {
+    r.rows = result.rows, r.cols = result.cols;
+    return r;
+}
+
+void vs_host_restore(const vs_restore *t) {
+    const vs_region values = region_of(as_real(t->region), t->values);
+    EACH_MATRIX(values) {
+        const double peak = peak_of(values, t->peaks, b);
+        const int exponent = exponent_of(peak, t->window);
+        EACH_ELEMENT(values) {
+            double value = !isfinite(peak) ? NAN : peak == 0 ? 0 : get(values, t->values.at, b, i, j).re;
+            put(values, t->values.at, b, i, j, shifted((number){value, 0}, exponent));
+        }
+        if (isfinite(peak)) continue;
+        for (int set = 0; set < 2; set++) {
+            const vs_region vectors = region_of(t->region, t->vectors[set]);
+            EACH_ELEMENT(vectors) put(vectors, t->vectors[set].at, b, i, j, (number){NAN, NAN});
+        }
+        *info_of(t->info, b) = (int32_t)t->code;
     }
 }
 

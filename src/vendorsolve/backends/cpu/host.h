@@ -14,25 +14,27 @@ typedef struct {
     int64_t real_bytes, is_complex;
 } vs_region;
 
+typedef struct { vs_view at; int64_t rows, cols; } vs_result;
+
 typedef struct { vs_region region; vs_view to, from; int64_t conjugate; } vs_copy;
+typedef struct { vs_region region; vs_view to, from; int64_t lowest, highest; } vs_extract;
 typedef struct { vs_region region; vs_view to; double diagonal, imaginary; } vs_fill;
 typedef struct { vs_region region; vs_view a, info; } vs_flag_nan_pivots;
-typedef struct { vs_region region; vs_view peaks, info; int64_t code; } vs_flag_non_finite;
 typedef struct { vs_region region; vs_view peaks, from; int64_t hermitian; } vs_measure;
 typedef struct { vs_region region; vs_view to, from, peaks; int64_t window, hermitian; } vs_normalise;
 typedef struct { vs_region region; vs_view to, from; int64_t by; } vs_renumber;
-typedef struct { vs_region region; vs_view a, peaks; int64_t window, power, screened; } vs_rescale;
+typedef struct { vs_region region; vs_result values, vectors[2]; vs_view peaks, info; int64_t window, code; } vs_restore;
 typedef struct { vs_region region; vs_view to, from, w; } vs_unpack_pairs;
 typedef struct { vs_region region; vs_view c, product, alpha, beta; int64_t hermitian; } vs_update;
 
 void vs_host_copy(const vs_copy *task);
+void vs_host_extract(const vs_extract *task);
 void vs_host_fill(const vs_fill *task);
 void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *task);
-void vs_host_flag_non_finite(const vs_flag_non_finite *task);
 void vs_host_measure(const vs_measure *task);
 void vs_host_normalise(const vs_normalise *task);
 void vs_host_renumber(const vs_renumber *task);
-void vs_host_rescale(const vs_rescale *task);
+void vs_host_restore(const vs_restore *task);
 void vs_host_unpack_pairs(const vs_unpack_pairs *task);
 void vs_host_update(const vs_update *task);
 

@@ -3,10 +3,11 @@
 from math import nan
 
 from ...raw import lapack
-from ...runtime.dtypes import INT32, real_of
+from ...runtime.dtypes import INT32
 from ...runtime.steps import Load
 from ..algorithm import Algorithm
 from ..problems import Gtsv
+from ..views import ALL
 from .recorder import CpuRecorder
 
 
@@ -20,8 +21,7 @@ def gtsv(p: Gtsv, steps: CpuRecorder) -> None:
         info, addresses = steps.matrices(INT32, 1, 1), {name: copy.address for name, copy in copies.items()}
         steps.lapack(lapack.gtsv, p.dtype, info, n=m, nrhs=b.cols, **addresses, b=b.address, ldb=b.ld)
         with steps.unless_zero(Load(info.address, 4)):  # at a zero pivot LAPACK stops, and leaves b finite
-            steps.fill(peak := steps.matrices(real_of(p.dtype), 1, 1), nan)
-            steps.rescale(b, peak, 0, screened=True)
+            steps.update(b, ALL, None, alpha=0, beta=nan, hermitian=False)
 
 
 ALGORITHMS = {"gtsv": (Algorithm("pivoting", gtsv),)}

@@ -14,8 +14,8 @@ from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, INT64, NAMES, is_complex, real_of
 from ...runtime.steps import Address, Pack
 from ..device import Device
-from ..recorder import Field, Recorder
-from ..views import NO_VIEW, Band, View
+from ..recorder import Field, Recorder, scaling_window
+from ..views import ALL, NO_VIEW, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 HELPER_THREADS = 256
@@ -100,6 +100,10 @@ class GpuRecorder(Recorder):
 
     def prepare_peaks(self, peaks: View) -> None:
         self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)
+
+    def rescale(self, a: View, peaks: View, power: int, band: Band = ALL) -> None:
+        """Multiply by the scale that `normalise` divides by, to the `power` -1 or 1."""
+        self.helper("rescale", a, band, a=a.words, peaks=peaks.words, window=scaling_window(a.dtype), power=power)
 
     def pointers(self, view: View) -> Address:
         """An array of the matrices' addresses. It is built on the device, since an upload would wait."""
