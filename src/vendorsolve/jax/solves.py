@@ -37,8 +37,8 @@ def _with_op(matrix: Callable[[], Any], solve: Callable[[Any, str], Any], b: Any
 
 
 def getrf(a: Any) -> tuple[Any, Any]:
-    factors = dense("getrf", a.shape, {"source": a})
-    return factors["a"], factors["ipiv"] - 1
+    factors = dense("getrf", a.shape, {"source": a}, zero_based=True)
+    return factors["a"], factors["ipiv"]
 
 
 def _by_lu(lu: Any, piv: Any) -> Callable[[Any, str], Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._ffi import ffi, lib
 from ..errors import Error, UnsupportedError
-from .routines import Family, Routine, to_signed
+from .routines import Family, Routine, float_bits, to_signed
 from .steps import NO_STRIDES, Address, Argument, Call, Constant, Deferred, Load, Repeat, Step
 
 _FAILS = {"never": lib.VS_FAILS_NEVER, "status": lib.VS_FAILS_NONZERO, "info": lib.VS_FAILS_NEGATIVE}
@@ -104,8 +104,7 @@ class Encoded:
         if isinstance(value, Constant):
             self._constants.append(kept := ffi.new("char[]", value.data))
             return int(ffi.cast("intptr_t", kept))
-        is_single = place < len(routine.parameters) and routine.parameters[place][1] == "float32"
-        return int.from_bytes(struct.pack("<f4x" if is_single else "<d", value), "little", signed=True)
+        return float_bits(value, routine.parameters[place][1] if place < len(routine.parameters) else "float64")
 
 
 def runner_error(status: int) -> Exception:

@@ -3,6 +3,7 @@
 import ctypes
 import numbers
 import operator
+import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import IntEnum
@@ -26,6 +27,7 @@ INTEGER_RANGES = {
 }
 INT_MAX = INTEGER_RANGES["int32"][1]
 FLOAT_KINDS = ("float32", "float64")
+_WORDS, _WORD_MASK = ffi.typeof("vs_word[]"), 2**64 - 1
 _HOST_POINTERS = type(ctypes.byref(ctypes.c_int())), ctypes.Array, ctypes._Pointer
 
 
@@ -76,18 +78,21 @@ class Family:
 
     def call(self, dtype: Any, arguments: Mapping[str, Any], library: libraries.Library | None = None) -> Any:
         routine = self.routine(dtype)
-        words = ffi.new("vs_word[]", len(routine.parameters))
-        for word, (name, kind, on_device) in zip(words, routine.parameters, strict=True):
-            if kind in INTEGER_RANGES:
-                word.integer = to_signed(_integer(routine, name, kind, arguments[name]))
+        words = []
+        for name, kind, on_device in routine.parameters:
+            value = arguments[name]
+            if limits := INTEGER_RANGES.get(kind):
+                is_plain = isinstance(value, int) and limits[0] <= value <= limits[1]
+                words.append((value if is_plain else _integer(routine, name, kind, value)) & _WORD_MASK)
             elif kind in FLOAT_KINDS:
-                setattr(word, kind, _real(routine, name, arguments[name]))
+                words.append(float_bits(_real(routine, name, value), kind))
             else:
-                word.integer = to_signed(_pointer(name, kind, on_device, arguments[name]))
+                words.append(0 if value is None else _pointer(name, kind, on_device, value))
         if len(arguments) > len(routine.parameters):
             _refuse_extras(routine, arguments)
 
-        word = lib.vs_call(routine.thunk, self.address(routine, library or libraries.load(self.library)), words)
+        function = self.address(routine, library or libraries.load(self.library))
+        word = lib.vs_call(routine.thunk, function, ffi.from_buffer(_WORDS, struct.pack(f"{len(words)}Q", *words)))
         if (routine.failure == "status" and word.integer) or (routine.failure == "info" and word.integer < 0):
             raise self.error(routine, word.integer)
         if routine.failure == "status" or routine.result == "void":
@@ -114,6 +119,13 @@ def in_order(dispatcher: Dispatcher, *arguments: Any, dtype: DType | None = None
 
 def to_signed(value: int) -> int:
     return value - (1 << 64) if value >> 63 > 0 else value
+
+
+def float_bits(value: float, kind: str) -> int:
+    """The `vs_word` that holds a float for a parameter of that kind."""
+    word = ffi.new("vs_word *")
+    setattr(word, "float32" if kind == "float32" else "float64", value)
+    return int(word.integer) & _WORD_MASK
 
 
 def _integer(routine: Routine, name: str, kind: str, value: Any) -> int:
