@@ -116,3 +116,21 @@ def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
     del plan
     stand_in.release()
     assert len(stand_in.driver.calls("mem_free_host")) == 2
+
+
+def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in):
+    driver, stand_in.memory_limit = stand_in.driver, HANDLE
+    request = stand_in, "float32", 4000, 300
+    assert "qr_first" in vs.algorithms(vs.gesvd, *request)
+    stand_in.forget_answers()
+    driver.log.clear()
+    plan = vs.gesvd(*request, algorithm="qr_first")
+    objects = [call["params"] for name, call in driver.log if name.endswith("_buffer_size") and "params" in call]
+    assert len(objects) > 1 and len(set(objects)) == 1 and objects[0] not in driver.alive
+    run(plan)  # on the only handle that fits
+
+
+def test_a_pattern_is_analysed_with_room_for_one_handle(stand_in):
+    stand_in.memory_limit = 2 << 20
+    vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(rows=1 << 20, cols=2 << 20)
+    assert len(stand_in.driver.calls("spmv_preprocess")) == 1 == len(stand_in.driver.calls("create"))

@@ -47,6 +47,9 @@ class Recorder(Builder, ABC):
         super().__init__(device.library, capturable)
         self.device = device
 
+    def close(self) -> None:
+        """Give back what was borrowed to ask the vendor's libraries questions."""
+
     # Other algorithms
 
     def candidates(self, problem: Problem) -> list[Algorithm]:

@@ -1,6 +1,7 @@
 """From a checked request to a plan: choosing the algorithm, and pickling."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial, wraps
 from types import FunctionType
 from typing import Any, NamedTuple, ParamSpec
@@ -72,7 +73,8 @@ class SparseRequest(NamedTuple):
 def _make_program(request: Request) -> tuple[Program, str]:
     recorder = request.device.recorder(request.capturable)
     try:
-        algorithm = _record(request, recorder)
+        with closing(recorder):
+            algorithm = _record(request, recorder)
         return Program(request.device.pool, recorder, request.buffers, request.device.is_host), algorithm
     except VendorError as error:
         raise request.device.explain(error) from None
@@ -137,7 +139,8 @@ def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, *
     names = []
     for algorithm in [EMPTY] if problem.is_empty else device.recorder(False).candidates(problem):
         try:
-            device.recorder(request.capturable).record(algorithm, problem)
+            with closing(device.recorder(request.capturable)) as recorder:
+                recorder.record(algorithm, problem)
         except UnsupportedError:
             continue
         names.append(algorithm.name)

@@ -1,6 +1,6 @@
 """Collects steps, and lays out the workspace and host scratch that they use."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -26,23 +26,27 @@ def round_up(size: int, unit: int) -> int:
 
 
 @cache
-def _described(dispatcher: Dispatcher, dtype: DType | None) -> tuple[Family, Routine, list[tuple[str, int]]]:
-    """With the largest value of each integer parameter."""
+def _described(dispatcher: Dispatcher, dtype: DType | None) -> tuple[Family, Routine, list[str], list[tuple[str, int]]]:
+    """With the parameters' names, and the largest value of each that is an integer."""
     family = family_of(dispatcher)
     routine = family.routine(dtype)
     limits = [(name, INTEGER_RANGES[kind][1]) for name, kind, _ in routine.parameters if kind in INTEGER_RANGES]
-    return family, routine, limits
+    return family, routine, parameter_names(dispatcher, dtype), limits
 
 
 def make_call(
     library: Callable[[str], Library], dispatcher: Dispatcher, dtype: DType | None, arguments: dict[str, Argument]
 ) -> Call:
-    """A call of a `vendorsolve.raw` function. Raises `UnsupportedError` if it is missing, or a size does not fit."""
-    family, routine, limits = _described(dispatcher, dtype)
+    """A call of a `vendorsolve.raw` function, with those of `arguments` that it takes.
+
+    Raises `UnsupportedError` if it is missing, or a size does not fit.
+    """
+    family, routine, names, limits = _described(dispatcher, dtype)
     for name, most in limits:
         if type(value := arguments[name]) is int and value > most:
             raise UnsupportedError(f"{name} is {value}; {routine.symbol} takes at most {most}")
-    return Call(family, routine, family.address(routine, library(family.library)), arguments)
+    function = family.address(routine, library(family.library))
+    return Call(family, routine, function, tuple(map(arguments.__getitem__, names)))
 
 
 class Scope:
@@ -89,9 +93,8 @@ class Builder:
     def call_packed(self, dispatcher: Dispatcher, pack: Pack, /, **arguments: Argument) -> None:
         self.call(dispatcher, **arguments).pack = pack
 
-    def call_like(self, model: Call, values: Iterable[Argument], pack: Pack) -> None:
+    def call_like(self, model: Call, arguments: Sequence[Argument], pack: Pack) -> None:
         """A call of the same routine, which must not block the host, with other arguments that are known to fit."""
-        arguments = dict(zip(model.arguments, values, strict=True))
         self._body.append(Call(model.family, model.routine, model.function, arguments, pack))
 
     def handle(self, kind: int, label: str) -> Address:

@@ -76,9 +76,9 @@ class Encoded:
         return rows
 
     def _call(self, call: Call, words: list[bytes]) -> dict[str, Any]:
-        routine, arguments, first = call.routine, call.arguments, len(words)
+        routine, first = call.routine, len(words)
         _routines[id(routine)] = call.family, routine
-        values: list[Any] = [arguments[name] for name, _, _ in routine.parameters]
+        values: list[Any] = list(call.arguments)
         for field in call.pack.values():
             values += field if type(field) is list else (field,)
         if call.result:

@@ -28,6 +28,7 @@ INTEGER_RANGES = {
 INT_MAX = INTEGER_RANGES["int32"][1]
 FLOAT_KINDS = ("float32", "float64")
 _WORDS, _WORD_MASK = ffi.typeof("vs_word[]"), 2**64 - 1
+_ADDRESS_RANGE = INTEGER_RANGES["uint64"]
 _HOST_POINTERS = type(ctypes.byref(ctypes.c_int())), ctypes.Array, ctypes._Pointer
 
 
@@ -81,11 +82,13 @@ class Family:
         words = []
         for name, kind, on_device in routine.parameters:
             value = arguments[name]
-            if limits := INTEGER_RANGES.get(kind):
-                is_plain = isinstance(value, int) and limits[0] <= value <= limits[1]
-                words.append((value if is_plain else _integer(routine, name, kind, value)) & _WORD_MASK)
-            elif kind in FLOAT_KINDS:
+            low, high = INTEGER_RANGES.get(kind, _ADDRESS_RANGE)
+            if kind in FLOAT_KINDS:
                 words.append(float_bits(_real(routine, name, value), kind))
+            elif type(value) is int and low <= value <= high:
+                words.append(value & _WORD_MASK)
+            elif kind in INTEGER_RANGES:
+                words.append(_integer(routine, name, kind, value) & _WORD_MASK)
             else:
                 words.append(0 if value is None else _pointer(name, kind, on_device, value))
         if len(arguments) > len(routine.parameters):

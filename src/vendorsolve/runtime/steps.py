@@ -92,7 +92,7 @@ class Call:
     family: Family
     routine: Routine
     function: int
-    arguments: Mapping[str, Argument]
+    arguments: Sequence[Argument]  # in the routine's order
     pack: Pack = field(default_factory=dict)
     result: Address | None = None  # the host int32 that takes what the routine returns; a status is then no error
 
@@ -138,7 +138,7 @@ def _heading(step: Step) -> str:
     if isinstance(step, Repeat):
         spread = f", on up to {step.lanes} {'threads' if step.threaded else 'streams'}" if step.lanes > 1 else ""
         return f"for {INDEX_NAMES[step.depth]} < {step.count}{spread}:"
-    own = {name: step.arguments[name] for name, _, _ in step.routine.parameters}
+    own = {name: value for (name, _, _), value in zip(step.routine.parameters, step.arguments, strict=True)}
     text = f"{step.routine.symbol}({_listed(own)})" + (f" with pack ({_listed(step.pack)})" if step.pack else "")
     return f"*({step.result}) = {text}" if step.result else text
 

@@ -106,7 +106,7 @@ class CudaRecorder(VendorRecorder):
                 arguments["bufferOnHost"] = self.host_scratch(sizes["workspaceInBytesOnHost"])
             if settings.zeroes_workspace:
                 self.clear(work, size)
-        return self.call(dispatcher, dtype, **{name: arguments[name] for name in names})
+        return self.call(dispatcher, dtype, **arguments)
 
     def _workspace_sizes(
         self, query: Dispatcher, dtype: DType, settings: Settings, arguments: dict[str, Argument]
@@ -125,8 +125,8 @@ class CudaRecorder(VendorRecorder):
         answers = {
             name: (ctypes.c_size_t if "Bytes" in name else ctypes.c_int)() for name in names if name not in given
         }
-        question = given | {name: ctypes.byref(answer) for name, answer in answers.items()}
-        self.ask("cusolver", query, dtype, **question | ({"params": settings} if "params" in names else {}))
+        question = given | {name: ctypes.addressof(answer) for name, answer in answers.items()}
+        self.questions.ask("cusolver", query, dtype, **question | ({"params": settings} if "params" in names else {}))
         sizes = {name: answer.value for name, answer in answers.items()}
         if not all(0 <= size < 1 << 56 for size in sizes.values()):
             raise UnsupportedError(

@@ -1,23 +1,22 @@
-"""Writes calls of a GPU vendor's libraries as steps: handles, descriptors, scalars and queries."""
+"""Writes calls of a GPU vendor's libraries as steps: handles, descriptors and scalars."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ...errors import UnsupportedError, VendorError
-from ...runtime.builder import make_call
 from ...runtime.dtypes import DType
 from ...runtime.routines import INT_MAX, Dispatcher, in_order, parameter_names
 from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
 from ..algorithm import require
 from ..problems import Scalar
 from ..wrappers import P, one_by_one
-from .descriptors import Settings, made
+from .descriptors import Settings
 from .device import GpuDevice
+from .questions import Questions
 from .recorder import GpuRecorder, Launch
 
 THREAD_LANES, STREAM_LANES = 16, 8
@@ -47,6 +46,10 @@ class VendorRecorder(GpuRecorder):
 
     def __init__(self, device: GpuDevice, capturable: bool) -> None:
         super().__init__(device, capturable, device.driver.limits)
+        self.questions = Questions(device)
+
+    def close(self) -> None:
+        self.questions.close()
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
         kernel = Deferred(partial(self.device.driver.kernel, launch.module, launch.entry), launch.entry, launch.module)
@@ -90,24 +93,6 @@ class VendorRecorder(GpuRecorder):
         }
         if on_device:
             self.call_in_order(setter, handle, host_mode)
-
-    def ask(self, library: str, query: Dispatcher, dtype: DType | None, /, **question: Any) -> None:
-        """Call a query now, with a handle, and with an object made for each argument that is `Settings`."""
-        question["handle"] = None
-        symbol = make_call(self.library, query, dtype, question).routine.symbol  # refuses a size that does not fit
-        with ExitStack() as stack:
-            question["handle"] = stack.enter_context(self.device.borrow(library, None))
-            try:
-                question |= {
-                    k: stack.enter_context(made(self.device, v)) for k, v in question.items() if isinstance(v, Settings)
-                }
-                self.device.call(query, dtype, **question)
-            except VendorError as error:
-                if error.status.endswith(("INVALID_VALUE", "NOT_SUPPORTED")):
-                    raise UnsupportedError(
-                        f"{symbol} refuses these types or sizes; it takes about {INT_MAX} elements"
-                    ) from error
-                raise
 
 
 def require_countable(*elements: int) -> None:

@@ -116,6 +116,8 @@ class GpuDevice(Device):
 
     def version(self, library: str) -> tuple[int, ...]:
         """Loads the library, if this is its first use, and tells the pool of its handles."""
+        if known := self._versions.get(library):
+            return known
         with self._opening:
             if library not in self._versions:
                 kind, version = self.kinds[library], self.read_version(library)
@@ -124,7 +126,7 @@ class GpuDevice(Device):
                     raise UnsupportedError(
                         f"{path} has major version {version[0]}, not one of {kind.majors}: {self.install}"
                     )
-                if kind.number not in (self.kinds[known].number for known in self._versions):
+                if kind.number not in (self.kinds[other].number for other in self._versions):
                     self.pool.define(kind.number, self._handle_kind(kind))
                 self._versions[library] = version
             return self._versions[library]

@@ -35,7 +35,7 @@ def call(name: str, p: Gtsv, steps: VendorRecorder, before: list[int], after: li
     library, size = steps.sparse, ctypes.c_size_t()
     routine, query = (getattr(library.routines, name + suffix) for suffix in ("", "_buffer_size"))
     question = in_order(query, None, p.a.rows, *before, *[UNSET] * 4, *after, ctypes.byref(size), dtype=p.dtype)
-    steps.ask(library.name, query, p.dtype, **question)
+    steps.questions.ask(library.name, query, p.dtype, **question)
     handle, arrays = steps.handle_of(library.name), (view.address for view in (p.dl, p.a, p.du, p.b))
     steps.call_in_order(routine, handle, p.a.rows, *before, *arrays, *after, steps.scratch(size.value), dtype=p.dtype)
 

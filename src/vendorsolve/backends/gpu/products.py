@@ -54,6 +54,7 @@ def analyse(
 ) -> tuple[int, int]:
     """A descriptor of the bound pattern, and the buffer that holds its analysis. Both last as long as the plan."""
     device, library, lasting = steps.device, steps.sparse, steps.device.lasting(steps)
+    steps.questions.close()  # their handle may be the only one that fits
     buffer = device.memory.allocate(size)
     lasting.callback(device.memory.free, buffer)
     matrix = lasting.enter_context(made(device, operands["matA"]))
@@ -81,7 +82,7 @@ def multiply(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool) ->
     size, any_scalar = ctypes.c_size_t(), (ctypes.c_double * 2)(1, 1)
     question = {**options, "alpha": any_scalar, "beta": any_scalar}
     query = routine_for(p, library, "_buffer_size")
-    steps.ask(library.name, query, None, **question, **operands, bufferSize=ctypes.byref(size))
+    steps.questions.ask(library.name, query, None, **question, **operands, bufferSize=ctypes.byref(size))
 
     matrix: Argument
     buffer: Argument

@@ -6,7 +6,7 @@ entries, "operation/1" for one right-hand side and "operation/n" for n of them.
 
 import json
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import inf, log
 from pathlib import Path
 
@@ -55,22 +55,25 @@ def at_order(rows: Rows | None, order: float, batch: int) -> float:
 class Timings:
     def __init__(self, path: Path) -> None:
         table = json.loads(path.read_text())["microseconds"]
-        self._table: dict[str, Rows] = {key: (list(map(int, rows)), list(rows.values())) for key, rows in table.items()}
+        self._table: dict[tuple[str, ...], Rows] = {
+            tuple(key.split()): (list(map(int, rows)), list(rows.values())) for key, rows in table.items()
+        }
 
-    def estimates(self, problem: Problem, algorithms: Iterable[str]) -> list[float]:
+    def estimates(self, problem: Problem, algorithms: Sequence[str]) -> list[float]:
         """The logarithm of each one's expected time; infinite for an algorithm that was never measured."""
         dtype, order, batch = NAMES[problem.dtype], problem.order, max(problem.batch, 1)
         operation, sides = problem.operation, problem.right_hand_sides
 
-        def estimate(algorithm: str) -> float:
-            if sides is None:
-                return at_order(self._table.get(f"{operation} {dtype} {algorithm}"), order, batch)
-            one, many = [at_order(self._table.get(f"{operation}/{n} {dtype} {algorithm}"), order, batch) for n in "1n"]
-            if sides <= 1 or inf in (one, many):
-                return one
-            return between(one, many, min(log(sides) / log(max(order, 2)), 1))
+        def of(entry: str) -> list[float]:
+            return [at_order(self._table.get((entry, dtype, name)), order, batch) for name in algorithms]
 
-        return list(map(estimate, algorithms))
+        if sides is None:
+            return of(operation)
+        if sides <= 1:
+            return of(f"{operation}/1")
+        share = min(log(sides) / log(max(order, 2)), 1)
+        pairs = zip(of(f"{operation}/1"), of(f"{operation}/n"), strict=True)
+        return [one if inf in (one, many) else between(one, many, share) for one, many in pairs]
 
     def ranked(self, problem: Problem, algorithms: Sequence[Algorithm]) -> list[Algorithm]:
         if len(algorithms) < 2:
