@@ -124,6 +124,11 @@ def test_the_largest_matrices_in_registers(device, operation, dtype):
     assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
 
 
+def test_a_wide_qr_whose_steps_share_their_code(device):
+    checked = solved(device, "geqrf", sample("geqrf", "complex64", (46, 500), 1))
+    assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
+
+
 @pytest.mark.parametrize(
     ("dtype", "m", "n"), [("float32", 33, 300), ("float32", 2100, 17), ("float64", 1024, 40), ("complex128", 1000, 19)]
 )

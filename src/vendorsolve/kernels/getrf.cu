@@ -6,8 +6,7 @@
 #include "registers.cuh"
 
 constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
-// The code is repeated for every GROUP of a thread's columns. Large matrices take wider groups, to compile in seconds.
-constexpr int GROUP = TEAM == 1 ? 1 : ceil_div(P * Q * ceil_div(K, TEAM_COLS) * (1 + COMPLEX), 1100);
+constexpr int GROUP = group_for(ceil_div(K, TEAM_COLS));
 
 struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; i64 first_row; };
 

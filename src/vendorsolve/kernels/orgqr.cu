@@ -21,7 +21,7 @@ KERNEL(orgqr) {
     EACH_STEP_BACK(k, base, K, STEP) {
         T v[P];
         read_reflector(v, shared.a, base / TEAM_ROWS, k);
-        reflect(a, v, shared.tau(k), base / TEAM_ROWS, k, base / TEAM_COLS, k);
+        reflect(a, v, shared.tau(k), span_of<TEAM_ROWS>(base), k, span_of<TEAM_COLS>(base), k);
     }
 
     team_sync();

@@ -17,7 +17,7 @@ struct Shared {
 INLINE void apply(Shared &shared, Registers &c, int p0, int k) {
     T v[P];
     read_reflector(v, shared.a, p0, k);
-    reflect(c, v, conjugate_if(ADJOINT, shared.tau(k)), p0, k, 0, 0);
+    reflect(c, v, conjugate_if(ADJOINT, shared.tau(k)), {p0, p0}, k, {0, 0}, 0);
 }
 
 KERNEL(ormqr) {

@@ -22,6 +22,16 @@ INLINE bool wave_holds_col(int k) { return THREADS == WAVE || k % TEAM_COLS * TE
 #define EACH_P(p, first) UNROLL for (int p = 0; p < P; p++) if (p >= (first))
 #define EACH_Q(q, first) UNROLL for (int q = 0; q < Q; q++) if (q >= (first))
 
+// The rows or columns of registers that a run of steps starts in: all that come after are wholly its to update.
+struct Span {
+    int first, last;
+};
+template <int HOLDERS> INLINE Span span_of(int base, int steps = 1) { return {base / HOLDERS, (base + steps - 1) / HOLDERS}; }
+
+// A step's code is repeated for each register that it may start in. Large matrices share a copy among so many of
+// those, to compile in seconds.
+constexpr int group_for(int copies) { return TEAM == 1 ? 1 : ceil_div(P * Q * copies * (1 + COMPLEX), 1100); }
+
 // Runs over 0 <= k < count, with `base`, k rounded down to a multiple of `step`, a constant.
 #define EACH_STEP(k, base, count, step)                           \
     UNROLL for (int base = 0; base < (count); base += (step))     \
