@@ -45,12 +45,16 @@ def planning_ms(gpu, is_new):
 
 
 def first_plan_seconds(gpu):
-    """For the largest matrices that the own kernels take, which are the slowest to compile."""
+    """The own kernels' largest matrices, square, tall and wide, are the slowest to compile. Two usual ones follow."""
     times = {}
     with tempfile.TemporaryDirectory() as os.environ["VENDORSOLVE_CACHE"]:
         for planner, dtype, *sizes in (
             (vs.getrf, "float64", 159, 159),
+            (vs.getrf, "float64", 1535, 15),
+            (vs.getrf, "complex64", 639, 39),
             (vs.geqrf, "complex64", 159, 159),
+            (vs.geqrf, "complex64", 63, 383),
+            (vs.geqrf, "complex128", 15, 767),
             (vs.potrf, "complex64", 207),
             (vs.gesvd, "float32", 31, 31),
             (vs.geev, "float64", 31),

@@ -24,6 +24,7 @@ def requests():
     yield "potrf", "float32", (13,), "small", {"clean": True}
     yield from (("geev", dtype, (70,), "small", {"left": True}) for dtype in ("float32", "complex128"))
     yield "geqrf", "complex64", (134, 134), "small", {}  # steps that share their code
+    yield "getrf", "complex64", (300, 39), "small", {}
     # Past shared memory
     yield "potrf", "float64", (130,), "small", {"clean": True}
     yield "potrf", "float64", (130,), "small", {"source": "C"}

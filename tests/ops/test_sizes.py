@@ -124,8 +124,9 @@ def test_the_largest_matrices_in_registers(device, operation, dtype):
     assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
 
 
-def test_a_wide_qr_whose_steps_share_their_code(device):
-    checked = solved(device, "geqrf", sample("geqrf", "complex64", (46, 500), 1))
+@pytest.mark.parametrize(("operation", "sizes"), [("geqrf", (46, 500)), ("getrf", (500, 39))])
+def test_oblong_matrices_whose_steps_share_their_code(device, operation, sizes):
+    checked = solved(device, operation, sample(operation, "complex64", sizes, 1))
     assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
 
 

@@ -6,7 +6,8 @@
 #include "registers.cuh"
 
 constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
-constexpr int GROUP = group_for(ceil_div(K, TEAM_COLS));
+// A tall matrix's code is mostly the search for the pivot, which about triples it.
+constexpr int GROUP = group_for(ceil_div(K, TEAM_COLS) * (P > Q ? 3 : 1));
 
 struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; i64 first_row; };
 
