@@ -43,7 +43,7 @@ def main(python):
         names = {name.removeprefix("vendorsolve/") for name in zipfile.ZipFile(wheel).namelist()}
         assert names >= SHIPPED and not any("tests" in name for name in names)
 
-        tools = "hypothesis", "jinja2", "pytest", "pytest-xdist"
+        tools = "hypothesis", "jinja2", "pytest", "pytest-xdist", "scipy"
         inside = solving_environment(python, folder / "from_wheel", f"{wheel}[jax]", *tools)
         run(inside, "-c", "import jax; print('JAX', jax.__version__)", cwd=folder)
         run(inside, "-m", "codegen", "prove", "xla", cwd=ROOT)
