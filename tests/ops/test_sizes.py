@@ -116,17 +116,21 @@ def test_right_hand_sides_in_several_slabs(device, operation):
     solved(device, operation, sample(operation, "float32", sizes, 3), sizes)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("operation", ["getrf", "potrf", "geqrf"])
-def test_the_largest_matrices_in_registers(device, operation, dtype):
-    sizes = (157, 157)[: len(middling(operation))]
+@pytest.mark.parametrize(
+    ("operation", "dtype", "sizes"),
+    [
+        *(
+            (operation, dtype, (157, 157)[: len(middling(operation))])
+            for operation in ("getrf", "potrf", "geqrf")
+            for dtype in ("float32", "complex64")
+        ),
+        # Oblong ones, whose steps share their code
+        ("geqrf", "complex64", (46, 500)),
+        ("getrf", "complex64", (500, 39)),
+    ],
+)
+def test_the_largest_matrices_in_registers(device, operation, dtype, sizes):
     checked = solved(device, operation, sample(operation, dtype, sizes, 2), sizes)
-    assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
-
-
-@pytest.mark.parametrize(("operation", "sizes"), [("geqrf", (46, 500)), ("getrf", (500, 39))])
-def test_oblong_matrices_whose_steps_share_their_code(device, operation, sizes):
-    checked = solved(device, operation, sample(operation, "complex64", sizes, 1))
     assert device.kind != "cuda" or "small" in [plan.algorithm for plan, _ in checked]
 
 

@@ -18,7 +18,10 @@ from .views import ALL, NO_VIEW, Band, View
 Field: TypeAlias = Argument | list[Argument]
 Layout: TypeAlias = Callable[[View], bool]
 
-NO_RESULT: list[Argument] = [*NO_VIEW, 0, 0]  # a view, with its rows and columns
+
+def sized(view: View | None) -> list[Argument]:
+    """A view's words, and then its rows and columns."""
+    return [*view.words, view.rows, view.cols] if view else [*NO_VIEW, 0, 0]
 
 
 def column_major(view: View) -> bool:
@@ -197,13 +200,13 @@ class Recorder(Builder, ABC):
         """
         # One pass visits them all, so each is stood upright, and the largest covers the rest.
         upright = [view if view.rows >= view.cols else view.T for view in vectors if view]
-        first, second = [[*view.words, view.rows, view.cols] for view in upright] + [NO_RESULT] * (2 - len(upright))
+        first, second = [sized(view) for view in upright] + [sized(None)] * (2 - len(upright))
         cover = max(upright or [values], key=lambda view: view.rows * view.cols)
-        parts = 1 + is_complex(values.dtype)
-        reals: Field = [values.address, parts * values.row_step, 1, parts * values.stride, values.rows, parts]
+        # A value's real and imaginary parts become neighbouring columns.
+        parts = values.real_parts(real_of(values.dtype))._replace(cols=2) if is_complex(values.dtype) else values
         self.helper(
-            "restore", cover, values=reals, first=first, second=second, peaks=peaks.words, info=info.words,
-            window=scaling_window(values.dtype), code=NOT_FINITE,
+            "restore", cover, values=sized(parts._replace(col_step=1)), first=first, second=second, peaks=peaks.words,
+            info=info.words, window=scaling_window(values.dtype), code=NOT_FINITE,
         )  # fmt: skip
 
     def flag_nan_pivots(self, a: View, info: View) -> None:

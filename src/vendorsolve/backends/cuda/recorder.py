@@ -44,7 +44,7 @@ ADDRESSES = {Address, Load}
 class Solver(NamedTuple):
     """What is the same in every call of a cuSOLVER routine."""
 
-    names: list[str]
+    takes_params: bool
     types: Mapping[str, Argument]  # the usual values of its data type parameters
     query: Dispatcher | None
 
@@ -53,7 +53,7 @@ class Solver(NamedTuple):
 def solver_of(dispatcher: Dispatcher, dtype: DType) -> Solver:
     names = parameter_names(dispatcher, dtype)
     types = {name: DATA_TYPES[dtype] for name in names if name.startswith("dataType") or name == "computeType"}
-    return Solver(names, types, getattr(cusolver, f"{family_of(dispatcher).name}_buffer_size", None))
+    return Solver("params" in names, types, getattr(cusolver, f"{family_of(dispatcher).name}_buffer_size", None))
 
 
 class CudaRecorder(VendorRecorder):
@@ -87,12 +87,12 @@ class CudaRecorder(VendorRecorder):
         self, dispatcher: Dispatcher, dtype: DType, settings: Settings = DEFAULTS, /, **arguments: Argument
     ) -> Call:
         """Call a cuSOLVER routine, with its handle, parameter object, data types and the workspace it asks for."""
-        names, types, query = solver_of(dispatcher, dtype)
+        takes_params, types, query = solver_of(dispatcher, dtype)
         if self.capturable:
             family = family_of(dispatcher)
             require(not family.blocks_host, f"{family.name} blocks the host, so it cannot be captured")
         arguments = {**types, **arguments, "handle": self.handle_of("cusolver")}
-        if "params" in names:
+        if takes_params:
             arguments["params"] = self._parameters(settings)
         if query:
             sizes = self._workspace_sizes(query, dtype, settings, arguments)

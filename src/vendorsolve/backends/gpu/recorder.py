@@ -81,7 +81,7 @@ class GpuRecorder(Recorder):
         log_rows, log_cols = box_of(over.rows, over.cols)
         boxes = ceil_div(over.cols, 1 << log_cols), ceil_div(over.batch, 1 << (BOX_LOG - log_rows - log_cols))
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
-        # Integers are only ever copied and zeroed, which floats of their size do bit for bit.
+        # Floats of their size copy and zero integers bit for bit; a helper that counts has its own type.
         dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
         launch = Launch(helper_module("helpers", dtype, self.limits.wave), name, grid, HELPER_THREADS)
         region: Field = [over.batch, over.rows, over.cols, *band, log_rows, log_cols]
