@@ -3,6 +3,7 @@
 `pip install` calls this. Run as a script, it builds in place under `src/`, with no network.
 """
 
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from codegen.model import ROOT, load_libraries
 
 PACKAGE = ROOT / "src" / "vendorsolve"
 GENERATED = ROOT / "build" / "generated"
+HAS_STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # free-threaded Python has none
 
 
 def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
@@ -50,5 +52,6 @@ def write_dispatchers(site: Path) -> None:
 if __name__ == "__main__":
     write_dispatchers(PACKAGE.parent)
     with tempfile.TemporaryDirectory() as scratch:
-        (PACKAGE / "_ffi.abi3.so").unlink(missing_ok=True)
-        make_ffi(PACKAGE).compile(tmpdir=scratch, target=str(PACKAGE / "_ffi.abi3.so"))
+        target = PACKAGE / f"_ffi{'.abi3.so' if HAS_STABLE_ABI else sysconfig.get_config_var('EXT_SUFFIX')}"
+        target.unlink(missing_ok=True)
+        make_ffi(PACKAGE).compile(tmpdir=scratch, target=str(target))

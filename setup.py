@@ -20,5 +20,5 @@ class BuildWithDispatchers(build_py):
 setup(
     cffi_modules=["build_ffi.py:make_ffi"],
     cmdclass={"build_py": BuildWithDispatchers},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": build_ffi.HAS_STABLE_ABI and "cp311"}},
 )

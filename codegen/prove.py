@@ -14,12 +14,13 @@ def prove(library: Library, signatures: Signatures, include_dirs: Sequence[Path]
     declared = set(re.findall(r"\w+", toolchain.run_compiler(library.includes, include_dirs, "-E", "-P")))
     excused = library.optional_symbols - declared
     routines = {symbol: routine for symbol, routine in signatures.routines.items() if symbol not in excused}
-    # Enums grow from release to release, so older headers may lack a member; none may differ.
+    # Enums grow from release to release, so older headers may lack a member; none may differ. Minor versions may.
     other_release = toolchain.header_version(library, include_dirs) != signatures.version
     enums = {
         enum: {name: value for name, value in members.items() if name in declared or not other_release}
         for enum, members in signatures.enums.items()
     }
-    source = render.header_check(library, replace(signatures, routines=routines, enums=enums))
+    defines = {name: value for name, value in signatures.defines.items() if name not in library.version[1:]}
+    source = render.header_check(library, replace(signatures, routines=routines, enums=enums, defines=defines))
     toolchain.run_compiler(source, include_dirs, "-fsyntax-only", "-w")
     return len(routines) + len(signatures.structs)

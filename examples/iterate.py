@@ -86,7 +86,7 @@ def iterate(vectors: Vectors, product, b: np.ndarray, is_definite: bool, tol: fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "file", nargs="?", help="a Matrix Market file (default: Poisson's equation on a 100 × 100 grid)"
+        "file", nargs="?", help="a Matrix Market file (default: Poisson's equation on a 100 x 100 grid)"
     )
     parser.add_argument("--device", help='"cpu", "cuda:0" or "hip:0" (default: the first GPU, else the CPU)')
     parser.add_argument("--tol", type=float, default=1e-8, help="of |b - A x| / |b|")
@@ -110,7 +110,7 @@ def main() -> None:
     x, iterations = found
     residual = np.linalg.norm(b - a @ x) / (np.linalg.norm(b) or 1)
     print(f"device     {device.name}")
-    print(f"matrix     {n} × {n}, {a.nnz} entries, {a.dtype}")
+    print(f"matrix     {n} x {n}, {a.nnz} entries, {a.dtype}")
     print(f"algorithm  conjugate gradients{'' if is_definite else ' on the normal equations'}, {iterations} iterations")
     print(f"time       {1000 * seconds:.1f} ms")
     print(f"residual   {residual:.2e}")

@@ -38,7 +38,7 @@ def factor_and_solve(device: vs.Device, memory, a: np.ndarray, b: np.ndarray, ch
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", nargs="?", help="a Matrix Market file (default: a random 1000 × 1000 matrix)")
+    parser.add_argument("file", nargs="?", help="a Matrix Market file (default: a random 1000 x 1000 matrix)")
     parser.add_argument("--device", help='"cpu", "cuda:0" or "hip:0" (default: the first GPU, else the CPU)')
     options = parser.parse_args()
     device = vs.device(options.device)
@@ -60,11 +60,11 @@ def main() -> None:
 
     note = " (no NVIDIA GPU was found)" if device.kind == "cpu" and not options.device else ""
     print(f"device     {device.name}{note}")
-    print(f"matrix     {n} × {n}, {a.dtype}")
+    print(f"matrix     {n} x {n}, {a.dtype}")
     print(f"algorithm  {method}")
     print(f"time       {1000 * seconds:.3f} ms")
     print(
-        f"residual   {np.abs(a @ x - b).max() / (size + np.abs(b).max()):.2e} (backward error; n·eps is {n * eps:.2e})"
+        f"residual   {np.abs(a @ x - b).max() / (size + np.abs(b).max()):.2e} (backward error; n*eps is {n * eps:.2e})"
     )
 
 

@@ -57,7 +57,7 @@ def check_operation(device: vs.Device, operation: str) -> bool:
         print(f"  {operation:<10} {'not available' if is_optional else 'FAILED'}: {error}")
         return is_optional
     verdict = "ok" if measure <= LIMIT else "FAILED"
-    print(f"  {operation:<10} {plan.algorithm:<15} residual {measure:5.2f} n·eps  {verdict}")
+    print(f"  {operation:<10} {plan.algorithm:<15} residual {measure:5.2f} n*eps  {verdict}")
     return measure <= LIMIT
 
 

@@ -51,6 +51,10 @@ class TridiagonalResult(NamedTuple):
     tau: Any
 
 
+class MatrixShapeError(ArgumentError, np.linalg.LinAlgError):
+    """An array is no matrix, or no square one. NumPy's own functions raise `LinAlgError` for that."""
+
+
 def option(name: str, value: Any, meanings: Mapping[Any, T]) -> T:
     try:
         return meanings[value]
@@ -78,13 +82,14 @@ def common_dtype(dtypes: Mapping[str, DType | str], of_integers: DType) -> DType
 
 def check_rank(name: str, shape: Shape, least: int) -> None:
     if len(shape) < least:
-        raise ArgumentError(f"{name} has shape {shape}; it must have at least {least} dimension{'s' * (least > 1)}")
+        kind = MatrixShapeError if least > 1 else ArgumentError
+        raise kind(f"{name} has shape {shape}; it must have at least {least} dimension{'s' * (least > 1)}")
 
 
 def square_order(name: str, shape: Shape) -> int:
     check_rank(name, shape, 2)
     if shape[-1] != shape[-2]:
-        raise ArgumentError(f"{name} has shape {shape}; its matrices must be square")
+        raise MatrixShapeError(f"{name} has shape {shape}; its matrices must be square")
     return shape[-1]
 
 
@@ -107,17 +112,3 @@ def common_batch(arrays: Iterable[tuple[str, Shape, int]]) -> Shape:
     except ValueError:
         shapes = " and ".join(f"{name} has shape {shape}" for name, shape, _ in listed)
         raise ArgumentError(f"{shapes}; their batch dimensions do not broadcast") from None
-
-
-def sign_and_logarithm(xp: Any, diagonal: Any, swaps: Any) -> SlogdetResult:
-    """Of a determinant, from U's diagonal and whether each row was swapped. `xp` is the array library."""
-    sizes = xp.abs(diagonal)
-    phases = diagonal / xp.where(sizes == 0, 1, sizes) if "complex" in str(diagonal.dtype) else xp.sign(diagonal)
-    return SlogdetResult(xp.where(swaps, -phases, phases).prod(-1), xp.log(sizes).sum(-1))
-
-
-def determinant(xp: Any, diagonal: Any, swaps: Any) -> Any:
-    """The plain product is the more accurate, and logarithms serve where it leaves the range on its way."""
-    product = xp.where(swaps, -diagonal, diagonal).prod(-1)
-    sign, logarithm = sign_and_logarithm(xp, diagonal, swaps)
-    return xp.where(xp.isfinite(product) & (product != 0), product, sign * xp.exp(logarithm))

@@ -7,6 +7,15 @@ _SHORT = reprlib.Repr()
 _SHORT.maxother = 80
 
 
+OUT_OF_MEMORY = "out of memory"
+USE_SPAWN = "a process that was forked after the GPU was opened cannot use it; use spawn to start processes"
+# What a status says in plain words. The driver is always started first, so only a fork leaves it uninitialised.
+_CAUSES = {
+    "OUT_OF_MEMORY|ALLOC_FAILED|OutOfMemory|memory_error": OUT_OF_MEMORY,
+    "CUDA_ERROR_NOT_INITIALIZED": USE_SPAWN,
+}
+
+
 class Error(Exception):
     """The base of all that vendorsolve raises."""
 
@@ -30,7 +39,7 @@ class VendorError(Error):
         super().__init__(routine, status, detail)
         self.routine = routine
         self.status = status
-        self.detail = detail
+        self.detail = detail or next((cause for words, cause in _CAUSES.items() if re.search(words, status)), "")
 
     def __str__(self) -> str:
         return f"{self.routine} failed with {self.status}" + (f": {self.detail}" if self.detail else "")

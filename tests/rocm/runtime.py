@@ -35,7 +35,6 @@ FOR_HIP_PYTHON = {
         "hipModuleLoadData": parameters("module image"),
         "hipPointerGetAttributes": parameters("attributes address"),
         "hipRuntimeGetVersion": parameters("number"),
-        "hipStreamSynchronize": parameters("stream"),
     },
     "hiprtc": {
         "hiprtcCompileProgram": parameters("program count. options"),
@@ -105,6 +104,11 @@ def hipMemcpyDtoH(to, source, size):
     ctypes.memmove(to, source, size)
 
 
+def memcpy_to_host_async(dst, src, sizeBytes, stream):
+    on_stream(stream)
+    hipMemcpyDtoH(dst, src, sizeBytes)
+
+
 def memset_d8_async(dest, value, count, stream):
     on_stream(stream)
     machine.array(dest, np.uint8, (count,))[:] = value
@@ -151,7 +155,7 @@ def thread_exchange_stream_capture_mode(mode):
     store(mode, raw.hip.hipStreamCaptureModeGlobal, ctypes.c_int)
 
 
-def hipStreamSynchronize(stream):
+def stream_synchronize(stream):
     demand(stream not in captures, "the stream is being captured")
     on_stream(stream)
 

@@ -100,7 +100,7 @@ class StandIn:
 
 
 class Driver(HostMemory):
-    index, context, total_bytes = 0, 1, 80 << 30
+    index, context, total_bytes, architecture, release = 0, 1, 80 << 30, 90, (13, 0)
 
     def __init__(self, limits, runs_kernels):
         super().__init__()

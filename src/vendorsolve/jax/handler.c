@@ -8,7 +8,6 @@
 
 #include "xla.h"
 
-enum { OLDEST_API_MINOR = 1 };  /* XLA refuses to start with a handler that declares a version newer than its own */
 enum { BUCKETS = 256 };
 enum { BATCH_DIMS, PROBLEM };  /* XLA sorts attributes by name */
 
@@ -45,7 +44,9 @@ static int answer_metadata(const XLA_FFI_CallFrame *frame) {
     metadata->api_version_struct_size = XLA_FFI_Api_Version_STRUCT_SIZE;
     metadata->api_version_extension_start = NULL;
     metadata->api_version_major_version = XLA_FFI_API_MAJOR;
-    metadata->api_version_minor_version = OLDEST_API_MINOR;
+    /* XLA refuses a handler that declares a version newer than its own, and may refuse one over a year old. */
+    const int running = ((const XLA_FFI_Api *)frame->api)->api_version_minor_version;
+    metadata->api_version_minor_version = running < XLA_FFI_API_MINOR ? running : XLA_FFI_API_MINOR;
     metadata->traits = 0;
     return 1;
 }

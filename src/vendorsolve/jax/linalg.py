@@ -29,7 +29,7 @@ from ..conventions import (
     square_order,
 )
 from ..errors import ArgumentError
-from . import factorisations, solves
+from . import determinants, factorisations, solves
 from .primitive import on_one_mesh
 
 
@@ -80,7 +80,7 @@ def _solved(
 
 def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Any, Any]:
     """L and U in one array, and int32 pivots that count from 0."""
-    lu, piv = _factored(factorisations.lu_factor, a, is_square=False)
+    lu, piv = _factored(solves.lu_factor, a, is_square=False)
     return lu, piv
 
 
@@ -106,22 +106,23 @@ def solve(a: Any, b: Any) -> Any:
 def inv(a: Any) -> Any:
     """The inverse."""
     [a] = promoted(a=a)
-    return solve(a, jnp.zeros_like(a) + jnp.eye(square_order("a", a.shape), dtype=a.dtype))
+    identity = jnp.eye(square_order("a", a.shape), dtype=a.dtype)
+    return solve(a, jnp.zeros_like(a) + jax.lax.broadcast_to_rank(identity, a.ndim))
 
 
 def det(a: Any) -> Any:
     """The determinant."""
-    return _factored(factorisations.det, a)
+    return _factored(determinants.det, a)[0]
 
 
 def slogdet(a: Any) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size."""
-    return SlogdetResult(*_factored(factorisations.slogdet, a))
+    return SlogdetResult(*_factored(determinants.slogdet, a))
 
 
 def cholesky(a: Any, *, upper: bool = False) -> Any:
     """L with A = L Lᴴ, or with `upper` U with A = Uᴴ U. Only that triangle of `a` is read."""
-    return _factored(factorisations.cholesky, a, not option("upper", upper, FLAGS))
+    return _factored(factorisations.cholesky, a, not option("upper", upper, FLAGS))[0]
 
 
 def cho_solve(c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True) -> Any:

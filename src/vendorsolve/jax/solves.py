@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-from jax import lax
+import numpy as np
+from jax import dtypes, lax
 
+from .derivatives import Arrays, Differentiable
 from .primitive import dense
 
 
@@ -36,9 +38,23 @@ def _with_op(matrix: Callable[[], Any], solve: Callable[[Any, str], Any], b: Any
     )
 
 
-def getrf(a: Any) -> tuple[Any, Any]:
+@Differentiable
+def lu_factor(a: Any) -> Arrays:
     factors = dense("getrf", a.shape, {"source": a}, zero_based=True)
     return factors["a"], factors["ipiv"]
+
+
+@lu_factor.derivative
+def _lu_factor_jvp(a: Any, da: Any) -> tuple[Arrays, Arrays]:
+    """L⁻¹ P dA U⁻¹ is L⁻¹ dL below its diagonal, and dU U⁻¹ elsewhere. The identity makes both factors square."""
+    (lu, piv), (m, n) = lu_factor(a), a.shape
+    k = min(m, n)
+    left = jnp.eye(m, dtype=lu.dtype) + jnp.pad(jnp.tril(lu[:, :k], -1), ((0, 0), (0, m - k)))
+    right = jnp.eye(n, dtype=lu.dtype).at[:k].set(jnp.triu(lu[:k]))
+    swapped = da[lax.linalg.lu_pivots_to_permutation(piv, m)]
+    both = solve_triangular(right, solve_triangular(left, swapped, lower=True).T, trans="T").T
+    change = times(left, jnp.tril(both, -1)) + times(jnp.triu(both), right)
+    return (lu, piv), (change, np.zeros(piv.shape, dtypes.float0))
 
 
 def _by_lu(lu: Any, piv: Any) -> Callable[[Any, str], Any]:
@@ -47,7 +63,7 @@ def _by_lu(lu: Any, piv: Any) -> Callable[[Any, str], Any]:
 
 
 def solve(a: Any, b: Any) -> Any:
-    return _with_op(lambda: a, _by_lu(*getrf(lax.stop_gradient(a))), b, "N")
+    return _with_op(lambda: a, _by_lu(*lu_factor(lax.stop_gradient(a))), b, "N")
 
 
 def lu_solve(lu: Any, piv: Any, b: Any, trans: str) -> Any:

@@ -8,7 +8,7 @@ SciPy's `overwrite_*` and `check_finite` are accepted, and have no effect.
 
 from typing import Any, Literal
 
-from .. import conventions
+from .. import determinants
 from ..conventions import (
     FLAGS,
     QR_MODES,
@@ -88,12 +88,12 @@ def _from_diagonal(formula: Any, a: Any) -> Any:
 
 def det(a: Any, *, check: bool = True) -> Any:
     """The determinant. No matrix fails, so it never waits."""
-    return _from_diagonal(conventions.determinant, a)[()]
+    return _from_diagonal(determinants.determinant, a)[()]
 
 
 def slogdet(a: Any, *, check: bool = True) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size: 0 and -inf for a singular matrix. It never waits."""
-    return SlogdetResult(*_from_diagonal(conventions.sign_and_logarithm, a))
+    return SlogdetResult(*_from_diagonal(determinants.sign_and_logarithm, a))
 
 
 def cholesky(a: Any, *, upper: bool = False, check: bool = True) -> Any:

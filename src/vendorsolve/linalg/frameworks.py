@@ -11,6 +11,7 @@ import numpy as np
 
 from ..conventions import Shape
 from ..errors import ArgumentError
+from ..runtime.arrays import refuse_tracing
 from ..runtime.dtypes import DType
 
 
@@ -136,6 +137,7 @@ class PyTorch(Framework):
         self._raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 
     def key(self, array: Any) -> Hashable:
+        refuse_tracing(self.xp)
         needs_gradient = array.requires_grad and self.xp.is_grad_enabled()
         strides = array.stride() if array.layout is self.xp.strided else None
         if strides is not None and getattr(self._forward_mode, "_current_level", 0) >= 0:

@@ -14,6 +14,7 @@ from .steps import Address, Argument, Call, LaneScratch, Load, Pack, Repeat, Ste
 
 ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
 HOST_ALIGNMENT = 16
+MAX_DEPTH: int = lib.VS_VARIABLES - 1  # the first variable is the lane's number
 LANE_WORKSPACE_BUDGET = 2 << 30  # lanes beyond the first are dropped rather than ask the caller for more
 
 
@@ -158,6 +159,8 @@ class Builder:
     @contextmanager
     def repeat(self, count: int, lanes: int = 1, threaded: bool = False) -> Iterator[int]:
         """Repeats the steps added inside. Yields the depth of its index, for `Address.stepping`."""
+        if self._depth == MAX_DEPTH:
+            raise UnsupportedError(f"it nests {MAX_DEPTH + 1} repeats; the runner takes at most {MAX_DEPTH}")
         self._depth += 1
         lanes = 1 if self.is_in_lanes else min(lanes, count, lib.VS_MAX_LANES)
         group = Repeat([], count, self._depth, lanes, threaded)

@@ -31,5 +31,5 @@ int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue) {
     else
         id = anonymous_captures++;
     queue->capture = id + 1;
-    return status;
+    return status ? status : vs_watch_capture(pool, *queue);
 }

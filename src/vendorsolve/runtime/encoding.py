@@ -98,6 +98,7 @@ class Encoded:
             "fails": _FAILS["never" if call.result and routine.failure == "status" else routine.failure],
             "pack_start": len(routine.parameters),
             "stores_result": call.result is not None,
+            "exclusive": call.is_exclusive,
         }
 
     def _bits(self, value: float | Constant, routine: Routine, place: int) -> int:
@@ -119,8 +120,8 @@ def runner_error(status: int) -> Exception:
         )
     if status == lib.VS_POOL_EXHAUSTED:
         return UnsupportedError(
-            "no library handle fits in the device's memory_limit beside those that captured graphs pin or this "
-            "thread holds; raise memory_limit, or call release() once the graphs are done with"
+            "no library handle fits in the device's memory_limit beside those that live graphs hold; "
+            "destroy some graphs, raise memory_limit, or call release() once the graphs are done with"
         )
     return Error("out of host memory")
 

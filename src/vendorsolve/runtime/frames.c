@@ -55,9 +55,7 @@ static int create(const vs_program *program, vs_frame **made) {
     return VS_OK;
 }
 
-static int is_pinned(const vs_program *program, const vs_frame *frame) {
-    return frame->capture && frame->epoch == vs_pool_epoch(program->pool);
-}
+static int is_pinned(const vs_program *program, const vs_frame *frame) { return vs_capture_lives(program->pool, frame->capture); }
 
 int vs_lease_frame(vs_program *program, uint64_t capture, vs_frame **leased) {
     vs_frames *frames = program->frames;
@@ -72,7 +70,6 @@ int vs_lease_frame(vs_program *program, uint64_t capture, vs_frame **leased) {
     if (!status) {
         frame->leased = 1;
         frame->capture = capture;
-        frame->epoch = vs_pool_epoch(program->pool);
         *leased = frame;
     }
     pthread_mutex_unlock(&frames->lock);

@@ -30,13 +30,14 @@ typedef struct {
     uintptr_t bases[VS_BASES];
     int64_t variables[VS_VARIABLES];
     vs_handle *handles[VS_HANDLE_KINDS];
+    int64_t *next_signal_check;  /* a time, or null if this lane cannot be interrupted */
 } vs_lane;
 
 typedef struct vs_frame {
     struct vs_frame *next;
     char *host;
     int leased;
-    uint64_t capture, epoch;  /* pinned by that capture while the pool's epoch lasts */
+    uint64_t capture;  /* pins it while that capture's graph lives */
 } vs_frame;
 
 /* steps.c */
@@ -63,7 +64,14 @@ int vs_lease(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles);
 int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t lanes, vs_handle **handles);
 int vs_attach(const vs_pool *pool, vs_handle **handles, uintptr_t stream);
 int vs_unlease(vs_pool *pool, vs_handle **handles, uintptr_t stream, int earlier);
-uint64_t vs_pool_epoch(const vs_pool *pool);
+
+/* captures.c */
+int vs_watch_capture(const vs_pool *pool, vs_queue queue);
+int vs_capture_lives(const vs_pool *pool, uint64_t capture);
+void vs_forget_captures(const vs_pool *pool);
+
+/* signals.c */
+int vs_check_signals(int64_t *next_check);
 
 #pragma GCC visibility pop
 

@@ -20,6 +20,7 @@ typedef struct {
 } side_lane;
 
 static int run_one(vs_lane *lane, const vs_step *group, int64_t index) {
+    if (lane->next_signal_check && vs_check_signals(lane->next_signal_check)) return VS_INTERRUPTED;
     lane->variables[group->depth] = index;
     return vs_walk(lane, group + 1, group->length);
 }
@@ -52,6 +53,7 @@ static int run_on_threads(vs_lane *lane, const vs_step *group, side_lane *sides,
     if (status) return status;
     for (side_lane *side = sides; side < sides + count; side++) {
         side->work = &work;
+        side->lane.next_signal_check = NULL;
         /* A thread that cannot start leaves its share to the others. */
         side->worker = vs_start_job(work_on_thread, side);
     }
@@ -121,7 +123,8 @@ static int fork_and_join(vs_lane *lane, const vs_step *group, side_lane *sides, 
 
 int vs_repeat(vs_lane *lane, const vs_step *group) {
     side_lane sides[VS_MAX_LANES];
-    int count = 0;
-    while (count + 1 < group->lanes && open_side(lane, group, count + 1, &sides[count].lane)) count++;
+    int count = 0, most = VS_MAX_LANES;
+    if (group->threaded && group->lanes > 1) vs_hook(lane->program->pool->hooks.count_threads, (uintptr_t)&most, 0, 0);
+    while (count + 1 < group->lanes && count + 1 < most && open_side(lane, group, count + 1, &sides[count].lane)) count++;
     return (count ? fork_and_join : run_in_rotation)(lane, group, sides, count);
 }

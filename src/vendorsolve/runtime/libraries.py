@@ -11,7 +11,12 @@ from pathlib import Path
 from .. import _ffi
 from ..errors import LibraryNotFoundError
 
-CUDA_INSTALL = 'pip install "vendorsolve[cu13]" (or [cu12], for a driver older than 580)'
+CUDA_INSTALL = 'pip install "vendorsolve[cu13]" (or [cu12], for a driver older than 580 or a V100 or older card)'
+# Installing [cu12] beside [cu13] is not enough: the newer libraries are found first.
+SWITCH_TO_CUDA_12 = (
+    "pip uninstall nvidia-cublas nvidia-cuda-nvrtc nvidia-cudnn-cu13 nvidia-cusolver nvidia-cusparse nvidia-nvjitlink, "
+    'and then pip install "vendorsolve[cu12]"; a PyTorch, CuPy or JAX beside it must be a CUDA 12 build too'
+)
 ROCM_INSTALL = 'pip install "vendorsolve[rocm]", and ROCm 6.2 or later: as wheels, in /opt/rocm or in ROCM_PATH'
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from .._ffi import ffi, lib
 from ..errors import ArgumentError, UnsupportedError
-from . import arrays, pointers
+from . import arrays, pointers, signals
 from .buffers import Buffer, check_array, check_room, check_workspace
 from .dtypes import BYTE
 from .encoding import runner_error
@@ -105,6 +105,8 @@ class Plan:
             pointers.stream_address(queue)
             raise
         if status:
+            if status == lib.VS_INTERRUPTED:
+                signals.raise_interruption()
             if status == lib.VS_VENDOR_FAILED and self._origin.diagnose:
                 self._origin.diagnose(self._by_name(addresses))
             if status == lib.VS_BAD_BUFFER:

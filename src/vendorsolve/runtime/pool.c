@@ -2,9 +2,9 @@
  *
  * A handle has hidden device memory, so it must not serve two streams at once. Each carries an
  * event that marks the end of its last work, and the next stream waits for that event. A graph
- * replays without the pool's knowledge, so a captured handle is pinned to its capture. */
-#include <stdatomic.h>
+ * replays without the pool's knowledge, so a captured handle is pinned while the graph lives. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "internal.h"
 
@@ -13,8 +13,9 @@ struct vs_pool_state {
     pthread_cond_t returned;
     vs_handle *first;
     int64_t bytes, count;
-    _Atomic uint64_t epoch;  /* counts the releases */
 };
+
+enum { GRAPH_END_MILLISECONDS = 200 };  /* the driver reports a destroyed graph a little later, from its own thread */
 
 #define EACH_HANDLE(handle, pool) for (vs_handle *handle = (pool)->state->first; handle; handle = handle->next)
 #define EACH_KIND(kind, kinds) for (int kind = 0; kind < VS_HANDLE_KINDS; kind++) if ((kinds) >> kind & 1)
@@ -81,6 +82,17 @@ static int has_room(const vs_pool *pool, int kind) {
 
 static int is_spare(const vs_handle *handle) { return !handle->leased && !handle->capture; }
 
+/* A graph ends only after its last replay has, so nothing is pending. Returns how many handles came free. */
+static int unpin_ended(const vs_pool *pool) {
+    int count = 0;
+    EACH_HANDLE(handle, pool)
+        if (handle->capture && !handle->leased && !vs_capture_lives(pool, handle->capture)) {
+            handle->capture = handle->pending = 0;
+            count++;
+        }
+    return count;
+}
+
 static int64_t count_unpinned(const vs_pool *pool, int kind) {
     int64_t count = 0;
     EACH_HANDLE(handle, pool) count += handle->kind == kind && !handle->capture;
@@ -129,14 +141,15 @@ static int evict_for(vs_pool *pool, int kind) {
     return status;
 }
 
-/* The best handle for the caller's own lane; none if the pool is full and all are taken. */
-static int find_any(vs_pool *pool, int kind, vs_queue queue, vs_handle **found) {
+/* The best handle for the caller's own lane. If the pool is full and all are taken, none, unless it `may_exceed`. */
+static int find_any(vs_pool *pool, int kind, vs_queue queue, int may_exceed, vs_handle **found) {
     if ((*found = find_familiar(pool, kind, queue))) return VS_OK;
+    unpin_ended(pool);
     int mode = relax(pool), status = VS_OK;
     *found = find_idle(pool, kind);
     if (!*found && (queue.capture || !has_room(pool, kind))) status = find_busy(pool, kind, queue, found);
     if (!*found && !status && !queue.capture) status = evict_for(pool, kind);
-    if (!*found && !status && has_room(pool, kind)) status = add_handle(pool, kind, found);
+    if (!*found && !status && (may_exceed || has_room(pool, kind))) status = add_handle(pool, kind, found);
     return unrelax(pool, mode, status);
 }
 
@@ -144,6 +157,7 @@ static int find_any(vs_pool *pool, int kind, vs_queue queue, vs_handle **found) 
 static vs_handle *find_for_side(vs_pool *pool, int kind, vs_queue queue, int64_t lanes) {
     vs_handle *found = find_familiar(pool, kind, queue);
     if (found) return found;
+    unpin_ended(pool);
     int64_t pinned = pool->kinds[kind].bytes;
     EACH_HANDLE(handle, pool) pinned += handle->capture ? pool->kinds[handle->kind].bytes : 0;
     if (queue.capture && 2 * pinned > pool->max_bytes) return NULL;
@@ -174,26 +188,39 @@ static void commit(vs_handle **handles, int64_t kinds, vs_queue queue) {
     }
 }
 
-static int will_be_returned(const vs_pool *pool) {
+static int is_any_leased(const vs_pool *pool, int by_this_thread) {
     EACH_HANDLE(handle, pool)
-        if (handle->leased && !pthread_equal(handle->holder, pthread_self())) return 1;
+        if (handle->leased && !!pthread_equal(handle->holder, pthread_self()) == by_this_thread) return 1;
     return 0;
 }
 
-/* All of `kinds` or none, so that two runs never hold half each. Called with the lock held. */
+static int await_graph_end(vs_pool *pool, vs_queue queue) {
+    int is_any_pinned = 0;
+    EACH_HANDLE(handle, pool) is_any_pinned |= handle->capture && handle->capture != queue.capture;
+    for (int waited = 0; is_any_pinned && waited < GRAPH_END_MILLISECONDS; waited++) {
+        if (unpin_ended(pool)) return 1;
+        usleep(1000);
+    }
+    return 0;
+}
+
+/* All of `kinds` or none, so that two runs never hold half each. Called with the lock held.
+ * A thread that has borrowed a handle never waits, since those it waited for might be waiting for that one. It goes
+ * over the limit instead, until it gives the handle back. */
 static int hold_all(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles) {
+    const int is_borrower = is_any_leased(pool, 1);
     for (;;) {
         int status = VS_OK, complete = 1;
         EACH_KIND(kind, kinds) {
-            if (complete) status = find_any(pool, kind, queue, handles + kind);
+            if (complete) status = find_any(pool, kind, queue, is_borrower, handles + kind);
             if (handles[kind]) hold(handles[kind]);
             complete = handles[kind] && !status;
         }
         if (complete) return VS_OK;
         let_go(handles);
         if (status) return status;
-        if (!will_be_returned(pool)) return VS_POOL_EXHAUSTED;
-        pthread_cond_wait(&pool->state->returned, &pool->state->lock);
+        if (is_any_leased(pool, 0)) pthread_cond_wait(&pool->state->returned, &pool->state->lock);
+        else if (!await_graph_end(pool, queue)) return VS_POOL_EXHAUSTED;
     }
 }
 
@@ -249,6 +276,7 @@ int vs_pool_open(vs_pool *pool) {
     if (!(pool->state = calloc(1, sizeof *pool->state))) return VS_NO_HOST_MEMORY;
     pthread_mutex_init(&pool->state->lock, NULL);
     pthread_cond_init(&pool->state->returned, NULL);
+    vs_forget_captures(pool);  /* those of an earlier pool at this address */
     return VS_OK;
 }
 
@@ -259,6 +287,7 @@ int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t lanes) {
     if (status) return status;
     int mode = relax(pool);
     pthread_mutex_lock(&pool->state->lock);
+    unpin_ended(pool);
     for (int64_t lane = 0; lane < lanes && !status; lane++)
         EACH_KIND(kind, kinds) {
             vs_handle *added;
@@ -294,14 +323,13 @@ int vs_pool_borrow(vs_pool *pool, int64_t kind, uintptr_t stream, int enqueues, 
 int vs_pool_return(vs_pool *pool, vs_handle *handle, uintptr_t stream, int enqueues) {
     vs_handle *handles[VS_HANDLE_KINDS] = {0};
     handles[handle->kind] = handle;
-    if (enqueues) return vs_unlease(pool, handles, stream, VS_OK);
-    give_back(pool, handles);
-    return VS_OK;
+    int status = VS_OK;
+    if (enqueues) status = vs_unlease(pool, handles, stream, VS_OK);
+    else give_back(pool, handles);
+    return status || vs_pool_bytes(pool) <= pool->max_bytes ? status : vs_pool_trim(pool, 0);
 }
 
 uintptr_t vs_handle_address(const vs_handle *handle) { return handle->address; }
-
-uint64_t vs_pool_epoch(const vs_pool *pool) { return pool->state->epoch; }
 
 int64_t vs_pool_bytes(vs_pool *pool) {
     pthread_mutex_lock(&pool->state->lock);
@@ -317,12 +345,13 @@ int vs_pool_trim(vs_pool *pool, int everything) {
     if (status) return status;
     int mode = relax(pool);
     pthread_mutex_lock(&pool->state->lock);
+    unpin_ended(pool);
     for (vs_handle *handle = pool->state->first, *next; handle; handle = next) {
         next = handle->next;
         if (everything ? !handle->leased : is_spare(handle) && pool->state->bytes > pool->max_bytes)
             status = remove_handle(pool, handle, status);
     }
-    pool->state->epoch += everything;
+    if (everything) vs_forget_captures(pool);
     pthread_cond_broadcast(&pool->state->returned);
     pthread_mutex_unlock(&pool->state->lock);
     return vs_leave(pool, previous, unrelax(pool, mode, status));

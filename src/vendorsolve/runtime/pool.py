@@ -1,7 +1,8 @@
 """A device's pool of library handles; the rules are in pool.c."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ class Pool:
         self, hooks: Mapping[str, Call], max_bytes: int, max_handles: int, context: int = 0, relaxed_mode: int = 0
     ) -> None:
         self._kept: list[Encoded] = []
-        self._retired: list[Any] = []
+        self._retired: deque[tuple[Any, Sequence[Any]]] = deque()
         self._deferred: list[Callable[[], object]] = []
         self.c = ffi.new("vs_pool *")
         self.c.hooks = {name: self._encode(call) for name, call in hooks.items()}
@@ -64,11 +65,15 @@ class Pool:
         check(lib.vs_pool_warm(self.c, kinds, lanes))
 
     def release(self) -> None:
-        retired, self._retired = self._retired, []
         check(lib.vs_pool_trim(self.c, True))
-        while retired:  # letting go of each, since what it kept may defer a free of its own
-            self.close_program(*retired.pop())
+        self.close_retired()
         self.free_deferred()
+
+    def close_retired(self) -> None:
+        """Frees the dropped plans whose graphs have ended since."""
+        with suppress(IndexError):  # another thread may have taken the last
+            for _ in range(len(self._retired)):
+                self.close_program(*self._retired.popleft())
 
     def defer(self, free: Callable[[], object]) -> None:
         """Put off a free that garbage collection must not make, since it could break another thread's capture."""
@@ -83,7 +88,7 @@ class Pool:
             free()
 
     def close_program(self, program: Any, kept: Sequence[Any]) -> None:
-        """Frees a dropped plan's frames, or keeps them until `release` if a graph may still read one."""
+        """Frees a dropped plan's frames, or keeps them while a graph may still read one."""
         if lib.vs_program_is_captured(program):
             self._retired.append((program, kept))
         elif program.pins_host:

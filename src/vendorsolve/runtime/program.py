@@ -47,6 +47,7 @@ class Program:
         weakref.finalize(
             self, pool.close_program, self.c, (steps, setup, teardown, c_buffers, builder.kept)
         ).atexit = False
+        pool.close_retired()
         if builder.pins_host:
             pool.free_deferred()
         check(lib.vs_program_open(self.c))

@@ -48,7 +48,7 @@ static int run_with_frame(vs_program *program, vs_lane *lane) {
     return status;
 }
 
-int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream) {
+static int run(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream, int is_from_python) {
     vs_program *program = plan->program;
     stream = stream ? stream : plan->stream;
     vs_lane lane = {.program = program, .queue = {stream == VS_DEFAULT_STREAM ? 0 : stream, 0}};
@@ -62,12 +62,18 @@ int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t wo
 
     lane.bases[VS_BASE_WORKSPACE] = (workspace + VS_WORKSPACE_ALIGNMENT - 1) & -(uintptr_t)VS_WORKSPACE_ALIGNMENT;
     lane.bases[VS_BASE_STREAM] = lane.queue.stream;
+    int64_t next_signal_check = 0;
+    if (is_from_python && !program->capturable) lane.next_signal_check = &next_signal_check;
     uintptr_t previous;
     status = vs_enter(program->pool, &previous);
     if (!status) status = run_with_frame(program, &lane);
     return vs_leave(program->pool, previous, status);
 }
 
+int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream) {
+    return run(plan, buffers, workspace, stream, 1);
+}
+
 int vs_run(const vs_plan *plan, void *const *buffers, void *workspace, void *stream) {
-    return vs_run_addresses(plan, (const uintptr_t *)buffers, (uintptr_t)workspace, (uintptr_t)stream);
+    return run(plan, (const uintptr_t *)buffers, (uintptr_t)workspace, (uintptr_t)stream, 0);
 }

@@ -9,7 +9,7 @@ enum {
     VS_MAX_WORDS = 64,     /* arguments of one step */
     VS_MAX_LANES = 32,
     VS_HANDLE_KINDS = 5,
-    VS_VARIABLES = 5,      /* the lane's number, then the index of each nested repeat */
+    VS_VARIABLES = 7,      /* the lane's number, then the index of each nested repeat */
     VS_WORKSPACE_ALIGNMENT = 256,
     VS_DEFAULT_STREAM = 1  /* the null stream's other name, for a plan that has a stream bound */
 };
@@ -30,8 +30,8 @@ enum {
 enum { VS_STEP_CALL, VS_STEP_REPEAT, VS_STEP_UNLESS_ZERO };
 enum { VS_FAILS_NEVER, VS_FAILS_NONZERO, VS_FAILS_NEGATIVE };
 
-/* What a run returns. include/vendorsolve.h publishes these. */
-enum { VS_OK, VS_BAD_BUFFER, VS_VENDOR_FAILED, VS_POOL_EXHAUSTED, VS_NO_HOST_MEMORY, VS_NOT_CAPTURABLE };
+/* What a run returns. include/vendorsolve.h publishes all but the last, which only a run from Python can meet. */
+enum { VS_OK, VS_BAD_BUFFER, VS_VENDOR_FAILED, VS_POOL_EXHAUSTED, VS_NO_HOST_MEMORY, VS_NOT_CAPTURABLE, VS_INTERRUPTED };
 
 typedef union {
     int64_t integer;
@@ -51,10 +51,10 @@ typedef struct {
     const vs_argument *arguments;
     int64_t argument_count;
     /* A call. The arguments from `pack_start` on are packed. With `stores_result`, the last
-     * argument is the host address of an int32 that takes the result. */
+     * argument is the host address of an int32 that takes the result. No two `exclusive` calls overlap. */
     int64_t thunk;
     uintptr_t function;
-    int64_t routine, fails, pack_start, stores_result;
+    int64_t routine, fails, pack_start, stores_result, exclusive;
     /* A group: the `length` steps that follow. */
     int64_t length, count, depth, lanes, threaded, handles;
 } vs_step;
@@ -66,6 +66,9 @@ typedef struct {
     const vs_step *pop_context;        /* where to put it, the one before it */
     const vs_step *is_capturing;       /* stream, where to put an int */
     const vs_step *get_capture_id;     /* stream, where to put an int, where to put the id */
+    const vs_step *get_capture_graph;  /* stream, where to put an int, where to put the graph */
+    const vs_step *create_token;       /* where to put it, an address, the function that gets that when the token dies */
+    const vs_step *give_token;         /* graph, token: it dies with the last copy of the graph */
     const vs_step *swap_capture_mode;  /* an int to exchange with this thread's mode */
     const vs_step *create_event;       /* where to put it */
     const vs_step *destroy_event;      /* event */
@@ -77,6 +80,7 @@ typedef struct {
     const vs_step *destroy_stream;     /* stream */
     const vs_step *allocate_pinned;    /* where to put it, bytes */
     const vs_step *free_pinned;        /* address */
+    const vs_step *count_threads;      /* where to put an int: the most host threads that a run may use now */
     const vs_step *begin_threads;      /* before lanes start on host threads */
     const vs_step *end_threads;
 } vs_hooks;
@@ -135,6 +139,10 @@ vs_word vs_call(int64_t thunk, uintptr_t function, const vs_word *words);
 int vs_run(const vs_plan *plan, void *const *buffers, void *workspace, void *stream);
 int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream);
 vs_failure vs_last_failure(void);
+
+/* A long run from Python's main thread calls this between repeats, and stops unless it returns 0. */
+typedef int vs_signal_check(void);
+void vs_set_signal_check(vs_signal_check *check);
 
 int vs_program_open(vs_program *program);
 int vs_program_is_captured(vs_program *program);

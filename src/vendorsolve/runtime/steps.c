@@ -28,7 +28,10 @@ static int call(vs_lane *lane, const vs_step *step) {
     lane->bases[VS_BASE_PACK_LIST] = (uintptr_t)&pack;
     for (int64_t i = 0; i < step->argument_count; i++) words[i] = evaluate(lane, step->arguments + i);
 
+    static pthread_mutex_t exclusion = PTHREAD_MUTEX_INITIALIZER;
+    if (step->exclusive) pthread_mutex_lock(&exclusion);
     int64_t result = vs_call(step->thunk, step->function, words).integer;
+    if (step->exclusive) pthread_mutex_unlock(&exclusion);
     if ((step->fails == VS_FAILS_NONZERO && result) || (step->fails == VS_FAILS_NEGATIVE && result < 0))
         return vs_fail(VS_VENDOR_FAILED, step->routine, result);
     if (step->stores_result) *(int32_t *)words[step->argument_count - 1].pointer = (int32_t)result;

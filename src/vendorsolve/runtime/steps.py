@@ -9,7 +9,7 @@ from .._ffi import lib
 from .routines import Family, Routine
 
 NO_STRIDES: tuple[int, ...] = (0,) * lib.VS_VARIABLES
-INDEX_NAMES = ("lane", "i", "j", "k", "l")
+INDEX_NAMES = ("lane", "i", "j", "k", "l", "p", "q")
 
 
 class LaneScratch:
@@ -95,6 +95,7 @@ class Call:
     arguments: Sequence[Argument]  # in the routine's order
     pack: Pack = field(default_factory=dict)
     result: Address | None = None  # the host int32 that takes what the routine returns; a status is then no error
+    is_exclusive: bool = False  # whether it must not overlap another such call, on any thread
 
 
 @dataclass(slots=True)

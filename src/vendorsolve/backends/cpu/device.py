@@ -11,7 +11,7 @@ from ..._ffi import ffi
 from ...raw import cblas, host
 from ...runtime.builder import make_call
 from ...runtime.dtypes import DType, real_of
-from ...runtime.pool import Pool
+from ...runtime.pool import FIRST, Pool
 from ..algorithm import Algorithm, require
 from ..composites import QR
 from ..device import Device
@@ -56,13 +56,14 @@ class CpuDevice(Device):
             "set_threads": make_call(self.library, cblas.set_num_threads, None, {"num_threads": 1}).function,
         }
         hooks = {
+            "count_threads": make_call(self.library, host.count_blas_threads, None, {**threads, "count": FIRST}),
             "begin_threads": make_call(self.library, host.begin_serial_blas, None, {**threads}),
             "end_threads": make_call(self.library, host.end_serial_blas, None, {**threads}),
         }
         # A handle here is only a permit to call OpenBLAS.
         self.pool = Pool(hooks, max_bytes=0, max_handles=MAX_CALLERS)
         self.memory = HostMemory()
-        # OpenBLAS's count heeds OMP_NUM_THREADS and the like, so lanes do too.
+        # OpenBLAS's count heeds OMP_NUM_THREADS and the like, so lanes do too. A run reads it again, for threadpoolctl.
         self.cores = min(cblas.get_num_threads(), len(os.sched_getaffinity(0)))
 
     def alignment(self, dtype: DType) -> int:

@@ -171,6 +171,12 @@ void vs_host_update(const vs_update *t) {
 static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
 static int serial_runs, usual_threads;
 
+void vs_host_count_blas_threads(int (*get_threads)(void), int *count) {
+    pthread_mutex_lock(&serial_lock);
+    *count = serial_runs ? usual_threads : get_threads();
+    pthread_mutex_unlock(&serial_lock);
+}
+
 void vs_host_begin_serial_blas(int (*get_threads)(void), void (*set_threads)(int)) {
     pthread_mutex_lock(&serial_lock);
     if (!serial_runs++) {

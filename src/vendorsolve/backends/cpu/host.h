@@ -39,5 +39,6 @@ void vs_host_unpack_pairs(const vs_unpack_pairs *task);
 void vs_host_update(const vs_update *task);
 
 /* OpenBLAS's thread count is process-wide. It is 1 while any run has lanes, and is then restored. */
+void vs_host_count_blas_threads(int (*get_threads)(void), int *count);  /* the user's setting, even meanwhile */
 void vs_host_begin_serial_blas(int (*get_threads)(void), void (*set_threads)(int));
 void vs_host_end_serial_blas(void (*set_threads)(int));

@@ -6,8 +6,9 @@ from typing import Any
 
 from ... import kernels
 from ...errors import LibraryNotFoundError, UnsupportedError, VendorError
-from ...runtime.libraries import CUDA_INSTALL, find_nvidia
+from ...runtime.libraries import CUDA_INSTALL, SWITCH_TO_CUDA_12, find_nvidia
 from ..gpu.results import checked_call
+from . import releases
 
 
 @cache
@@ -25,8 +26,12 @@ def call(routine: str, *arguments: Any) -> Any:
 
 
 @cache
+def release() -> releases.Version:
+    return tuple(call("nvrtcVersion"))
+
+
 def version() -> str:
-    return "{}.{}".format(*call("nvrtcVersion"))
+    return "{}.{}".format(*release())
 
 
 @cache
@@ -36,17 +41,18 @@ def _fingerprint() -> str:
 
 
 @cache
-def options(architecture: int) -> tuple[str, ...]:
-    """Machine code if NVRTC knows the GPU; else PTX, which the driver finishes."""
+def options(architecture: int, driver: releases.Version = ()) -> tuple[str, ...]:
+    """Machine code. Or PTX, which the driver finishes, if NVRTC does not know the GPU or has a fault that it has not."""
     older = [known for known in call("nvrtcGetSupportedArchs") if known <= architecture]
     if not older:
-        raise UnsupportedError(f"NVRTC {version()} no longer compiles for sm_{architecture}; use vendorsolve[cu12]")
-    target = f"sm_{architecture}" if architecture in older else f"compute_{max(older)}"
+        raise UnsupportedError(f"NVRTC {version()} no longer compiles for sm_{architecture}: {SWITCH_TO_CUDA_12}")
+    driver_is_safer = releases.is_faulty_compiler(release()) and driver >= releases.COMPILER_KEEPS_REGISTERS
+    target = f"sm_{architecture}" if architecture in older and not driver_is_safer else f"compute_{max(older)}"
     return f"--gpu-architecture={target}", "--std=c++17", "--device-as-default-execution-space"
 
 
-def compile_module(module: kernels.Module, architecture: int) -> bytes:
-    flags = [flag.encode() for flag in options(architecture)]
+def compile_module(module: kernels.Module, architecture: int, driver: releases.Version = ()) -> bytes:
+    flags = [flag.encode() for flag in options(architecture, driver)]
     program = call("nvrtcCreateProgram", *kernels.program(module))
 
     def output(kind: str) -> bytes:
@@ -63,6 +69,6 @@ def compile_module(module: kernels.Module, architecture: int) -> bytes:
         call("nvrtcDestroyProgram", program)
 
 
-def binary(module: kernels.Module, architecture: int) -> bytes:
-    identity = _fingerprint(), *options(architecture)
-    return kernels.cached(module, identity, lambda: compile_module(module, architecture))
+def binary(module: kernels.Module, architecture: int, driver: releases.Version = ()) -> bytes:
+    identity = _fingerprint(), *options(architecture, driver)
+    return kernels.cached(module, identity, lambda: compile_module(module, architecture, driver))

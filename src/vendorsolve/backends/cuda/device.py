@@ -15,13 +15,13 @@ from ..algorithm import Algorithm
 from ..composites import QR_FIRST
 from ..gpu import gtsv2
 from ..gpu.device import GpuDevice
-from ..gpu.driver import GpuDriver
 from ..gpu.small import with_small
 from ..gpu.timings import Timings
 from ..problems import Gesvd, Problem
 from ..recurrent import Footprint, Network, Rnn
 from ..sparse import Sparse
-from . import cholesky, compiler, cudnn_descriptors, eigen, lu, orthogonal, recurrent, sparse, svd, triangular
+from . import cholesky, compiler, cudnn_descriptors, eigen, lu, orthogonal, recurrent, releases, sparse, svd, triangular
+from .driver import CudaDriver
 from .handles import KINDS
 from .recorder import CudaRecorder
 
@@ -37,13 +37,14 @@ def timings() -> Timings:
 
 
 class CudaDevice(GpuDevice):
+    driver: CudaDriver
     kind = "cuda"
     kinds = KINDS
     runtime = cuda
     install = CUDA_INSTALL
     sparse_alignment = 16  # cuSPARSE 12 loads and stores those in vectors
 
-    def __init__(self, driver: GpuDriver) -> None:
+    def __init__(self, driver: CudaDriver) -> None:
         super().__init__(driver, cuda.CU_STREAM_CAPTURE_MODE_RELAXED)
 
     def hooks(self) -> dict[str, Call]:
@@ -58,16 +59,29 @@ class CudaDevice(GpuDevice):
         }
         with suppress(UnsupportedError):  # drivers before CUDA 12.3 lack it
             calls["get_capture_id"] = self.step(cuda.stream_get_capture_info, FIRST, SECOND, THIRD, *[None] * 4)
+            calls["get_capture_graph"] = self.step(
+                cuda.stream_get_capture_info, FIRST, SECOND, None, THIRD, *[None] * 3
+            )
+            unordered = cuda.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+            calls["create_token"] = self.step(cuda.user_object_create, FIRST, SECOND, THIRD, 1, unordered)
+            calls["give_token"] = self.step(
+                cuda.graph_retain_user_object, FIRST, SECOND, 1, cuda.CU_GRAPH_USER_OBJECT_MOVE
+            )
         return calls | self.common_hooks()
 
     def read_version(self, library: str) -> tuple[int, ...]:
         parts = {name: ctypes.c_int() for name in (cublas.MAJOR_VERSION, cublas.MINOR_VERSION, cublas.PATCH_LEVEL)}
         for name, part in parts.items():
             self.call(KINDS[library].routines.get_property, type=name, value=ctypes.byref(part))
-        return tuple(part.value for part in parts.values())
+        version = tuple(part.value for part in parts.values())
+        releases.require_usable(library, version, self.driver.release, self.driver.architecture)
+        return version
 
     def compiler_version(self) -> tuple[str, str]:
-        return "nvrtc", compiler.version()
+        is_exposed = (
+            releases.is_faulty_compiler(compiler.release()) and self.driver.release < releases.COMPILER_KEEPS_REGISTERS
+        )
+        return "nvrtc", compiler.version() + " (NVIDIA reports a rare miscompile, fixed in 13.2 Update 2)" * is_exposed
 
     def footprint(self, network: Network) -> Footprint:
         return cudnn_descriptors.footprint(self, network)

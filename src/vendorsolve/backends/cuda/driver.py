@@ -11,7 +11,7 @@ from ...runtime import libraries
 from ..gpu.driver import GpuDriver
 from ..gpu.recorder import Limits
 from ..gpu.results import checked_call
-from . import compiler
+from . import compiler, releases
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -52,6 +52,7 @@ class CudaDriver(GpuDriver):
         self.context = int(call("cuDevicePrimaryCtxRetain", self._device))
         self.total_bytes = int(call("cuDeviceTotalMem", self._device))
         self.architecture = 10 * self._ask("COMPUTE_CAPABILITY_MAJOR") + self._ask("COMPUTE_CAPABILITY_MINOR")
+        self.release = divmod(int(call("cuDriverGetVersion")) // 10, 100)  # the newest CUDA that it runs
         shared = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"))
 
@@ -61,7 +62,7 @@ class CudaDriver(GpuDriver):
 
     def describe(self) -> str:
         name = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode()
-        major, minor = divmod(call("cuDriverGetVersion") // 10, 100)
+        major, minor = self.release
         return f"{name}, sm_{self.architecture}, {self.total_bytes >> 20} MiB, driver for CUDA {major}.{minor}"
 
     @contextmanager
@@ -83,7 +84,8 @@ class CudaDriver(GpuDriver):
                 call("cuThreadExchangeStreamCaptureMode", usual)
 
     def compile(self, module: Module) -> bytes:
-        return compiler.binary(module, self.architecture)
+        releases.require_usable("nvrtc", compiler.release(), self.release, self.architecture)
+        return compiler.binary(module, self.architecture, self.release)
 
     def load(self, binary: bytes) -> Any:
         return call("cuModuleLoadData", binary)

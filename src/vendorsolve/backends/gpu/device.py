@@ -1,6 +1,7 @@
 """A GPU of any vendor as a device: its libraries, their handles, and the check of an address."""
 
 import ctypes
+import os
 import threading
 import weakref
 from abc import abstractmethod
@@ -9,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from ...errors import ArgumentError, Error, UnsupportedError, VendorError, refuse
+from ...errors import OUT_OF_MEMORY, USE_SPAWN, ArgumentError, Error, UnsupportedError, VendorError, refuse
 from ...runtime import pointers
 from ...runtime.builder import Builder, make_call
 from ...runtime.dtypes import DType
@@ -23,6 +24,7 @@ from .driver import GpuDriver
 MEMORY_SHARE = 0.025
 MAX_HANDLES = 1024
 MOST_ANSWERS = 4096
+NEARLY_FULL = 128 << 20  # free bytes; with fewer, a library may not get its handle or load its kernels
 
 T = TypeVar("T")
 Setting = tuple[Dispatcher, *tuple[Argument, ...]]  # a routine, and its arguments after the handle
@@ -62,6 +64,7 @@ class GpuDevice(Device):
         self._versions: dict[str, tuple[int, ...]] = {}
         self._answers: dict[Hashable, Any] = {}
         self._opening = threading.Lock()
+        self._process = os.getpid()
 
     @abstractmethod
     def hooks(self) -> dict[str, Call]:
@@ -142,8 +145,13 @@ class GpuDevice(Device):
 
     @contextmanager
     def borrow(self, library: str, stream: int | None) -> Iterator[int]:
-        self.version(library)
-        with self.driver.current(), self.pool.borrow(self.kinds[library].number, stream) as handle:
+        with ExitStack() as stack:
+            try:
+                self.version(library)
+                stack.enter_context(self.driver.current())
+                handle = stack.enter_context(self.pool.borrow(self.kinds[library].number, stream))
+            except VendorError as error:
+                raise self.explain(error) from None
             yield handle
 
     def _apply(self, handle: int, *settings: Setting | None) -> None:
@@ -172,18 +180,23 @@ class GpuDevice(Device):
         return resources
 
     def explain(self, error: Exception) -> Exception:
-        """A kernel's fault, in any library, stays with the context, so that even a harmless query then fails."""
+        """A library's status seldom names the cause: a fork, an earlier kernel's fault, or a full card."""
         if not isinstance(error, VendorError):
             return error
+        if os.getpid() != self._process:
+            return VendorError(error.routine, error.status, USE_SPAWN)
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
         try:
             with self.driver.current():
-                sizes = (ctypes.byref(ctypes.c_size_t()) for _ in range(2))
-                self._call_in_order(self.runtime.mem_get_info, *sizes)
-        except VendorError as lasting:
-            advice = "nothing more can run on it in this process"
-            return VendorError(
-                error.routine, error.status, f"{lasting.status} has killed the context of {self.name}; {advice}"
+                self._call_in_order(self.runtime.mem_get_info, ctypes.byref(free), ctypes.byref(total))
+        except VendorError as lasting:  # a fault stays with the context, so that even this query fails
+            cause = (
+                f"{lasting.status} has killed the context of {self.name}; nothing more can run on it in this process"
             )
+            return VendorError(error.routine, error.status, cause)
+        if free.value < NEARLY_FULL:
+            cause = f"{self.name} is {OUT_OF_MEMORY}, with {free.value >> 20} of {total.value >> 20} MiB free"
+            return VendorError(error.routine, error.status, cause)
         return error
 
     def wait(self, stream: int | None) -> bool:

@@ -43,8 +43,8 @@ class Questions:
             question |= {name: self._object(value) for name, value in question.items() if type(value) is Settings}
             device.call(query, dtype, **question)
         except VendorError as error:
-            if error.status.endswith(("INVALID_VALUE", "NOT_SUPPORTED")):
+            if error.status.endswith(("INVALID_VALUE", "NOT_SUPPORTED", "ARCH_MISMATCH")):
                 raise UnsupportedError(
-                    f"{symbol} refuses these types or sizes; it takes about {INT_MAX} elements"
+                    f"{symbol} refuses these types or sizes on this GPU; it takes about {INT_MAX} elements"
                 ) from error
             raise
