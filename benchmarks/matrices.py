@@ -1,4 +1,4 @@
-"""LAPACK's families of test matrices, and each operation's inputs from them."""
+"""Families of test matrices, and each operation's inputs from them."""
 
 import numpy as np
 import scipy.linalg
@@ -9,8 +9,8 @@ NEED_FULL_RANK = ("getrs", "potrf", "potrs", "trsm", "gtsv")
 LONGEST_TRIDIAGONAL = 75
 
 
-def families(dtype, m, n, kind, seed=0):
-    """By name, in double precision. `kind` is "general", "hermitian" or "definite"."""
+def lapacks_families(dtype, m, n, kind, seed=0):
+    """Those of LAPACK's own tests."""
     limits, k = np.finfo(dtype), min(m, n)
     eps, ramp = float(limits.eps) / 2, np.linspace(0, 1, k)
     sampler = Sampler(np.promote_types(dtype, float), 1, seed)
@@ -38,6 +38,62 @@ def families(dtype, m, n, kind, seed=0):
         "near underflow": conditioned(2) * small,
         "near overflow": conditioned(2) / small,
     }
+
+
+def structured_families(dtype, m, n, kind, seed=0):
+    """Matrices whose rounding errors repeat or underflow. Random spectra hide the faults that these bring out."""
+    limits, side = np.finfo(dtype), max(m, n)
+    sampler, index = Sampler(np.promote_types(dtype, float), 1, seed), np.arange(side)
+    eps, tiny, ramp = float(limits.eps), float(limits.smallest_normal), np.linspace(0, 1, side)
+    identity, ones, blocks = np.eye(side), np.ones((side, side)), 3 * index // side
+    noise = sampler.normal(side, side)[0] if kind == "general" else sampler.hermitian(side)[0]
+    factor = sampler.normal(side, 5)[0] * 1e-8 ** ramp[:, None]
+    grades = (tiny**0.37) ** ramp  # in single precision, from 1 to 1e-14
+    glue = np.diag(np.where(index[1:] % 21, 1, eps**0.5), 1)
+    shuffle, shift = identity[np.random.default_rng(seed).permutation(side)], np.roll(identity, 1, 0)
+
+    def graded(a):
+        return grades[:, None] * a * grades
+
+    if kind == "definite":
+        dominant = noise / (3 * side) + identity
+        families = {
+            "constant": ones + identity,
+            "block-constant": 1.0 * (blocks[:, None] == blocks) + identity,
+            "graded downward": graded(dominant),
+            "graded upward": graded(dominant)[::-1, ::-1],
+        }
+    else:
+        families = {
+            "constant": ones,
+            "block-constant": 1.0 + blocks[:, None] + blocks,
+            "constant diagonal blocks": 1.0 * (blocks[:, None] == blocks),
+            "low rank with scaled rows": factor @ adjoint(factor),
+            "graded downward": graded(noise),
+            "graded upward": graded(noise)[::-1, ::-1],
+            "glued": np.diag(np.abs(index % 21 - 10)) + glue + glue.T,
+            "reversal": identity[::-1],
+            "cyclic shift": shift if kind == "general" else shift + shift.T,
+            "permutation": shuffle if kind == "general" else shuffle + shuffle.T,
+        }
+    if kind == "general":
+        extremes = (tiny**0.79) ** (2 * ramp - 1)  # in single precision, from 1e30 to 1e-30
+        families |= {
+            "imaginary constant": ones * (1j if np.iscomplexobj(noise) else -0.1),
+            "repeated columns": noise[:, index % 3],
+            "a zero column": noise * (index != min(m, n) // 2),
+            "extreme columns": noise * extremes,
+        }
+    families |= {
+        "nearly the identity": identity + tiny**0.5 * noise,
+        "the identity and subnormals": identity + tiny / 64 * noise,
+    }
+    return {name: a[:m, :n] for name, a in families.items()}
+
+
+def families(dtype, m, n, kind, seed=0):
+    """By name, in double precision. `kind` is "general", "hermitian" or "definite"."""
+    return lapacks_families(dtype, m, n, kind, seed) | structured_families(dtype, m, n, kind, seed)
 
 
 def inputs_of(operation, dtype, sizes):

@@ -1,6 +1,6 @@
 """Algorithms that are made of other operations, and so serve every backend."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..runtime.dtypes import is_complex
@@ -9,7 +9,7 @@ from .problems import Geqrf, Gesvd, Orgqr, Ormqr, Qr
 from .recorder import Recorder
 from .screening import screened_gesvd
 from .views import triangle
-from .wrappers import R, chunked
+from .wrappers import chunked
 
 TALL = 2  # rows to a column, from which a matrix is worth a QR factorisation before its SVD
 UPPER = triangle(lower=False)
@@ -33,12 +33,12 @@ def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
     require(m >= TALL * n, f"it needs one side at least {TALL} times the other")
     with screened_gesvd(p, steps) as p:
         tau, r = steps.matrices(p.dtype, p.batch, n), steps.matrices(p.dtype, p.batch, n, n)
-        steps.solve(Geqrf(a=p.a, source=p.a, tau=tau, is_normalised=True))
+        steps.solve(Geqrf(a=p.a, source=p.a, tau=tau))
         steps.extract(r, p.a, UPPER)
         with steps.writing_if_wanted(p.u) as u:
             if u:
                 steps.fill(u, 1)
-            steps.solve(p.but(a=r, source=r, u=u and u.block(n, n), is_normalised=True))
+            steps.solve(p.but(a=r, source=r, u=u and u.block(n, n)))
             if u:
                 steps.solve(Ormqr(a=p.a, tau=tau, c=u, source=u, left=True, trans="N"))
 
@@ -52,11 +52,6 @@ def staged_ormqr(p: Ormqr, steps: Recorder) -> Iterator[Ormqr]:
         steps.copy(c, p.source, conjugate=plain_transpose)
         yield p.but(c=c, source=c, trans=trans)
         steps.copy(c, c, conjugate=plain_transpose)
-
-
-def as_tall(record: Callable[[Gesvd, R], None]) -> Callable[[Gesvd, R], None]:
-    """Solve a wide matrix as its transpose."""
-    return lambda p, steps: record(p.as_tall(), steps)
 
 
 QR = (Algorithm("householder", chunked(householder_qr, most=1 << 40)),)

@@ -24,7 +24,6 @@ class Problem:
     operation: ClassVar[str]
     a: View
     source: View
-    is_normalised = False  # whether `a` is already a finite, scaled and packed copy, which needs no guard
 
     def __init_subclass__(cls) -> None:
         cls.operation = cls.__name__.replace("Dense", "_dense").lower()
@@ -81,6 +80,11 @@ class Iterative(Problem):
     tol: float | None
     max_sweeps: int | None
     info: View
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the caller limits the iteration, and so is to be told if that left it unconverged."""
+        return (self.tol, self.max_sweeps) != (None, None)
 
 
 class Getrf(Problem):
@@ -147,6 +151,17 @@ class Syrk(Problem):
     @property
     def order(self) -> float:
         return cbrt(self.c.rows**2 * self.k)
+
+
+class Gemm(Problem):
+    """c = alpha a b + beta source. A transposed factor is a transposed view."""
+
+    b: View
+    c: View
+    alpha: Scalar
+    beta: Scalar
+    conjugate_a = False
+    conjugate_b = False
 
 
 class Geqrf(Problem):

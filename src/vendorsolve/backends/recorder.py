@@ -18,6 +18,8 @@ from .views import ALL, NO_VIEW, Band, View
 Field: TypeAlias = Argument | list[Argument]
 Layout: TypeAlias = Callable[[View], bool]
 
+NO_CEILING = 1 << 20  # above any exponent, so that nothing is scaled down
+
 
 def sized(view: View | None) -> list[Argument]:
     """A view's words, and then its rows and columns."""
@@ -32,9 +34,9 @@ def packed(view: View) -> bool:
     return view.is_packed
 
 
-def scaling_window(dtype: DType) -> int:
-    """A matrix whose largest entry is within 2**±window is left unscaled: even fourth powers are safe there."""
-    return 10 if real_of(dtype).itemsize == 4 else 100
+def usual_ceiling(dtype: DType) -> int:
+    """A matrix is scaled down only until its peak is near 2**ceiling. kernels/scalar.cuh says why."""
+    return 39 if real_of(dtype).itemsize == 4 else 458
 
 
 def own_kernels_wanted() -> bool | None:
@@ -57,7 +59,7 @@ class Recorder(Builder, ABC):
 
     def candidates(self, problem: Problem) -> list[Algorithm]:
         ranked = list(self.device.algorithms(problem))
-        if isinstance(problem, Iterative) and (problem.tol, problem.max_sweeps) != (None, None):
+        if isinstance(problem, Iterative) and problem.is_bounded:
             ranked.sort(key=lambda algorithm: not algorithm.is_jacobi)
         if not self._chooses_own_kernels:
             ranked.sort(key=lambda algorithm: algorithm.is_own_kernel)
@@ -185,15 +187,15 @@ class Recorder(Builder, ABC):
     def prepare_peaks(self, peaks: View) -> None:
         """Whatever `measure` needs of its output beforehand."""
 
-    def normalise(self, to: View, source: View, peaks: View, band: Band = ALL) -> None:
-        """Copy, scaled by a power of two that brings the peak near 1, and with a triangle mirrored.
+    def normalise(self, to: View, source: View, peaks: View, band: Band = ALL, ceiling: int = 0) -> None:
+        """Copy, with a triangle mirrored, and scaled by a power of two that brings the peak between 1 and the ceiling.
 
         A matrix that is zero or not finite becomes the identity, which no solver stumbles on.
         """
         views: dict[str, Field] = {"to": to.words, "source": source.words, "peaks": peaks.words}
-        self.helper("normalise", to, band, **views, window=scaling_window(to.dtype), hermitian=band != ALL)
+        self.helper("normalise", to, band, **views, ceiling=ceiling or usual_ceiling(to.dtype), hermitian=band != ALL)
 
-    def restore(self, peaks: View, info: View, values: View, *vectors: View | None) -> None:
+    def restore(self, peaks: View, info: View, values: View, *vectors: View | None, ceiling: int = 0) -> None:
         """Turn the results for normalised matrices into those for the caller's, with up to two sets of vectors.
 
         The values get their scale back. Where the input was not finite, all become NaN and `info` says so.
@@ -206,13 +208,21 @@ class Recorder(Builder, ABC):
         parts = values.real_parts(real_of(values.dtype))._replace(cols=2) if is_complex(values.dtype) else values
         self.helper(
             "restore", cover, values=sized(parts._replace(col_step=1)), first=first, second=second, peaks=peaks.words,
-            info=info.words, window=scaling_window(values.dtype), code=NOT_FINITE,
+            info=info.words, ceiling=ceiling or usual_ceiling(values.dtype), code=NOT_FINITE,
         )  # fmt: skip
 
     def flag_nan_pivots(self, a: View, info: View) -> None:
         """Report a NaN on a Cholesky factor's diagonal, as LAPACK does and OpenBLAS does not."""
         self.helper("flag_nan_pivots", a.block(1, a.cols), a=a.words, info=info.words)
 
-    def unpack_pairs(self, to: View, source: View, w: View) -> None:
-        """Complex eigenvectors from LAPACK's real ones, which hold a conjugate pair in two columns."""
-        self.helper("unpack_pairs", to, to=to.words, source=source.words, w=w.words)
+    def normalise_columns(self, vectors: View) -> None:
+        """Give each eigenvector norm 1, and make its largest element real."""
+        self.helper("normalise_columns", vectors, vectors=vectors.words)
+
+    def as_complex_vectors(self, to: View, source: View, w: View) -> None:
+        """Normalised eigenvectors from LAPACK's, which for a real matrix hold a conjugate pair in two columns."""
+        if is_complex(source.dtype):
+            self.copy(to, source)
+        else:
+            self.helper("unpack_pairs", to, to=to.words, source=source.words, w=w.words)
+        self.normalise_columns(to)

@@ -3,11 +3,11 @@
 Each context yields the problem with `a` a normalised, packed copy, and afterwards makes the caller's results.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from .problems import Geev, Gesvd, Syevd
-from .recorder import Recorder, packed
+from .recorder import NO_CEILING, Recorder
 from .views import ALL, Band, View, triangle
 
 
@@ -28,28 +28,19 @@ def screened_syevd(p: Syevd, steps: Recorder) -> Iterator[Syevd]:
 
 
 @contextmanager
-def screened_and_packed(p: Syevd, steps: Recorder) -> Iterator[Syevd]:
-    """For batched routines, which take no stride for some of their results."""
-    with (
-        screened_syevd(p, steps) as p,
-        steps.writing(p.w, layout=packed) as w,
-        steps.writing(p.info, layout=packed) as info,
-    ):
-        yield p.but(w=w, info=info)
-
-
-@contextmanager
 def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[Gesvd]:
-    if p.is_normalised:
-        yield p
-        return
     a, peaks = normalised_copy(steps, p.source)
     yield p.but(a=a)
     steps.restore(peaks, p.info, p.s, p.u, p.vh)
 
 
 @contextmanager
-def screened_geev(p: Geev, steps: Recorder) -> Iterator[Geev]:
-    a, peaks = normalised_copy(steps, p.source)
+def screened_geev(p: Geev, steps: Recorder, balance: Callable[[View], None]) -> Iterator[Geev]:
+    """Balancing comes before any scaling down, which could flush an entry that balancing would have made large."""
+    peaks = steps.measure(p.source)
+    steps.normalise(a := steps.like(p.source), p.source, peaks, ceiling=NO_CEILING)
+    balance(a)
+    steps.normalise(a, a, balanced_peaks := steps.measure(a))
     yield p.but(a=a)
-    steps.restore(peaks, p.info, p.w, p.vl, p.vr)
+    steps.restore(balanced_peaks, p.info, p.w)
+    steps.restore(peaks, p.info, p.w, p.vl, p.vr, ceiling=NO_CEILING)

@@ -45,19 +45,20 @@ KERNEL(geev) {
     shared.h.fetch(share, task.source);
     await_tiles();
     if (!share.has(team())) return;
-    const Bits peak = normalise(h, N, N, &shared.peaks(0));
-    even_out(h, N, isolate(h, N, &shared.origins(0)), &shared.scales(0));
+    // Scaling down waits until after the balancing, which may make a small entry large.
+    const Bits peak = normalise(h, N, N, &shared.peaks(0), EXPONENT_BIAS);
+    even_out(h, N, isolate(h, N, &shared.origins(0), reinterpret_cast<int *>(&shared.peaks(0))), &shared.scales(0));
     const Bits balanced_peak = normalise(h, N, N, &shared.peaks(0));
 
     to_hessenberg(h, N, &shared.tau(0), &shared.v(0));
     if (VECTORS) form_product(z, N, N, 1, N, h, &shared.tau(0), &shared.v(0));
     EACH_OWN(i, 2, N) UNROLL_BY(1) for (int j = 0; j < i - 1; j++) h(i, j) = 0;
     team_sync();
-    const int unconverged = iterate(h, z, &shared.w(0));
+    const int unconverged = iterate(h, z, &shared.w(0), from_bits(balanced_peak) * scale_into_range(balanced_peak).down);
 
     const bool is_finite = peak < INFINITE_BITS;
     const R factor = is_finite ? 1 : not_a_number();
-    EACH_OWN(i, 0, N) task.w(matrix, i) = shared.w(i) * (factor * Scale(balanced_peak).up) * Scale(peak).up;
+    EACH_OWN(i, 0, N) task.w(matrix, i) = shared.w(i) * (factor * scale_into_range(balanced_peak).up) * scale_into_range(peak, EXPONENT_BIAS).up;
     if (VECTORS) UNROLL_BY(1) for (int are_left = 0; are_left < 2; are_left++)
         if (const View<Complex> to = are_left ? task.vl : task.vr; to.data) write_vectors(shared, to, matrix, are_left, factor);
     share.report(task.info, is_finite ? unconverged : int(task.not_finite));

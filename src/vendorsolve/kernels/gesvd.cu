@@ -83,7 +83,7 @@ KERNEL(gesvd) {
         form_product(a, M, U_COLS, 0, N, a, &shared.tau_left(0), v);
     }
 
-    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * Scale(peak).down : 1 / SMALLEST_NORMAL);
+    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
         unsigned has_zero = 0;
         EACH_LANE(i, progress.low, progress.high + 1) has_zero |= fabs(d[i]) <= progress.negligible();
@@ -98,7 +98,7 @@ KERNEL(gesvd) {
     }
 
     sort_indices(&shared.order(0), N, [&](int j) { return -fabs(d[j]); });
-    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? fabs(d[shared.order(j)]) * Scale(peak).up : not_a_number();
+    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? fabs(d[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
     shared.values.flush(share, task.s);

@@ -5,10 +5,22 @@
 //
 // One lane alone eliminates with partial pivoting, as LAPACK does. Several first eliminate the unknowns inside their
 // own rows, and then those between them (see separators.cuh). In that order pivoting does not bound the growth of
-// elements, so they use rotations.
+// elements, so they use rotations. Those are not indifferent to the scale of the columns, as pivoting is, so their
+// solution is judged by its residual. A system that fails is solved again by one lane.
 #include "separators.cuh"
 
-struct Task { i64 systems, m, nrhs, lanes, length; View<T> dl, d, du, b, source; Level level; };
+struct Systems { i64 count, m, nrhs; View<T> dl, d, du, b, source; };
+
+// The largest elements of |b - A x| and of |A| |x|, and whether any row's sum is not zero.
+struct Verdict {
+    Bits residual, size, has_sum;
+
+    static constexpr R TOLERANCE = 256 * EPSILON;  // rotations on evenly scaled columns leave a tenth of it
+    INLINE bool is_sound() const { return has_sum && size < INFINITE_BITS && from_bits(residual) <= TOLERANCE * from_bits(size); }
+};
+
+// `verdicts` is for systems longer than a block, and starts at zero.
+struct Task { Systems systems; i64 lanes, length; Level level; Verdict *verdicts; };
 
 // A row as given, and once eliminated: its unknown is RHS less multiples of the next two and of the lane's first pair.
 enum { BELOW, DIAGONAL, ABOVE, RHS, FIRST, SLOTS };
@@ -17,9 +29,12 @@ typedef T Row[SLOTS];
 
 extern __shared__ __align__(16) char shared_memory[];
 
-INLINE void solve_alone(Row *rows, int m) {
+// A matrix whose rows all sum to zero, as with Neumann conditions, is singular, though rounding may hide its zero pivot.
+INLINE void solve_alone(Row *rows, i64 m) {
+    bool has_sum = !is_zero(rows[0][ABOVE] + rows[0][DIAGONAL]);
     T held[4] = {rows[0][DIAGONAL], rows[0][ABOVE], T(0), rows[0][RHS]};
-    UNROLL_BY(2) for (int i = 0; i + 1 < m; i++) {
+    UNROLL_BY(2) for (i64 i = 0; i + 1 < m; i++) {
+        has_sum |= !is_zero(rows[i + 1][BELOW] + rows[i + 1][ABOVE] + rows[i + 1][DIAGONAL]);
         const bool swaps = magnitude(rows[i + 1][BELOW]) > magnitude(held[0]);
         T pivot[4], other[4];
         UNROLL for (int j = 0; j < 4; j++) {
@@ -32,8 +47,8 @@ INLINE void solve_alone(Row *rows, int m) {
             held[j == RHS ? j : j - 1] = plus_product(other[j], -other[0], pivot[j]);
         }
     }
-    T x = rows[m - 1][RHS] = divide_by(held[0])(held[RHS]), after = 0;
-    UNROLL_BY(4) for (int i = m - 2; i >= 0; i--) {
+    T x = rows[m - 1][RHS] = divide_by(has_sum ? held[0] : T(0))(held[RHS]), after = 0;
+    UNROLL_BY(4) for (i64 i = m - 2; i >= 0; i--) {
         const T solved = plus_product(plus_product(rows[i][RHS], -rows[i][AFTER_NEXT], after), -rows[i][NEXT], x);
         after = x;
         rows[i][RHS] = x = solved;
@@ -77,31 +92,65 @@ INLINE void substitute_inside(Row *rows, int length, Pair left, Pair right) {
     }
 }
 
+// One matrix, and one of its right-hand sides. The diagonals are vectors, so their step is 1.
+struct System {
+    const Systems &all;
+    i64 matrix, column;
+
+    INLINE System(const Systems &all, i64 number) : all(all), matrix(all.nrhs == 1 ? number : number / all.nrhs), column(number - matrix * all.nrhs) {}
+    INLINE T &solution(i64 i) const { return all.b(matrix, i, column); }
+
+    INLINE Given operator[](i64 i) const {
+        return {i ? (&all.dl(matrix))[i] : T(0), (&all.d(matrix))[i], i + 1 < all.m ? (&all.du(matrix))[i] : T(0), all.source(matrix, i, column)};
+    }
+
+    // Into shared memory. The row is there after await_copies().
+    INLINE void fetch(Row &row, i64 i) const {
+        if (i) copy_async(row[BELOW], (&all.dl(matrix))[i]);
+        else row[BELOW] = 0;
+        if (i + 1 < all.m) copy_async(row[ABOVE], (&all.du(matrix))[i]);
+        else row[ABOVE] = 0;
+        copy_async(row[DIAGONAL], (&all.d(matrix))[i]), copy_async(row[RHS], all.source(matrix, i, column));
+    }
+};
+
+// Judges rows 0 <= i < count of a part of a system that starts in row `top`. x(i) is its solution, and from -1 to count.
+template <class X> INLINE Verdict judge(System system, i64 top, int count, X x) {
+    Verdict v = {};
+    UNROLL_BY(4) for (int i = threadIdx.x; i < count; i += WAVE) {
+        const Given row = system[top + i];
+        const T left = row.below * x(i - 1), middle = row.diagonal * x(i), right = row.above * x(i + 1);
+        v.residual = larger(v.residual, peak_bits(row.rhs - left - middle - right));
+        v.size = larger(v.size, peak_bits(magnitude(left) + magnitude(middle) + magnitude(right)));
+        v.has_sum |= !is_zero(row.below + row.above + row.diagonal);
+    }
+    return {lanes_max<WAVE>(v.residual), lanes_max<WAVE>(v.size), wave_ballot(v.has_sum) != 0};
+}
+
+INLINE void add_verdict(Verdict &total, Verdict part) {
+    if (threadIdx.x) return;
+    if (part.residual > total.residual) atomicMax(&total.residual, part.residual);
+    if (part.size > total.size) atomicMax(&total.size, part.size);
+    if (part.has_sum > total.has_sum) atomicMax(&total.has_sum, part.has_sum);
+}
+
 extern "C" __global__ void __launch_bounds__(WAVE) vs_gtsv(const Task t) {
     const int lanes = t.lanes, length = t.length, padded = lanes * length, per_block = WAVE / lanes;
     const unsigned segments = t.level.groups;
     const i64 first = i64(blockIdx.x / segments) * per_block, top = i64(blockIdx.x % segments) * padded;
-    const int count = smaller<i64>(per_block, t.systems - first), m = smaller<i64>(padded, t.m - top);
-    const int first_below = top == 0, end_above = m - (top + m == t.m);
+    const int count = smaller<i64>(per_block, t.systems.count - first), m = smaller<i64>(padded, t.systems.m - top);
     Row *const rows = reinterpret_cast<Row *>(shared_memory);
     // Short systems go side by side in the wavefront.
     const int along = smaller(m, WAVE), abreast = WAVE / along;
     auto each_row = [&](auto visit) {
         if (threadIdx.x / along >= abreast) return;
-        for (int system = threadIdx.x / along; system < count; system += abreast) {
-            const i64 b = t.nrhs == 1 ? first + system : (first + system) / t.nrhs, column = first + system - b * t.nrhs;
-            UNROLL_BY(4) for (int i = threadIdx.x % along; i < m; i += WAVE) visit(rows[system * padded + i], b, i, column);
+        for (int number = threadIdx.x / along; number < count; number += abreast) {
+            const System system(t.systems, first + number);
+            UNROLL_BY(4) for (int i = threadIdx.x % along; i < m; i += WAVE) visit(rows[number * padded + i], system, top + i);
         }
     };
 
-    // The diagonals are vectors, so their step is 1.
-    each_row([&](Row &row, i64 b, int i, i64 column) {
-        if (i >= first_below) copy_async(row[BELOW], (&t.dl(b))[top + i]);
-        else row[BELOW] = 0;
-        if (i < end_above) copy_async(row[ABOVE], (&t.du(b))[top + i]);
-        else row[ABOVE] = 0;
-        copy_async(row[DIAGONAL], (&t.d(b))[top + i]), copy_async(row[RHS], t.source(b, top + i, column));
-    });
+    each_row([](Row &row, System system, i64 i) { system.fetch(row, i); });
     // Rows of the identity fill the lanes up.
     Row *const own = rows + threadIdx.x * length;
     const int real_rows = threadIdx.x / lanes < count ? m - threadIdx.x % lanes * length : 0;
@@ -116,9 +165,54 @@ extern "C" __global__ void __launch_bounds__(WAVE) vs_gtsv(const Task t) {
         eliminate_inside(own, length, e);
         if (!find_ends(e, lanes, t.level, left, right)) return;
         substitute_inside(own, length, left, right);
+        const T before = top ? shuffle(left.first, 0, WAVE) : T(0), after = top + m < t.systems.m ? shuffle(right.second, WAVE - 1, WAVE) : T(0);
+        wave_sync();
+        UNROLL_BY(1) for (int number = 0; number < count; number++) {
+            const System system(t.systems, first + number);
+            Row *const solved = rows + number * padded;
+            const Verdict verdict = judge(system, top, m, [&](int i) { return i < 0 ? before : i < m ? solved[i][RHS] : after; });
+            if (t.verdicts) add_verdict(t.verdicts[first], verdict);
+            else if (!verdict.is_sound()) {
+                wave_sync();
+                for (int i = threadIdx.x; i < m; i += WAVE) system.fetch(solved[i], i);
+                await_copies();
+                wave_sync();
+                if (threadIdx.x == 0) solve_alone(solved, m);
+            }
+        }
     }
     wave_sync();
-    each_row([&](Row &row, i64 b, int i, i64 column) { t.b(b, top + i, column) = row[RHS]; });
+    each_row([](Row &row, System system, i64 i) { system.solution(i) = row[RHS]; });
+}
+
+// Judges a vendor's solution. A block has `length` rows of one system.
+struct Judging { Systems systems; i64 length, segments; Verdict *verdicts; };
+
+extern "C" __global__ void __launch_bounds__(WAVE) vs_judge(const Judging t) {
+    const i64 number = blockIdx.x / t.segments, top = blockIdx.x % t.segments * t.length, m = t.systems.m;
+    const System system(t.systems, number);
+    auto x = [&](int i) { return top + i >= 0 && top + i < m ? system.solution(top + i) : T(0); };
+    add_verdict(t.verdicts[number], judge(system, top, smaller(t.length, m - top), x));
+}
+
+// Solves the systems again whose verdicts are bad. Blocks stride over them, each with room for one in `rows`.
+struct Rescue { Systems systems; const Verdict *verdicts; Row *rows; };
+
+extern "C" __global__ void __launch_bounds__(WAVE) vs_rescue(const Rescue t) {
+    const i64 m = t.systems.m;
+    Row *const rows = t.rows + blockIdx.x * m;
+    for (i64 number = blockIdx.x; number < t.systems.count; number += gridDim.x) {
+        if (t.verdicts[number].is_sound()) continue;
+        const System system(t.systems, number);
+        UNROLL_BY(4) for (i64 i = threadIdx.x; i < m; i += WAVE) {
+            const Given given = system[i];
+            rows[i][BELOW] = given.below, rows[i][DIAGONAL] = given.diagonal, rows[i][ABOVE] = given.above, rows[i][RHS] = given.rhs;
+        }
+        __syncthreads();
+        if (threadIdx.x == 0) solve_alone(rows, m);
+        __syncthreads();
+        UNROLL_BY(4) for (i64 i = threadIdx.x; i < m; i += WAVE) system.solution(i) = rows[i][RHS];
+    }
 }
 
 // A higher level: a lane has one of the `runs` groups of the level below, and finds its ends.

@@ -56,11 +56,6 @@ template <class E, class Value> INLINE void assign(const Region &r, const View<E
 
 INLINE bool is_finite(R peak) { return bits_of(peak) < INFINITE_BITS; }
 
-INLINE int exponent_of(R peak, int window) {
-    int exponent = peak > 0 && is_finite(peak) ? ilogb(peak) : 0;
-    return exponent > window || exponent < -window ? exponent : 0;
-}
-
 #define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(THREADS) vs_##name(const Task t)
 
 struct Copy { Region region; View<T> to, from; i64 conjugated; };
@@ -116,36 +111,46 @@ HELPER(measure, Measure) {
     });
 }
 
-struct Normalise { Region region; View<T> to, from; View<R> peaks; i64 window, hermitian; };
+struct Normalise { Region region; View<T> to, from; View<R> peaks; i64 ceiling, hermitian; };
 HELPER(normalise, Normalise) {
     auto load = [&](i64 b, i64 i, i64 j) { return t.from(b, i, j); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, T x) {
         R peak = t.peaks(b);
-        x = peak > 0 && is_finite(peak) ? shifted(x, -exponent_of(peak, t.window)) : T(i == j);
+        x = peak > 0 && is_finite(peak) ? shifted(x, -excess_exponent(peak, t.ceiling)) : T(i == j);
         if (t.hermitian && i == j) x = real_part(x);
         if (t.hermitian && i != j) t.to(b, j, i) = conjugate(x);
         t.to(b, i, j) = x;
     });
 }
 
-struct Rescale { Region region; View<T> a; View<R> peaks; i64 window, power; };
+struct Rescale { Region region; View<T> a; View<R> peaks; i64 ceiling, power; };
 HELPER(rescale, Rescale) {
     auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
-        if (int exponent = t.power * exponent_of(peak, t.window)) t.a(b, i, j) = shifted(t.a(b, i, j), exponent);
+        if (int exponent = t.power * excess_exponent(peak, t.ceiling)) t.a(b, i, j) = shifted(t.a(b, i, j), exponent);
+    });
+}
+
+// Moves the elements off the diagonal by an ulp or two, and by `least`. Zeros stay unless `moves_zeros`.
+struct Dither { Region region; View<T> to, from; double least; i64 moves_zeros, hermitian; };
+HELPER(dither, Dither) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) {
+        const T x = t.from(b, i, j);
+        const R by = t.hermitian && i < j ? noise(j, i) : noise(i, j);
+        return i == j || (is_zero(x) && !t.moves_zeros) ? x : x + T(by * (4 * EPSILON * from_bits(peak_bits(x)) + R(t.least)));
     });
 }
 
 // A value's real and imaginary parts are the columns of `values`.
 template <class E> struct Result { View<E> at; i64 rows, cols; };
-struct Restore { Region region; Result<R> values; Result<T> vectors[2]; View<R> peaks; View<int> info; i64 window, code; };
+struct Restore { Region region; Result<R> values; Result<T> vectors[2]; View<R> peaks; View<int> info; i64 ceiling, code; };
 HELPER(restore, Restore) {
     auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
         if (j == 0 && i < t.values.rows)
             for (int part = 0; part < t.values.cols; part++) {
                 R &value = t.values.at(b, i, part);
-                value = !is_finite(peak) ? not_a_number() : peak == 0 ? R(0) : scalbn(value, exponent_of(peak, t.window));
+                value = !is_finite(peak) ? not_a_number() : peak == 0 ? R(0) : scalbn(value, excess_exponent(peak, t.ceiling));
             }
         if (is_finite(peak)) return;
         UNROLL for (const Result<T> &vectors : t.vectors)

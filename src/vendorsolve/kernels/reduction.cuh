@@ -79,8 +79,8 @@ template <class Square> INLINE void mirror(Square a, int n, bool from_lower) {
     team_sync();
 }
 
-// Scales a matrix so that its peak is near 1, and returns the peak's bits. One that is not finite becomes zero.
-template <class Any> INLINE Bits normalise(Any a, int rows, int cols, R *row_peaks) {
+// Applies scale_into_range to a matrix, and returns its peak's bits from before. One that is not finite becomes zero.
+template <class Any> INLINE Bits normalise(Any a, int rows, int cols, R *row_peaks, int ceiling = CEILING) {
     EACH_OWN(i, 0, rows) {
         Bits peak = 0;
         UNROLL_BY(AHEAD) for (int j = 0; j < cols; j++) peak = larger(peak, peak_bits(a(i, j)));
@@ -90,7 +90,7 @@ template <class Any> INLINE Bits normalise(Any a, int rows, int cols, R *row_pea
     Bits peak = 0;
     EACH_LANE(i, 0, rows) peak = larger(peak, bits_of(row_peaks[i]));
     peak = lanes_max<LANES>(peak);
-    const R factor = Scale(peak).down;
+    const R factor = scale_into_range(peak, ceiling).down;
     EACH_OWN(i, 0, rows) update(a.row(i), 0, cols, [&](T x, int) { return peak < INFINITE_BITS ? x * factor : T(0); });
     team_sync();
     return peak;

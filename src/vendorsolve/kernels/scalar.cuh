@@ -83,6 +83,29 @@ struct Scale {
     }
 };
 
+// A matrix is scaled down only until its peak is near 2^CEILING, as in LAPACK: further would flush its small entries,
+// and squares are still safe there. backends/recorder.py has the same number.
+constexpr int CEILING = REAL_BYTES == 4 ? 39 : 458;
+
+// The scale that brings a peak into the range from 1 to 2^ceiling.
+INLINE Scale scale_into_range(Bits peak, int ceiling = CEILING) {
+    constexpr Bits ONE = Bits(EXPONENT_BIAS) << FRACTION_BITS;
+    return Scale(peak < ONE ? peak : larger(peak - (Bits(ceiling) << FRACTION_BITS), ONE));
+}
+
+// The exponent of that scale; 0 for a peak that is zero or not finite.
+INLINE int excess_exponent(R peak, int ceiling = CEILING) {
+    const int exponent = peak > 0 && bits_of(peak) < INFINITE_BITS ? ilogb(peak) : 0;
+    return exponent < 0 ? exponent : larger(exponent - ceiling, 0);
+}
+
+// A fixed number from -1 to 1 for each pair of indices, which looks random.
+INLINE R noise(i64 i, i64 j) {
+    u64 bits = u64(i + 1) * 0x9E3779B97F4A7C15ull + u64(j);
+    UNROLL for (int round = 0; round < 2; round++) bits = (bits ^ bits >> 31) * 0xD6E8FEB86659FD93ull;
+    return R(int(bits >> 32)) * R(0x1p-31);
+}
+
 // Divides many numbers by one. The reciprocal is of a scaled copy, so that it cannot overflow.
 template <class X> struct Divisor {
     X reciprocal;

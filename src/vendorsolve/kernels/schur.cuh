@@ -1,4 +1,4 @@
-// The QR iteration on a Hessenberg matrix h whose peak is near 1: single shifts if it is complex, else Francis's pairs.
+// The QR iteration on a Hessenberg matrix h whose peak is at least 1: single shifts if it is complex, else Francis's pairs.
 //
 // A real matrix keeps a 2 × 2 block for each conjugate pair. Without VECTORS, only what the eigenvalues depend on is
 // updated, and z is not used. Every thread works out the shifts and reflectors for itself.
@@ -103,10 +103,10 @@ template <class Square> INLINE void settle_pair(Square h, Square z, int k, Compl
 }
 
 // Writes the eigenvalues to w. Returns how many of the first did not converge.
-template <class Square> INLINE int iterate(Square h, Square z, Complex *w) {
+template <class Square> INLINE int iterate(Square h, Square z, Complex *w, R peak) {
     int high = N - 1, sweeps = 0;
     while (high >= 0 && sweeps <= MOST_SWEEPS) {
-        const R negligible = sweeps < PATIENCE ? N * SMALLEST_NORMAL / EPSILON : EPSILON;
+        const R negligible = sweeps < PATIENCE ? N * SMALLEST_NORMAL / EPSILON : EPSILON * peak;
         unsigned start = 0;
         EACH_LANE(k, 1, high + 1) if (is_split(h, k, negligible)) start = k;
         const int low = lanes_max<LANES>(start);

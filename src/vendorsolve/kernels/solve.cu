@@ -40,10 +40,12 @@ INLINE int origin_of(Shared &shared, int i, unsigned first_row) {
 }
 
 template <bool DOWNWARD, int KIND> INLINE void eliminate(Shared &shared, Registers &x, int p0, int k) {
+    Divisor<T> divided = shared.diagonal(KIND == DIVIDING ? k : 0);
+    divided.reciprocal = conjugate_if(!DOWNWARD && MIRRORED, divided.reciprocal);
     T solved[Q];
     EACH_Q(q, 0) {
         solved[q] = from_lane<TEAM_ROWS>(x[p0][q], k - p0 * TEAM_ROWS);
-        if (KIND == DIVIDING) solved[q] = shared.diagonal(k)(solved[q]);
+        if (KIND == DIVIDING) solved[q] = divided(solved[q]);
         if (row_of(p0) == k) x[p0][q] = solved[q];
     }
     EACH_P(p, 0) {
@@ -66,7 +68,7 @@ KERNEL(solve) {
     const T alpha = task.alpha_at ? *task.alpha_at : make(task.alpha_real, task.alpha_imaginary);
     await_tiles();
     for (int i = member(); i < M; i += TEAM) {
-        if (DIVIDES) shared.diagonal(i) = divide_by(MIRRORED ? T(real_part(shared.a(i, i))) : shared.a(i, i));
+        if (DIVIDES) shared.diagonal(i) = divide_by(shared.a(i, i));
         if (PIVOTS) shared.origins(i) = origin_of(shared, i, task.first_row);
     }
     team_sync();

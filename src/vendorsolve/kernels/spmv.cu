@@ -2,9 +2,7 @@
 //
 // `lanes` neighbouring threads share a row. Rows too long for them are noted in shared memory, and after a
 // synchronisation the whole block sums each of those.
-#include "scalar.cuh"
-
-#include "elements.cuh"
+#include "factor.cuh"
 
 constexpr int THREADS = 256, WAVES = THREADS / WAVE, LONG = 16;  // entries for each lane
 
@@ -17,7 +15,6 @@ struct Shared {
 
 extern __shared__ __align__(16) char shared_memory[];
 
-INLINE T value_of(Factor factor) { return factor.at ? *(const T *)factor.at : make(factor.re, factor.im); }
 INLINE int offset_of(const Task &t, int row) { return index_at(t.pattern.rows, t.pattern.index_bytes, row); }
 
 INLINE T part_of_row(const Task &t, int first, int end, int step) {

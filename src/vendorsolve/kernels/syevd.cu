@@ -51,7 +51,7 @@ KERNEL(syevd) {
     tridiagonalise(a, N, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
     if (VECTORS) form_product(a, N, N, 1, N, a, &shared.tau(0), &shared.v(0));
 
-    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * Scale(peak).down : 1 / SMALLEST_NORMAL);
+    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
         team_sync();
         if (progress.is_active() && member() == 0) sweep(d, e, &shared.rotations(0), progress.low, progress.high);
@@ -60,7 +60,7 @@ KERNEL(syevd) {
     }
 
     sort_indices(&shared.order(0), N, [&](int j) { return d[j]; });
-    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? d[shared.order(j)] * Scale(peak).up : not_a_number();
+    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? d[shared.order(j)] * scale_into_range(peak).up : not_a_number();
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
     shared.values.flush(share, task.w);

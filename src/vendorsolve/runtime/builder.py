@@ -121,7 +121,7 @@ class Builder:
         slot = self.host_scratch(8)
         self.configure(create, **arguments, **{parameter_names(create)[0]: slot})
         free = make_call(self.library, destroy, None, {parameter_names(destroy)[0]: Load(slot)})
-        self.teardown.append(UnlessZero([free], Load(slot)))
+        self.teardown.append(UnlessZero([free], (Load(slot),)))
         return Load(slot)
 
     def configure(self, dispatcher: Dispatcher, /, **arguments: Argument) -> None:
@@ -152,8 +152,9 @@ class Builder:
         self._body, self.top = outer, top
 
     @contextmanager
-    def unless_zero(self, value: Load) -> Iterator[None]:
-        with self._group(UnlessZero([], value)):
+    def unless_zero(self, *values: Load) -> Iterator[None]:
+        """The steps added inside run if any of the values is not zero."""
+        with self._group(UnlessZero([], values)):
             yield
 
     @contextmanager

@@ -69,8 +69,8 @@ class Encoded:
                 row |= {name: getattr(step, name) for name in ("count", "depth", "lanes", "threaded", "handles")}
                 row["kind"] = lib.VS_STEP_REPEAT
             else:
-                words.append(_word(step.value))
-                row |= {"kind": lib.VS_STEP_UNLESS_ZERO, "argument_count": 1}
+                words += map(_word, step.values)
+                row |= {"kind": lib.VS_STEP_UNLESS_ZERO, "argument_count": len(step.values)}
             body = self._rows(step.body, words)
             rows += [{**row, "length": len(body)}, *body]
         return rows

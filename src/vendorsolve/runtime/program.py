@@ -19,7 +19,9 @@ class Program:
         self.workspace_bytes = builder.workspace_bytes + ALIGNMENT - 1 if builder.workspace_bytes else 0
         self.sizes = {buffer.name: buffer.nbytes for buffer in buffers} | {"workspace": self.workspace_bytes}
         every_step = walk(self.steps)
-        self.blocks_host = is_host or any(type(step) is Call and step.family.blocks_host for step in every_step)
+        self.blocks_host = is_host or any(
+            type(step) is Call and (step.family.blocks_host or step.may_block) for step in every_step
+        )
         repeats = [step for step in every_step if type(step) is Repeat and step.lanes > 1]
 
         steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)

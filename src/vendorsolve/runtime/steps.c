@@ -38,12 +38,18 @@ static int call(vs_lane *lane, const vs_step *step) {
     return VS_OK;
 }
 
+static int is_any_set(const vs_lane *lane, const vs_step *step) {
+    for (int64_t i = 0; i < step->argument_count; i++)
+        if (evaluate(lane, step->arguments + i).integer) return 1;
+    return 0;
+}
+
 int vs_walk(vs_lane *lane, const vs_step *steps, int64_t count) {
     for (const vs_step *step = steps; step < steps + count; step += 1 + step->length) {
         int status = VS_OK;
         if (step->kind == VS_STEP_CALL) status = call(lane, step);
         else if (step->kind == VS_STEP_REPEAT) status = vs_repeat(lane, step);
-        else if (evaluate(lane, step->arguments).integer) status = vs_walk(lane, step + 1, step->length);
+        else if (is_any_set(lane, step)) status = vs_walk(lane, step + 1, step->length);
         if (status) return status;
     }
     return VS_OK;

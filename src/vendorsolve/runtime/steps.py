@@ -95,6 +95,7 @@ class Call:
     arguments: Sequence[Argument]  # in the routine's order
     pack: Pack = field(default_factory=dict)
     result: Address | None = None  # the host int32 that takes what the routine returns; a status is then no error
+    may_block: bool = False  # the host, at these sizes, though the routine does not at all of them
     is_exclusive: bool = False  # whether it must not overlap another such call, on any thread
 
 
@@ -111,7 +112,7 @@ class Repeat:
 @dataclass(slots=True)
 class UnlessZero:
     body: list["Step"]
-    value: Load
+    values: tuple[Load, ...]
 
 
 Step: TypeAlias = Call | Repeat | UnlessZero
@@ -135,7 +136,7 @@ def explain(steps: Sequence[Step], indent: str = "") -> Iterator[str]:
 
 def _heading(step: Step) -> str:
     if isinstance(step, UnlessZero):
-        return f"unless {step.value} is 0:"
+        return f"unless {' and '.join(f'{value} is 0' for value in step.values)}:"
     if isinstance(step, Repeat):
         spread = f", on up to {step.lanes} {'threads' if step.threaded else 'streams'}" if step.lanes > 1 else ""
         return f"for {INDEX_NAMES[step.depth]} < {step.count}{spread}:"

@@ -52,9 +52,9 @@ static number times(vs_region r, number x, number y) {
     return (number){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
 }
 
-static int exponent_of(double peak, int64_t window) {
+static int excess_exponent(double peak, int64_t ceiling) {
     int exponent = peak > 0 && isfinite(peak) ? ilogb(peak) : 0;
-    return exponent > window || exponent < -window ? exponent : 0;
+    return exponent < 0 ? exponent : (int)larger(exponent - ceiling, 0);
 }
 
 void vs_host_copy(const vs_copy *t) {
@@ -104,13 +104,36 @@ void vs_host_normalise(const vs_normalise *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) {
         double peak = peak_of(r, t->peaks, b);
-        int exponent = exponent_of(peak, t->window), usable = peak > 0 && isfinite(peak);
+        int exponent = excess_exponent(peak, t->ceiling), usable = peak > 0 && isfinite(peak);
         EACH_ELEMENT(r) {
             number x = usable ? get(r, t->from, b, i, j) : (number){i == j, 0};
             if (exponent) x = shifted(x, -exponent);
             if (t->hermitian && i == j) x.im = 0;
             if (t->hermitian) put(r, t->to, b, j, i, conjugated(x));
             put(r, t->to, b, i, j, x);
+        }
+    }
+}
+
+void vs_host_normalise_columns(const vs_normalise_columns *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) for (int64_t j = 0; j < r.cols; j++) {
+        double largest = 0, sum = 0;
+        int64_t row = 0;
+        for (int64_t i = 0; i < r.rows; i++) {
+            const number x = get(r, t->vectors, b, i, j);
+            if (hypot(x.re, x.im) > largest) largest = hypot(x.re, x.im), row = i;
+        }
+        const int exponent = -excess_exponent(largest, 0);
+        const number top = shifted(get(r, t->vectors, b, row, j), exponent);
+        for (int64_t i = 0; i < r.rows; i++) {
+            const number x = shifted(get(r, t->vectors, b, i, j), exponent);
+            sum += x.re * x.re + x.im * x.im;
+        }
+        const double size = sqrt(sum) * copysign(hypot(top.re, top.im), top.re);  /* a real element keeps its sign */
+        for (int64_t i = 0; i < r.rows; i++) {
+            const number x = times(r, shifted(get(r, t->vectors, b, i, j), exponent), conjugated(top));
+            put(r, t->vectors, b, i, j, (number){x.re / size, i == row ? 0 : x.im / size});
         }
     }
 }
@@ -130,7 +153,7 @@ void vs_host_restore(const vs_restore *t) {
     const vs_region values = region_of(as_real(t->region), t->values);
     EACH_MATRIX(values) {
         const double peak = peak_of(values, t->peaks, b);
-        const int exponent = exponent_of(peak, t->window);
+        const int exponent = excess_exponent(peak, t->ceiling);
         EACH_ELEMENT(values) {
             double value = !isfinite(peak) ? NAN : peak == 0 ? 0 : get(values, t->values.at, b, i, j).re;
             put(values, t->values.at, b, i, j, shifted((number){value, 0}, exponent));

@@ -21,9 +21,10 @@ typedef struct { vs_region region; vs_view to, from; int64_t lowest, highest; } 
 typedef struct { vs_region region; vs_view to; double diagonal, imaginary; } vs_fill;
 typedef struct { vs_region region; vs_view a, info; } vs_flag_nan_pivots;
 typedef struct { vs_region region; vs_view peaks, from; int64_t hermitian; } vs_measure;
-typedef struct { vs_region region; vs_view to, from, peaks; int64_t window, hermitian; } vs_normalise;
+typedef struct { vs_region region; vs_view to, from, peaks; int64_t ceiling, hermitian; } vs_normalise;
+typedef struct { vs_region region; vs_view vectors; } vs_normalise_columns;
 typedef struct { vs_region region; vs_view to, from; int64_t by; } vs_renumber;
-typedef struct { vs_region region; vs_result values, vectors[2]; vs_view peaks, info; int64_t window, code; } vs_restore;
+typedef struct { vs_region region; vs_result values, vectors[2]; vs_view peaks, info; int64_t ceiling, code; } vs_restore;
 typedef struct { vs_region region; vs_view to, from, w; } vs_unpack_pairs;
 typedef struct { vs_region region; vs_view c, product, alpha, beta; int64_t hermitian; } vs_update;
 
@@ -33,6 +34,7 @@ void vs_host_fill(const vs_fill *task);
 void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *task);
 void vs_host_measure(const vs_measure *task);
 void vs_host_normalise(const vs_normalise *task);
+void vs_host_normalise_columns(const vs_normalise_columns *task);
 void vs_host_renumber(const vs_renumber *task);
 void vs_host_restore(const vs_restore *task);
 void vs_host_unpack_pairs(const vs_unpack_pairs *task);

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
 from ...runtime.routines import INT_MAX
-from ...runtime.steps import Argument
+from ...runtime.steps import Argument, Load
 from ..algorithm import Algorithm, require
 from ..problems import Geev, Gesvd, Syevd, Sytrd
 from ..screening import screened_geev, screened_gesvd, screened_syevd
@@ -78,31 +78,36 @@ def gesdd(p: Gesvd, steps: CpuRecorder) -> None:
 
 
 def geev(p: Geev, steps: CpuRecorder) -> None:
-    with steps.each(p) as p, screened_geev(p, steps) as p:
-        (complex_geev if is_complex(p.dtype) else real_geev)(p, steps)
+    with steps.each(p) as p:
+        n, first, last = p.a.rows, steps.host_scratch(4), steps.host_scratch(4)
+        balancing: dict[str, Argument] = {"job": "B", "n": n, "scale": steps.matrices(real_of(p.dtype), 1, n).address}
+
+        def balance(a: View) -> None:
+            steps.lapack(lapack.gebal, p.dtype, **balancing, a=a.address, lda=a.ld, ilo=first, ihi=last)
+
+        with screened_geev(p, steps, balance) as p:
+            vl, vr = (steps.like(p.a) if wanted else None for wanted in (p.vl, p.vr))
+            call_geev(p, steps, vl, vr)
+            for side, vectors, found in (("L", p.vl, vl), ("R", p.vr, vr)):
+                if vectors and found:
+                    steps.lapack(
+                        lapack.gebak, p.dtype, **balancing, side=side, ilo=Load(first, 4), ihi=Load(last, 4), m=n,
+                        v=found.address, ldv=found.ld,
+                    )  # fmt: skip
+                    steps.as_complex_vectors(vectors, found, p.w)
 
 
-def call_geev(p: Geev, steps: CpuRecorder, vl: View | None, vr: View | None, **spectrum: Argument) -> None:
+def call_geev(p: Geev, steps: CpuRecorder, vl: View | None, vr: View | None) -> None:
+    """The real routine gives the eigenvalues' parts apart, and the complex one needs a real work array."""
+    n, real = p.a.rows, real_of(p.dtype)
+    parts = steps.matrices(real, 1, n, 2)
     steps.lapack(
-        lapack.geev, p.dtype, p.info, jobvl=job(vl), jobvr=job(vr), n=p.a.rows, a=p.a.address, lda=p.a.ld,
-        **optional("vl", vl), **optional("vr", vr), **spectrum,
+        lapack.geev, p.dtype, p.info, jobvl=job(vl), jobvr=job(vr), n=n, a=p.a.address, lda=p.a.ld,
+        **optional("vl", vl), **optional("vr", vr), w=p.w.address, rwork=parts.address, wr=parts.address,
+        wi=parts.block(n, 1, left=1).address,
     )  # fmt: skip
-
-
-def complex_geev(p: Geev, steps: CpuRecorder) -> None:
-    with steps.writing_if_wanted(p.vl) as vl, steps.writing_if_wanted(p.vr) as vr:
-        call_geev(p, steps, vl, vr, w=p.w.address, rwork=steps.matrices(real_of(p.dtype), 1, 2 * p.a.rows).address)
-
-
-def real_geev(p: Geev, steps: CpuRecorder) -> None:
-    wr, wi = (steps.matrices(p.dtype, 1, p.a.rows) for _ in range(2))
-    vl, vr = (steps.like(p.a) if wanted else None for wanted in (p.vl, p.vr))
-    call_geev(p, steps, vl, vr, wr=wr.address, wi=wi.address)
-    steps.copy(p.w.real_parts(p.dtype), wr)
-    steps.copy(p.w.real_parts(p.dtype, imaginary=True), wi)
-    for vectors, pairs in ((p.vl, vl), (p.vr, vr)):
-        if vectors and pairs:
-            steps.unpack_pairs(vectors, pairs, p.w)
+    if not is_complex(p.dtype):
+        steps.copy(p.w.real_parts(real)._replace(cols=2, col_step=1), parts)
 
 
 ALGORITHMS = {

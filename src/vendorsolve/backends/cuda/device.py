@@ -20,7 +20,20 @@ from ..gpu.timings import Timings
 from ..problems import Gesvd, Problem
 from ..recurrent import Footprint, Network, Rnn
 from ..sparse import Sparse
-from . import cholesky, compiler, cudnn_descriptors, eigen, lu, orthogonal, recurrent, releases, sparse, svd, triangular
+from . import (
+    cholesky,
+    compiler,
+    cudnn_descriptors,
+    eigen,
+    geev,
+    lu,
+    orthogonal,
+    recurrent,
+    releases,
+    sparse,
+    svd,
+    triangular,
+)
 from .driver import CudaDriver
 from .handles import KINDS
 from .recorder import CudaRecorder
@@ -28,7 +41,9 @@ from .recorder import CudaRecorder
 VERY_TALL = 16  # rows to a column, from which an own kernel has too few columns for its threads
 TIMINGS = Path(__file__).with_name("timings.json")
 
-ALGORITHMS = with_small(*(family.ALGORITHMS for family in (lu, cholesky, triangular, orthogonal, eigen, svd, gtsv2)))
+ALGORITHMS = with_small(
+    *(family.ALGORITHMS for family in (lu, cholesky, triangular, orthogonal, eigen, geev, svd, gtsv2))
+)
 
 
 @cache

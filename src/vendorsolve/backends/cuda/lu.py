@@ -1,19 +1,21 @@
 """LU factorisation and its solve, by cuSOLVER and cuBLAS."""
 
 from ...raw import cublas, cusolver
+from ...runtime.routines import INT_MAX
 from ..algorithm import Algorithm, require
 from ..gpu.calls import require_countable
-from ..gpu.guards import balanced
+from ..gpu.guards import guarded_getrf
 from ..gpu.panels import PANELS
 from ..problems import Getrf, Getrs
 from ..recorder import packed
 from ..wrappers import chunked, counting_from_one
+from . import releases
 from .recorder import TRANS, CudaRecorder
 from .triangular import MOST_BATCHED_COLUMNS
 
 
 def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
-    with balanced(p, steps) as a, steps.each(p.but(a=a)) as p:
+    with guarded_getrf(p, steps) as a, steps.each(p.but(a=a)) as p:
         require_countable(a.span)
         steps.solver(
             cusolver.getrf, p.dtype, m=a.rows, n=a.cols, A=p.a.address, lda=a.ld, devIpiv=p.ipiv.address,
@@ -22,7 +24,12 @@ def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
 
 
 def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
-    with steps.writing_wide(p.ipiv) as wide, balanced(p, steps) as a, steps.each(p.but(a=a, ipiv=wide)) as one:
+    overflows = p.a.staged_span > INT_MAX and steps.device.version("cusolver") < releases.GETRF_COUNTS_IN_64_BITS
+    require(
+        not overflows,
+        f"it spans {p.a.staged_span} elements; before CUDA 13.4 Update 1, Xgetrf overflows past {INT_MAX}",
+    )
+    with guarded_getrf(p, steps) as a, steps.writing_wide(p.ipiv) as wide, steps.each(p.but(a=a, ipiv=wide)) as one:
         steps.solver(
             cusolver.xgetrf, p.dtype, m=a.rows, n=a.cols, A=one.a.address, lda=a.ld, ipiv=one.ipiv.address,
             info=one.info.address,
@@ -32,7 +39,7 @@ def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
 def getrf_batched(p: Getrf, steps: CudaRecorder) -> None:
     require(p.a.rows == p.a.cols, "it takes square matrices only")
     with (
-        balanced(p, steps) as a,
+        guarded_getrf(p, steps, mishandles_zero=True) as a,  # in cuBLAS 13.1, P L U is then not A
         steps.writing(p.ipiv, layout=packed) as ipiv,
         steps.writing(p.info, layout=packed) as info,
     ):

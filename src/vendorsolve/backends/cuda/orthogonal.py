@@ -1,17 +1,17 @@
 """QR factorisation and its reflectors, by cuSOLVER and cuBLAS."""
 
 from ...raw import cublas, cusolver
-from ..algorithm import Algorithm
+from ..algorithm import Algorithm, require
 from ..composites import QR, staged_ormqr
 from ..gpu.calls import require_countable
-from ..gpu.guards import scaled_geqrf
+from ..gpu.guards import LARGEST_KEPT, guarded_geqrf
 from ..problems import Geqrf, Orgqr, Ormqr
 from ..wrappers import chunked
 from .recorder import SIDE, TRANS, CudaRecorder
 
 
 def geqrf_blocked(p: Geqrf, steps: CudaRecorder) -> None:
-    with scaled_geqrf(p, steps) as p, steps.each(p, threaded=True) as p:
+    with guarded_geqrf(p, steps, norms_underflow=False) as p, steps.each(p, threaded=True) as p:
         steps.solver(
             cusolver.xgeqrf, p.dtype, m=p.a.rows, n=p.a.cols, A=p.a.address, lda=p.a.ld, tau=p.tau.address,
             info=steps.status(),
@@ -19,14 +19,13 @@ def geqrf_blocked(p: Geqrf, steps: CudaRecorder) -> None:
 
 
 def geqrf_batched(p: Geqrf, steps: CudaRecorder) -> None:
-    with scaled_geqrf(p, steps) as p:
+    require(p.a.matrix_bytes <= LARGEST_KEPT, f"a matrix has {p.a.matrix_bytes} bytes; it takes at most {LARGEST_KEPT}")
+    with guarded_geqrf(p, steps, norms_underflow=True) as p:
         require_countable(p.a.span)
         steps.blas(
             cublas.geqrf_batched, p, {}, m=p.a.rows, n=p.a.cols, Aarray=steps.pointers(p.a), lda=p.a.ld,
             TauArray=steps.pointers(p.tau), info=steps.host_scratch(4), batchSize=p.batch,
         )  # fmt: skip
-        # In cuBLAS 13.1 the norm of a negligible column underflows, and its reflector is then not unitary.
-        steps.per_column("repair_reflectors", p.a.block(p.a.rows, p.tau.rows), a=p.a.words, tau=p.tau.words)
 
 
 def orgqr_blocked(p: Orgqr, steps: CudaRecorder) -> None:

@@ -10,9 +10,10 @@ from ...runtime.dtypes import INT32
 from ...runtime.steps import Load
 from ..algorithm import Algorithm, require
 from ..gpu.descriptors import Settings
-from ..gpu.products import is_row_major, product
+from ..gpu.products import is_row_major, product, require_supported
 from ..gpu.spmv import SMALL_SPMV
-from ..sparse import CONVERSIONS, DIRECT, Csrlsvqr, Spmm
+from ..sparse import CONVERSIONS, DIRECT, Csrlsvqr, Spmm, Spmv, blend, converted, scratch_like
+from . import releases
 from .recorder import CudaRecorder
 
 
@@ -22,7 +23,27 @@ def by_code(csr_code: int, coo_code: int | None, is_ordered: bool, p: Spmm, step
         raise UnsupportedError("it takes only a Csr pattern")
     require(is_ordered or not p.deterministic, "deterministic is True; it adds in no fixed order")
     require(not is_ordered or p.trans == "N", f"trans is {p.trans!r}; cuSPARSE adds in a fixed order only for 'N'")
-    product(p, steps, code)
+    require_supported(p, steps)
+    version, is_vector = steps.device.version("cusparse"), isinstance(p, Spmv)
+    if is_ordered and not is_vector and version < releases.SPMM_ALG3_IS_DETERMINISTIC:
+        return DIRECT.record(p, steps)
+    is_mixed = len({p.dtype, p.b.dtype, p.c.dtype, p.compute}) > 1
+    mixing_works = version >= (releases.MIXED_SPMV_IS_RIGHT if is_vector else releases.MIXED_SPMM_IS_ACCURATE)
+    needs_spmm = is_vector and p.indices.is_csr and p.trans != "N" and version < releases.TRANSPOSED_CSR_SPMV_IS_RIGHT
+    if needs_spmm:
+        p, code, mixing_works = Spmm(**vars(p)), cusparse.CUSPARSE_SPMM_CSR_ALG1, False
+    if not is_mixed or mixing_works:
+        product(p, steps, code)
+    elif p.compute == INT32:  # cuSPARSE has no product of int32
+        DIRECT.record(p, steps)
+    else:
+        in_one_precision(p, steps, code)
+
+
+def in_one_precision(p: Spmm, steps: CudaRecorder, code: int) -> None:
+    a, b, sums = converted(steps, p.a, p.compute), converted(steps, p.b, p.compute), scratch_like(steps, p.c, p.compute)
+    product(p.but(a=a, b=b, c=sums, alpha=1, beta=0), steps, code)
+    blend(steps, p.c, sums, p.alpha, p.beta, p.compute)
 
 
 def vendors(name: str, csr_code: int, coo_code: int | None) -> Algorithm:

@@ -13,6 +13,7 @@ from ...runtime.routines import INT_MAX, Dispatcher, in_order, parameter_names
 from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
 from ..algorithm import require
 from ..problems import Scalar
+from ..views import View
 from ..wrappers import P, one_by_one
 from .descriptors import Settings
 from .device import GpuDevice
@@ -58,6 +59,13 @@ class VendorRecorder(GpuRecorder):
 
     def clear(self, address: Address, size: int) -> None:
         self.call_in_order(self.device.runtime.memset_d8_async, address, 0, size, STREAM)
+
+    def download(self, view: View) -> Address:
+        """Copy a packed view to the host, and wait for it."""
+        size, runtime = view.batch * view.matrix_bytes, self.device.runtime
+        self.call_in_order(runtime.memcpy_to_host_async, copy := self.host_scratch(size), view.address, size, STREAM)
+        self.call_in_order(runtime.stream_synchronize, STREAM)
+        return copy
 
     def call_in_order(self, dispatcher: Dispatcher, *arguments: Argument, dtype: DType | None = None) -> None:
         self.call(dispatcher, dtype, **in_order(dispatcher, *arguments, dtype=dtype))

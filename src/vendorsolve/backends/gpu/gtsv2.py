@@ -12,7 +12,7 @@ from ..wrappers import chunked
 from .calls import UNSET, VendorRecorder, require_countable
 from .recorder import ceil_log
 from .small import views
-from .tridiagonal import OWN
+from .tridiagonal import OWN, checked
 
 SHORTEST = 3
 
@@ -43,14 +43,15 @@ def call(name: str, p: Gtsv, steps: VendorRecorder, before: list[int], after: li
 def pivoting(p: Gtsv, steps: VendorRecorder) -> None:
     """gtsv2 of cuSPARSE 12.6 is silently wrong on some systems of 2000 or 3000 rows, so it gets a power of two.
 
-    It pivots only within parts of the system, which can leave residuals of 100 ulps. One refinement mends that.
+    It pivots only within parts of the system, which can leave residuals of 100 ulps. One refinement mends that, and
+    the check catches the systems on which it fails outright, as it can where the diagonal has zeros.
     """
 
     def solve(p: Gtsv) -> None:
         with steps.each(p) as p:
             call("gtsv2", p, steps, [p.b.cols], [p.b.ld])
 
-    with as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p:
+    with checked(p, steps) as p, as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p:
         remainder = steps.copy_of(p.b)
         solve(p)
         steps.helper("take_remainder", remainder, **views(dl=p.dl, d=p.a, du=p.du, x=p.b, b=remainder))
@@ -60,14 +61,14 @@ def pivoting(p: Gtsv, steps: VendorRecorder) -> None:
 
 def cyclic(p: Gtsv, steps: VendorRecorder) -> None:
     require(not p.pivot, "pivot is True")
-    with as_vendors_want(p, steps) as p, steps.each(p) as p:
+    with checked(p, steps) as p, as_vendors_want(p, steps) as p, steps.each(p) as p:
         call("gtsv2_nopivot", p, steps, [p.b.cols], [p.b.ld])
 
 
 def batched(p: Gtsv, steps: VendorRecorder) -> None:
     require(not p.pivot, "pivot is True")
     require(p.b.cols == 1, f"nrhs is {p.b.cols}; gtsv2StridedBatch takes 1")
-    with as_vendors_want(p, steps) as p:
+    with checked(p, steps) as p, as_vendors_want(p, steps) as p:
         call("gtsv2_strided_batch", p, steps, [], [p.batch, p.a.rows])
 
 

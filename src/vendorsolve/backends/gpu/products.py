@@ -12,7 +12,7 @@ from ..sparse import Spmm, Spmv
 from ..views import View
 from ..wrappers import in_slabs
 from .calls import UNSET, SparseLibrary, VendorRecorder, require_countable
-from .descriptors import Settings, made
+from .descriptors import Settings, made, sizes_from
 
 MOST_COLUMNS = 1_048_560  # cuSPARSE's SpMM puts 16 columns in a block, on a grid axis of 65535
 INDEX_TYPES = {INT32: "INDEX_32I", INT64: "INDEX_64I"}
@@ -55,8 +55,9 @@ def analyse(
     """A descriptor of the bound pattern, and the buffer that holds its analysis. Both last as long as the plan."""
     device, library, lasting = steps.device, steps.sparse, steps.device.lasting(steps)
     steps.questions.close()  # their handle may be the only one that fits
-    buffer = device.memory.allocate(size)
-    lasting.callback(device.memory.free, buffer)
+    buffer = device.memory.allocate(size) if size else 0  # hipSPARSE 4 refuses a buffer that it did not ask for
+    if buffer:
+        lasting.callback(device.memory.free, buffer)
     matrix = lasting.enter_context(made(device, operands["matA"]))
     preprocess = routine_for(p, library, "_preprocess")
     # Where it is optional it does nothing for COO, and SpMV's came with CUDA 12.4.
@@ -67,6 +68,9 @@ def analyse(
         with ExitStack() as stack:
             dense = {name: stack.enter_context(made(device, operands[name])) for name in operands.keys() - {"matA"}}
             handle = stack.enter_context(device.borrow(library.name, 0))
+            # hipSPARSE 4 preprocesses with the size that this very descriptor's query stored.
+            query = routine_for(p, library, "_buffer_size")
+            sizes_from(device, query, "bufferSize", handle=handle, **question, matA=matrix, **dense)
             device.call(preprocess, handle=handle, **question, matA=matrix, **dense, externalBuffer=buffer)
         device.wait(0)
     return matrix, buffer
@@ -90,7 +94,7 @@ def multiply(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool) ->
         matrix, buffer = analyse(p, steps, operands, question, size.value, needs_analysis)
         steps.call_in_order(routines.sp_mat_set_values, matrix, p.a.address)
     else:
-        matrix, buffer = steps.slot(operands["matA"]), steps.scratch(size.value)
+        matrix, buffer = steps.slot(operands["matA"]), steps.scratch(size.value) if size.value else None
         set_pointers = routines.csr_set_pointers if p.indices.is_csr else routines.coo_set_pointers
         steps.call_in_order(set_pointers, matrix, p.indices.rows, p.indices.cols, p.a.address)
     slots = {name: steps.slot(operands[name]) for name in dense}
@@ -103,8 +107,7 @@ def multiply(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool) ->
             steps.call(routine_for(p, library, stage), **arguments, externalBuffer=buffer)
 
 
-def product(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool = False) -> None:
-    """`code` is the library's for an algorithm. One that `needs_analysis` repeats it in each unbound run."""
+def require_supported(p: Spmm, steps: VendorRecorder) -> None:
     a, title = p.indices, steps.sparse.title
     require(a.nnz and not p.c.is_empty, "there is nothing to multiply")
     require(a.nnz <= a.m * a.n, f"nnz is {a.nnz}; {title} takes at most m * n, which is {a.m * a.n}")
@@ -114,5 +117,10 @@ def product(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool = Fa
     is_split = isinstance(p.alpha, Address) != isinstance(p.beta, Address)
     require(not (is_split and p.compute == INT32), "integer alpha and beta must be both constant or both on the device")
     require_countable(p.c.cols)
+
+
+def product(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool = False) -> None:
+    """`code` is the library's for an algorithm. One that `needs_analysis` repeats it in each unbound run."""
+    require_supported(p, steps)
     for b, c in in_slabs(steps, MOST_COLUMNS, p.b, p.c):
         multiply(p.but(b=b, c=c), steps, code, needs_analysis)

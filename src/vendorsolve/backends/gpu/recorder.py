@@ -11,18 +11,18 @@ import numpy as np
 from ...errors import UnsupportedError
 from ...kernels import Module
 from ...runtime.builder import ceil_div
-from ...runtime.dtypes import INT32, INT64, NAMES, is_complex, real_of
+from ...runtime.dtypes import INT32, INT64, NAMES
 from ...runtime.steps import Address, Pack
 from ..device import Device
-from ..recorder import Field, Recorder, scaling_window
-from ..views import ALL, NO_VIEW, Band, View
+from ..recorder import Field, Recorder, usual_ceiling
+from ..views import ALL, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 HELPER_THREADS = 256
 BOX_LOG = 10  # a helper's block visits 2**10 elements
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
 PIECE = 2048  # the most of a dense row that one block compresses
-RESIDUAL_SLACK = 15  # half the threshold of LAPACK's own tests
+RESCUE_THREADS = 256
 FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
 
 
@@ -103,7 +103,7 @@ class GpuRecorder(Recorder):
 
     def rescale(self, a: View, peaks: View, power: int, band: Band = ALL) -> None:
         """Multiply by the scale that `normalise` divides by, to the `power` -1 or 1."""
-        self.helper("rescale", a, band, a=a.words, peaks=peaks.words, window=scaling_window(a.dtype), power=power)
+        self.helper("rescale", a, band, a=a.words, peaks=peaks.words, ceiling=usual_ceiling(a.dtype), power=power)
 
     def pointers(self, view: View) -> Address:
         """An array of the matrices' addresses. It is built on the device, since an upload would wait."""
@@ -128,16 +128,24 @@ class GpuRecorder(Recorder):
         module = helper_module("columns", over.dtype, self.limits.wave)
         self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"rows": over.rows, **fields})
 
-    def check_left_vectors(
-        self, a: View, u: View, v: View, values: View, info: View, code: int, tol: float = 0
-    ) -> None:
-        """Set `info` to `code` where uᴴ A = diag(values) vᴴ does not hold to LAPACK's accuracy, plus `tol`."""
-        real = real_of(a.dtype)
-        parts = [values.words, NO_VIEW]
-        if is_complex(values.dtype):
-            parts = [values.real_parts(real, imaginary).words for imaginary in (False, True)]
-        tolerance = tol + RESIDUAL_SLACK * a.rows * float(np.finfo(real).eps)
-        self.per_column(
-            "check_left_vectors", a, cols=a.cols, a=a.words, u=u.words, v=v.words, real=parts[0], imaginary=parts[1],
-            info=info.words, code=code, tolerance=tolerance,
-        )  # fmt: skip
+    def normalise_columns(self, vectors: View) -> None:
+        self.per_column("normalise_columns", vectors, vectors=vectors.words)
+
+    def per_matrix(self, entry: str, over: View, /, **fields: Field) -> None:
+        """Launch a kernel of kernels/rescue.cu."""
+        shape = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "SHARED_BYTES": 16, "AHEAD": 8}
+        module = helper_module("rescue", over.dtype, self.limits.wave, **shape)
+        self.launch(Launch(module, entry, (over.batch, 1, 1), RESCUE_THREADS, shape["SHARED_BYTES"]), fields)
+
+    def dither(self, to: View, source: View, band: Band = ALL, hermitian: bool = False, thorough: bool = False) -> None:
+        """Copy a normalised matrix, moving its entries off the diagonal by an ulp or two, and away from underflow.
+
+        In a constant or graded matrix, a Householder reduction meets ever smaller columns, until the vendors' norms
+        underflow. Noise keeps them large enough. Zeros stay, so that a diagonal matrix keeps its exact answer, unless
+        `thorough`, which also moves tiny entries by as much as rounding moves the largest.
+        """
+        eps = float(np.finfo(to.dtype).eps)
+        least = eps if thorough else eps**2
+        self.helper(
+            "dither", to, band, to=to.words, source=source.words, least=least, moves_zeros=thorough, hermitian=hermitian
+        )

@@ -5,7 +5,7 @@ from ...runtime.routines import Dispatcher
 from ..algorithm import Algorithm
 from ..composites import QR, staged_ormqr
 from ..gpu.calls import require_countable
-from ..gpu.guards import balanced, lower_potrf, scaled_geqrf
+from ..gpu.guards import guarded_geqrf, guarded_getrf, lower_potrf
 from ..gpu.panels import PANELS
 from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
 from ..recorder import packed
@@ -14,22 +14,21 @@ from .recorder import FILL, SIDE, TRANS, HipRecorder, strided
 
 
 def call_getrf(routine: Dispatcher, p: Getrf, steps: HipRecorder) -> None:
-    with balanced(p, steps) as a:
-        steps.roc(
-            routine, p.dtype, m=a.rows, n=a.cols, **strided("A", a), ipiv=p.ipiv.address, strideP=p.ipiv.stride,
-            info=p.info.address, batch_count=p.batch,
-        )  # fmt: skip
+    steps.roc(
+        routine, p.dtype, m=p.a.rows, n=p.a.cols, **strided("A", p.a), ipiv=p.ipiv.address, strideP=p.ipiv.stride,
+        info=p.info.address, batch_count=p.batch,
+    )  # fmt: skip
 
 
 def getrf(p: Getrf, steps: HipRecorder) -> None:
     require_countable(p.a.staged_span)
-    with steps.writing(p.info, layout=packed) as info:
-        call_getrf(rocsolver.getrf_strided_batched, p.but(info=info), steps)
+    with guarded_getrf(p, steps) as a, steps.writing(p.info, layout=packed) as info:
+        call_getrf(rocsolver.getrf_strided_batched, p.but(a=a, info=info), steps)
 
 
 def getrf64(p: Getrf, steps: HipRecorder) -> None:
-    with steps.writing_wide(p.ipiv) as ipiv, steps.writing_wide(p.info) as info:
-        call_getrf(rocsolver.getrf_strided_batched_64, p.but(ipiv=ipiv, info=info), steps)
+    with guarded_getrf(p, steps) as a, steps.writing_wide(p.ipiv) as ipiv, steps.writing_wide(p.info) as info:
+        call_getrf(rocsolver.getrf_strided_batched_64, p.but(a=a, ipiv=ipiv, info=info), steps)
 
 
 def call_getrs(routine: Dispatcher, p: Getrs, steps: HipRecorder) -> None:
@@ -68,7 +67,7 @@ def potrs(p: Potrs, steps: HipRecorder) -> None:
 
 
 def geqrf(p: Geqrf, steps: HipRecorder) -> None:
-    with scaled_geqrf(p, steps) as p:
+    with guarded_geqrf(p, steps, norms_underflow=True) as p:
         require_countable(p.a.span)
         steps.roc(
             rocsolver.geqrf_strided_batched, p.dtype, m=p.a.rows, n=p.a.cols, **strided("A", p.a), ipiv=p.tau.address,

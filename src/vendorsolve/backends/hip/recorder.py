@@ -67,6 +67,13 @@ class HipRecorder(VendorRecorder):
             self.call(rocblas.set_workspace, handle=handle, addr=self.scratch(size), size=size)
             self.call(dispatcher, dtype, handle=handle, **arguments, **addresses)
 
+    def roc_allocating(self, dispatcher: Dispatcher, dtype: DType, /, **arguments: Argument) -> None:
+        """Let a routine that blocks the host allocate for itself. Setting no workspace again frees what it took."""
+        handle = self.handle_of("rocblas")
+        self.call(rocblas.set_workspace, handle=handle, addr=None, size=0)
+        self.call(dispatcher, dtype, handle=handle, **arguments)
+        self.call(rocblas.set_workspace, handle=handle, addr=None, size=0)
+
     def _workspace_size(self, dispatcher: Dispatcher, dtype: DType, arguments: dict[str, Any]) -> int:
         """Between the start and the stop of a query, a routine computes nothing, and notes what it would need."""
         question = {name: UNSET if isinstance(value, Address) else value for name, value in arguments.items()}

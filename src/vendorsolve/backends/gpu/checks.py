@@ -1,0 +1,133 @@
+"""Checks and repairs around the vendors' iterative routines, which can be wrong with a clean status.
+
+A routine gets a normalised and dithered copy in `a`, and the matrix stays in `source` for the check. A matrix that
+fails gets an `info` of its order plus 1. Where the plan blocks the host anyway, it is first solved once more.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TypeVar
+
+import numpy as np
+
+from ...kernels import Module
+from ...runtime.builder import ceil_div
+from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.steps import ZERO, Argument, Load, Pack
+from ..problems import Gemm, Gesvd, Syevd
+from ..recorder import packed
+from ..screening import normalised_copy, screened_gesvd
+from ..views import NO_VIEW, View, triangle
+from .calls import VendorRecorder
+from .gemm import tiled
+from .recorder import GpuRecorder, Launch
+
+R = TypeVar("R", bound=VendorRecorder)
+P = TypeVar("P", Syevd, Gesvd)
+
+ALLOWED_RATIO = 20  # LAPACK's tests allow 30, but the check may not find the very worst column
+THREADS, OUTPUTS, STAGES, PRODUCTS = 256, 32, 3, 6  # as in kernels/checks.cu
+
+
+class Decomposition(IntEnum):
+    HERMITIAN = 0
+    SINGULAR = 1
+    GENERAL = 2
+
+
+def _parts(view: View) -> list[Argument]:
+    if not is_complex(view.dtype):
+        return [*view.words, *NO_VIEW]
+    return [word for imaginary in (False, True) for word in view.real_parts(real_of(view.dtype), imaginary).words]
+
+
+def check(
+    steps: GpuRecorder, kind: Decomposition, a: View, w: View, info: View, u: View | None, v: View | None, *,
+    conjugate_u: bool = False, conjugate_v: bool = False, tol: float | None = None, code: int | None = None,
+) -> None:  # fmt: skip
+    """Report in `info` unless A V = U diag(w) to LAPACK's accuracy, plus `tol`. `a` has no more columns than rows."""
+    dtype = w.dtype if is_complex(w.dtype) else a.dtype
+    module, shared = Module.of("checks", dtype, steps.limits.wave), (THREADS + OUTPUTS) * dtype.itemsize
+    with steps.scope():
+        task: Pack = {
+            "kind": int(kind), "m": a.rows, "n": a.cols, "u_cols": u.cols if u else 0, "a": _parts(a), "w": _parts(w),
+            "u": [*(u.words if u else NO_VIEW), conjugate_u], "v": [*(v.words if v else NO_VIEW), conjugate_v],
+            "notes": steps.matrices(dtype, a.batch, a.rows, STAGES * PRODUCTS).words, "info": info.words,
+            "code": code or a.cols + 1, "tolerance": a.rows * (ALLOWED_RATIO * float(np.finfo(dtype).eps) + (tol or 0)),
+        }  # fmt: skip
+        with steps.repeat(STAGES if u else 1) as depth:
+            probe = Launch(module, "probe", (ceil_div(a.rows, OUTPUTS), PRODUCTS, a.batch), THREADS, shared)
+            steps.launch(probe, {"stage": ZERO.stepping(depth, 1), **task})
+        steps.launch(Launch(module, "judge", (1, 1, a.batch), THREADS, shared), {"stage": STAGES, **task})
+
+
+@contextmanager
+def each_failed(info: View, steps: VendorRecorder) -> Iterator[Callable[[View], View]]:
+    """Waits for the packed `info`, and yields what picks one member of a view. The steps added run for each that failed."""
+    reports = steps.download(info)
+    with (
+        steps.repeat(info.batch) as depth,
+        steps.unless_zero(Load(reports.stepping(depth, INT32.itemsize), INT32.itemsize)),
+    ):
+        yield lambda view: view.part(1, depth=depth)
+
+
+def _solve_and_repair(
+    p: P, steps: R, attempt: Callable[[P, Callable[[P, R], None], bool], None], solve: Callable[[P, R], None],
+    repair: Callable[[P, R], None] | None,
+) -> None:  # fmt: skip
+    with steps.scope():
+        attempt(p, solve, False)
+    if repair:
+        with each_failed(p.info, steps) as member:
+            attempt(p.with_views(member), repair, True)
+
+
+def checked_syevd(
+    p: Syevd, steps: R, solve: Callable[[Syevd, R], None], repair: Callable[[Syevd, R], None] | None = None,
+    needs_vectors: bool = False,
+) -> None:  # fmt: skip
+    """The routines get both triangles, and packed operands. With `needs_vectors` the check has some even if unwanted."""
+
+    def attempt(q: Syevd, routine: Callable[[Syevd, R], None], is_repair: bool) -> None:
+        steps.dither(q.a, q.source, hermitian=True, thorough=is_repair)
+        routine(q, steps)
+        vectors = q.a if q.vectors else None
+        check(steps, Decomposition.HERMITIAN, q.source, q.w, q.info, vectors, vectors, tol=q.tol)
+
+    given, peaks = normalised_copy(steps, p.source, triangle(p.lower))
+    with steps.writing(p.info, layout=packed) as info:
+        q = p.but(source=given, a=steps.like(given), w=steps.like(p.w), info=info, vectors=p.vectors or needs_vectors)
+        _solve_and_repair(q, steps, attempt, solve, repair)
+    # cuSOLVER 12.0's divide and conquer leaves close eigenvalues out of order.
+    steps.per_column(
+        "sort_columns", p.a, sorted_values=p.w.words, values=q.w.words, sorted_vectors=p.a.words,
+        vectors=q.a.words if p.vectors else NO_VIEW,
+    )  # fmt: skip
+    steps.restore(peaks, p.info, p.w, p.a if p.vectors else None)
+
+
+def checked_gesvd(
+    p: Gesvd, steps: R, solve: Callable[[Gesvd, R], None], repair: Callable[[Gesvd, R], None] | None = None,
+    needs_vectors: bool = False,
+) -> None:  # fmt: skip
+    """The routines get m >= n, and a packed `a` and `info`. `needs_vectors` is as for `checked_syevd`."""
+
+    def attempt(q: Gesvd, routine: Callable[[Gesvd, R], None], is_repair: bool) -> None:
+        steps.dither(q.a, q.source, thorough=is_repair)
+        routine(q, steps)
+        check(steps, Decomposition.SINGULAR, q.source, q.s, q.info, q.u, q.vh and q.vh.T, conjugate_v=True, tol=q.tol)
+
+    with screened_gesvd(p.as_tall(), steps) as p, steps.writing(p.info, layout=packed) as info:
+        if needs_vectors and not p.u:
+            p = p.but(u=steps.like(p.a), vh=steps.matrices(p.dtype, p.batch, p.a.cols, p.a.cols))
+        _solve_and_repair(p.but(source=p.a, a=steps.like(p.a), info=info), steps, attempt, solve, repair)
+
+
+def orthonormalise(to: View, q: View, steps: GpuRecorder) -> None:
+    """One step of Newton and Schulz, Q (3 - QᴴQ) / 2, which squares the distance of Q's columns from orthonormal."""
+    with steps.scope():
+        steps.fill(skew := steps.matrices(q.dtype, q.batch, q.cols, q.cols), 1)
+        tiled(Gemm(a=q.T, conjugate_a=True, b=q, c=skew, source=skew, alpha=1, beta=-1), steps)
+        tiled(Gemm(a=q, b=skew, c=to, source=q, alpha=-0.5, beta=1), steps)
