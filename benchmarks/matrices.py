@@ -5,7 +5,6 @@ import scipy.linalg
 
 from vendorsolve.verify.samples import Sampler, adjoint
 
-NEED_FULL_RANK = ("getrs", "potrf", "potrs", "trsm", "gtsv")
 LONGEST_TRIDIAGONAL = 75
 
 
@@ -96,14 +95,24 @@ def families(dtype, m, n, kind, seed=0):
     return lapacks_families(dtype, m, n, kind, seed) | structured_families(dtype, m, n, kind, seed)
 
 
+def left_out(operation, names):
+    """The families for which the operation has no answer in range, or LAPACK's own misses the threshold."""
+    if operation in ("potrf", "potrs"):
+        return ["rank-deficient"]
+    if operation in ("getrs", "trsm", "gtsv"):
+        singular = "constant", "rank", "graded ", "columns", "zero", "shift", "permutation", "glued", "reversal"
+        return [name for name in names if any(word in name for word in singular)]
+    return ["extreme columns"] if operation in ("geev", "syrk", "ormqr") else []
+
+
 def inputs_of(operation, dtype, sizes):
     """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
     order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
     kind = {"potrf": "definite", "potrs": "definite", "syevd": "hermitian", "sytrd": "hermitian"}
     shape = sizes[:2] if operation in ("getrf", "geqrf", "qr", "gesvd", "orgqr", "syrk") else (order, order)
     named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
-    if operation in NEED_FULL_RANK:
-        del named["rank-deficient"]
+    for name in left_out(operation, named):
+        del named[name]
     a = np.array(list(named.values())).astype(dtype)
     x = Sampler(np.dtype(dtype), len(a), 1).normal(order, sizes[1] if len(sizes) > 1 else 1)
 

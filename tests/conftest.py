@@ -48,7 +48,7 @@ def pytest_collection_modifyitems(items):
 
 @cache
 def simulated_device():
-    return SimulatedDevice(runs_kernels=True)
+    return SimulatedDevice(computes=True)
 
 
 @cache

@@ -9,7 +9,6 @@ from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import GUARD, POISON, Staged, laid_out
 
 from . import rocm
-from .simulator import SimulatedDevice
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 OWN_KERNELS = ("small", "panels", "partitioned")
@@ -25,7 +24,7 @@ def plans(device, operation, dtype, sizes, **options):
         # The simulated device tests the own kernels, and checking a large SVD's residual takes the simulator long.
         slow = ("divide_conquer", "jacobi") if operation == "gesvd" and min(sizes) > 32 else ()
         names = [name for name in names if name not in (*OWN_KERNELS, *slow)]
-    assert names or isinstance(device, SimulatedDevice)
+    assert names
     return [planner(device, dtype, *sizes, **options, algorithm=name) for name in names]
 
 

@@ -36,6 +36,7 @@ def a_module_of_each_source(limits, dtype, size):
         getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
     vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
+    vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")
     vs.to_dense(stand_in, dtype, vs.Csr(2, 2, 2))
@@ -48,7 +49,7 @@ def a_module_of_each_source(limits, dtype, size):
 def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, monkeypatch, tmp_path):
     built = []
     monkeypatch.setenv("VENDORSOLVE_CACHE", str(tmp_path))
-    monkeypatch.setattr(compiler, "compile_module", lambda *request: built.append(request) or b"binary")
+    monkeypatch.setattr(compiler, "compile_module", lambda *request: built.append(request[:2]) or b"binary")
     one, other = (kernels.Module("potrf", (("N", n),)) for n in (1, 2))
     for request in ((one, 90), (one, 90), (other, 90), (one, 80)):
         compiler.binary(*request)
@@ -65,7 +66,7 @@ def test_a_compile_error_shows_the_log(nvrtc):
 @pytest.mark.parametrize("operation", SMALL)
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_wavefronts_of_64_with_little_shared_memory(device, operation):
-    other = SimulatedDevice(Limits(wave=64, shared_bytes=42 << 10, registers=65536), runs_kernels=True)
+    other = SimulatedDevice(Limits(wave=64, shared_bytes=42 << 10, registers=65536), computes=True)
     for sizes, batch in ((middling(operation), 9), (SIZES[operation][-1], 2)):
         assert solved(other, operation, sample(operation, "float32", sizes, batch), sizes)
 
@@ -73,7 +74,7 @@ def test_wavefronts_of_64_with_little_shared_memory(device, operation):
 @pytest.mark.parametrize("operation", ["getrf", "geqrf", "potrf", "getrs", "ormqr"])
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_matrices_that_registers_hold_and_no_tile_does(device, operation):
-    other = SimulatedDevice(Limits(wave=32, shared_bytes=10 << 10, registers=65536), runs_kernels=True)
+    other = SimulatedDevice(Limits(wave=32, shared_bytes=10 << 10, registers=65536), computes=True)
     sizes = {"potrf": (70,), "getrs": (40, 70), "ormqr": (70, 70, 9)}.get(operation, (70, 41))
     (plan, _), *_ = solved(other, operation, sample(operation, "float32", sizes, 2), sizes, source="C")
     assert "STAGED=0" in plan.explain()

@@ -15,5 +15,5 @@ def test_ratios_stay_below_lapacks_threshold(device, operation, dtype):
     if (device.kind, operation) == ("hip", "geev"):
         pytest.skip("ROCm has no geev")
     worst = worst_ratios(device, operation, dtype, OWN_KERNELS if rocm.is_fake(device) else ())
-    assert worst or operation == "syrk"  # the simulated device has only the own kernels
+    assert worst
     assert not {algorithm: found for algorithm, found in worst.items() if not found[0] <= LIMIT}

@@ -25,7 +25,7 @@ from vendorsolve.runtime import libraries
 from vendorsolve.runtime.routines import Family
 
 from . import dense, recurrent, runtime, sparse
-from .machine import machine
+from .machine import Refusal, machine
 
 # The file, the routines, and the status of a refusal.
 LIBRARIES = {
@@ -57,7 +57,7 @@ def callback(library, name, dtype, parameters):
         machine.log.append((library, name, arguments))
         try:
             return getattr(module, name)(*([dtype] if dtype else []), **arguments) or 0
-        except Exception:
+        except Refusal:  # any other exception fails the test, whatever becomes of the status
             traceback.print_exc()  # pytest shows it beside the error that the status becomes
             return refused
 

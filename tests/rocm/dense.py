@@ -4,10 +4,11 @@ import ctypes
 from functools import wraps
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from vendorsolve.raw import rocblas, rocsolver
 
+from ..simulator.vendors import by_lapack, op, real
 from .machine import demand, machine, store
 from .runtime import on_stream
 
@@ -79,8 +80,11 @@ def routine(compute):
         if state.needed is not None:
             state.needed = max(state.needed, needed)
             return rocblas.rocblas_status_size_increased if needed else rocblas.rocblas_status_size_unchanged
-        demand(state.workspace and state.workspace[1] >= needed, "it would allocate")
-        machine.scribble(*state.workspace)
+        if compute.__name__.startswith("syevj") and versions["rocsolver"] < b"3.27":
+            demand(not state.workspace, "before ROCm 6.3, syevj can fail in the caller's workspace")
+        else:
+            demand(state.workspace and state.workspace[1] >= needed, "it would allocate")
+            machine.scribble(*state.workspace)
         for name in arguments.keys() & {"alpha", "beta"}:
             is_real = compute.__name__.startswith("herk")
             arguments[name] = machine.scalar(state, arguments[name], real(dtype) if is_real else dtype)
@@ -88,15 +92,6 @@ def routine(compute):
             compute(dtype, **arguments)
 
     return checked
-
-
-def real(dtype):
-    return np.finfo(dtype).dtype
-
-
-def by_lapack(dtype, *names):
-    """The real name, or the complex one."""
-    return lapack.get_lapack_funcs(names[-1 if dtype.kind == "c" else 0], dtype=dtype)
 
 
 def matrices(address, dtype, rows, cols, ld, stride=0, count=1):
@@ -295,3 +290,13 @@ def syrk_strided_batched(dtype, **arguments):
 @routine
 def herk_strided_batched(dtype, **arguments):
     rank_k(dtype, True, **arguments)
+
+
+@routine
+def gemm_strided_batched(
+    dtype, transA, transB, m, n, k, alpha, A, lda, stride_a, B, ldb, stride_b, beta, C, ldc, stride_c, batch_count
+):
+    a = matrices(A, dtype, *((k, m) if TRANS[transA] else (m, k)), lda, stride_a, batch_count)
+    b = matrices(B, dtype, *((n, k) if TRANS[transB] else (k, n)), ldb, stride_b, batch_count)
+    c = matrices(C, dtype, m, n, ldc, stride_c, batch_count)
+    c[:] = (alpha * (op(a, TRANS[transA]) @ op(b, TRANS[transB])) if alpha else 0) + (beta * c if beta else 0)

@@ -8,7 +8,8 @@ import scipy.sparse
 
 from vendorsolve.raw import hipsparse
 
-from .dense import by_lapack, matrices, vectors
+from ..simulator.vendors import by_lapack
+from .dense import matrices, vectors
 from .machine import demand, machine, store
 from .runtime import on_stream
 
@@ -47,7 +48,7 @@ def set_pointer_mode(handle, mode):
 def create_sparse(where, is_csr, shape, nnz, arrays, index, base, values):
     demand(nnz <= shape[0] * shape[1] and all(arrays) and base == hipsparse.HIPSPARSE_INDEX_BASE_ZERO, "bad matrix")
     fields = {"is_csr": is_csr, "shape": shape, "nnz": nnz, "index": INDICES[index], "dtype": TYPES[values]}
-    machine.create(where, "sparse", **fields, arrays=arrays, analysis=None)
+    machine.create(where, "sparse", **fields, arrays=arrays, analysis=None, was_asked=False)
 
 
 def create_csr(
@@ -101,17 +102,23 @@ def destroy_sp_mat(spMatDescr):
 dn_vec_set_values, destroy_dn_vec = dn_mat_set_values, destroy_dn_mat
 
 
-def spmv_buffer_size(handle, bufferSize, **_):
+def spmv_buffer_size(handle, matA, bufferSize, **_):
     machine.here(handle, "hipsparse")
+    machine.find(matA, "sparse").was_asked = True
     store(bufferSize, BUFFER)
 
 
-def spmv_preprocess(matA, externalBuffer, **_):
+def spmm_preprocess(matA, externalBuffer, **_):
     machine.scribble(externalBuffer, BUFFER)
     machine.find(matA, "sparse").analysis = externalBuffer
 
 
-spmm_buffer_size, spmm_preprocess = spmv_buffer_size, spmv_preprocess
+def spmv_preprocess(matA, **others):
+    demand(machine.find(matA, "sparse").was_asked, "hipSPARSE 4 uses the size that this descriptor's query stored")
+    spmm_preprocess(matA, **others)
+
+
+spmm_buffer_size = spmv_buffer_size
 
 
 def multiply(handle, opA, alpha, matA, given, beta, result, computeType, externalBuffer, needs_analysis):

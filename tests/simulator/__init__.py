@@ -1,6 +1,7 @@
 """A `cuda` device with no GPU. The planners and the runner are the real ones.
 
-Own kernels are compiled for the host and really run. Vendor routines only answer queries and log their calls.
+Every call of a vendor's library is logged. If the device `computes`, own kernels are compiled for the host and really
+run, and vendors.py stands in for the dense routines.
 """
 
 import ctypes
@@ -13,6 +14,8 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from vendorsolve import kernels, raw
 from vendorsolve.backends.cpu.device import HostMemory
 from vendorsolve.backends.cuda.device import CudaDevice
@@ -20,6 +23,8 @@ from vendorsolve.backends.gpu.recorder import Limits
 from vendorsolve.kernels import disk_cache
 from vendorsolve.runtime import libraries
 from vendorsolve.runtime.routines import FLOAT_KINDS, Family
+
+from .vendors import Vendors
 
 SHIM = Path(__file__).with_name("threads.h")
 HOPPER = Limits(wave=32, shared_bytes=227 << 10, registers=65536)
@@ -31,6 +36,12 @@ FAILURES = {
     "cusolver": raw.cusolver.CUSOLVER_STATUS_EXECUTION_FAILED,
     "cusparse": raw.cusparse.CUSPARSE_STATUS_EXECUTION_FAILED,
 }
+VERSIONS = {
+    "cublas": (13, 9, 0),
+    "cudnn": (9, 0, 0),
+    "cusolver": (12, 9, 0),
+    "cusparse": (12, 9, 0),
+}  # with no known fault
 _launching = threading.Lock()
 
 
@@ -75,13 +86,17 @@ class StandIn:
     def __init__(self, name, driver):
         self.path, self.driver, self.callbacks = f"stand-in {name}", driver, {}
         families = [value for value in vars(getattr(raw, name)).values() if isinstance(value, Family)]
-        self.routines = {routine.symbol: (f, routine) for f in families for routine in f.routines.values()}
+        self.routines = {
+            routine.symbol: (family, np.dtype(dtype) if dtype else None, routine)
+            for family in families
+            for dtype, routine in family.routines.items()
+        }
 
     def find(self, symbol):
         if symbol in self.driver.missing:
             return None
         if symbol not in self.callbacks:
-            family, routine = self.routines[symbol]
+            family, dtype, routine = self.routines[symbol]
             names = [name for name, _, _ in routine.parameters]
             types = [
                 ctypes.c_double
@@ -93,18 +108,38 @@ class StandIn:
             ]
 
             def called(*values):
-                return self.driver.receive(family, dict(zip(names, values, strict=True)))
+                return self.driver.receive(family, dtype, dict(zip(names, values, strict=True)))
 
             self.callbacks[symbol] = ctypes.CFUNCTYPE(ctypes.c_int, *types)(called)
         return ctypes.cast(self.callbacks[symbol], ctypes.c_void_p).value
 
 
-class Driver(HostMemory):
+class Memory(HostMemory):
+    def _block_of(self, address):
+        return next((block for start, block in list(self._blocks.items()) if 0 <= address - start < len(block)), None)
+
+    def holds(self, address):
+        return self._block_of(address) is not None
+
+    def array(self, address, dtype, shape, strides):
+        """Device memory. NumPy refuses an array that does not lie within one allocation. Strides count elements."""
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        block = self._block_of(address)
+        return np.ndarray(
+            shape, dtype, block, address - block.ctypes.data, [s * np.dtype(dtype).itemsize for s in strides]
+        )
+
+
+class Driver(Memory):
     index, context, total_bytes, architecture, release = 0, 1, 80 << 30, 90, (13, 0)
 
-    def __init__(self, limits, runs_kernels):
+    def __init__(self, limits, computes):
         super().__init__()
-        self.limits, self.runs_kernels = limits, runs_kernels
+        self.limits, self.computes = limits, computes
+        self.vendors, self.versions, self.free_bytes = Vendors(self), dict(VERSIONS), self.total_bytes
+        self.tokens = {}  # a user object -> the function to call when it dies, and that function's argument
+        self.graphs = {}  # a capture's id -> its tokens
         self.log = []  # (family's name, arguments)
         self.modules = set()
         self.missing = set()  # symbols
@@ -120,7 +155,7 @@ class Driver(HostMemory):
 
     def kernel(self, module, entry):
         self.modules.add(module)
-        return simulated_kernel(module, entry) if self.runs_kernels else 1
+        return simulated_kernel(module, entry) if self.computes else 1
 
     def wait(self, stream):
         return stream not in self.captures
@@ -128,7 +163,12 @@ class Driver(HostMemory):
     def calls(self, name):
         return [arguments for called, arguments in self.log if called == name]
 
-    def receive(self, family, arguments):
+    def destroy_graph(self, stream):
+        """Ends the stream's capture, and its graph."""
+        for destroy, argument in self.graphs.pop(self.captures.pop(stream)):
+            ctypes.CFUNCTYPE(None, ctypes.c_void_p)(destroy)(argument)
+
+    def receive(self, family, dtype, arguments):
         name, self._library = family.name, family.library
         self.log.append((name, arguments))
         if name in self.failing:
@@ -152,10 +192,16 @@ class Driver(HostMemory):
                 "workspaceInBytesOnHost",
             }:
                 store(arguments[key], self.workspace_answer, ctypes.c_int if "work" in key[1:] else ctypes.c_int64)
+        if self.computes and family.library != "cudnn" and not name.startswith("sp"):
+            self.vendors.call(name, dtype, arguments)
         return getattr(self, f"on_{name}", lambda **_: 0)(**arguments) or 0
 
     def on_get_property(self, type, value):
-        store(value, (9 if self._library == "cudnn" else 12) if type == 0 else 0)
+        store(value, self.versions[self._library][type])
+
+    def on_mem_get_info(self, free, total):
+        store(free, self.free_bytes, ctypes.c_uint64)
+        store(total, self.total_bytes, ctypes.c_uint64)
 
     def on_get_weight_space_size(self, weightSpaceSize, **_):
         store(weightSpaceSize, 4096, ctypes.c_int64)
@@ -179,8 +225,18 @@ class Driver(HostMemory):
     def on_stream_is_capturing(self, hStream, captureStatus):
         store(captureStatus, hStream in self.captures)
 
-    def on_stream_get_capture_info(self, hStream, id_out, **_):
-        store(id_out, self.captures[hStream], ctypes.c_uint64)
+    def on_stream_get_capture_info(self, hStream, id_out, graph_out, **_):
+        store(id_out or graph_out, self.captures[hStream], ctypes.c_uint64)
+
+    def on_user_object_create(self, made, ptr, destroy, **_):
+        self.alive.remove(made)  # its graph frees it
+        self.tokens[made] = destroy, ptr
+
+    def on_graph_retain_user_object(self, graph, object, **_):
+        self.graphs.setdefault(graph, []).append(self.tokens.pop(object))
+
+    def on_memcpy_to_host_async(self, dstHost, srcDevice, ByteCount, hStream):
+        ctypes.memmove(dstHost, srcDevice if self.computes else bytes(ByteCount), ByteCount)
 
     def on_event_query(self, hEvent):
         return raw.cuda.CUDA_ERROR_NOT_READY if self.is_busy else 0
@@ -189,21 +245,21 @@ class Driver(HostMemory):
         store(h_err_sigma, self.perturbation, ctypes.c_double)
 
     def on_memset_d8_async(self, dstDevice, uc, N, hStream):
-        if self.runs_kernels:
+        if self.computes:
             ctypes.memset(dstDevice, uc & 0xFF, N)
 
     def on_launch_kernel(self, f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, kernelParams, **_):
-        if self.runs_kernels:
+        if self.computes:
             return launch(f, (gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes), kernelParams)
 
 
 class SimulatedDevice(CudaDevice):
-    def __init__(self, limits=HOPPER, runs_kernels=False):
-        super().__init__(Driver(limits, runs_kernels))
+    def __init__(self, limits=HOPPER, computes=False):
+        super().__init__(Driver(limits, computes))
 
     def algorithms(self, problem):
-        """Where results matter, only what the stand-ins have no part in."""
+        """Where results matter, it leaves out cuSPARSE's products, which have no stand-in."""
         ranked = super().algorithms(problem)
-        if not self.driver.runs_kernels:
+        if not (self.driver.computes and problem.operation in ("spmv", "spmm")):
             return ranked
-        return [a for a in ranked if a.is_own_kernel or a.name in ("householder", "qr_first", "direct")]
+        return [algorithm for algorithm in ranked if algorithm.name in ("small", "direct")]

@@ -42,7 +42,7 @@ def _fingerprint() -> str:
 
 @cache
 def options(architecture: int, driver: releases.Version = ()) -> tuple[str, ...]:
-    """Machine code. Or PTX, which the driver finishes, if NVRTC does not know the GPU or has a fault that it has not."""
+    """Machine code; or PTX, for the driver to finish, if NVRTC does not know the GPU or has a fault that it lacks."""
     older = [known for known in call("nvrtcGetSupportedArchs") if known <= architecture]
     if not older:
         raise UnsupportedError(f"NVRTC {version()} no longer compiles for sm_{architecture}: {SWITCH_TO_CUDA_12}")

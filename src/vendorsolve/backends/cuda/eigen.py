@@ -15,10 +15,8 @@ from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder
 
 SYEV_WORKSPACE = 1 << 30  # which also keeps XsyevBatched far from the 32,000 matrices where it fails
 SLOWER_ALONE = range(33, 129)  # orders where XsyevBatched takes longer for one matrix than for two
-LARGEST_ASYNCHRONOUS = {
-    True: 512,
-    False: 1024,
-}  # orders, with and without vectors, above which XsyevBatched blocks the host
+# The orders, with and without vectors, above which XsyevBatched blocks the host
+LARGEST_ASYNCHRONOUS = {True: 512, False: 1024}
 LARGEST_JACOBI_BATCHED = 32
 
 

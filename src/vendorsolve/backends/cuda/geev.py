@@ -93,8 +93,8 @@ def geev(p: Geev, steps: CudaRecorder) -> None:
         for to, found, are_left in ((p.vl, vl, True), (p.vr, balanced.vr, False)):
             if to and found:
                 steps.per_column(
-                    "unbalance_vectors", to, to=to.words, source=found.words, origins=origins.words, scales=scales.words,
-                    are_left=are_left,
+                    "unbalance_vectors", to, to=to.words, source=found.words, origins=origins.words,
+                    scales=scales.words, are_left=are_left,
                 )  # fmt: skip
                 steps.normalise_columns(to)
 

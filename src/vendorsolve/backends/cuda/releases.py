@@ -20,7 +20,7 @@ SPMM_ALG3_IS_DETERMINISTIC = 12, 7, 2  # CUDA 13.1
 MIXED_SPMM_IS_ACCURATE = 12, 7, 3  # CUDA 13.1 Update 1
 TRANSPOSED_CSR_SPMV_IS_RIGHT = 12, 8, 2  # CUDA 13.3 Update 1
 
-# The assembler can corrupt registers under nested divergence. 13.2 Update 2 has the fix, but NVRTC does not tell its update.
+# The assembler can corrupt registers under nested divergence. 13.2 Update 2 has the fix, but NVRTC hides its update.
 FIRST_FAULTY_COMPILER, COMPILER_KEEPS_REGISTERS = (12, 8), (13, 3)
 
 FIRST_OF_CUDA_13 = {"cublas": (13,), "cusolver": (12,), "cusparse": (12, 6), "nvrtc": (13,)}

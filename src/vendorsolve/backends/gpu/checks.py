@@ -64,7 +64,7 @@ def check(
 
 @contextmanager
 def each_failed(info: View, steps: VendorRecorder) -> Iterator[Callable[[View], View]]:
-    """Waits for the packed `info`, and yields what picks one member of a view. The steps added run for each that failed."""
+    """Waits for the packed `info`. The steps added run for each matrix that failed; this yields what picks it."""
     reports = steps.download(info)
     with (
         steps.repeat(info.batch) as depth,
@@ -88,7 +88,7 @@ def checked_syevd(
     p: Syevd, steps: R, solve: Callable[[Syevd, R], None], repair: Callable[[Syevd, R], None] | None = None,
     needs_vectors: bool = False,
 ) -> None:  # fmt: skip
-    """The routines get both triangles, and packed operands. With `needs_vectors` the check has some even if unwanted."""
+    """The routines get both triangles, and packed operands. `needs_vectors` computes vectors just for the check."""
 
     def attempt(q: Syevd, routine: Callable[[Syevd, R], None], is_repair: bool) -> None:
         steps.dither(q.a, q.source, hermitian=True, thorough=is_repair)
