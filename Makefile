@@ -41,8 +41,8 @@ scan: $(VENV)/has-dev $(firstword $(HEADERS))
 compile-amd: $(VENV)/has-dev .tools/hiprtc
 	ROCM_PATH=$(abspath .tools/hiprtc) $(BIN)/python -m tests.kernels.compile_for_amd
 
-test-installs: $(VENV)/has-dev .tools/python
-	$(BIN)/python -m tests.installs $(abspath .tools/python/bin/python)
+test-installs: $(VENV)/has-dev .tools/python .tools/free-threaded
+	$(BIN)/python -m tests.installs $(abspath .tools/python/bin/python .tools/free-threaded/bin/python)
 
 sanitize: $(VENV)/has-test
 	for tool in memcheck racecheck; do \
@@ -61,6 +61,9 @@ COMMA := ,
 # The latest JAX needs a newer Python than the project does.
 .tools/python:
 	$(CREATE) -c conda-forge python=3.13
+
+.tools/free-threaded:
+	$(CREATE) -c conda-forge python=3.14 python-freethreading
 
 .tools/hiprtc:
 	$(CREATE) -c conda-forge hip-runtime-amd=6.3.3

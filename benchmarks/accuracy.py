@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from bisect import bisect
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from vendorsolve.verify.residuals import LIMIT, residual
 from vendorsolve.verify.staging import Staged
 
 from .cases import DTYPES
-from .matrices import inputs_of
+from .matrices import LAPACKS_FAMILIES, inputs_of
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.json"
 SQUARE, OBLONG = [(3,), (13,), (32,), (70,)], [(3, 3), (13, 6), (7, 20), (32, 32), (70, 41)]
@@ -22,21 +23,42 @@ SIZES = {
     "orgqr": [(3, 3, 3), (32, 32, 32), (70, 41, 41)], "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "qr": OBLONG,
     "syevd": SQUARE, "sytrd": SQUARE, "gesvd": OBLONG, "geev": [(3,), (13,), (20,)], "gtsv": [*SOLVES, (600, 1)],
 }  # fmt: skip
+LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
+MORE_ORDERS = {"syevd": (100, 512, 1200), "geev": (200, 512), "gesvd": (200,), "gtsv": (33, 2048, 2049)}
 
 
-def lapacks_ratio(operation, inputs, outputs):
-    """`residual` is in n ulp. LAPACK's tests of linear equations count in half ulps, and some do not divide by n."""
+def square(operation, n):
+    return (n, 2) if operation == "gtsv" else (n,) * len(SIZES[operation][0])
+
+
+def large_sizes(device, operation, dtype):
+    """With the last order that the small kernel takes, and the next."""
+
+    def is_past_small(n):
+        return "small" not in vs.algorithms(getattr(vs, operation), device, dtype, *square(operation, n))
+
+    edge = bisect(range(1, 300), False, key=is_past_small)
+    orders = {*LARGE_ORDERS, *MORE_ORDERS.get(operation, ()), *((edge, edge + 1) if 0 < edge < 299 else ())}
+    return [square(operation, n) for n in sorted(orders)]
+
+
+def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
+    """`residual` is in n ulp. LAPACK's tests of linear equations count in half ulps, and some do not divide by n.
+
+    Not dividing holds only for LAPACK's own families and small sizes: on others, LAPACK itself misses the threshold.
+    """
     n = max(max(values.shape[1:], default=1) for values in inputs.values())
     scale = {"getrs": 2 * n, "potrs": 2 * n, "trsm": 2 * n, "gtsv": 2 * min(n, 100), "geev": n}
+    scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
     scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr"), 2)
     is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
     return np.inf if is_reported else scale.get(operation, 1) * residual(operation, inputs, outputs, {})
 
 
-def worst_ratios(device, operation, dtype, skipped=()):
+def worst_ratios(device, operation, dtype, skipped=(), large=False):
     """For each algorithm, the worst ratio and where it was."""
     planner, worst = getattr(vs, operation), {}
-    for sizes in SIZES[operation]:
+    for sizes in large_sizes(device, operation, dtype) if large else SIZES[operation]:
         names, inputs = inputs_of(operation, dtype, sizes)
         for algorithm in vs.algorithms(planner, device, dtype, *sizes, batch=len(names)):
             if algorithm in skipped:
@@ -48,9 +70,16 @@ def worst_ratios(device, operation, dtype, skipped=()):
                 outputs = staged.outputs()
             for at, family in enumerate(names):
                 member = ({name: values[at : at + 1] for name, values in side.items()} for side in (inputs, outputs))
-                found = lapacks_ratio(operation, *member), f"{family}, {'x'.join(map(str, sizes))}"
+                ratio = lapacks_ratio(operation, *member, family in LAPACKS_FAMILIES and not large)
+                found = ratio, f"{family}, {'x'.join(map(str, sizes))}"
                 worst[algorithm] = max(worst.get(algorithm, found), found)
     return worst
+
+
+def worst_at_any_size(device, operation, dtype):
+    small = worst_ratios(device, operation, dtype)
+    large = {} if device.is_host else worst_ratios(device, operation, dtype, large=True)
+    return {name: max(side[name] for side in (small, large) if name in side) for name in small | large}
 
 
 def table(results):
@@ -68,7 +97,7 @@ def main():
     for device in dict.fromkeys((vs.device(), vs.device("cpu"))):
         requests = [(op, dtype) for op in SIZES if (device.kind, op) != ("hip", "geev") for dtype in DTYPES.values()]
         with ThreadPoolExecutor(8) as pool:
-            found = pool.map(lambda request, device=device: worst_ratios(device, *request), requests)
+            found = pool.map(lambda request, device=device: worst_at_any_size(device, *request), requests)
         for (operation, dtype), worst in zip(requests, found, strict=True):
             for algorithm, (ratio, where) in worst.items():
                 results.setdefault(f"{device.kind} {operation} {algorithm}", []).append(round(ratio, 2))

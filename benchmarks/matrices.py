@@ -39,6 +39,9 @@ def lapacks_families(dtype, m, n, kind, seed=0):
     }
 
 
+LAPACKS_FAMILIES = tuple(lapacks_families(np.float32, 1, 1, "general"))
+
+
 def structured_families(dtype, m, n, kind, seed=0):
     """Matrices whose rounding errors repeat or underflow. Random spectra hide the faults that these bring out."""
     limits, side = np.finfo(dtype), max(m, n)

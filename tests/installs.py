@@ -1,6 +1,7 @@
 """Installs the project as users do, into fresh environments outside the checkout: `make test-installs`.
 
-The wheel is built here and installed under the Python that is named, which may be newer, with its latest JAX.
+The wheel is built here and installed under the first Python that is named, which may be newer, with its latest JAX.
+The second Python is free-threaded, and builds from a git URL.
 """
 
 import subprocess
@@ -27,14 +28,14 @@ def solving_environment(python, folder, *requirements):
     return inside
 
 
-def main(python):
+def main(python, free_threaded):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         git = "git", f"--git-dir={folder}/repository.git", f"--work-tree={ROOT}"
         run("git", "init", "-q", "--bare", "repository.git", cwd=folder)
         run(*git, "add", "-A", cwd=ROOT)
         run(*git, "-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "The checkout", cwd=ROOT)
-        solving_environment(sys.executable, folder / "from_git", f"git+file://{folder}/repository.git")
+        solving_environment(free_threaded, folder / "from_git", f"git+file://{folder}/repository.git")
 
         run("git", "clone", "-q", "repository.git", "clone", cwd=folder)
         built = subprocess.run([sys.executable, "-m", "build", "clone"], cwd=folder, capture_output=True, text=True)
@@ -51,4 +52,4 @@ def main(python):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -67,6 +67,13 @@ def test_the_iterative_example_converges(hardware, tmp_path, matrix, method):
     assert float(done.stdout.split()[-1]) <= 2e-8 and method in done.stdout
 
 
+@pytest.mark.parametrize("program", ["solve.py", "iterate.py"])
+def test_the_examples_print_in_an_ascii_locale(cpu, tmp_path, monkeypatch, program):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = solve(cpu, tmp_path, np.eye(3), program)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_training_example_learns(gpu):
     printed = subprocess.check_output([sys.executable, ROOT / "examples" / "train_rnn.py"], text=True)
     first, *_, last = map(float, re.findall(r"loss (\S+)", printed))

@@ -1,5 +1,7 @@
 """`vendorsolve.jax`: values against NumPy, derivatives against differences, and the programs that XLA makes."""
 
+import itertools
+import math
 import os
 import socket
 import subprocess
@@ -108,6 +110,65 @@ def test_derivatives_match_differences(name, dtype, batch, order):
 def test_the_determinant_has_derivatives_at_a_singular_matrix_and_at_the_identity():
     np.testing.assert_allclose(jax.hessian(vj.det)(np.eye(3)), jax.hessian(jnp.linalg.det)(np.eye(3)), atol=1e-14)
     np.testing.assert_allclose(jax.grad(vj.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]], atol=1e-14)
+
+
+def leibniz(a):
+    """The determinant as a polynomial, which JAX differentiates exactly."""
+    orders = np.array(list(itertools.permutations(range(len(a)))))
+    signs = np.round(np.linalg.det(np.eye(len(a))[orders]))
+    return (signs * math.prod(a[row, orders[:, row]] for row in range(len(a)))).sum()
+
+
+@pytest.mark.parametrize(
+    "a", [np.arange(1.0, 10).reshape(3, 3), np.array([[1.0, 2], [2, 4]]), np.ones((3, 3)), np.zeros((2, 2))], ids=str
+)
+def test_the_determinants_second_derivative_at_singular_matrices(a):
+    np.testing.assert_allclose(jax.jit(jax.hessian(vj.det))(a), jax.jit(jax.hessian(leibniz))(a), atol=1e-12)
+
+
+def test_determinants_whose_partial_products_leave_the_range():
+    a = np.diag([4.5e-23, 4.5e-23, 1 / 4.5e-23, 1 / 4.5e-23]).astype(np.float32)
+    assert vj.det(a) == pytest.approx(1, rel=1e-6) and vj.slogdet(a)[1] == pytest.approx(0, abs=1e-5)
+
+
+SCALARS = {
+    "cholesky": lambda m, a: m.cholesky(a @ a.T).sum(),
+    "eigh": lambda m, a: (m.eigh(a + a.T)[1][0] ** 2 * jnp.arange(3.0)).sum(),
+    "svd": lambda m, a: (m.svd(a, full_matrices=False)[0][0] ** 2 * jnp.arange(3.0)).sum(),
+    "qr": lambda m, a: (m.qr(a)[1] ** 4).sum(),
+    "slogdet": lambda m, a: m.slogdet(a)[1] + m.det(a),
+}
+
+
+@pytest.mark.parametrize("name", SCALARS)
+def test_second_derivatives_inside_a_scan(name):
+    a, direction = random("float64", 3, 3) + 4 * np.eye(3), random("float64", 3, 3, seed=1)
+
+    def curvature(module):
+        def loss(t):
+            return jax.lax.scan(lambda x, _: (t * x, SCALARS[name](module, a + t * x)), direction, length=2)[1].sum()
+
+        return float(jax.jit(jax.grad(jax.grad(loss)))(0.5))
+
+    assert curvature(vj) == pytest.approx(curvature(jnp.linalg), rel=1e-9)
+
+
+def test_every_function_and_gradient_works_under_strict_promotion():
+    def work(arguments):
+        def sizes(function, arrays):
+            return sum(jnp.abs(result).sum() for result in jax.tree.leaves(jax.vmap(function)(*arrays)))
+
+        return vj.inv(arguments["inv"][0]), [
+            jax.grad(sizes, 1)(DIFFERENTIABLE[name][0], a) for name, a in arguments.items()
+        ]
+
+    names = DIFFERENTIABLE.keys() - {"cho_solve"}  # whose own test function promotes
+    arguments = {
+        name: [jax.ShapeDtypeStruct((2, *shape), "complex64") for shape in DIFFERENTIABLE[name][1:]] for name in names
+    }
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        inverse, gradients = jax.eval_shape(work, arguments)
+    assert inverse.shape == (2, 4, 4) and {leaf.dtype.name for leaf in jax.tree.leaves(gradients)} == {"complex64"}
 
 
 @pytest.mark.parametrize(

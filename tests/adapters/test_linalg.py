@@ -209,3 +209,28 @@ def test_all_three_libraries_share_a_process(gpu, order):
         pytest.importorskip(name)
     printed = subprocess.check_output([sys.executable, "-m", "tests.adapters.together", *order.split()], text=True)
     assert printed.split() == order.split()
+
+
+def test_determinants_whose_partial_products_leave_the_range(library):
+    small = 4.5e-23
+    a = library.put(np.diag([small, small, 1 / small, 1 / small]).astype(np.float32))
+    assert library.get(linalg.det(a)) == pytest.approx(1, rel=1e-6)
+    q = np.linalg.qr(np.random.default_rng(0).standard_normal((8, 350, 350)))[0]
+    np.testing.assert_allclose(library.get(linalg.det(library.put(q.astype(np.float32)))), np.linalg.det(q), rtol=1e-3)
+    sign, logarithm = linalg.slogdet(library.put(np.diag([1e-40 + 1e-40j, 1]).astype(np.complex64)))
+    assert library.get(sign) == pytest.approx((1 + 1j) / 2**0.5, rel=1e-6)
+    assert library.get(logarithm) == pytest.approx(np.log(2**0.5 * 1e-40), rel=1e-6)
+
+
+@pytest.mark.parametrize("function", [linalg.inv, linalg.det, linalg.cholesky, linalg.eigh])
+def test_a_matrix_that_is_not_square_raises_numpys_error_too(function):
+    with pytest.raises(np.linalg.LinAlgError, match="must be square"):
+        function(np.ones((2, 3)))
+
+
+def test_pytorchs_tracing_is_refused():
+    torch = pytest.importorskip("torch")
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    with pytest.raises(vs.UnsupportedError, match="PyTorch is tracing"):
+        make_fx(lambda a: linalg.inv(a))(torch.eye(2))

@@ -12,7 +12,7 @@ from vendorsolve.runtime.steps import Call, Repeat, walk
 
 from ..ops.test_conformance import SIZES, every_option, middling
 from ..running import DTYPES, plans
-from ..simulator import SimulatedDevice, store
+from ..simulator import SimulatedDevice
 
 FAR_APART = [(position + 1) << 48 for position in range(9)]
 
@@ -93,7 +93,9 @@ def test_batches_are_chunked_with_a_bounded_workspace(stand_in, algorithm, most)
     run(plan)
     sizes = [args["batchSize"] for name, args in stand_in.driver.log if name in ("xsyev_batched", "syevj_batched")]
     assert sum(sizes) == 3_000_001 and max(sizes) <= most
-    assert plan.workspace_bytes < 100 * most
+    assert (
+        plan.workspace_bytes == vs.syevd(stand_in, "float32", 3, batch=max(sizes), algorithm=algorithm).workspace_bytes
+    )
 
 
 def test_potrs_batched_takes_one_right_hand_side(stand_in):
@@ -128,10 +130,13 @@ def test_capturable_admits_no_blocking_routine(stand_in):
     assert vs.algorithms(vs.syevd, stand_in, "float64", 500, capturable=True) == ["batched"]
     with pytest.raises(vs.UnsupportedError, match="blocks the host"):
         vs.gesvd(stand_in, "float64", 500, 500, capturable=True)
+    with pytest.raises(vs.UnsupportedError, match="n is 600; above 512 it blocks the host"):
+        vs.syevd(stand_in, "float32", 600, batch=6, capturable=True)
+    assert vs.syevd(stand_in, "float32", 600, batch=6, algorithm="batched").blocks_host
 
 
 def test_blocking_routines_get_threads(stand_in):
-    [repeat] = [step for step in walk(vs.geev(stand_in, "float64", 200, batch=64).steps) if isinstance(step, Repeat)]
+    repeat = next(s for s in walk(vs.geev(stand_in, "float64", 200, batch=64).steps) if isinstance(s, Repeat))
     assert (repeat.count, repeat.lanes, repeat.threaded) == (64, 16, True)
 
 
@@ -146,7 +151,7 @@ def test_cusolver_is_asked_once_for_each_size_and_setting(stand_in):
 
 
 def test_an_unknown_major_version_is_refused_by_name(stand_in):
-    stand_in.driver.on_get_property = lambda type, value: store(value, 99)
+    stand_in.driver.versions["cusolver"] = 99, 0, 0
     with pytest.raises(vs.UnsupportedError, match=r"stand-in cusolver has major version 99, not one of \(11, 12\)"):
         vs.geev(stand_in, "float32", 300)
 

@@ -17,3 +17,10 @@ def test_ratios_stay_below_lapacks_threshold(device, operation, dtype):
     worst = worst_ratios(device, operation, dtype, OWN_KERNELS if rocm.is_fake(device) else ())
     assert worst
     assert not {algorithm: found for algorithm, found in worst.items() if not found[0] <= LIMIT}
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("operation", SIZES)
+def test_large_matrices_on_both_sides_of_each_change_of_algorithm(gpu, operation, dtype):
+    worst = worst_ratios(gpu, operation, dtype, large=True)
+    assert worst and not {algorithm: found for algorithm, found in worst.items() if not found[0] <= LIMIT}

@@ -106,3 +106,30 @@ def test_random_systems(real_device):
         check(real_device, sample("gtsv", dtype, (m, nrhs), batch, seed))
 
     check_one()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("m", [20, 33, 600, 2049])
+def test_the_scale_of_the_columns_does_not_matter(device, m, dtype):
+    inputs, scales = sample("gtsv", dtype, (m, 1), 2), 10 ** np.random.default_rng(0).uniform(-12, 12, m)
+    inputs["dl"][:], inputs["d"][:], inputs["du"][:] = np.roll(scales, 1), 4 * scales, np.roll(scales, -1)
+    expected = scipy.linalg.solve_banded((1, 1), np.outer([1, 4, 1], np.ones(m)), inputs["b"][..., 0].T).T
+    for plan, outputs in check(device, inputs):
+        tolerance = 300 * np.finfo(dtype).eps * np.abs(expected).max()
+        np.testing.assert_allclose(outputs["b"][..., 0] * scales, expected, rtol=0, atol=tolerance, err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("m", [2, 20, 33, 600, 2049])
+def test_the_neumann_laplacian_is_found_singular(device, m, dtype):
+    inputs = sample("gtsv", dtype, (m, 1), 1)
+    inputs["dl"][:], inputs["d"][:], inputs["du"][:] = -1, 2, -1
+    inputs["d"][0, [0, -1]] = 1
+    for plan, outputs in outputs_of(device, inputs):
+        assert not np.isfinite(outputs["b"]).all(), plan
+
+
+def test_some_zeros_on_the_diagonal(device):
+    inputs = sample("gtsv", "float64", (33, 1), 12)
+    inputs["d"][:, 1:][np.random.default_rng(0).random((12, 32)) < 0.3] = 0
+    check(device, inputs)

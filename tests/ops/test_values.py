@@ -156,7 +156,7 @@ def test_getrf_of_all_twos_takes_the_first_of_equal_pivots(device, dtype, n):
 def test_a_subnormal_pivot_overflows_no_reciprocal(device, dtype, n):
     tiny = 3e-41 if np.finfo(dtype).bits == 32 else 3e-311
     inputs = batch_of(dtype, np.diag([tiny, 2, *[5] * (n - 2)]), np.diag([2, tiny, *[5] * (n - 2)]))
-    inputs["a"][1, 0, 1] = 2**-40 if "complex" in dtype else 1  # getrfBatched squares a complex pivot
+    inputs["a"][1, 0, 1] = 1
     for plan, outputs in results(device, "getrf", inputs):
         assert not outputs["info"].any(), plan
         np.testing.assert_array_equal(outputs["a"], inputs["a"], err_msg=f"{plan}")
@@ -261,3 +261,46 @@ def test_jacobi_heeds_its_limits(gpu, operation):
     solved(gpu, operation, inputs, max_sweeps=50)
     plan, outputs = next(results(gpu, operation, inputs, tol=1e-3, max_sweeps=50))
     assert plan.algorithm.startswith("jacobi") and not outputs["info"].any()
+
+
+def wide_range(dtype):
+    return 1e25 if np.finfo(dtype).bits == 32 else 1e200
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_balancing_comes_before_any_scaling_that_would_flush_an_entry(device, dtype):
+    large = wide_range(dtype)
+    for plan, outputs in results(device, "geev", batch_of(dtype, [[0, large], [1 / large, 0]])):
+        np.testing.assert_allclose(
+            np.sort(outputs["w"][0].real), [-1, 1], rtol=LIMIT * np.finfo(dtype).eps, err_msg=f"{plan}"
+        )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("n", [3, 200])
+@pytest.mark.parametrize(
+    ("operation", "output"),
+    [("qr", "r"), ("geqrf", "a"), ("sytrd", "d"), ("syevd", "w"), ("gesvd", "s"), ("geev", "w")],
+)
+def test_a_diagonal_keeps_its_small_entries_beside_huge_ones(hardware, operation, output, n, dtype):
+    diagonal = np.array([wide_range(dtype) ** 0.8, wide_range(dtype) ** -0.8, *[1] * (n - 2)])
+    diagonal = diagonal ** (1.25 if operation in ("qr", "geqrf") else 1)
+    for plan, outputs in solved(hardware, operation, batch_of(dtype, np.diag(diagonal))):
+        found = np.abs(outputs[output][0])
+        if operation != "gesvd" or plan.algorithm not in ("polar", "divide_conquer"):  # accurate relative to the norm
+            found = np.sort(found if found.ndim == 1 else found.diagonal())
+            np.testing.assert_allclose(found, np.sort(diagonal), rtol=LIMIT * np.finfo(dtype).eps, err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("lower", [True, False])
+def test_potrs_uses_the_imaginary_part_of_the_factors_diagonal(device, lower):
+    inputs = sample("potrs", "complex128", (13, 1))
+    inputs["a"] += 20j * np.eye(13)
+    solved(device, "potrs", inputs, (13, 1), lower=lower)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_large_preconditioner_of_low_rank_has_orthogonal_eigenvectors(gpu, dtype):
+    factor = sample("getrf", dtype, (3000, 5), 1)["a"] * np.logspace(0, -8, 3000, dtype=np.float32)[:, None]
+    inputs, plan = {"a": factor @ adjoint(factor)}, vs.syevd(gpu, dtype, 3000)
+    assert_right("syevd", plan, inputs, run(gpu, plan, inputs))

@@ -2,8 +2,11 @@
 
 import gc
 import multiprocessing
+import os
+import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
@@ -13,6 +16,7 @@ import pytest
 import vendorsolve as vs
 from vendorsolve.verify.staging import Staged
 
+from ..conftest import open_device
 from ..ops.test_conformance import SIZES, middling
 from ..ops.test_rnn import SIZES as NETWORK
 from ..running import assert_right, run, sample
@@ -172,15 +176,13 @@ def test_planning_on_a_full_card_raises_and_recovers(gpu):
     finally:
         for address in hoard:
             gpu.memory.free(address)
-    assert "killed" not in str(caught.value)
+    assert "out of memory" in str(caught.value)
     plan = vs.getrf(gpu, "float32", 300, 300, batch=2, algorithm="blocked")
     assert_right("getrf", plan, inputs, run(gpu, plan, inputs))
 
 
 def leave_work_behind(name):
     """Ends with live plans, work in flight, idle lane threads, and a daemon thread that is still running one."""
-    import threading
-
     device = vs.device(name)
     stages = [Staged(device, vs.qr(device, float, 200, 200, batch=8), sample("qr", float, (200, 200), 8)) for _ in "ab"]
     globals()["kept"] = stages
@@ -216,3 +218,48 @@ def fork_then_start(name):
 
 def test_a_child_forked_after_a_cpu_run_starts_any_device(hardware):
     assert in_process(fork_then_start, hardware.name).stdout == "3.0\n"
+
+
+def test_a_full_card_says_so(stand_in):
+    stand_in.driver.failing, stand_in.driver.free_bytes = {"create": 0}, 3 << 20
+    with pytest.raises(vs.VendorError, match="cuda:0 is out of memory, with 3 of 81920 MiB free"):
+        vs.geev(stand_in, "float32", 300)
+
+
+def fork_after_opening(name):
+    device = SimulatedDevice() if name == "simulated" else vs.device(name)
+    plan = vs.potrf(device, "float32", 300, algorithm="blocked")
+    if name == "simulated":
+        device.driver.failing = {"ctx_get_current": 0}
+
+    def child():
+        with pytest.raises(vs.VendorError) as caught:
+            run_anywhere(plan)
+        print(caught.value)
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+
+
+@pytest.mark.parametrize("name", ["simulated", "cuda"])
+def test_a_child_forked_after_the_gpu_was_opened_is_told_to_spawn(request, name):
+    open_device(name, request.config)
+    assert "use spawn" in in_process(fork_after_opening, name).stdout
+
+
+def interrupt_a_batch(name):
+    """Prints whether the first and the last matrix were solved, and then a later run's answer."""
+    device, batch, n = vs.device(name), 600, 200
+    inputs = {"a": np.broadcast_to(sample("geev", "float32", (n,), 1)["a"], (batch, n, n))}
+    plan = vs.geev(device, "float32", n, right=False, batch=batch, algorithm="qr_iteration")
+    with Staged(device, plan, inputs) as staged:
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            staged.run()
+        print(*staged.outputs()["info"][[0, -1]] == 0)
+    print(run(device, vs.potrf(device, "float32", 1), {"a": np.full((1, 1, 1), 9)})["a"].item())
+
+
+def test_ctrl_c_ends_a_long_batch_between_matrices(hardware):
+    assert in_process(interrupt_a_batch, hardware.name).stdout == "True False\n3.0\n"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -162,3 +163,28 @@ if not os.fork():
 os.wait()
 """
     assert python(code) == "2.0\n"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="a second thread needs a second core")
+@pytest.mark.parametrize("limit", [1, 2])
+def test_threadpoolctl_bounds_the_threads(limit):
+    pytest.importorskip("threadpoolctl")
+    code = f"""
+import os, numpy as np, threadpoolctl, vendorsolve as vs
+plan, before = vs.potrf(vs.device("cpu"), float, 1, batch=99999), len(os.listdir("/proc/self/task"))
+with threadpoolctl.threadpool_limits({limit}):
+    plan(np.ones(99999), np.empty(99999, np.int32))
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    assert int(python(code)) == limit - 1
+
+
+def test_an_array_that_exports_a_copy_or_a_mask_is_refused(cpu, stand_in):
+    a, info = square_root_problem()
+    copying = OnlyDLPack(a)
+    copying.__dlpack__ = lambda **options: a.copy().__dlpack__(**options)
+    with pytest.raises(vs.ArgumentError, match=r"a is a OnlyDLPack .* makes a copy"):
+        vs.potrf(cpu, float, 1)(copying, info)
+    masked = SimpleNamespace(__cuda_array_interface__={"shape": (1,), "typestr": "<f8", "data": (64, False), "mask": a})
+    with pytest.raises(vs.ArgumentError, match="it has a mask"):
+        vs.potrf(stand_in, float, 1)(masked, 128)

@@ -1,10 +1,16 @@
 """The pool, lanes and frames, judged by the calls that the driver sees."""
 
 import gc
+import threading
+from contextlib import ExitStack
 
 import pytest
 
 import vendorsolve as vs
+from vendorsolve.runtime.builder import MAX_DEPTH
+from vendorsolve.runtime.plan import Plan
+from vendorsolve.runtime.program import Program
+from vendorsolve.runtime.steps import STREAM
 
 from ..backends.test_cuda_decisions import run
 
@@ -134,3 +140,47 @@ def test_a_pattern_is_analysed_with_room_for_one_handle(stand_in):
     stand_in.memory_limit = 2 << 20
     vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(rows=1 << 20, cols=2 << 20)
     assert len(stand_in.driver.calls("spmv_preprocess")) == 1 == len(stand_in.driver.calls("create"))
+
+
+def test_a_destroyed_graph_gives_back_its_handle_and_its_descriptors(stand_in):
+    driver, stand_in.memory_limit = stand_in.driver, HANDLE
+    for capture in range(1, 30):
+        driver.captures[5] = capture
+        run(blocked(stand_in), 5)
+        driver.destroy_graph(5)
+    run(blocked(stand_in), 6)
+    gc.collect()
+    assert len(set(handles_used(stand_in))) == 1
+    assert len(driver.calls("create_params")) == len(driver.calls("destroy_params"))
+
+
+def test_threads_that_each_hold_a_borrowed_handle_do_not_wait_for_each_other(stand_in):
+    plan, stand_in.memory_limit, together = blocked(stand_in), 2 * HANDLE, threading.Barrier(2)
+
+    def work():
+        with stand_in.handle("cusolver"):
+            together.wait()
+            run(plan)
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(20)
+    assert len(handles_used(stand_in)) == 2 and stand_in.memory_held <= stand_in.memory_limit
+
+
+def test_repeats_nest_to_the_runners_limit_and_are_refused_beyond(stand_in):
+    steps = stand_in.recorder(False)
+    with ExitStack() as stack:
+        address = STREAM
+        for _ in range(MAX_DEPTH):
+            depth = stack.enter_context(steps.repeat(2))
+            address = address.stepping(depth, 1 << depth)
+        steps.clear(address, 1)
+        with pytest.raises(vs.UnsupportedError, match=f"the runner takes at most {MAX_DEPTH}"):
+            stack.enter_context(steps.repeat(2))
+    Plan(Program(stand_in.pool, steps, [], False), None)()
+    assert sorted(call["dstDevice"] for call in stand_in.driver.calls("memset_d8_async")) == [
+        *range(0, 2 << MAX_DEPTH, 2)
+    ]

@@ -70,6 +70,36 @@ def test_capturable_plans_replay_on_new_data(gpu, operation, dtype, n, batch):
     gpu.release()
 
 
+@pytest.mark.parametrize("n", [512, 513, 600, 1024, 1025, 2100])
+@pytest.mark.parametrize("operation", SIZES)
+def test_every_plan_that_says_so_is_capturable_at_large_sizes(gpu, operation, n):
+    sizes, batch = square(operation, n), 6 if n == 600 else 2
+    options = [{"vectors": True}, {"vectors": False}] if operation == "syevd" else [{}]
+    for plan in (p for each in options for p in plans(gpu, operation, "float32", sizes, batch=batch, **each)):
+        if plan.capturable:
+            with (
+                new_stream(gpu) as stream,
+                Staged(gpu, plan, {}) as staged,
+                captured(stream, partial(staged.run, stream)),
+            ):
+                pass  # ending a capture that was invalidated raises
+        else:
+            with pytest.raises(vs.UnsupportedError, match="blocks the host"):
+                getattr(vs, operation)(gpu, "float32", *sizes, batch=batch, algorithm=plan.algorithm, capturable=True)
+
+
+def test_destroyed_graphs_do_not_exhaust_the_pool(gpu):
+    inputs = sample("potrf", "float32", (300,), 1)
+    plan = vs.potrf(gpu, "float32", 300, source="F", algorithm="blocked")
+    with new_stream(gpu) as stream, Staged(gpu, plan, inputs) as staged:
+        for _ in range(60):
+            with captured(stream, partial(staged.run, stream)) as replay:
+                replay()
+        call("cuStreamSynchronize", stream)
+        assert_right("potrf", plan, inputs, staged.outputs())
+    solved(gpu, "potrf", inputs)
+
+
 def sparse_and_banded_requests():
     """A planner's name, its sizes and options, and two sets of inputs."""
     for operation in ("spmv", "spmm", "to_dense", "from_dense"):
