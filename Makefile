@@ -13,7 +13,7 @@ BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codeg
 CREATE = mkdir -p .tools && flock .tools micromamba create -q -y -p $(abspath $@)
 HEADERS := .tools/cuda13 .tools/cuda12
 
-.PHONY: demo test stress lint prove scan sanitize compile-amd test-installs
+.PHONY: demo test test-slow stress lint prove scan sanitize compile-amd test-installs
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-examples
@@ -23,6 +23,9 @@ demo: $(VENV)/has-examples
 test: $(VENV)/has-test
 	$(if $(CUDA),,@echo "No NVIDIA driver was found, so this runs on the cpu and GPU tests skip.")
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+test-slow: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 -m slow $(ARGS)
 
 stress: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -s -m stress $(ARGS)

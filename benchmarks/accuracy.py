@@ -9,19 +9,22 @@ from pathlib import Path
 import numpy as np
 
 import vendorsolve as vs
-from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.ops.operation import OPERATIONS
+from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
-from .cases import DTYPES
+from .cases import DENSE, DTYPES
 from .matrices import LAPACKS_FAMILIES, inputs_of
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.json"
-SQUARE, OBLONG = [(3,), (13,), (32,), (70,)], [(3, 3), (13, 6), (7, 20), (32, 32), (70, 41)]
-SOLVES = [(3, 3), (13, 1), (32, 32), (70, 41)]
-SIZES = {
-    "getrf": OBLONG, "getrs": SOLVES, "potrf": SQUARE, "potrs": SOLVES, "trsm": SOLVES, "syrk": OBLONG, "geqrf": OBLONG,
-    "orgqr": [(3, 3, 3), (32, 32, 32), (70, 41, 41)], "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "qr": OBLONG,
-    "syevd": SQUARE, "sytrd": SQUARE, "gesvd": OBLONG, "geev": [(3,), (13,), (20,)], "gtsv": [*SOLVES, (600, 1)],
+OBLONG, SOLVES = [(3, 3), (13, 6), (7, 20), (32, 32), (70, 41)], [(3, 3), (13, 1), (32, 32), (70, 41)]
+BY_NAMES = {
+    ("n",): [(3,), (13,), (32,), (70,)], ("m", "n"): OBLONG, ("n", "k"): OBLONG, ("n", "nrhs"): SOLVES,
+    ("m", "n", "k"): [(3, 3, 3), (32, 32, 32), (70, 41, 41)],
+}  # fmt: skip
+SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {
+    "trsm": SOLVES, "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "geev": [(3,), (13,), (20,)],
+    "gtsv": [*SOLVES, (600, 1)],
 }  # fmt: skip
 LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
 MORE_ORDERS = {"syevd": (100, 512, 1200), "geev": (200, 512), "gesvd": (200,), "gtsv": (33, 2048, 2049)}
@@ -52,7 +55,7 @@ def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
     scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
     scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr"), 2)
     is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
-    return np.inf if is_reported else scale.get(operation, 1) * residual(operation, inputs, outputs, {})
+    return np.inf if is_reported else scale.get(operation, 1) * OPERATIONS[operation].judge(inputs, outputs)
 
 
 def worst_ratios(device, operation, dtype, skipped=(), large=False):

@@ -5,14 +5,64 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vendorsolve.ops.operation import OPERATIONS, Operation
 from vendorsolve.verify import sparse
-from vendorsolve.verify.samples import Arrays, Sampler
+from vendorsolve.verify.samples import Arrays, Sampler, adjoint
 
 from .recurrent import Lstm
 
 DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
 
+DENSE = {name: operation for name, operation in OPERATIONS.items() if "lda" in operation.defaults}
+
 # The fastest peer's time over ours.
+FACTORISATIONS = {
+    "potrf f32 256x256x256": 3.5,
+    "potrf f32 64x512x512": 3,
+    "potrf f32 16x1024x1024": 3,
+    "potrf f64 16x1024x1024": 3,
+    "potrf f32 1x2048x2048": 1.3,
+    "trsm f32 256x256x256": 3,
+    "trsm f32 64x512x512": 2.5,
+    "trsm f64 16x1024x1024": 2,
+    "cholesky_solve f32 64x512x512": 4,
+    "getrf f32 256x256x256": 4.5,
+    "getrf f32 64x512x512": 5,
+    "getrf f64 16x1024x1024": 7,
+    "getrf f32 1x2048x2048": 1.6,
+    "lu_solve f32 64x512x512": 5,
+    "qr f32 256x256x256": 90,
+    "qr f32 64x512x512": 55,
+    "qr f64 64x512x512": 45,
+    "qr f32 16x1024x1024": 14,
+    "qr f64 16x1024x1024": 12,
+    "qr f32 32x4096x128": 20,
+    "qr f32 1x262144x64": 5,
+    "qr f32 1x512x512": 1.6,
+    "qr f32 1x2048x2048": 1.5,
+}
+SPECTRA = {
+    "syevd f32 512x128x128": 2,
+    "syevd f32 64x256x256": 2,
+    "syevd f64 64x256x256": 4,
+    "syevd f32 64x512x512": 4,
+    "syevd f64 16x512x512": 6,
+    "syevd f32 8x1024x1024": 5,
+    "syevd f32 4x2048x2048": 2,
+    "syevd f32 1x256x256": 1.8,
+    "syevd f32 1x1024x1024": 1.5,
+    "syevd c128 1x512x512": 1.3,
+    "gesvd f32 32x256x256": 40,
+    "gesvd f32 16x512x512": 25,
+    "gesvd f32 4x1024x1024": 10,
+    "gesvd f32 1x512x512": 4,
+    "gesvd f32 1x2048x2048": 6,
+    "gesvd f32 1x65536x256": 3,
+    "gesvd f64 16x256x256": 20,
+    "gesvd c128 1x128x128": 3,
+    "gesvd c128 1x256x256 decaying": 3,
+    "gesvd c128 1x512x512 decaying": 3,
+}
 FLOORS = {
     "getrf f32 1x16x16": 2.9,
     "potrf f32 1x16x16": 2.7,
@@ -56,7 +106,7 @@ FLOORS = {
     "cholesky_solve f32 262144x6x6": 20,
     "cholesky_solve f64 65536x12x12": 7.6,
 }
-TARGETS = FLOORS
+TARGETS = FACTORISATIONS | SPECTRA | FLOORS
 LINALG_SLACK = 1.05  # how much longer than the fastest peer `vendorsolve.linalg` may take
 # Factor, then solve for one right-hand side.
 SOLVES = {"lu_solve": ("getrf", "getrs"), "cholesky_solve": ("potrf", "potrs")}
@@ -74,6 +124,7 @@ class Case(NamedTuple):
     batch: int
     m: int
     n: int
+    is_decaying: bool = False  # singular values from 1 to 1e-18, as in a tensor network
 
     @classmethod
     def named(cls, name: str) -> "Case | Lstm":
@@ -81,7 +132,7 @@ class Case(NamedTuple):
         if operation == "lstm":
             return Lstm(np.dtype(DTYPES[dtype]), shape == "train", *(int(size[1:]) for size in sizes))
         numbers = [*map(int, shape.replace("poisson", "1x").split("x")), 1]
-        return cls(operation, np.dtype(DTYPES[dtype]), *numbers[:3])
+        return cls(operation, np.dtype(DTYPES[dtype]), *numbers[:3], sizes == ["decaying"])
 
     @property
     def is_sparse(self) -> bool:
@@ -90,17 +141,23 @@ class Case(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        is_square = self.operation in ("potrf", "syevd", "sytrd", "geev", "cholesky_solve")
-        return (self.n,) if is_square else (self.m, self.n)
+        return (self.m, self.n)[: len(self.first.sizes)]
+
+    @property
+    def first(self) -> Operation:
+        return OPERATIONS[SOLVES.get(self.operation, (self.operation,))[0]]
 
     def inputs(self) -> Arrays:
         """The same in every process."""
         if self.is_sparse:
             return sparse.inputs(self.operation, self.dtype, self.m, self.n)
         sampler = Sampler(self.dtype, self.batch)
+        if self.is_decaying:
+            u, v = (np.linalg.qr(sampler.normal(side, min(self.m, self.n)))[0] for side in (self.m, self.n))
+            return {"a": (u * np.logspace(0, -18, u.shape[-1]) @ adjoint(v)).astype(self.dtype)}
+        inputs = self.first.sample(sampler, *self.sizes)
         if self.operation in SOLVES:
-            return sampler.inputs(SOLVES[self.operation][0], self.sizes, {}) | {"b": sampler.normal(self.n, 1)}
-        inputs = sampler.inputs(self.operation, self.sizes, {})
+            inputs["b"] = sampler.normal(self.n, 1)
         if self.operation == "gtsv":  # JAX needs these zeros
             inputs["dl"][:, 0] = inputs["du"][:, -1] = 0
         return inputs

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 import vendorsolve as vs
+from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda import driver
-from vendorsolve.backends.cuda.device import ALGORITHMS, TIMINGS
-from vendorsolve.backends.gpu.small import SMALL
-from vendorsolve.backends.gpu.timings import BATCH_RATIO
-from vendorsolve.cli import OPERATIONS
+from vendorsolve.backends.cuda.device import ALGORITHMS
+from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.runtime.dtypes import NAMES
+from vendorsolve.tuning.ranking import TIMINGS, is_timed
+from vendorsolve.tuning.timings import BATCH_RATIO
 from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import fed_buffer
 
@@ -26,11 +27,15 @@ BUFFER_BYTES, WORKSPACE_BYTES = 512 << 20, 8 << 30
 DISTINCT = 16  # matrices, which repeat over the batch
 LONG = 30_000  # microseconds; a run this long is not repeated on a larger batch
 HOPELESS = 3  # an algorithm this much slower than the best on large matrices is not tried on larger ones
+TIMED = {
+    operation: [each.name for each in algorithms if is_timed(each)] for operation, algorithms in ALGORITHMS.items()
+}
+RIVALS = {operation: names for operation, names in TIMED.items() if len(names) > 1}
 
 
 def sizes_of(family, n):
     operation, _, sides = family.partition("/")
-    return (n, 1 if sides == "1" else n, n)[: OPERATIONS[operation]]
+    return (n, 1 if sides == "1" else n, n)[: len(OPERATIONS[operation].sizes)]
 
 
 class Bench:
@@ -53,7 +58,7 @@ class Bench:
         operation = family.partition("/")[0]
         if operation in SMALL:
             self.plan(family, dtype, n, "small")  # compiles
-        return Sampler(dtype, DISTINCT if n <= 64 else 1).inputs(operation, sizes_of(family, n), {})
+        return OPERATIONS[operation].sample(Sampler(dtype, DISTINCT if n <= 64 else 1), *sizes_of(family, n))
 
     def fill(self, plan, inputs, batch):
         for name, values in inputs.items():
@@ -89,7 +94,7 @@ class Bench:
         return [int(time) for time in times]
 
     def rows(self, family, dtype, samples):
-        names = [algorithm.name for algorithm in ALGORITHMS[family.partition("/")[0]]]
+        names = RIVALS[family.partition("/")[0]]
         waiting = set(names)  # for a size at which they apply
         for n in samples:
             if len(names) < 2:
@@ -111,7 +116,7 @@ def main():
     parser.add_argument("operations", nargs="*", help="only these; the rest of the table is kept")
     parser.add_argument("--output", type=Path, default=TIMINGS)
     options = parser.parse_args()
-    operations = options.operations or [name for name, algorithms in ALGORITHMS.items() if len(algorithms) > 1]
+    operations = options.operations or list(RIVALS)
     families = [f"{name}{sides}" for name in operations for sides in (("/1", "/n") if name in WITH_SIDES else ("",))]
     table = json.loads(TIMINGS.read_text())["microseconds"]
     table = {key: rows for key, rows in table.items() if key.split()[0] not in families}

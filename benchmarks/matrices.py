@@ -105,14 +105,14 @@ def left_out(operation, names):
     if operation in ("getrs", "trsm", "gtsv"):
         singular = "constant", "rank", "graded ", "columns", "zero", "shift", "permutation", "glued", "reversal"
         return [name for name in names if any(word in name for word in singular)]
-    return ["extreme columns"] if operation in ("geev", "syrk", "ormqr") else []
+    return ["extreme columns"] if operation in ("geev", "syrk", "gemm", "ormqr") else []
 
 
 def inputs_of(operation, dtype, sizes):
     """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
     order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
     kind = {"potrf": "definite", "potrs": "definite", "syevd": "hermitian", "sytrd": "hermitian"}
-    shape = sizes[:2] if operation in ("getrf", "geqrf", "qr", "gesvd", "orgqr", "syrk") else (order, order)
+    shape = sizes[:2] if operation in ("getrf", "geqrf", "qr", "gesvd", "orgqr", "syrk", "gemm") else (order, order)
     named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
     for name in left_out(operation, named):
         del named[name]
@@ -133,9 +133,10 @@ def inputs_of(operation, dtype, sizes):
     elif operation in ("orgqr", "ormqr"):
         packed, tau = np.linalg.qr(a, "raw")
         inputs = {"a": packed.swapaxes(1, 2), "tau": tau} | ({"c": a @ x} if operation == "ormqr" else {})
-    elif operation == "syrk":  # a product has the square of its factors' size
+    elif operation in ("syrk", "gemm"):  # a product has the square of its factors' size
         root = a / np.sqrt(np.abs(a).max(axis=(1, 2), keepdims=True))
-        inputs = {"a": root, "c": np.zeros((len(a), order, order), dtype)}
+        second = {"b": adjoint(root)[:, :, : sizes[1]]} if operation == "gemm" else {}
+        inputs = {"a": root, **second, "c": np.zeros((len(a), order, sizes[1] if second else order), dtype)}
     elif operation == "gtsv":  # a long system is copies of a short one
         banded = np.array([np.triu(np.tril(scipy.linalg.hessenberg(matrix), 1), -1) for matrix in a])
         dl, d, du = (np.diagonal(np.roll(banded, -offset, 2), 0, 1, 2) for offset in (-1, 0, 1))

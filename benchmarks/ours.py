@@ -7,8 +7,11 @@ import numpy as np
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda import driver
+from vendorsolve.ops.operation import OPERATIONS
+from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
-from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.verify.lu import judge_solve
+from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
 from .cases import SOLVES
@@ -21,7 +24,7 @@ SMALL_ORDER = 128
 def make_plans(gpu, case):
     """Inputs are row-major and stay unchanged: the written one comes from `source`, and trsm reads `a` as it is."""
     if case.is_sparse:
-        return [getattr(vs, case.operation)(gpu, case.dtype, *sparse.sizes(case.operation, case.m, case.n))]
+        return [getattr(vs, case.operation)(gpu, case.dtype, *poisson_sizes(case.operation, case.m, case.n))]
     common = {"batch": case.batch, "source": "C"}
     if case.operation not in SOLVES:
         order = "C" if case.operation == "trsm" else "F"
@@ -41,7 +44,7 @@ class Ours:
         return case.inputs()
 
     def measure(self, case, seconds, inputs):
-        self.gpu.release()  # so that no case runs among the streams of an earlier one's lanes
+        self.gpu.release()  # so that no case runs among the streams of an earlier one's strands
         make_plans(self.gpu, case)
         start = time.perf_counter()
         plans = make_plans(self.gpu, case)
@@ -90,7 +93,8 @@ class Ours:
         if case.is_sparse:
             record["residual"] = sparse.residual(case.operation, inputs, outputs)
         else:
-            record["residual"] = residual("solve" if case.operation in SOLVES else case.operation, inputs, outputs, {})
+            judge = judge_solve if case.operation in SOLVES else OPERATIONS[case.operation].judge
+            record["residual"] = judge(inputs, outputs)
         if record.pop("flagged") or not record["residual"] <= LIMIT:
             return {"error": f"wrong answer: residual {record['residual']:.3g} n·eps", "algorithm": record["algorithm"]}
         return record

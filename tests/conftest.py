@@ -12,6 +12,7 @@ from .simulator import SimulatedDevice
 
 SLOW_TO_SIMULATE = {
     "test_batches": ("simulated",),
+    "test_sizes_and_layouts": ("simulated",),
     **dict.fromkeys(
         (
             "test_extreme_scales_keep_full_accuracy",
@@ -37,13 +38,14 @@ def pytest_configure(config):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "2")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Simulating kernels is slow, so in those tests two dtypes stand for four: both precisions, and both kinds."""
+    """Simulating kernels is slow, so `make test` leaves some of it to `make test-slow`."""
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
         is_slow = given.get("device") in SLOW_TO_SIMULATE.get(item.originalname, ())
         if is_slow and given["dtype"] in ("float64", "complex64"):
-            item.add_marker(pytest.mark.skip("two other dtypes stand for this one in the simulator"))
+            item.add_marker(pytest.mark.slow)
 
 
 @cache

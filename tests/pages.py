@@ -10,6 +10,8 @@ from pathlib import Path
 
 import vendorsolve as vs
 from vendorsolve import cli, linalg, raw
+from vendorsolve.adapters import functions
+from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.runtime.dtypes import ALL_NAMES
 from vendorsolve.runtime.routines import _FAMILIES
 
@@ -19,15 +21,9 @@ from .simulator import SimulatedDevice
 ROOT = Path(__file__).parent.parent
 DEVICE_MEMBERS = ("memory_limit", "memory_held", "release", "handle")
 SHORT = {"float": "f", "complex": "c", "int": "i"}
-PATTERN, NETWORK = vs.Csr(4, 4, 4), {"cell": "lstm", "input_size": 4, "hidden_size": 4, "batch": 1, "max_length": 2}
-REQUESTS = {
-    **{name: ((4,) * count, {}) for name, count in cli.OPERATIONS.items()},
-    "gesvd": ((8, 4), {}),
-    "gtsv": ((1500, 1), {"pivot": False}),
-    **{name: ((PATTERN,), {}) for name in ("spmv", "to_dense", "from_dense", "csrlsvqr")},
-    "spmm": ((PATTERN, 2), {}),
-    "rnn": ((), NETWORK),
-}
+REQUESTS = {name: operation.example(4) for name, operation in sorted(OPERATIONS.items())}
+REQUESTS |= {"gesvd": ((8, 4), {}), "gtsv": ((1500, 1), {"pivot": False})}
+TALL = dict.fromkeys(("geqrf", "qr"), (5000, 4))  # sizes at which further algorithms apply
 
 
 def signature(function):
@@ -59,13 +55,15 @@ def of_module(module):
 def of_jax():
     """From the source, since JAX may not be installed."""
     folder = Path(vs.__file__).with_name("jax")
-    trees = [ast.parse((folder / f"{name}.py").read_text()) for name in ("__init__", "linalg", "recurrent", "sparse")]
-    public = ast.literal_eval(trees[0].body[-1].value)
-    functions = {node.name: node for tree in trees for node in tree.body if isinstance(node, ast.FunctionDef)}
-    for name in sorted(public):
-        for parameter in (*functions[name].args.args, *functions[name].args.kwonlyargs):
+    trees = [ast.parse((folder / f"{name}.py").read_text()) for name in ("__init__", "recurrent", "sparse")]
+    own = {node.name: node for tree in trees for node in tree.body if isinstance(node, ast.FunctionDef)}
+    for name in sorted(ast.literal_eval(trees[0].body[-1].value)):
+        if name not in own:
+            yield from described(name, functions.publish(getattr(functions, name), None, "", has_check=False))
+            continue
+        for parameter in (*own[name].args.args, *own[name].args.kwonlyargs):
             parameter.annotation = None
-        yield f"{name}({ast.unparse(functions[name].args)})", ast.get_docstring(functions[name])
+        yield f"{name}({ast.unparse(own[name].args)})", ast.get_docstring(own[name])
 
 
 def modules():
@@ -89,6 +87,7 @@ def supported(device, operation):
     for dtype in ALL_NAMES.values():
         with contextlib.suppress(vs.Error):
             found = vs.algorithms(getattr(vs, operation), device, dtype, *sizes, **options)
+            found += vs.algorithms(getattr(vs, operation), device, dtype, *TALL.get(operation, sizes), **options)
             dtypes, names = dtypes + [dtype] * bool(found), names | set(found)
     return dtypes, sorted(names)
 
@@ -121,8 +120,8 @@ def support():
 def api():
     lines = [f"{module}.{heading}" for module, entries in modules().items() for heading, _ in entries]
     for library in raw.__all__:
-        functions = {name: f for name, f in vars(getattr(raw, library)).items() if callable(f) and f in _FAMILIES}
-        lines += [f"vendorsolve.raw.{library}.{name}{signature(f)}" for name, f in sorted(functions.items())]
+        routines = {name: f for name, f in vars(getattr(raw, library)).items() if callable(f) and f in _FAMILIES}
+        lines += [f"vendorsolve.raw.{library}.{name}{signature(f)}" for name, f in sorted(routines.items())]
     for kind, device in devices().items():
         lines += [f"algorithm {kind} {op} {name}" for op in REQUESTS for name in supported(device, op)[1]]
     with contextlib.redirect_stdout(io.StringIO()) as usage, contextlib.suppress(SystemExit):

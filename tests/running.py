@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 import vendorsolve as vs
-from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.ops.operation import OPERATIONS
+from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import GUARD, POISON, Staged, laid_out
 
 from . import rocm
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
-OWN_KERNELS = ("small", "panels", "partitioned")
+OWN_KERNELS = ("small", "panels", "partitioned", "tiled", "tree")
 LARGEST_POISONED = 32 << 20
 
 
@@ -58,14 +59,14 @@ def run(device, plan, inputs):
 def results(device, operation, inputs, sizes=None, **options):
     """Each algorithm's plan and outputs. The sizes default to those of `a`."""
     batch, m, n = inputs["a"].shape
-    sizes = sizes or ((n,) if operation in ("potrf", "syevd", "sytrd", "geev") else (m, n))
+    sizes = sizes or (m, n)[: len(OPERATIONS[operation].sizes)]
     for plan in plans(device, operation, inputs["a"].dtype, sizes, batch=batch, **options):
         yield plan, run(device, plan, inputs)
 
 
 def assert_right(operation, plan, inputs, outputs, **options):
     assert not np.any(outputs.get("info", 0)), f"{plan} has info {outputs['info']}"
-    measure = residual(operation, inputs, outputs, options)
+    measure = OPERATIONS[operation].judge(inputs, outputs, **options)
     assert measure <= LIMIT, f"{plan} has a residual of {measure:.3g} n·eps"
 
 
@@ -77,5 +78,12 @@ def solved(device, operation, inputs, sizes=None, **options):
     return checked
 
 
+def destroyed(operation, dtype, sizes, **options):
+    """The buffers that a plan leaves with no meaning."""
+    return {
+        each.name for each in OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, options) if each.is_destroyed
+    }
+
+
 def sample(operation, dtype, sizes, batch=3, seed=0, **options):
-    return Sampler(np.dtype(dtype), batch, seed).inputs(operation, sizes, options)
+    return OPERATIONS[operation].sample(Sampler(np.dtype(dtype), batch, seed), *sizes, **options)

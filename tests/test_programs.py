@@ -13,6 +13,7 @@ import scipy.sparse
 import vendorsolve as vs
 from vendorsolve import cli
 from vendorsolve._ffi import lib
+from vendorsolve.ops.operation import OPERATIONS
 
 ROOT = Path(__file__).parent.parent
 
@@ -96,7 +97,7 @@ def test_the_public_header_has_the_runners_statuses():
 
 def test_check_runs_every_operation(hardware, capsys):
     assert cli.main(["check", "--device", hardware.name]) == 0
-    assert capsys.readouterr().out.count(" ok\n") == {"cpu": 19, "cuda": 21, "hip": 19}[hardware.kind]
+    assert capsys.readouterr().out.count(" ok\n") == len(OPERATIONS) - {"cpu": 2, "cuda": 0, "hip": 2}[hardware.kind]
 
 
 def test_check_fails_on_a_missing_device(capsys):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.ops.operation import OPERATIONS
+from vendorsolve.verify.residuals import LIMIT
 
 from .ops.test_conformance import SIZES, middling
-from .running import sample, solved
+from .running import destroyed, sample, solved
 
 
 @pytest.mark.parametrize("spoil", [lambda x: x * 1.001, lambda x: x * float("nan")])
@@ -14,8 +15,7 @@ def test_one_wrong_element_in_any_output_shows(cpu, operation, spoil):
     sizes = middling(operation)
     inputs = sample(operation, "complex128", sizes)
     _, outputs = solved(cpu, operation, inputs, sizes)[0]
-    destroyed = {"a"} if operation in ("qr", "gesvd", "geev") else set()
-    for name in outputs.keys() - {"info", "ipiv"} - destroyed:
+    for name in outputs.keys() - {"info", "ipiv"} - destroyed(operation, "complex128", sizes):
         wrong, place = outputs[name].copy(), (2, 0, 0)[: outputs[name].ndim]
         wrong[place] = spoil(wrong[place])
-        assert residual(operation, inputs, outputs | {name: wrong}, {}) > LIMIT, name
+        assert OPERATIONS[operation].judge(inputs, outputs | {name: wrong}) > LIMIT, name

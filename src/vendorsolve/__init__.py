@@ -5,7 +5,6 @@ import os
 from typing import TYPE_CHECKING
 
 from . import raw
-from .backends.device import Device
 from .devices import device
 from .errors import ArgumentError, Error, LibraryNotFoundError, UnsupportedError, VendorError
 from .ops.cholesky import potrf, potrs
@@ -13,15 +12,20 @@ from .ops.eigen import geev, syevd, sytrd
 from .ops.lu import getrf, getrs
 from .ops.orthogonal import geqrf, orgqr, ormqr, qr
 from .ops.patterns import Coo, Csr
-from .ops.planning import algorithms
+from .ops.planning import algorithms as _list_algorithms
 from .ops.recurrent import RnnPlans, rnn
 from .ops.sparse import csrlsvqr, from_dense, spmm, spmv, to_dense
 from .ops.svd import gesvd
-from .ops.triangular import syrk, trsm
+from .ops.triangular import gemm, syrk, trsm
 from .ops.tridiagonal import gtsv
 from .ops.weights import pack_weights, unpack_weights
+from .planning.device import Device
 from .runtime.buffers import Buffer
 from .runtime.plan import Plan
+
+# The first import of the subpackage `algorithms` binds that name here, so it must come before the function does.
+importlib.import_module(".algorithms", __name__)
+algorithms = _list_algorithms
 
 __version__ = "0.1.0"
 
@@ -42,6 +46,7 @@ __all__ = [
     "device",
     "from_dense",
     "geev",
+    "gemm",
     "geqrf",
     "gesvd",
     "get_include",

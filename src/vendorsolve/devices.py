@@ -4,8 +4,8 @@ import re
 import threading
 from importlib import import_module
 
-from .backends.device import Device
 from .errors import LibraryNotFoundError, refuse
+from .planning.device import Device
 
 GPU_KINDS = ("cuda", "hip")
 

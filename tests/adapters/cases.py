@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from vendorsolve.verify.residuals import LIMIT, residual
+from vendorsolve.ops.operation import OPERATIONS
+from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.samples import Sampler, adjoint
 
 
@@ -41,7 +42,7 @@ def cases(dtype, batch, n):
         def check(got):
             outputs = dict(zip(names, map(flat, got if len(names) > 1 else [got]), strict=True))
             outputs |= {"ipiv": outputs["ipiv"] + 1} if "ipiv" in outputs else {}
-            assert residual(operation, {"a": flat(array)}, {"a": flat(array)} | outputs, options) <= LIMIT
+            assert OPERATIONS[operation].judge({"a": flat(array)}, {"a": flat(array)} | outputs, **options) <= LIMIT
 
         return Case(call, [array], check)
 

@@ -31,8 +31,8 @@ def cached(folder):
 
 def solve_in_place(kinds):
     """Prints the batches that were planned for, but for the one matrix that all share."""
-    expected, batches, planned = np.asarray(jax.jit(lambda a: work(jax.numpy.linalg, a))(A)), set(), vj.problems.planned
-    vj.problems.planned = lambda text, device, batch: batches.add(batch) or planned(text, device, batch)
+    expected, batches, planned = np.asarray(jax.jit(lambda a: work(jax.numpy.linalg, a))(A)), set(), vj.requests.planned
+    vj.requests.planned = lambda text, device, batch: batches.add(batch) or planned(text, device, batch)
     for kind in kinds:
         mesh = jax.make_mesh((4,), ("batch",), (AxisType.Explicit if kind == "explicit" else AxisType.Auto,))
         a = jax.make_array_from_callback(A.shape, NamedSharding(mesh, BATCH), A.__getitem__)

@@ -244,7 +244,7 @@ def test_bad_shapes_and_options_are_named(call, message):
 def test_python_plans_a_shape_once(monkeypatch):
     a = np.tile(9 * np.eye(2), (11, 1, 1))
     vj.cholesky(a).block_until_ready()
-    monkeypatch.setattr(vj.problems, "planned", None)
+    monkeypatch.setattr(vj.requests, "planned", None)
     assert vj.cholesky(a)[0, 0, 0] == 3
     with pytest.raises(Exception, match="vendorsolve: TypeError"):  # which also shows that an error gets through XLA
         vj.cholesky(a[:10]).block_until_ready()

@@ -7,7 +7,7 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda.device import ALGORITHMS
-from vendorsolve.backends.gpu.recorder import Limits
+from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import Call, Repeat, walk
 
 from ..ops.test_conformance import SIZES, every_option, middling
@@ -137,7 +137,7 @@ def test_capturable_admits_no_blocking_routine(stand_in):
 
 def test_blocking_routines_get_threads(stand_in):
     repeat = next(s for s in walk(vs.geev(stand_in, "float64", 200, batch=64).steps) if isinstance(s, Repeat))
-    assert (repeat.count, repeat.lanes, repeat.threaded) == (64, 16, True)
+    assert (repeat.count, repeat.strands, repeat.threaded) == (64, 16, True)
 
 
 def test_cusolver_is_asked_once_for_each_size_and_setting(stand_in):

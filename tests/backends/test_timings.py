@@ -4,8 +4,9 @@ from math import exp
 import pytest
 
 import vendorsolve as vs
-from vendorsolve.backends.cuda.device import ALGORITHMS, TIMINGS
-from vendorsolve.backends.gpu.timings import Timings
+from benchmarks.crossovers import RIVALS
+from vendorsolve.tuning.ranking import TIMINGS
+from vendorsolve.tuning.timings import Timings
 
 
 @pytest.mark.parametrize(
@@ -24,9 +25,8 @@ def test_every_algorithm_with_a_rival_was_measured():
         (key.split()[0].partition("/")[0], *key.split()[1:]) for key in json.loads(TIMINGS.read_text())["microseconds"]
     }
     assert measured == {
-        (operation, dtype, algorithm.name)
-        for operation, algorithms in ALGORITHMS.items()
-        for algorithm in algorithms
+        (operation, dtype, name)
+        for operation, names in RIVALS.items()
+        for name in names
         for dtype in ("float32", "float64", "complex64", "complex128")
-        if len(algorithms) > 1
     }

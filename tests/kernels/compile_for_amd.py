@@ -6,8 +6,8 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve import kernels
-from vendorsolve.backends.gpu.recorder import Limits
 from vendorsolve.backends.hip import compiler
+from vendorsolve.planning.launches import Limits
 
 from .test_compile import a_module_of_each_source
 
@@ -23,7 +23,7 @@ def main():
                 assert ELF in binary and b"vs_" in binary and architecture.partition(":")[0].encode() in binary
         print(f"{architecture}: compiled {len(modules)} kernels")
     with pytest.raises(vs.VendorError, match="TEAM_ROWS"):
-        compiler.compile_module(kernels.Module("potrf", ()), "gfx90a")
+        compiler.compile_module(kernels.Module("small/potrf", ()), "gfx90a")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import vendorsolve as vs
-from vendorsolve.backends.gpu.small import SMALL
+from vendorsolve.algorithms.own import SMALL
+from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
@@ -58,7 +59,7 @@ def main():
         assert_right(operation, planned, inputs, run(gpu, planned, inputs), **options)
     for operation in ("spmm", "to_dense", "from_dense"):
         inputs = sparse.inputs(operation, np.dtype(np.complex64), 7, 3)
-        plans.append(getattr(vs, operation)(gpu, "complex64", *sparse.sizes(operation, 7, 3), algorithm="direct"))
+        plans.append(getattr(vs, operation)(gpu, "complex64", *poisson_sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
     test_a_few_full_rows_among_short_ones(gpu, "complex128")
     test_zero_based_pivots_are_scipys(gpu, 13)

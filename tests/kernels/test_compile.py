@@ -5,9 +5,9 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve import kernels
+from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda import compiler
-from vendorsolve.backends.gpu.recorder import Limits
-from vendorsolve.backends.gpu.small import SMALL
+from vendorsolve.planning.launches import Limits
 
 from ..ops.test_conformance import SIZES, middling
 from ..running import DTYPES, sample, solved
@@ -36,6 +36,10 @@ def a_module_of_each_source(limits, dtype, size):
         getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
     vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
+    vs.potrf(stand_in, dtype, 300, algorithm="panels")
+    vs.getrs(stand_in, dtype, 300, 1, algorithm="panels")
+    vs.qr(stand_in, dtype, 3000, 9, algorithm="tree")
+    vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")
@@ -50,7 +54,7 @@ def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, m
     built = []
     monkeypatch.setenv("VENDORSOLVE_CACHE", str(tmp_path))
     monkeypatch.setattr(compiler, "compile_module", lambda *request: built.append(request[:2]) or b"binary")
-    one, other = (kernels.Module("potrf", (("N", n),)) for n in (1, 2))
+    one, other = (kernels.Module("small/potrf", (("N", n),)) for n in (1, 2))
     for request in ((one, 90), (one, 90), (other, 90), (one, 80)):
         compiler.binary(*request)
     monkeypatch.setattr(compiler, "_fingerprint", lambda: "another release")
@@ -60,7 +64,7 @@ def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, m
 
 def test_a_compile_error_shows_the_log(nvrtc):
     with pytest.raises(vs.VendorError, match="TEAM_ROWS"):
-        compiler.compile_module(kernels.Module("potrf", ()), 90)
+        compiler.compile_module(kernels.Module("small/potrf", ()), 90)
 
 
 @pytest.mark.parametrize("operation", SMALL)

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
+from benchmarks.cases import DENSE
+from vendorsolve.algorithms.own import SMALL
 
 from ..running import DTYPES, assert_right, plans, results, run, sample, solved
 
@@ -17,26 +19,12 @@ SQUARE = [(1,), (3,), (13,), (32,), (70,)]
 OBLONG = [(1, 1), (3, 3), (13, 6), (7, 20), (32, 32), (70, 41)]
 SOLVES = [(1, 1), (3, 3), (13, 1), (7, 20), (32, 32), (70, 41)]
 REFLECTORS = [(1, 1, 1), (3, 3, 3), (13, 6, 4), (32, 32, 32), (70, 41, 41)]
-SIZES = {
-    **dict.fromkeys(("potrf", "syevd", "sytrd", "geev"), SQUARE),
-    **dict.fromkeys(("getrf", "geqrf", "qr", "gesvd", "syrk"), OBLONG),
-    **dict.fromkeys(("getrs", "potrs", "trsm"), SOLVES),
-    **dict.fromkeys(("orgqr", "ormqr"), REFLECTORS),
-}
-BOTH, TRANS = (True, False), ("N", "T", "C")
-OPTIONS = {
-    "getrs": {"trans": TRANS},
-    "potrf": {"lower": BOTH},
-    "potrs": {"lower": BOTH},
-    "trsm": {"left": BOTH, "lower": BOTH, "trans": TRANS, "unit_diagonal": BOTH},
-    "syrk": {"lower": BOTH, "trans": ("N", "T"), "conjugate": BOTH, "beta": (0, -0.5)},
-    "ormqr": {"left": BOTH, "trans": TRANS},
-    "qr": {"mode": ("thin", "full", "r")},
-    "syevd": {"lower": BOTH, "vectors": BOTH},
-    "sytrd": {"lower": BOTH},
-    "gesvd": {"vectors": ("thin", "full", None)},
-    "geev": {"left": BOTH, "right": BOTH},
-}
+BY_NAMES = {("n",): SQUARE, ("m", "n"): OBLONG, ("n", "k"): OBLONG, ("n", "nrhs"): SOLVES, ("m", "n", "k"): REFLECTORS}
+SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {"trsm": SOLVES}
+BOTH = True, False
+OPTIONS = {name: dict(operation.choices) for name, operation in DENSE.items() if operation.choices}
+OPTIONS["syrk"] |= {"trans": ("N", "T"), "beta": (0, -0.5)}  # `every_option` makes it "C" where that is needed
+OPTIONS["gemm"] |= {"beta": (0, -0.5)}
 ALL_SIZES = [pytest.param(op, sizes, id=f"{op}-{'x'.join(map(str, sizes))}") for op in SIZES for sizes in SIZES[op]]
 
 
@@ -97,7 +85,7 @@ def test_layouts(device, operation, dtype, order):
 
 
 @pytest.mark.parametrize("order", "FC")
-@pytest.mark.parametrize("operation", ["getrs", "potrs", "trsm", "syrk", "ormqr"])
+@pytest.mark.parametrize("operation", ["getrs", "potrs", "trsm", "syrk", "gemm", "ormqr"])
 def test_one_matrix_serves_the_whole_batch(device, operation, order):
     sizes = middling(operation)
     inputs = sample(operation, "float64", sizes, 5)
@@ -108,15 +96,18 @@ def test_one_matrix_serves_the_whole_batch(device, operation, order):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("places", list(itertools.product(BOTH, BOTH)), ids=str)
-@pytest.mark.parametrize(("operation", "conjugate"), [("trsm", False), ("syrk", False), ("syrk", True)])
+@pytest.mark.parametrize(
+    ("operation", "conjugate"), [("trsm", False), ("syrk", False), ("syrk", True), ("gemm", False)]
+)
 def test_scalars_on_the_host_or_the_device(device, operation, conjugate, places, dtype):
     scalar_dtype = np.finfo(dtype).dtype if conjugate else np.dtype(dtype)
     values = {"alpha": 0.5 - 2j, "beta": -1.5 + 1j} if scalar_dtype.kind == "c" else {"alpha": 0.5, "beta": -1.5}
-    inputs, options = sample(operation, dtype, (7, 20)), {"conjugate": True} if conjugate else {}
+    sizes = (7, 20, 5)[: len(middling(operation))]
+    inputs, options = sample(operation, dtype, sizes), {"conjugate": True} if conjugate else {}
     for name, on_device in zip(["alpha"] if operation == "trsm" else values, places, strict=False):
         options[name] = "device" if on_device else values[name]
         inputs |= {name: np.array([values[name]], scalar_dtype)} if on_device else {}
-    solved(device, operation, inputs, (7, 20), **options)
+    solved(device, operation, inputs, sizes, **options)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -128,7 +119,7 @@ def test_packed_results_are_lapacks(device, operation, dtype):
     [routine] = scipy.linalg.get_lapack_funcs(
         ["hetrd" if operation == "sytrd" and "complex" in dtype else operation], [a]
     )
-    for options in every_option(operation):
+    for options in [{"lower": lower} for lower in BOTH] if operation in ("potrf", "sytrd") else [{}]:
         expected = routine(a, **options, **({"clean": False} if operation == "potrf" else {}))
         names = {"getrf": ["a", "ipiv"], "potrf": ["a"], "geqrf": ["a", "tau"], "sytrd": ["a", "d", "e", "tau"]}[
             operation
@@ -152,16 +143,14 @@ def test_zero_based_pivots_are_scipys(device, n):
             assert_right("getrs", plan, inputs | {"ipiv": piv + 1}, outputs, trans=trans)
 
 
-@pytest.mark.parametrize("operation", SIZES)
+@pytest.mark.parametrize("operation", SMALL)
 def test_own_kernels_repeat_bit_for_bit(gpu, operation):
     sizes = SIZES[operation][-1]
     inputs = sample(operation, "float32", sizes, 1)
     inputs = {name: np.repeat(values, 600, axis=0) for name, values in inputs.items()}
-    if "small" in vs.algorithms(planner := getattr(vs, operation), gpu, "float32", *sizes):
-        for values in run(gpu, planner(gpu, "float32", *sizes, batch=600, algorithm="small"), inputs).values():
-            assert values.tobytes() == np.repeat(values[:1], 600, axis=0).tobytes()
-    else:
-        assert operation in ("syrk", "qr")
+    plan = getattr(vs, operation)(gpu, "float32", *sizes, batch=600, algorithm="small")
+    for values in run(gpu, plan, inputs).values():
+        assert values.tobytes() == np.repeat(values[:1], 600, axis=0).tobytes()
 
 
 @pytest.mark.parametrize("operation", SIZES)

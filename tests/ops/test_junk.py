@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import vendorsolve as vs
 from vendorsolve import kernels, linalg, raw
+from vendorsolve.ops.operation import OPERATIONS
 
 from ..backends.test_cuda_decisions import FAR_APART
 from ..running import assert_right, run, sample
@@ -35,7 +36,7 @@ ODDITIES = [
 ]  # fmt: skip
 ODD = st.integers(0, len(ODDITIES) - 1).map(ODDITIES.__getitem__)  # by number, since some cannot be printed
 JUNK = st.one_of(SIZE, ODD)
-PLANNERS = [*SIZES, "gtsv", "spmv", "spmm", "to_dense", "from_dense", "csrlsvqr", "rnn"]
+PLANNERS = list(OPERATIONS)
 NETWORK = {"cell": "lstm", "input_size": 3, "hidden_size": 4, "batch": 2, "max_length": 5}
 
 
@@ -81,7 +82,7 @@ def test_planners(cpu, stand_in, operation):
     throw_junk_at(cpu, operation, 30)
     throw_junk_at(stand_in, operation, 60)
     for module in stand_in.driver.modules:
-        assert re.fullmatch(r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+\.cu"\n', module.source)
+        assert re.fullmatch(r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+/[a-z]+\.cu"\n', module.source)
         assert f"{module.name}.cu" in kernels.files()
 
 

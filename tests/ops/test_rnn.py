@@ -9,7 +9,7 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda.driver import call
-from vendorsolve.backends.recurrent import Weight, WeightLayout
+from vendorsolve.planning.recurrent import Weight, WeightLayout
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 

@@ -7,7 +7,7 @@ import pytest
 import scipy.linalg
 
 import vendorsolve as vs
-from vendorsolve.backends import wrappers
+from vendorsolve.planning import wrappers
 from vendorsolve.runtime.steps import Call, walk
 from vendorsolve.verify.staging import Staged
 

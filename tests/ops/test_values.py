@@ -9,11 +9,11 @@ from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.samples import adjoint
 from vendorsolve.verify.staging import Staged
 
-from ..running import DTYPES, assert_right, plans, results, run, run_amid_junk, sample, solved
+from ..running import DTYPES, assert_right, destroyed, plans, results, run, run_amid_junk, sample, solved
 from .test_conformance import SIZES, middling
 
 NOT_FINITE = 2**31 - 1
-DESTROY_A = ("qr", "gesvd", "geev")
+DESTROY_A = [name for name in SIZES if destroyed(name, float, middling(name))]
 ORDERS = [3, 13, 32, 70]
 
 

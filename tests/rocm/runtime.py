@@ -219,7 +219,7 @@ def hipModuleLoadData(module, image):
     """The image is the source, which names a module."""
     source = ctypes.string_at(image).decode()
     macros = tuple((name, int(value)) for name, value in re.findall(r"#define (\w+) (\S+)", source))
-    machine.create(module, "module", module=kernels.Module(re.search(r'"(\w+)\.cu"', source)[1], macros))
+    machine.create(module, "module", module=kernels.Module(re.search(r'"([\w/]+)\.cu"', source)[1], macros))
 
 
 def hipModuleGetFunction(function, module, name):

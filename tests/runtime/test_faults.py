@@ -125,7 +125,7 @@ def test_each_call_of_planning_fails_in_turn(operation):
                 make(device, operation, algorithm)
             except vs.VendorError as error:
                 assert error.status.endswith(("EXECUTION_FAILED", "OUT_OF_MEMORY"))
-            else:  # a side lane does without its handle
+            else:  # a side strand does without its handle
                 assert name in FORGIVEN or (name.endswith("create") and skipped), (algorithm, name, skipped)
             device.driver.failing = {}
             run_anywhere(make(device, operation, algorithm))
@@ -182,7 +182,7 @@ def test_planning_on_a_full_card_raises_and_recovers(gpu):
 
 
 def leave_work_behind(name):
-    """Ends with live plans, work in flight, idle lane threads, and a daemon thread that is still running one."""
+    """Ends with live plans, work in flight, idle strand threads, and a daemon thread that is still running one."""
     device = vs.device(name)
     stages = [Staged(device, vs.qr(device, float, 200, 200, batch=8), sample("qr", float, (200, 200), 8)) for _ in "ab"]
     globals()["kept"] = stages
@@ -210,7 +210,7 @@ def fork_then_start(name):
         plan = vs.potrf(vs.device(name), "float32", 1)
         print(run(vs.device(name), plan, {"a": np.full((1, 1, 1), 9)})["a"].item())
 
-    vs.linalg.inv(np.tile(np.eye(40), (99, 1, 1)))  # on lanes
+    vs.linalg.inv(np.tile(np.eye(40), (99, 1, 1)))  # on strands
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
     process.join()

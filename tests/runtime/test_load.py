@@ -13,6 +13,7 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda.driver import call
+from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
@@ -53,7 +54,7 @@ def assert_flat(device, what, act, count):
 
 
 def mixed_plans(device, n, batch):
-    """Own kernels, batched routines, lanes on streams and lanes on threads."""
+    """Own kernels, batched routines, strands on streams and strands on threads."""
     for operation in ("getrf", "potrs", "qr", "syevd", "gesvd"):
         sizes = square(operation, n)
         for plan in plans(device, operation, "float64", sizes, batch=batch, source="C"):
@@ -89,7 +90,7 @@ def test_sixteen_threads_on_sixteen_streams_match_a_serial_run(hardware):
 
 @contextmanager
 def a_few_staged(device):
-    """With no handle, with one, with descriptors, and on lanes."""
+    """With no handle, with one, with descriptors, and on strands."""
     with ExitStack() as stack:
         stages = [
             stack.enter_context(Staged(device, plan, sample("potrf", "float64", (8,), 2)))
@@ -98,7 +99,7 @@ def a_few_staged(device):
         inputs = sparse.inputs("spmm", np.dtype(float), 4, 2)
         yield [
             *stages,
-            stack.enter_context(Staged(device, vs.spmm(device, float, *sparse.sizes("spmm", 4, 2)), inputs)),
+            stack.enter_context(Staged(device, vs.spmm(device, float, *poisson_sizes("spmm", 4, 2)), inputs)),
         ]
         device.wait(None)
 
@@ -117,7 +118,7 @@ def test_ten_thousand_plans(hardware):
             lambda batch: vs.potrf(hardware, float, 8, batch=batch),
             lambda batch: vs.gesvd(hardware, float, 200, 200, batch=batch),
             lambda batch: vs.qr(hardware, float, 300, 200, batch=batch),
-            lambda batch: vs.spmm(hardware, float, *sparse.sizes("spmm", 4, batch)).bind(rows=rows, cols=cols),
+            lambda batch: vs.spmm(hardware, float, *poisson_sizes("spmm", 4, batch)).bind(rows=rows, cols=cols),
         ]
         if hardware.kind == "cuda":
             sizes = {"input_size": 4, "hidden_size": 4, "max_length": 3}
@@ -148,7 +149,7 @@ def test_a_thousand_short_lived_threads_and_streams(hardware):
 )
 def test_a_plan_may_be_dropped_while_its_work_waits(gpu, operation, algorithm, holder):
     is_sparse = operation == "spmv"
-    sizes = sparse.sizes(operation, 200, 1) if is_sparse else square(operation, 32)
+    sizes = poisson_sizes(operation, 200, 1) if is_sparse else square(operation, 32)
     inputs = sparse.inputs(operation, np.dtype(float), 200, 1) if is_sparse else sample(operation, float, sizes, 3)
     options = {"algorithm": algorithm} | ({} if is_sparse else {"batch": 3, "source": "C"})
     planner = getattr(vs, operation)

@@ -148,8 +148,8 @@ def test_openblas_is_loaded_locally_so_that_scipy_keeps_its_own():
     assert python(code) == "False\n"
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="lanes need two cores")
-def test_lanes_work_after_a_fork():
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="strands need two cores")
+def test_strands_work_after_a_fork():
     code = """
 import os, numpy as np, vendorsolve as vs
 plan = vs.potrf(vs.device("cpu"), float, 1, batch=9999)

@@ -1,4 +1,4 @@
-"""The pool, lanes and frames, judged by the calls that the driver sees."""
+"""The pool, strands and frames, judged by the calls that the driver sees."""
 
 import gc
 import threading
@@ -50,7 +50,7 @@ def test_a_full_pool_orders_reuse_with_an_event(stand_in):
 
 
 @pytest.mark.parametrize("room", [1, 3, 100])
-def test_lanes_shrink_to_the_limit(stand_in, room):
+def test_strands_shrink_to_the_limit(stand_in, room):
     stand_in.memory_limit = room * HANDLE
     run(blocked(stand_in, 20))
     assert len(set(handles_used(stand_in))) == min(room, 8) == stand_in.memory_held // HANDLE
@@ -59,7 +59,7 @@ def test_lanes_shrink_to_the_limit(stand_in, room):
 
 
 @pytest.mark.parametrize(("operation", "routine"), [("potrf", "xpotrf"), ("geev", "xgeev")])
-def test_an_error_halfway_joins_the_lanes(stand_in, operation, routine):
+def test_an_error_halfway_joins_the_strands(stand_in, operation, routine):
     plan = blocked(stand_in, 20) if operation == "potrf" else vs.geev(stand_in, "float64", 200, batch=20)
     stand_in.driver.failing[routine] = 5
     with pytest.raises(vs.VendorError, match="CUSOLVER_STATUS_EXECUTION_FAILED"):

@@ -11,6 +11,7 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve.backends.cuda.driver import bindings, call
+from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
@@ -105,7 +106,7 @@ def sparse_and_banded_requests():
     for operation in ("spmv", "spmm", "to_dense", "from_dense"):
         inputs = sparse.inputs(operation, np.dtype(float), 9, 3)
         doubled = {name: 2 * values if values.dtype.kind == "f" else values for name, values in inputs.items()}
-        yield operation, sparse.sizes(operation, 9, 3), {}, (inputs, doubled)
+        yield operation, poisson_sizes(operation, 9, 3), {}, (inputs, doubled)
     yield (
         "gtsv",
         (600, 1),
@@ -227,7 +228,7 @@ def test_a_thread_in_another_context_is_put_back(gpu):
 
 def test_collecting_plans_does_not_break_a_capture(gpu):
     inputs = sparse.inputs("spmv", np.dtype(float), 200, 1)
-    with Staged(gpu, vs.spmv(gpu, float, *sparse.sizes("spmv", 200, 1)), inputs) as staged, new_stream(gpu) as stream:
+    with Staged(gpu, vs.spmv(gpu, float, *poisson_sizes("spmv", 200, 1)), inputs) as staged, new_stream(gpu) as stream:
         doomed = [staged.plan.bind(rows=staged.addresses[1], cols=staged.addresses[2]), vs.geev(gpu, float, 300)]
         run(gpu, doomed[1], sample("geev", float, (300,), 1))  # which pins host memory
 

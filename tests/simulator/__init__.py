@@ -6,7 +6,6 @@ run, and vendors.py stands in for the dense routines.
 
 import ctypes
 import itertools
-import re
 import subprocess
 import tempfile
 import threading
@@ -19,8 +18,8 @@ import numpy as np
 from vendorsolve import kernels, raw
 from vendorsolve.backends.cpu.device import HostMemory
 from vendorsolve.backends.cuda.device import CudaDevice
-from vendorsolve.backends.gpu.recorder import Limits
 from vendorsolve.kernels import disk_cache
+from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime import libraries
 from vendorsolve.runtime.routines import FLOAT_KINDS, Family
 
@@ -47,7 +46,7 @@ _launching = threading.Lock()
 
 @cache
 def compiled(module):
-    entries = set(re.findall(r"^(?:KERNEL\(|HELPER\(|extern .* vs_)(\w+)", kernels.files()[f"{module.name}.cu"], re.M))
+    entries = kernels.entries(module.name)
     *macros, include = module.source.splitlines()
     source = "\n".join(
         [*macros, f'#include "{SHIM}"', include, *(f"SIMULATE(vs_{entry})" for entry in sorted(entries))]

@@ -138,6 +138,8 @@ inline long long __double_as_longlong(double x) { return simulator::as<long long
 inline double __longlong_as_double(long long x) { return simulator::as<double>(x); }
 template <class X> X atomicCAS(X *at, X expected, X x) { X old = *at; if (old == expected) *at = x; return old; }
 template <class X> X atomicAdd(X *at, X x) { X old = *at; *at += x; return old; }
+inline unsigned atomicInc(unsigned *at, unsigned most) { unsigned old = *at; *at = old >= most ? 0 : old + 1; return old; }
+inline void __threadfence() {}
 template <class X> void atomicMin(X *at, X x) { if (x < *at) *at = x; }
 template <class X> void atomicMax(X *at, X x) { if (x > *at) *at = x; }
 

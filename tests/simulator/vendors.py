@@ -90,6 +90,9 @@ class Vendors:
         c = self.matrices(C, dtype, m, n, ldc, strideC, batchCount)
         c[:] = (alpha * (op(a, TRANS[transa]) @ op(b, TRANS[transb])) if alpha else 0) + (beta * c if beta else 0)
 
+    def gemm(self, dtype, **arguments):
+        self.gemm_strided_batched(dtype, strideA=0, strideB=0, strideC=0, batchCount=1, **arguments)
+
     def _rank_k(self, dtype, flip, uplo, trans, n, k, alpha, A, lda, beta, C, ldc, **_):
         a, c = self.matrix(A, dtype, *((k, n) if trans else (n, k)), lda), self.matrix(C, dtype, n, n, ldc)
         product = alpha * (op(a, flip) @ a if trans else a @ op(a, flip)) if alpha else np.zeros_like(c)

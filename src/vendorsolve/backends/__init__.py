@@ -1,1 +1,1 @@
-"""Which steps carry out an operation on each kind of device, and when each algorithm wins."""
+"""The vendors' routines that solve each problem, with the workarounds that they need."""

@@ -12,24 +12,28 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, xla
 
-Arrays = tuple[Any, ...]
+from ..adapters.formulas import Arrays, Formula
+from .namespace import plainly, stands_for
+
+Rule = Callable[..., tuple[Arrays, Arrays]]  # from a matrix, its change and the options: the results, and their changes
 
 
 class Differentiable:
     """Wraps `function(a, *options)` of one matrix, which returns a tuple of arrays."""
 
-    def __init__(self, function: Callable[..., Arrays]) -> None:
-        self.function = function
-
-    def derivative(self, rule: Callable[..., tuple[Arrays, Arrays]]) -> None:
-        """`rule(a, da, *options)` returns the results, and their changes."""
-        self.rule = rule
+    def __init__(self, function: Callable[..., Arrays], rule: Rule) -> None:
+        self.function, self.rule = function, rule
 
     def __call__(self, a: Any, *options: Any) -> Arrays:
         return tuple(call_p.bind(a, called=self, options=options, batch_dims=0))
 
     def __repr__(self) -> str:
-        return self.function.__name__
+        return self.rule.__name__
+
+
+def derivative_of(formula: Formula) -> Callable[[Rule], Differentiable]:
+    """Turns a rule into the formula's function with that derivative."""
+    return lambda rule: stands_for(formula)(Differentiable(partial(plainly, formula), rule))
 
 
 def _apply(function: Callable[..., Any], arrays: Arrays, options: Arrays, batch_dims: int) -> Any:

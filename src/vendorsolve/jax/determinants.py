@@ -1,39 +1,27 @@
-"""Determinants of one matrix, with derivatives that also hold where it is singular."""
+"""The derivatives of the determinant of one matrix, which also hold where it is singular."""
 
 from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
 
-from .. import determinants
-from .derivatives import Arrays, Differentiable
+from ..adapters import determinants, formulas
+from ..adapters.formulas import Arrays
+from .derivatives import Differentiable, derivative_of
 from .factorisations import svd
-from .solves import adjoint, lu_factor, solve, times
+from .solves import adjoint, solve, times
+
+LOST_DIGITS = 0.25  # the share of its digits that a derivative may lose to solving
 
 
-def _diagonal_and_swaps(a: Any) -> tuple[Any, Any]:
-    lu, piv = lu_factor(a)
-    return jnp.diag(lu), piv != jnp.arange(len(a), dtype=piv.dtype)
-
-
-@Differentiable
-def det(a: Any) -> Arrays:
-    return (determinants.determinant(jnp, *_diagonal_and_swaps(a)),)
-
-
-@det.derivative
-def _det_jvp(a: Any, da: Any) -> tuple[Arrays, Arrays]:
+@derivative_of(formulas.det)
+def det(a: Any, da: Any) -> tuple[Arrays, Arrays]:
     return det(a), ((_adjugate(a)[0].T * da).sum(),)
 
 
-@Differentiable
-def slogdet(a: Any) -> Arrays:
-    return tuple(determinants.sign_and_logarithm(jnp, *_diagonal_and_swaps(a)))
-
-
-@slogdet.derivative
-def _slogdet_jvp(a: Any, da: Any) -> tuple[Arrays, Arrays]:
-    (sign, logarithm), change = slogdet(a), jnp.trace(solve(a, da))
+@derivative_of(formulas.slogdet)
+def slogdet(a: Any, da: Any) -> tuple[Arrays, Arrays]:
+    (sign, logarithm), change = slogdet(a), jnp.trace(solve(a, da)[0])
     return (sign, logarithm), (sign * (change - change.real.astype(sign.dtype)), change.real)
 
 
@@ -54,8 +42,7 @@ def _from_singular_basis(u: Any, inner: Any, vh: Any) -> Any:
     return slogdet(times(u, vh))[0] * times(adjoint(vh), inner, adjoint(u))
 
 
-@Differentiable
-def _adjugate(a: Any) -> Arrays:
+def _adjugate_by_svd(a: Any) -> Arrays:
     """By the SVD, since that of a singular matrix is not its determinant times an inverse."""
     u, s, vh = svd(a, "thin")
     return (_from_singular_basis(u, jnp.diag(_products_without(s, jnp.arange(len(s)))).astype(a.dtype), vh),)
@@ -71,17 +58,19 @@ def _change_by_svd(a: Any, da: Any) -> Any:
 
 
 def _change_by_solving(a: Any, da: Any) -> Any:
-    [adjugate], change = _adjugate(a), solve(a, da)
+    [adjugate], change = _adjugate(a), solve(a, da)[0]
     return jnp.trace(change) * adjugate - times(change, adjugate)
 
 
-@_adjugate.derivative
 def _adjugate_jvp(a: Any, da: Any) -> tuple[Arrays, Arrays]:
     """Solving loses digits as the condition number grows. The SVD does not, but has no derivative of its own where
     values repeat. So each serves where the other fails, and elsewhere gets a matrix that gives it no NaN."""
     [s] = svd(lax.stop_gradient(a), None)
-    is_solvable = s.min(initial=jnp.inf) > float(jnp.finfo(s.dtype).eps) ** 0.25 * s.max(initial=0)
+    is_solvable = s.min(initial=jnp.inf) > float(jnp.finfo(s.dtype).eps) ** LOST_DIGITS * s.max(initial=0)
     harmless = jnp.diag(jnp.exp(jnp.linspace(-1, 1, len(a), dtype=s.dtype))).astype(a.dtype)
     by_solving = _change_by_solving(jnp.where(is_solvable, a, harmless), da)
     by_svd = _change_by_svd(jnp.where(is_solvable, harmless, a), da)
     return _adjugate(a), (jnp.where(is_solvable, by_solving, by_svd),)
+
+
+_adjugate = Differentiable(_adjugate_by_svd, _adjugate_jvp)

@@ -20,13 +20,12 @@ from jax.interpreters import ad, batching, mlir, xla
 import vendorsolve as vs
 
 from .._ffi import ffi, lib
-from .problems import Problem
+from ..ops.operation import OPERATIONS
+from .requests import StoredRequest
 
 TARGET = "vendorsolve_run_v1"
 HANDLERS = {"cpu": "vs_xla_on_cpu", "CUDA": "vs_xla_on_cuda", "ROCM": "vs_xla_on_hip"}
-UNBATCHED = ("spmv", "spmm", "rnn")  # planners that take no batch
-SOLVES = ("getrs", "potrs", "trsm", "gtsv")
-MOST_BROADCAST_BYTES = 64 << 20
+MOST_BROADCAST_BYTES = 64 << 20  # of the copies of a matrix that a whole batch shares
 
 Result = tuple[tuple[int, ...], Any]  # a shape without the batch, and a dtype
 
@@ -35,8 +34,8 @@ run_p.multiple_results = True
 run_p.def_impl(partial(xla.apply_primitive, run_p))
 
 
-def run(problem: Problem, results: Sequence[Result], *operands: Any) -> list[Any]:
-    outputs: list[Any] = run_p.bind(*operands, problem=problem, results=tuple(results), batch_dims=0)
+def run(request: StoredRequest, results: Sequence[Result], *operands: Any) -> list[Any]:
+    outputs: list[Any] = run_p.bind(*operands, request=request, results=tuple(results), batch_dims=0)
     return outputs
 
 
@@ -53,16 +52,7 @@ def on_one_mesh(*arrays: Any) -> list[Any]:
     return [jax.lax.pcast(a, names, to="varying") if names else a for a, names in zip(arrays, lacking, strict=True)]
 
 
-def dense(planner: str, sizes: tuple[int, ...], operands: dict[str, Any], **options: Any) -> dict[str, Any]:
-    """Run a dense planner on one matrix, and return what it writes. `source` is the first operand."""
-    problem = Problem(planner, operands["source"].dtype.name, sizes, tuple(options.items()), tuple(operands), ())
-    # A plan for no matrices costs nothing, and describes the buffers.
-    written = [buffer for buffer in problem.plan(vs.device("cpu"), 0).buffers if buffer.is_written]
-    names, results = tuple(buffer.name for buffer in written), [(buffer.shape[1:], buffer.dtype) for buffer in written]
-    return dict(zip(names, run(problem._replace(results=names), results, *operands.values()), strict=True))
-
-
-def _shapes(*operands: Any, problem: Problem, results: tuple[Result, ...], batch_dims: int) -> list[Any]:
+def _shapes(*operands: Any, request: StoredRequest, results: tuple[Result, ...], batch_dims: int) -> list[Any]:
     """The results are sharded as the operands' batch is."""
     first = operands[0]
     specs = [tuple(operand.sharding.spec)[:batch_dims] for operand in operands]
@@ -89,14 +79,14 @@ def _sharding_rule(operands: Sequence[Any], results: Sequence[Any], batch_dims: 
     return sdy.OpShardingRuleAttr.get(sizes, given, made, need_replication_factors=whole, is_custom=True)
 
 
-def _lower(context: Any, *operands: Any, problem: Problem, results: tuple[Result, ...], batch_dims: int) -> Any:
+def _lower(context: Any, *operands: Any, request: StoredRequest, results: tuple[Result, ...], batch_dims: int) -> Any:
     attributes = {
         "mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": str(batch_dims)}),
         "sdy.sharding_rule": _sharding_rule(context.avals_in, context.avals_out, batch_dims),
     }
-    shared = {problem.operands.index(name): at for at, name in enumerate(problem.results) if name in problem.operands}
+    shared = {request.operands.index(name): at for at, name in enumerate(request.results) if name in request.operands}
     call = jax.ffi.ffi_lowering(TARGET, operand_output_aliases=shared, extra_attributes=attributes)
-    return call(context, *operands, batch_dims=np.int64(batch_dims), problem=problem.dumps())
+    return call(context, *operands, batch_dims=np.int64(batch_dims), problem=request.dumps())
 
 
 def one_at_a_time(function: Callable[..., Any], operands: Sequence[Any], axes: Sequence[int | None]) -> Any:
@@ -105,27 +95,29 @@ def one_at_a_time(function: Callable[..., Any], operands: Sequence[Any], axes: S
     return jax.lax.map(lambda each: function(*(each.get(at, whole) for at, whole in enumerate(operands))), mapped)
 
 
-def _as_more_columns(b: Any, axis: int, factors: Sequence[Any], problem: Problem, batch_dims: int) -> tuple[Any, Any]:
+def _as_more_columns(
+    b: Any, axis: int, factors: Sequence[Any], request: StoredRequest, batch_dims: int
+) -> tuple[Any, Any]:
     b = jnp.moveaxis(b, axis, -1)
     wide = b.reshape(*b.shape[:-2], b.shape[-2] * b.shape[-1])
-    problem = problem._replace(sizes=wide.shape[-2:])
-    [x] = run_p.bind(wide, *factors, problem=problem, results=((wide.shape[-2:], b.dtype),), batch_dims=batch_dims)
+    request = request._replace(sizes=wide.shape[-2:])
+    [x] = run_p.bind(wide, *factors, request=request, results=((wide.shape[-2:], b.dtype),), batch_dims=batch_dims)
     return [x.reshape(b.shape)], [b.ndim - 1]
 
 
 def _batch(
     operands: Sequence[Any], axes: Sequence[int | None], *, batch_dims: int, **parameters: Any
 ) -> tuple[Any, Any]:
-    problem, leading = parameters["problem"], [0] * len(parameters["results"])
-    if problem.planner in UNBATCHED:
+    request, leading = parameters["request"], [0] * len(parameters["results"])
+    if "batch" not in OPERATIONS[request.planner].defaults:
         return one_at_a_time(partial(run_p.bind, batch_dims=0, **parameters), operands, axes), leading
     size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
     # Copies of a shared matrix keep a sharded batch where it lies, but those of a large one would not fit.
     is_large = (
-        problem.planner in SOLVES and size * prod(operands[1].shape) * operands[1].dtype.itemsize > MOST_BROADCAST_BYTES
+        "b" in request.results and size * prod(operands[1].shape) * operands[1].dtype.itemsize > MOST_BROADCAST_BYTES
     )
     if is_large and axes[0] is not None and all(axis is None for axis in axes[1:]):
-        return _as_more_columns(operands[0], axes[0], operands[1:], problem, batch_dims)
+        return _as_more_columns(operands[0], axes[0], operands[1:], request, batch_dims)
     fronted = [
         jnp.broadcast_to(operand, (size, *operand.shape)) if axis is None else jnp.moveaxis(operand, axis, 0)
         for operand, axis in zip(operands, axes, strict=True)
@@ -133,8 +125,8 @@ def _batch(
     return run_p.bind(*fronted, batch_dims=batch_dims + 1, **parameters), leading
 
 
-def _refuse_derivative(primals: Any, tangents: Any, *, problem: Problem, **_: Any) -> Any:
-    raise vs.UnsupportedError(f"vendorsolve.jax has no derivative of {problem.planner} with {dict(problem.options)}")
+def _refuse_derivative(primals: Any, tangents: Any, *, request: StoredRequest, **_: Any) -> Any:
+    raise vs.UnsupportedError(f"vendorsolve.jax has no derivative of {request.planner} with {dict(request.options)}")
 
 
 run_p.def_abstract_eval(_shapes)

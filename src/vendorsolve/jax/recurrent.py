@@ -11,13 +11,13 @@ import numpy as np
 
 import vendorsolve as vs
 
-from ..conventions import FLAGS, option, pair
+from ..adapters.conventions import FLAGS, option, pair
 from ..errors import refuse
 from ..ops.weights import matched
 from ..runtime.dtypes import BFLOAT16
 from .linalg import as_array
 from .primitive import on_one_mesh, run
-from .problems import Problem
+from .requests import StoredRequest
 
 INPUTS, OUTPUTS = ("x", "hx", "cx", "weights"), ("y", "hy", "cy")
 
@@ -49,7 +49,7 @@ def _run(net: Network, part: str, operands: Mapping[str, Any], results: tuple[st
         (b.shape, jnp.dtype(jnp.bfloat16) if b.dtype == BFLOAT16 else b.dtype)
         for b in map(buffers.__getitem__, results)
     ]
-    return run(Problem("rnn", net.dtype, (), options, tuple(operands), results), shapes, *operands.values())
+    return run(StoredRequest("rnn", net.dtype, (), options, tuple(operands), results), shapes, *operands.values())
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

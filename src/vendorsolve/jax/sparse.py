@@ -10,11 +10,11 @@ from jax.interpreters import ad, batching, mlir, xla
 
 import vendorsolve as vs
 
-from ..conventions import TRANSPOSES, option
-from ..errors import refuse
+from ..adapters.conventions import TRANSPOSES, option
+from ..ops.patterns import checked_pattern
 from .linalg import as_array, promoted
 from .primitive import on_one_mesh, one_at_a_time, run
-from .problems import Problem
+from .requests import StoredRequest
 
 Pattern = vs.Csr | vs.Coo
 
@@ -27,8 +27,8 @@ def _product(values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, tra
     described = type(pattern).__name__, pattern.m, pattern.n, pattern.nnz, pattern.index_dtype.name
     k, options = x.shape[1], (("trans", "T" if transposed else "N"),)
     planner, sizes, given, result = ("spmv", (described,), "x", "y") if k == 1 else ("spmm", (described, k), "b", "c")
-    problem = Problem(planner, x.dtype.name, sizes, options, ("values", "rows", "cols", given), (result,))
-    return run(problem, [((pattern.n if transposed else pattern.m, k), x.dtype)], values, rows, cols, x)[0]
+    request = StoredRequest(planner, x.dtype.name, sizes, options, ("values", "rows", "cols", given), (result,))
+    return run(request, [((pattern.n if transposed else pattern.m, k), x.dtype)], values, rows, cols, x)[0]
 
 
 def _shape(values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
@@ -68,9 +68,7 @@ ad.defjvp(
 
 
 def _multiply(pattern: Any, values: Any, rows: Any, cols: Any, name: str, x: Any, rank: int, trans: Any) -> Any:
-    if not isinstance(pattern, Pattern):
-        raise refuse("pattern", pattern, "a vendorsolve.Csr or a vendorsolve.Coo")
-    trans = option("trans", trans, TRANSPOSES)
+    pattern, trans = checked_pattern(pattern), option("trans", trans, TRANSPOSES)
     (values, x), rows, cols = promoted(values=values, **{name: x}), as_array("rows", rows), as_array("cols", cols)
     lengths = {"values": pattern.nnz, "rows": pattern.m + 1 if pattern.is_csr else pattern.nnz, "cols": pattern.nnz}
     for (label, length), array in zip(lengths.items(), (values, rows, cols), strict=True):

@@ -1,5 +1,6 @@
 """The project's own GPU kernels, as source that is specialised and compiled at plan time."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ FOLDER = Path(__file__).parent
 
 
 class Module(NamedTuple):
-    """One source file with its macros: what is compiled."""
+    """What is compiled: a source file, named like "small/potrf", with values for its macros."""
 
     name: str
     macros: tuple[tuple[str, int], ...]
@@ -34,7 +35,22 @@ class Module(NamedTuple):
 @cache
 def files() -> dict[str, str]:
     """All that a module may include, by name."""
-    return {path.name: path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.cu*"))}
+    return {str(path.relative_to(FOLDER)): path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*/*.cu*"))}
+
+
+@cache
+def with_includes(name: str) -> str:
+    """A file's text, after that of all that it includes."""
+    text = files()[name]
+    return "".join(map(with_includes, re.findall(r'#include "(.*)"', text))) + text
+
+
+@cache
+def entries(module_name: str) -> dict[str, str]:
+    """A module's kernels, each with the type of its one parameter."""
+    forms = r"^KERNEL\((\w+)\)", r"^HELPER\((\w+), (\w+)\)", r"^extern .* vs_(\w+)\(const (\w+)"
+    found = (match for form in forms for match in re.finditer(form, files()[f"{module_name}.cu"], re.M))
+    return {match[1]: match[2] if match.lastindex == 2 else "Task" for match in found}
 
 
 def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]]:
@@ -51,4 +67,4 @@ def _sources_digest() -> str:
 def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
     """What `build` makes of the module. `compiler` is all else that the result depends on."""
     key = disk_cache.digest([_sources_digest(), module.source, *compiler])
-    return disk_cache.fetch(f"{module.name}-{key[:40]}", build)
+    return disk_cache.fetch(f"{module.name.replace('/', '-')}-{key[:40]}", build)

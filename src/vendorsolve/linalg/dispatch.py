@@ -1,13 +1,14 @@
 """From arrays to their recipe, through a bounded cache, and from `info` to an error."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..backends.problems import NOT_FINITE
-from ..errors import Error
+from ..adapters.formulas import Formula
+from ..errors import ArgumentError, Error
+from ..planning.problems import NOT_FINITE
 from .frameworks import Framework, as_arrays, framework_of
 from .recipe import Recipe
 
@@ -24,49 +25,59 @@ class LinAlgError(Error, np.linalg.LinAlgError):
 
 @lru_cache(maxsize=MOST_RECIPES)
 def recipe_for(
-    write: Callable[..., None], options: tuple[Hashable, ...], names: tuple[str, ...], framework: Framework,
-    capturable: bool, *keys: Hashable,
-) -> Recipe:  # fmt: skip
-    recipe = Recipe(framework, {n: framework.form(n, key) for n, key in zip(names, keys, strict=True)}, capturable)
-    write(recipe, *options)
-    return recipe
+    formula: Formula, options: tuple[Hashable, ...], framework: Framework, capturable: bool, *keys: Hashable
+) -> Recipe:
+    forms = {name: framework.form(name, key) for name, key in zip(formula.axes, keys, strict=True)}
+    return Recipe(formula, options, framework, forms, capturable)
 
 
-def gather(names: tuple[str, ...], *values: Any) -> tuple[Framework, Sequence[Any]]:
+def gather(names: Iterable[str], values: Sequence[Any]) -> tuple[Framework, Sequence[Any]]:
     """The arrays' library, and the arrays."""
     cls: type = type(values[0])
     framework = framework_of(cls)
     for value in values:
         if framework is None or type(value) is not cls:
-            return as_arrays(names, values)
+            return as_arrays(list(names), values)
     assert framework
     return framework, values
 
 
-def follow(
-    write: Callable[..., None], options: tuple[Hashable, ...], names: tuple[str, ...], framework: Framework,
-    arrays: Sequence[Any], failure: str | None = None,
-) -> list[Any]:  # fmt: skip
-    """Returns the outputs. With `failure`, which says what a positive `info` means, it waits and checks."""
-    keys = [*map(framework.key, arrays)]
-    recipe = recipe_for(write, options, names, framework, False, *keys)
-    if (recipe.blocks_host or failure) and framework.is_capturing(arrays[0]):
-        failure = None  # a graph cannot wait
-        if recipe.blocks_host:
-            recipe = recipe_for(write, options, names, framework, True, *keys)
-    outputs, scratch = recipe.follow(arrays)
-    if failure:
-        raise_first(recipe.reports(scratch), failure)
-    return outputs
-
-
-def call(
-    write: Callable[..., None], options: tuple[Hashable, ...], names: tuple[str, ...], *values: Any,
-    failure: str | None = None,
-) -> list[Any]:  # fmt: skip
-    framework, arrays = gather(names, *values)
+def apply(formula: Formula, values: tuple[Any, ...], options: tuple[Hashable, ...], check: bool) -> Sequence[Any]:
+    """The formula's results. With `check`, if a matrix can fail, it waits for the stream and raises if one did."""
+    framework, arrays = gather(formula.axes, values)
     with framework.on_device_of(arrays[0]):
-        return follow(write, options, names, framework, arrays, failure)
+        if "piv" in formula.axes:
+            arrays = [
+                _within_range(framework, a, check) if name == "piv" else a
+                for name, a in zip(formula.axes, arrays, strict=True)
+            ]
+        keys, failure = [*map(framework.key, arrays)], formula.failure if check else None
+        recipe = recipe_for(formula, options, framework, False, *keys)
+        if (recipe.blocks_host or failure) and framework.is_capturing(arrays[0]):
+            failure = None  # a graph cannot wait
+            if recipe.blocks_host:
+                recipe = recipe_for(formula, options, framework, True, *keys)
+        results, scratch = recipe.follow(arrays)
+        if failure and not formula.find_failures:
+            raise_first(recipe.reports(scratch), failure)
+        elif failure and formula.find_failures:
+            failed = formula.find_failures(framework.xp, arrays, results[0], *options)
+            if failed is not None:
+                raise_first(framework.on_host(failed), failure)
+        return results
+
+
+def _within_range(framework: Framework, piv: Any, check: bool) -> Any:
+    """A pivot out of range could end the GPU's context."""
+    if not str(piv.dtype).endswith(("int32", "int64")) or not piv.ndim:
+        raise ArgumentError(
+            f"piv has dtype {piv.dtype} and shape {tuple(piv.shape)}; it must be vectors of int32 or int64"
+        )
+    last = piv.shape[-1] - 1
+    within = piv.clip(0, max(last, 0))
+    if check and not framework.is_capturing(piv) and (within != piv).any():
+        raise ArgumentError(f"piv holds {int(piv[within != piv][0])}; pivots must be from 0 to {last}")
+    return within
 
 
 def raise_first(reports: Any, failure: str) -> None:

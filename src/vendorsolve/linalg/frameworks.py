@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..conventions import Shape
+from ..adapters.conventions import Shape
 from ..errors import ArgumentError
 from ..runtime.arrays import refuse_tracing
 from ..runtime.dtypes import DType
@@ -62,10 +62,6 @@ class Framework(ABC):
 
     def on_host(self, array: Any) -> Any:
         return array
-
-    def counting(self, length: int, like: Any) -> Any:
-        """0, 1, ..., beside an array."""
-        return self.xp.arange(length, dtype=like.dtype)
 
 
 def _in_elements(strides: Sequence[int], dtype: DType) -> Shape | None:
@@ -183,9 +179,6 @@ class PyTorch(Framework):
 
     def on_host(self, array: Any) -> Any:
         return array.cpu().numpy()
-
-    def counting(self, length: int, like: Any) -> Any:
-        return self.xp.arange(length, dtype=like.dtype, device=like.device)
 
 
 @cache

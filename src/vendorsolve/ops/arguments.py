@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..backends.device import Device
 from ..errors import refuse
+from ..planning.device import Device
 from ..runtime.routines import INT_MAX
 
 T = TypeVar("T")
@@ -16,6 +16,8 @@ T = TypeVar("T")
 Order: TypeAlias = Literal["F", "C"]
 Trans: TypeAlias = Literal["N", "T", "C"]
 Factor: TypeAlias = complex | Literal["device"]
+
+FLAG, TRANS = (True, False), ("N", "T", "C")  # the values of such options
 
 MAX_BYTES = 1 << 56  # more than any machine addresses, and far from overflowing a 64-bit offset
 
@@ -69,8 +71,8 @@ def algorithm_name(value: Any) -> str | None:
     raise refuse("algorithm", value, "None, or a name from vendorsolve.algorithms")
 
 
-def transposition(value: Any) -> str:
-    return choice("trans", value, ("N", "T", "C"))
+def option(name: str, value: Any, values: tuple[Any, ...]) -> Any:
+    return flag(name, value) if values is FLAG else choice(name, value, values)
 
 
 def jacobi_limits(tol: Any, max_sweeps: Any) -> dict[str, Any]:

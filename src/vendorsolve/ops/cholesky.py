@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..backends.device import Device
-from ..backends.problems import Potrf, Potrs
-from .arguments import Order, flag, integer
-from .operands import Operands
-from .planning import Request, planner
+from ..planning.device import Device
+from ..planning.problems import Potrf, Potrs
+from ..runtime.dtypes import DType
+from ..verify.cholesky import judge_potrf, judge_potrs, sample_potrf, sample_potrs
+from .arguments import FLAG, Order
+from .operands import INFO, Operand
+from .operation import Operation, Request
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@planner
+def _potrf_operands(dtype: DType, n: int, **_: Any) -> list[Operand]:
+    return [Operand("a", (n, n), "readwrite"), INFO]
+
+
+POTRF = Operation(
+    name="potrf",
+    computes="A = L Lᴴ",
+    sizes=("n",),
+    choices={"lower": FLAG, "clean": FLAG},
+    operands=_potrf_operands,
+    problem=Potrf,
+    sample=sample_potrf,
+    judge=judge_potrf,
+)
+
+
+@planner(POTRF)
 def potrf(
     device: Device,
     dtype: DTypeLike,
@@ -37,15 +56,26 @@ def potrf(
     `clean` becomes zero. `info` (batch,), int32: 0, or the order of the first leading minor that is not positive
     definite or is NaN.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    n = integer("n", n)
-    a = operands.matrices("a", n, n, lda, stride_a, "readwrite")
-    info = operands.info(stride_info)
-    lower, clean = flag("lower", lower), flag("clean", clean)
-    return operands.request(Potrf, algorithm, capturable, a=a, info=info, lower=lower, clean=clean)
+    return POTRF.request(locals())
 
 
-@planner
+def _potrs_operands(dtype: DType, n: int, nrhs: int, **_: Any) -> list[Operand]:
+    return [Operand("a", (n, n), "read"), Operand("b", (n, nrhs), "readwrite")]
+
+
+POTRS = Operation(
+    name="potrs",
+    computes="A X = B",
+    sizes=("n", "nrhs"),
+    choices={"lower": FLAG},
+    operands=_potrs_operands,
+    problem=Potrs,
+    sample=sample_potrs,
+    judge=judge_potrs,
+)
+
+
+@planner(POTRS)
 def potrs(
     device: Device,
     dtype: DTypeLike,
@@ -67,8 +97,4 @@ def potrs(
 
     Buffers: one triangle of `a` (batch, n, n) is read. `b` (batch, n, nrhs) becomes X.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    n, nrhs = integer("n", n), integer("nrhs", nrhs)
-    a = operands.matrices("a", n, n, lda, stride_a, "read")
-    b = operands.matrices("b", n, nrhs, ldb, stride_b, "readwrite")
-    return operands.request(Potrs, algorithm, capturable, a=a, b=b, lower=flag("lower", lower))
+    return POTRS.request(locals())

@@ -2,20 +2,43 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..backends.device import Device
-from ..backends.problems import Geev, Syevd, Sytrd
-from ..runtime.dtypes import complex_of, real_of
-from .arguments import Order, flag, integer, jacobi_limits
-from .operands import Operands
-from .planning import Request, planner
+from ..planning.device import Device
+from ..planning.problems import Geev, Syevd, Sytrd
+from ..runtime.dtypes import DType, complex_of, real_of
+from ..verify.samples import sample_general
+from ..verify.spectra import judge_geev, judge_syevd, judge_sytrd, sample_hermitian
+from .arguments import FLAG, Order, jacobi_limits
+from .operands import INFO, Operand, output
+from .operation import Operation, Request
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@planner
+def _syevd_operands(dtype: DType, n: int, vectors: bool, **_: Any) -> list[Operand]:
+    return [
+        Operand("a", (n, n), "readwrite", is_destroyed=not vectors),
+        Operand("w", (n,), "write", real_of(dtype)),
+        INFO,
+    ]
+
+
+SYEVD = Operation(
+    name="syevd",
+    computes="A = V diag(w) Vᴴ",
+    sizes=("n",),
+    choices={"lower": FLAG, "vectors": FLAG},
+    operands=_syevd_operands,
+    problem=Syevd,
+    sample=sample_hermitian,
+    judge=judge_syevd,
+)
+
+
+@planner(SYEVD)
 def syevd(
     device: Device,
     dtype: DTypeLike,
@@ -43,22 +66,27 @@ def syevd(
 
     `tol` and `max_sweeps` bound Jacobi's method. Giving either prefers it; other algorithms ignore them.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    n = integer("n", n)
-    return operands.request(
-        Syevd,
-        algorithm,
-        capturable,
-        a=operands.matrices("a", n, n, lda, stride_a, "readwrite"),
-        w=operands.vectors("w", n, stride_w, "write", real_of(operands.dtype)),
-        info=operands.info(stride_info),
-        lower=flag("lower", lower),
-        vectors=flag("vectors", vectors),
-        **jacobi_limits(tol, max_sweeps),
-    )
+    return SYEVD.request(locals(), **jacobi_limits(tol, max_sweeps))
 
 
-@planner
+def _sytrd_operands(dtype: DType, n: int, **_: Any) -> list[Operand]:
+    d, e = Operand("d", (n,), "write", real_of(dtype)), Operand("e", (max(n - 1, 0),), "write", real_of(dtype))
+    return [Operand("a", (n, n), "readwrite"), d, e, Operand("tau", e.shape, "write"), INFO]
+
+
+SYTRD = Operation(
+    name="sytrd",
+    computes="A = Q T Qᴴ",
+    sizes=("n",),
+    choices={"lower": FLAG},
+    operands=_sytrd_operands,
+    problem=Sytrd,
+    sample=sample_hermitian,
+    judge=judge_sytrd,
+)
+
+
+@planner(SYTRD)
 def sytrd(
     device: Device,
     dtype: DTypeLike,
@@ -83,23 +111,34 @@ def sytrd(
     `d` (batch, n) and `e` (batch, n - 1), real, get T's diagonal and off-diagonal, and `tau` (batch, n - 1) the
     reflectors' factors. `info` (batch,), int32, is 0.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    n = integer("n", n)
-    real, below = real_of(operands.dtype), max(n - 1, 0)
-    return operands.request(
-        Sytrd,
-        algorithm,
-        capturable,
-        a=operands.matrices("a", n, n, lda, stride_a, "readwrite"),
-        d=operands.vectors("d", n, stride_d, "write", real),
-        e=operands.vectors("e", below, stride_e, "write", real),
-        tau=operands.vectors("tau", below, stride_tau, "write"),
-        info=operands.info(stride_info),
-        lower=flag("lower", lower),
-    )
+    return SYTRD.request(locals())
 
 
-@planner
+def _geev_operands(dtype: DType, n: int, left: bool, right: bool, **_: Any) -> list[Operand]:
+    results = complex_of(dtype)
+    return [
+        Operand("a", (n, n), "readwrite", is_destroyed=True),
+        Operand("w", (n,), "write", results),
+        output("vl", (n, n), left, results),
+        output("vr", (n, n), right, results),
+        INFO,
+    ]
+
+
+GEEV = Operation(
+    name="geev",
+    computes="eigenvalues and vectors",
+    sizes=("n",),
+    choices={"left": FLAG, "right": FLAG},
+    operands=_geev_operands,
+    problem=Geev,
+    is_optional=True,
+    sample=sample_general,
+    judge=judge_geev,
+)
+
+
+@planner(GEEV)
 def geev(
     device: Device,
     dtype: DTypeLike,
@@ -129,16 +168,4 @@ def geev(
     matrix is not finite, whose results are then NaN; 2**31 - 2 if it is too near a defective one for `vl`, which
     "qr_iteration" on a GPU derives from `vr`.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    n = integer("n", n)
-    results = complex_of(operands.dtype)
-    return operands.request(
-        Geev,
-        algorithm,
-        capturable,
-        a=operands.matrices("a", n, n, lda, stride_a, "readwrite"),
-        w=operands.vectors("w", n, stride_w, "write", results),
-        vl=operands.output(flag("left", left), "vl", n, n, ldvl, stride_vl, results),
-        vr=operands.output(flag("right", right), "vr", n, n, ldvr, stride_vr, results),
-        info=operands.info(stride_info),
-    )
+    return GEEV.request(locals())

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backends.device import Device
-from ..backends.sparse import Indices
 from ..errors import ArgumentError
+from ..planning.device import Device
+from ..planning.sparse import Indices
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -2,19 +2,48 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..backends.device import Device
-from ..backends.problems import Getrf, Getrs
-from .arguments import Order, Trans, flag, integer, transposition
-from .operands import Operands
-from .planning import Request, planner
+from ..errors import UnsupportedError
+from ..planning.device import Device
+from ..planning.problems import Getrf, Getrs
+from ..runtime.buffers import Access
+from ..runtime.dtypes import INT32, DType
+from ..runtime.routines import INT_MAX
+from ..verify.lu import judge_getrf, judge_getrs, sample_getrs
+from ..verify.samples import sample_general
+from .arguments import FLAG, TRANS, Order, Trans
+from .operands import INFO, Operand
+from .operation import Operation, Request
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@planner
+def _pivots(rows: int, length: int, access: Access) -> Operand:
+    if rows > INT_MAX:
+        raise UnsupportedError(f"the matrix has {rows} rows; int32 pivots count at most {INT_MAX}")
+    return Operand("ipiv", (length,), access, INT32)
+
+
+def _getrf_operands(dtype: DType, m: int, n: int, **_: Any) -> list[Operand]:
+    return [Operand("a", (m, n), "readwrite"), _pivots(m, min(m, n), "write"), INFO]
+
+
+GETRF = Operation(
+    name="getrf",
+    computes="A = P L U",
+    sizes=("m", "n"),
+    choices={"zero_based": FLAG},
+    operands=_getrf_operands,
+    problem=Getrf,
+    sample=sample_general,
+    judge=judge_getrf,
+)
+
+
+@planner(GETRF)
 def getrf(
     device: Device,
     dtype: DTypeLike,
@@ -38,15 +67,26 @@ def getrf(
     int32: row i was swapped with row ipiv[i], counted from 1, or from 0 if `zero_based`. `info` (batch,), int32: 0, or
     the first i, from 1, where U[i, i] is exactly zero; the factorisation is complete even so.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, n = integer("m", m), integer("n", n)
-    a = operands.matrices("a", m, n, lda, stride_a, "readwrite")
-    ipiv = operands.pivots(m, min(m, n), stride_ipiv, "write")
-    info, zero_based = operands.info(stride_info), flag("zero_based", zero_based)
-    return operands.request(Getrf, algorithm, capturable, a=a, ipiv=ipiv, info=info, zero_based=zero_based)
+    return GETRF.request(locals())
 
 
-@planner
+def _getrs_operands(dtype: DType, n: int, nrhs: int, **_: Any) -> list[Operand]:
+    return [Operand("a", (n, n), "read"), _pivots(n, n, "read"), Operand("b", (n, nrhs), "readwrite")]
+
+
+GETRS = Operation(
+    name="getrs",
+    computes="op(A) X = B",
+    sizes=("n", "nrhs"),
+    choices={"trans": TRANS, "zero_based": FLAG},
+    operands=_getrs_operands,
+    problem=Getrs,
+    sample=sample_getrs,
+    judge=judge_getrs,
+)
+
+
+@planner(GETRS)
 def getrs(
     device: Device,
     dtype: DTypeLike,
@@ -71,12 +111,4 @@ def getrs(
     Buffers: `a` (batch, n, n) and `ipiv` (batch, n) are read; the pivots are trusted to lie in 1...n, or in 0...n - 1
     if `zero_based`. `b` (batch, n, nrhs) becomes X, which is not finite if A is singular.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    n, nrhs = integer("n", n), integer("nrhs", nrhs)
-    a = operands.matrices("a", n, n, lda, stride_a, "read")
-    ipiv = operands.pivots(n, n, stride_ipiv, "read")
-    b = operands.matrices("b", n, nrhs, ldb, stride_b, "readwrite")
-    return operands.request(
-        Getrs, algorithm, capturable, a=a, ipiv=ipiv, b=b, trans=transposition(trans),
-        zero_based=flag("zero_based", zero_based),
-    )  # fmt: skip
+    return GETRS.request(locals())

@@ -1,34 +1,114 @@
-"""Declares a dense planner's buffers, checks their layouts, and gives backends views of them."""
+"""An operation's operands, and how a planner's layout options turn them into buffers and views."""
 
 import numbers
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.problems import Problem, Scalar
-from ..backends.views import View
-from ..errors import ArgumentError, UnsupportedError, refuse
+from ..errors import ArgumentError, refuse
+from ..planning.device import Device
+from ..planning.problems import Scalar
+from ..planning.views import View
 from ..runtime.buffers import Access, Buffer
-from ..runtime.dtypes import INT32, DType, checked_dtype, is_complex
+from ..runtime.dtypes import INT32, DType, is_complex
 from ..runtime.routines import INT_MAX
 from ..runtime.steps import Address, buffer_address
-from .arguments import MAX_BYTES, algorithm_name, checked_device, choice, flag, integer, plain
-from .planning import Request
+from .arguments import MAX_BYTES, choice, integer, plain
 
 
-class Operands:
-    """Buffers are declared in call order. `source`, if there is one, comes first."""
+class Operand(NamedTuple):
+    """One buffer of a plan, whatever its batch and its layout in memory."""
 
-    def __init__(self, device: Any, dtype: Any, batch: Any, order: Any, source: Any) -> None:
-        self.device = checked_device(device)
-        self.dtype = checked_dtype(dtype)
-        self.batch = integer("batch", batch)
-        self._order = choice("order", order, ("F", "C"))
-        self._source_order = choice("source", source, (None, "F", "C"))
-        self._buffers: list[Buffer] = []
-        self._source: View | None = None
+    name: str
+    shape: tuple[int, ...]  # of one member of the batch
+    access: Access
+    dtype: DType | None = None  # None for the plan's own
+    alignment: int = 1  # in bytes, beyond what the dtype needs
+    is_destroyed: bool = False  # whether what a run leaves in it means nothing
+    is_scalar: bool = False  # an option such as alpha, which is a buffer only if it is "device"
 
-    def _declare(
+
+INFO = Operand("info", (), "write", INT32)
+
+
+def scalar(name: str, dtype: DType | None = None) -> Operand:
+    return Operand(name, (1,), "read", dtype, is_scalar=True)
+
+
+def output(name: str, shape: tuple[int, int], is_wanted: bool, dtype: DType | None = None) -> Operand:
+    """Matrices that the options may leave unused."""
+    return Operand(name, shape, "write", dtype) if is_wanted else Operand(name, (0, 0), "unused", dtype)
+
+
+class Layout:
+    """Reads `batch`, `order`, `source`, and each operand's leading dimension and stride, where a planner has them."""
+
+    def __init__(self, device: Device, dtype: DType, arguments: Mapping[str, Any]) -> None:
+        self.device, self.dtype, self._arguments = device, dtype, arguments
+        self.buffers: list[Buffer] = []
+        self._batch = integer("batch", arguments.get("batch", 1))
+        self._order = choice("order", arguments.get("order", "C"), ("F", "C"))
+        self._source_order = choice("source", arguments.get("source"), (None, "F", "C"))
+
+    def declare(self, operands: Sequence[Operand]) -> dict[str, View | Scalar | None]:
+        """Adds the buffers, and returns each operand as a problem takes it.
+
+        `source` is where the "readwrite" operand's input is: that operand itself, or else a buffer before all others.
+        """
+        views: dict[str, View | Scalar | None] = {}
+        for operand in operands:
+            if operand.access == "readwrite" and self._source_order:
+                views["source"] = self._view(Operand("source", operand.shape, "read"), self._source_order)
+        for operand in operands:
+            name = operand.name
+            if operand.is_scalar:
+                views[name] = self._scalar(name, plain(self._arguments[name]), operand.dtype or self.dtype)
+            elif operand.access == "unused":
+                self._view(operand, self._order)
+                views[name] = None
+            else:
+                has_source = operand.access == "readwrite" and self._source_order
+                ld, stride = self._arguments.get(f"ld{name}"), self._arguments.get(f"stride_{name}")
+                views[name] = self._view(
+                    operand._replace(access="write") if has_source else operand, self._order, ld, stride
+                )
+                if operand.access == "readwrite":
+                    views.setdefault("source", views[name])
+        return views
+
+    def _view(self, operand: Operand, order: str, ld: Any = None, stride: Any = None) -> View:
+        name, rank, dtype = operand.name, len(operand.shape), operand.dtype or self.dtype
+        rows, cols = (*operand.shape, 1, 1)[:2]
+        by_rows = rank == 2 and order == "C"
+        length, lines, line = (cols, rows, "row") if by_rows else (rows, cols, "column")
+        if ld is not None:
+            ld = integer(f"ld{name}", ld, length, why=f", the length of a {line} of {name}")
+        ld = max(ld or length, 1)
+        down, across = (ld, 1) if by_rows else (1, ld)
+        packed_stride = ld * lines if rank == 2 else length
+        stride = (
+            packed_stride
+            if stride is None
+            else self._checked_stride(operand, stride, length, lines, ld if rank == 2 else length)
+        )
+        shape, strides = (self._batch, *operand.shape), (stride, down, across)[: 1 + rank]
+        first = 0 if "batch" in self._arguments else 1
+        address = self._add(name, dtype, shape[first:], strides[first:], operand.access, operand.alignment)
+        return View(address, dtype, self._batch, rows, cols, down, across, stride if self._batch > 1 else 0)
+
+    def _checked_stride(self, operand: Operand, stride: Any, length: int, lines: int, ld: int) -> int:
+        """The step between matrices, each of `lines` columns (or rows) of `length` elements, `ld` apart."""
+        name, is_written = operand.name, operand.access != "read"
+        stride, extent = integer(f"stride_{name}", stride), (lines - 1) * ld + length
+        side_by_side = stride >= length and (self._batch - 1) * stride + length <= ld
+        if is_written and self._batch > 1 and length and stride < extent and not side_by_side:
+            raise refuse(
+                f"stride_{name}", stride, f"at least {extent}, or the members of {name}, which is written, overlap"
+            )
+        return int(stride)
+
+    def _add(
         self,
         name: str,
         dtype: DType,
@@ -42,83 +122,12 @@ class Operands:
             raise ArgumentError(
                 f"{name} has shape {shape} and strides {strides}: {buffer.nbytes} bytes; the limit is {MAX_BYTES}"
             )
-        if name == "source":
-            self._buffers.insert(0, buffer)
-            return buffer_address(0, name)
-        self._buffers.append(buffer)
-        return buffer_address(len(self._buffers) - 1 + bool(self._source_order and not self._source), name)
+        self.buffers.append(buffer)
+        return buffer_address(len(self.buffers) - 1, name)
 
-    def _stride(self, name: str, stride: Any, length: int, lines: int, ld: int, access: Access) -> int:
-        """The step between matrices, each of `lines` columns (or rows) of `length` elements, `ld` apart."""
-        if stride is None:
-            return ld * lines
-        stride = integer(f"stride_{name}", stride)
-        extent = (lines - 1) * ld + length
-        side_by_side = stride >= length and (self.batch - 1) * stride + length <= ld
-        if access in ("write", "readwrite") and self.batch > 1 and length and stride < extent and not side_by_side:
-            raise refuse(
-                f"stride_{name}", stride, f"at least {extent}, or the members of {name}, which is written, overlap"
-            )
-        return int(stride)
-
-    def _steps(self, name: str, rows: int, cols: int, order: str, ld: Any) -> tuple[int, int]:
-        """From one row to the next, and from one column to the next."""
-        length, line = (rows, "column") if order == "F" else (cols, "row")
-        why = f", the length of a {line} of {name}"
-        step = max(length if ld is None else integer(f"ld{name}", ld, length, why=why), 1)
-        return (1, step) if order == "F" else (step, 1)
-
-    def _matrices(
-        self, name: str, dtype: DType, rows: int, cols: int, order: str, ld: Any, stride: Any, access: Access
-    ) -> View:
-        down, across = self._steps(name, rows, cols, order, ld)
-        stride = self._stride(name, stride, *((rows, cols) if order == "F" else (cols, rows)), down * across, access)
-        address = self._declare(name, dtype, (self.batch, rows, cols), (stride, down, across), access)
-        return View(address, dtype, self.batch, rows, cols, down, across, stride if self.batch > 1 else 0)
-
-    def matrices(
-        self, name: str, rows: int, cols: int, ld: Any, stride: Any, access: Access, dtype: DType | None = None
-    ) -> View:
-        """The first that is "readwrite" takes its input from `source`, and is then only written."""
-        is_target = access == "readwrite" and not self._source
-        own_access = "write" if is_target and self._source_order else access
-        view = self._matrices(name, dtype or self.dtype, rows, cols, self._order, ld, stride, own_access)
-        if is_target and self._source_order:
-            self._source = self._matrices("source", self.dtype, rows, cols, self._source_order, None, None, "read")
-        elif is_target:
-            self._source = view
-        return view
-
-    def output(
-        self, wanted: bool, name: str, rows: int, cols: int, ld: Any, stride: Any, dtype: DType | None = None
-    ) -> View | None:
-        """Matrices that the options may leave unused."""
-        if wanted:
-            return self.matrices(name, rows, cols, ld, stride, "write", dtype)
-        self.matrices(name, 0, 0, None, None, "unused", dtype)
-        return None
-
-    def vectors(self, name: str, length: int, stride: Any, access: Access, dtype: DType | None = None) -> View:
-        dtype = dtype or self.dtype
-        stride = self._stride(name, stride, length, 1, length, access)
-        address = self._declare(name, dtype, (self.batch, length), (stride, 1), access)
-        return View(address, dtype, self.batch, length, 1, 1, max(length, 1), stride if self.batch > 1 else 0)
-
-    def pivots(self, rows: int, length: int, stride: Any, access: Access) -> View:
-        if rows > INT_MAX:
-            raise UnsupportedError(f"the matrix has {rows} rows; int32 pivots count at most {INT_MAX}")
-        return self.vectors("ipiv", length, stride, access, INT32)
-
-    def info(self, stride: Any) -> View:
-        stride = self._stride("info", stride, 1, 1, 1, "write")
-        return View(
-            self._declare("info", INT32, (self.batch,), (stride,), "write"), INT32, self.batch, 1, 1, 1, 1, stride
-        )
-
-    def scalar(self, name: str, value: Any, dtype: DType | None = None) -> Scalar:
-        dtype, value = dtype or self.dtype, plain(value)
+    def _scalar(self, name: str, value: Any, dtype: DType) -> Scalar:
         if isinstance(value, str) and value == "device":
-            return self._declare(name, dtype, (1,), (1,), "read")
+            return self._add(name, dtype, (1,), (1,), "read")
         if dtype == INT32:
             return integer(
                 name, int(value) if isinstance(value, float) and value.is_integer() else value, -(2**31), INT_MAX
@@ -130,8 +139,3 @@ class Operands:
         if any(largest < abs(part) != np.inf for part in parts):
             raise refuse(name, value, f"at most {largest:g} in size, for {dtype}")
         return complex(value) if is_complex(dtype) else float(value.real)
-
-    def request(self, problem: type[Problem], algorithm: Any, capturable: Any, **fields: Any) -> Request:
-        algorithm = algorithm_name(algorithm)
-        stated = problem(source=self._source, **fields)
-        return Request(self.device, stated, tuple(self._buffers), algorithm, flag("capturable", capturable))

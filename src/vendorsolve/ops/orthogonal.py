@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ..backends.device import Device
-from ..backends.problems import Geqrf, Orgqr, Ormqr, Qr
-from .arguments import Order, Trans, choice, flag, integer, transposition
-from .operands import Operands
-from .planning import Request, planner
+from ..planning.device import Device
+from ..planning.problems import Geqrf, Orgqr, Ormqr, Qr
+from ..runtime.dtypes import DType
+from ..verify.orthogonal import judge_geqrf, judge_orgqr, judge_ormqr, judge_qr, sample_orgqr, sample_ormqr
+from ..verify.samples import sample_general
+from .arguments import FLAG, TRANS, Order, Trans, integer
+from .operands import Operand, output
+from .operation import Operation, Request
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@planner
+def _geqrf_operands(dtype: DType, m: int, n: int, **_: Any) -> list[Operand]:
+    return [Operand("a", (m, n), "readwrite"), Operand("tau", (min(m, n),), "write")]
+
+
+GEQRF = Operation(
+    name="geqrf",
+    computes="A = Q R, packed",
+    sizes=("m", "n"),
+    operands=_geqrf_operands,
+    problem=Geqrf,
+    sample=sample_general,
+    judge=judge_geqrf,
+)
+
+
+@planner(GEQRF)
 def geqrf(
     device: Device,
     dtype: DTypeLike,
@@ -35,14 +54,28 @@ def geqrf(
     Buffers: `a` (batch, m, n) becomes R, with each v(i) below the diagonal; its leading 1 is not stored.
     `tau` (batch, k) is written.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, n = integer("m", m), integer("n", n)
-    a = operands.matrices("a", m, n, lda, stride_a, "readwrite")
-    tau = operands.vectors("tau", min(m, n), stride_tau, "write")
-    return operands.request(Geqrf, algorithm, capturable, a=a, tau=tau)
+    return GEQRF.request(locals())
 
 
-@planner
+def _orgqr_operands(dtype: DType, m: int, n: int, k: int, **_: Any) -> list[Operand]:
+    integer("n", n, most=m, why=", which is m")
+    integer("k", k, most=n, why=", which is n")
+    return [Operand("a", (m, n), "readwrite"), Operand("tau", (k,), "read")]
+
+
+ORGQR = Operation(
+    name="orgqr",
+    computes="Q",
+    sizes=("m", "n", "k"),
+    operands=_orgqr_operands,
+    problem=Orgqr,
+    when_empty=lambda p, steps: steps.fill(p.a, 1),
+    sample=sample_orgqr,
+    judge=judge_orgqr,
+)
+
+
+@planner(ORGQR)
 def orgqr(
     device: Device,
     dtype: DTypeLike,
@@ -63,16 +96,29 @@ def orgqr(
 
     Buffers: `a` (batch, m, n) holds the reflectors in its first k columns, and becomes Q. `tau` (batch, k) is read.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, n, k = integer("m", m), integer("n", n), integer("k", k)
-    integer("n", n, most=m, why=", which is m")
-    integer("k", k, most=n, why=", which is n")
-    a = operands.matrices("a", m, n, lda, stride_a, "readwrite")
-    tau = operands.vectors("tau", k, stride_tau, "read")
-    return operands.request(Orgqr, algorithm, capturable, a=a, tau=tau)
+    return ORGQR.request(locals())
 
 
-@planner
+def _ormqr_operands(dtype: DType, m: int, n: int, k: int, left: bool, **_: Any) -> list[Operand]:
+    side = m if left else n
+    integer("k", k, most=side, why=", the order of Q")
+    return [Operand("a", (side, k), "read"), Operand("tau", (k,), "read"), Operand("c", (m, n), "readwrite")]
+
+
+ORMQR = Operation(
+    name="ormqr",
+    computes="op(Q) C",
+    sizes=("m", "n", "k"),
+    choices={"left": FLAG, "trans": TRANS},
+    operands=_ormqr_operands,
+    problem=Ormqr,
+    when_empty=lambda p, steps: steps.copy(p.c, p.source),
+    sample=sample_ormqr,
+    judge=judge_ormqr,
+)
+
+
+@planner(ORMQR)
 def ormqr(
     device: Device,
     dtype: DTypeLike,
@@ -98,18 +144,28 @@ def ormqr(
     Buffers: `a`, (batch, m, k) if `left` and else (batch, n, k), and `tau` (batch, k) are read.
     `c` (batch, m, n) becomes the product.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, n, k = integer("m", m), integer("n", n), integer("k", k)
-    left = flag("left", left)
-    side = m if left else n
-    integer("k", k, most=side, why=", the order of Q")
-    a = operands.matrices("a", side, k, lda, stride_a, "read")
-    tau = operands.vectors("tau", k, stride_tau, "read")
-    c = operands.matrices("c", m, n, ldc, stride_c, "readwrite")
-    return operands.request(Ormqr, algorithm, capturable, a=a, tau=tau, c=c, left=left, trans=transposition(trans))
+    return ORMQR.request(locals())
 
 
-@planner
+def _qr_operands(dtype: DType, m: int, n: int, mode: str, **_: Any) -> list[Operand]:
+    a, k = Operand("a", (m, n), "readwrite", is_destroyed=True), m if mode == "full" else min(m, n)
+    return [a, output("q", (m, k), mode != "r"), Operand("r", (k, n), "write")]
+
+
+QR = Operation(
+    name="qr",
+    computes="Q and R",
+    sizes=("m", "n"),
+    choices={"mode": ("thin", "full", "r")},
+    operands=_qr_operands,
+    problem=Qr,
+    when_empty=lambda p, steps: steps.identities(p.q),
+    sample=sample_general,
+    judge=judge_qr,
+)
+
+
+@planner(QR)
 def qr(
     device: Device,
     dtype: DTypeLike,
@@ -134,10 +190,4 @@ def qr(
     Buffers: `a` (batch, m, n) is destroyed. `q` (batch, m, k) and `r` (batch, k, n) are written, with k = m if
     `mode` is "full" and else min(m, n). With mode "r", `q` is None.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, n = integer("m", m), integer("n", n)
-    k = m if choice("mode", mode, ("thin", "full", "r")) == "full" else min(m, n)
-    a = operands.matrices("a", m, n, lda, stride_a, "readwrite")
-    q = operands.output(mode != "r", "q", m, k, ldq, stride_q)
-    r = operands.matrices("r", k, n, ldr, stride_r, "write")
-    return operands.request(Qr, algorithm, capturable, a=a, q=q, r=r)
+    return QR.request(locals())

@@ -1,16 +1,12 @@
-"""Sparse patterns, and their buffers."""
+"""Sparse patterns."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..backends.sparse import Indices
-from ..backends.views import View
 from ..errors import refuse
-from ..runtime.buffers import Access
 from ..runtime.dtypes import INT32, INT64, DType, checked_dtype
 from .arguments import integer
-from .operands import Operands
 
 INDEX_DTYPES = {np.dtype(np.uint16): "uint16", INT32: "int32", INT64: "int64"}
 
@@ -77,38 +73,7 @@ class Coo(Pattern):
     is_csr = False
 
 
-class SparseOperands(Operands):
-    """Buffers with no batch."""
-
-    def __init__(self, device: Any, dtype: DType, pattern: Any, order: Any = "C") -> None:
-        super().__init__(device, np.float32, 1, order, None)
-        if not isinstance(pattern, Csr | Coo):
-            raise refuse("pattern", pattern, "a vendorsolve.Csr or a vendorsolve.Coo")
-        self.dtype, self.pattern = dtype, pattern
-
-    def vector(self, name: str, length: int, dtype: DType, access: Access, alignment: int = 1) -> View:
-        return View.packed(self._declare(name, dtype, (length,), (1,), access, alignment), dtype, 1, length)
-
-    def matrix(
-        self, name: str, rows: int, cols: int, ld: Any, dtype: DType, access: Access, alignment: int = 1
-    ) -> View:
-        down, across = self._steps(name, rows, cols, self._order, ld)
-        return View(
-            self._declare(name, dtype, (rows, cols), (down, across), access, alignment),
-            dtype,
-            1,
-            rows,
-            cols,
-            down,
-            across,
-            0,
-        )
-
-    def sparse(self, access: Access, coo_alignment: int = 1) -> dict[str, Any]:
-        """Declares `values`, `rows` and `cols`, and returns the problem's fields for them."""
-        p = self.pattern
-        values = self.vector("values", p.nnz, self.dtype, access)
-        length, alignment = (p.m + 1, 1) if p.is_csr else (p.nnz, coo_alignment)
-        rows = self.vector("rows", length, p.index_dtype, access, alignment)
-        cols = self.vector("cols", p.nnz, p.index_dtype, access)
-        return {"a": values, "indices": Indices(p.is_csr, p.m, p.n, p.nnz, p.index_dtype, rows.address, cols.address)}
+def checked_pattern(value: Any) -> Pattern:
+    if not isinstance(value, Csr | Coo):
+        raise refuse("pattern", value, "a vendorsolve.Csr or a vendorsolve.Coo")
+    return value

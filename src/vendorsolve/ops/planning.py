@@ -2,60 +2,56 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial, wraps
 from types import FunctionType
 from typing import Any, NamedTuple, ParamSpec
 
-from ..backends.algorithm import Algorithm
-from ..backends.device import Device
-from ..backends.empty import EMPTY
-from ..backends.problems import Problem
-from ..backends.recorder import Recorder
-from ..backends.sparse import FromDense, Sparse
 from ..devices import device as open_device
 from ..errors import ArgumentError, UnsupportedError, VendorError, refuse, shown
-from ..runtime.buffers import Buffer
+from ..planning.algorithm import Algorithm
+from ..planning.problems import Problem
+from ..planning.recorder import Recorder
+from ..planning.sparse import FromDense, Sparse
 from ..runtime.dtypes import ALL_NAMES, checked_dtype
 from ..runtime.plan import Origin, Plan
 from ..runtime.program import Program
 from .arguments import plain
 from .indices import check_indices
+from .operation import OPERATIONS, Operation, Request
 
 Arguments = ParamSpec("Arguments")
 
 PICKLE_FORMAT = 1
+EMPTY = "empty"  # the name of the algorithm for a size of 0
 
 
-class Request(NamedTuple):
-    device: Device
-    problem: Problem
-    buffers: tuple[Buffer, ...]
-    algorithm: str | None
-    capturable: bool
-    diagnose: Callable[[dict[str, int]], None] | None = None
-
-
-_PLANNERS: dict[str, Callable[..., Plan]] = {}
+_PLANNERS: dict[str, Callable[..., Plan]] = {}  # by the names that pickles hold
 _REQUESTS: dict[Callable[..., object], Callable[..., Request]] = {}
 
 
-def planner(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
-    """Makes a public planner of a function that checks its arguments and states the request."""
+def planner(operation: Operation) -> Callable[[Callable[Arguments, Request]], Callable[Arguments, Plan]]:
+    """Makes the operation's public planner of a function that has its signature and returns the request."""
 
-    @wraps(state)
-    def plan(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plan:
-        request = state(*args, **kwargs)
-        named = {**dict(zip(state.__code__.co_varnames, args, strict=False)), **kwargs}
-        return _make_plan(request, state.__name__, named)
+    def define(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
+        @wraps(state)
+        def plan(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plan:
+            request = state(*args, **kwargs)
+            named = {**dict(zip(state.__code__.co_varnames, args, strict=False)), **kwargs}
+            return _make_plan(request, state.__name__, named)
 
-    plan.__annotations__ = {**state.__annotations__, "return": Plan}
-    _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
-    return plan
+        plan.__annotations__ = {**state.__annotations__, "return": Plan}
+        _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
+        OPERATIONS[operation.name], operation.planner = operation, plan
+        return plan
+
+    return define
 
 
-def lists_algorithms_of(function: Callable[..., object], plan: Callable[..., Plan], **fixed: Any) -> None:
-    """Lets `algorithms` take a function that makes several plans, and answer for one of them."""
-    _REQUESTS[function] = partial(_REQUESTS[plan], **function.__kwdefaults__ or {}, **fixed)
+def plans_several(operation: Operation, function: Callable[..., object], **fixed: Any) -> None:
+    """Makes `function` the public planner. For it, `algorithms` lists those of the plan that `fixed` picks."""
+    _REQUESTS[function] = partial(_REQUESTS[operation.planner], **function.__kwdefaults__ or {}, **fixed)
+    operation.planner = function
 
 
 class SparseRequest(NamedTuple):
@@ -67,7 +63,7 @@ class SparseRequest(NamedTuple):
             check_indices(self.request.device, self.problem.indices, self.problem.operation, rows, cols)
 
     def analysed(self, rows: int, cols: int) -> Program:
-        return _make_program(self.request._replace(problem=self.problem.but(bound=(rows, cols))))[0]
+        return _make_program(self.request._replace(problem=replace(self.problem, bound=(rows, cols))))[0]
 
 
 def _make_program(request: Request) -> tuple[Program, str]:
@@ -104,13 +100,25 @@ def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
     return Plan(program, Origin(device, algorithm, title, pickled, indexed, request.diagnose))
 
 
+def _when_empty(operation: Operation) -> Algorithm:
+    """It calls no vendor routine, yet some operations have results."""
+
+    def record(p: Problem, steps: Recorder) -> None:
+        if info := getattr(p, "info", None):
+            steps.fill(info)
+        if operation.when_empty:
+            operation.when_empty(p, steps)
+
+    return Algorithm(EMPTY, record)
+
+
 def _named(request: Request, recorder: Recorder) -> Algorithm | None:
     """The algorithm that is forced, by `algorithm=` or by a size of 0."""
     if request.algorithm is None:
-        return EMPTY if request.problem.is_empty else None
+        return _when_empty(request.operation) if request.problem.is_empty else None
     known = {algorithm.name: algorithm for algorithm in recorder.candidates(request.problem)}
-    if request.problem.is_empty and request.algorithm in (*known, EMPTY.name):
-        return EMPTY
+    if request.problem.is_empty and request.algorithm in (*known, EMPTY):
+        return _when_empty(request.operation)
     if request.algorithm not in known:
         names = ", ".join(map(repr, sorted(known)))
         raise refuse(
@@ -137,7 +145,9 @@ def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, *
     request = _REQUESTS[planner](*args, **kwargs)
     device, problem = request.device, request.problem
     names = []
-    for algorithm in [EMPTY] if problem.is_empty else device.recorder(False).candidates(problem):
+    for algorithm in (
+        [_when_empty(request.operation)] if problem.is_empty else device.recorder(False).candidates(problem)
+    ):
         try:
             with closing(device.recorder(request.capturable)) as recorder:
                 recorder.record(algorithm, problem)

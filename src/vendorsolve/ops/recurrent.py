@@ -4,27 +4,35 @@ from __future__ import annotations
 
 import ctypes
 from functools import partial
+from math import prod
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..backends.device import Device
-from ..backends.recurrent import GATES, Footprint, Network, Rnn, WeightLayout
 from ..errors import ArgumentError, UnsupportedError
+from ..planning.device import Device
+from ..planning.recurrent import GATES, Footprint, Network, Rnn, WeightLayout
 from ..runtime.buffers import Buffer
-from ..runtime.dtypes import ALL_NAMES, BYTE, INT32, checked_dtype
+from ..runtime.dtypes import ALL_NAMES, BYTE, FLOAT32, INT32, DType, checked_dtype
 from ..runtime.plan import Plan
 from ..runtime.steps import buffer_address
+from ..verify.recurrent import judge_lstm, sample_lstm
+from ..verify.samples import Sampler
+from ..verify.staging import outputs_of
 from .arguments import algorithm_name, checked_device, choice, flag, integer, real
-from .planning import Request, lists_algorithms_of, planner
+from .operands import Operand
+from .operation import Operation, Request
+from .planning import planner, plans_several
+from .weights import pack_weights
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 DTYPES = {dtype: name for dtype, name in ALL_NAMES.items() if "float" in name}
 SPACE_ALIGNMENT = 16  # of the weights, the reserve and the dropout state
+STATES = ("hx", "cx", "hy", "cy")
 
-# Each plan's buffers in call order; "|" ends those that it reads, and then those that it also writes.
+# Each plan's buffers in call order: those that it reads | those that it reads and writes | those that it only writes.
 PARTS = {
     "forward": "lengths x hx cx weights | | y hy cy",
     "forward_training": "lengths x hx cx weights | dropout_state | y hy cy reserve",
@@ -62,25 +70,63 @@ def _network(
     )  # fmt: skip
 
 
-def _buffer(name: str, access: Any, net: Network, footprint: Footprint) -> Buffer:
+def _operand(name: str, access: Any, net: Network, footprint: Footprint) -> Operand:
     if name == "lengths":
-        return Buffer(name, INT32, (net.batch,), (1,), INT32.itemsize, access, optional=True, on_host=True)
+        return Operand(name, (net.batch,), access, INT32)
     spaces = {"reserve": footprint.reserve_bytes, "dropout_state": footprint.dropout_state_bytes}
     if name in spaces:
-        return Buffer(name, BYTE, (spaces[name],), (1,), SPACE_ALIGNMENT, access if spaces[name] else "unused")
-    kind = name.removeprefix("d")  # a gradient is like what it is the gradient of
+        return Operand(name, (spaces[name],), access if spaces[name] else "unused", BYTE, SPACE_ALIGNMENT)
+    kind = name.removeprefix("d")  # a gradient has the shape of what it is the gradient of
     if kind == "weights":
-        return Buffer(name, net.dtype, (footprint.layout.size,), (1,), SPACE_ALIGNMENT, access)
-    is_state = kind not in ("x", "y")
-    if is_state:
+        return Operand(name, (footprint.layout.size,), access, alignment=SPACE_ALIGNMENT)
+    if kind in STATES:
         shape = net.num_layers * net.directions, net.batch, net.state_size if kind[0] == "h" else net.hidden_size
-    else:
-        outer, inner = (net.batch, net.max_length) if net.batch_first else (net.max_length, net.batch)
-        shape = outer, inner, net.input_size if kind == "x" else net.directions * net.state_size
-    access = "unused" if kind[0] == "c" and net.cell != "lstm" else access
-    return Buffer(
-        name, net.dtype, shape, (shape[1] * shape[2], shape[2], 1), net.dtype.itemsize, access, optional=is_state
-    )
+        return Operand(name, shape, "unused" if kind[0] == "c" and net.cell != "lstm" else access)
+    outer, inner = (net.batch, net.max_length) if net.batch_first else (net.max_length, net.batch)
+    return Operand(name, (outer, inner, net.input_size if kind == "x" else net.directions * net.state_size), access)
+
+
+def _part_operands(dtype: DType, part: str, net: Network, footprint: Footprint, accumulate: bool) -> list[Operand]:
+    return [
+        _operand(name, "readwrite" if name == "dweights" and accumulate else access, net, footprint)
+        for names, access in zip(PARTS[part].split("|"), ("read", "readwrite", "write"), strict=True)
+        for name in names.split()
+    ]
+
+
+def _buffer(operand: Operand, dtype: DType) -> Buffer:
+    """Every one is packed and row-major."""
+    name, shape, dtype = operand.name, operand.shape, operand.dtype or dtype
+    strides = tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    alignment, is_optional = max(dtype.itemsize, operand.alignment), name.removeprefix("d") in (*STATES, "lengths")
+    return Buffer(name, dtype, shape, strides, alignment, operand.access, is_optional, on_host=name == "lengths")
+
+
+class NetworkOperation(Operation):
+    """Its planner returns several plans, and its weights lie where the device's library wants them."""
+
+    def example(self, order: int) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (), {"cell": "lstm", "input_size": order, "hidden_size": order, "batch": 3, "max_length": 6}
+
+    def trial(self, device: Device, order: int, batch: int) -> tuple[Plan, float]:
+        options = self.example(order)[1] | {"batch": batch}
+        net, values = self.planner(device, FLOAT32, **options), self.sample(Sampler(FLOAT32, batch), **options)
+        weights = pack_weights(net.weight_layout, {name: array for name, array in values.items() if name != "x"})
+        outputs = outputs_of(device, net.forward, {"x": values["x"], "weights": weights})
+        return net.forward, self.judge(values, outputs)
+
+
+RNN = NetworkOperation(
+    name="rnn",
+    computes="an LSTM, a GRU or a plain RNN",
+    sizes=(),
+    dtypes=DTYPES,
+    operands=_part_operands,
+    problem=Rnn,
+    sample=sample_lstm,
+    judge=judge_lstm,
+    is_optional=True,
+)
 
 
 def _refuse_lengths(net: Network, addresses: dict[str, int]) -> None:
@@ -95,7 +141,7 @@ def _refuse_lengths(net: Network, addresses: dict[str, int]) -> None:
         raise UnsupportedError(f"lengths[{position}] is 0; the libraries take sequences of at least 1 step")
 
 
-@planner
+@planner(RNN)
 def rnn_part(
     device: Device,
     dtype: Any,
@@ -112,18 +158,14 @@ def rnn_part(
     net = _network(dtype, **network)
     seed, accumulate = integer("seed", seed, most=2**64 - 1), flag("accumulate", accumulate)
     algorithm = algorithm_name(algorithm)
-    footprint = device.footprint(net)
-    buffers = tuple(
-        _buffer(name, "readwrite" if name == "dweights" and accumulate else access, net, footprint)
-        for names, access in zip(PARTS[part].split("|"), ("read", "readwrite", "write"), strict=True)
-        for name in names.split()
-    )
+    operands = RNN.operands(net.dtype, part, net, device.footprint(net), accumulate)
+    buffers = tuple(_buffer(operand, net.dtype) for operand in operands)
     at = {
         b.name: None if b.access == "unused" else buffer_address(position, b.name) for position, b in enumerate(buffers)
     }
     problem = Rnn(network=net, part=part, at=at, seed=seed, accumulate=accumulate)
     return Request(
-        device, problem, buffers, algorithm, flag("capturable", capturable), lambda at: _refuse_lengths(net, at)
+        RNN, device, problem, buffers, algorithm, flag("capturable", capturable), lambda at: _refuse_lengths(net, at)
     )
 
 
@@ -168,4 +210,4 @@ def rnn(
     return RnnPlans(forward, training, backward, seeding, *device.footprint(_network(dtype, **network)))
 
 
-lists_algorithms_of(rnn, rnn_part, part="forward")
+plans_several(RNN, rnn, part="forward")

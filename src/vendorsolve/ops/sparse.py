@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+from functools import partial
+from math import isqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backends.device import Device
-from ..backends.sparse import SUMMED_IN, Csrlsvqr, FromDense, Spmm, Spmv, ToDense
 from ..errors import UnsupportedError, refuse
+from ..planning.device import Device
+from ..planning.problems import Scalar
+from ..planning.sparse import SUMMED_IN, Csrlsvqr, FromDense, Indices, Spmm, Spmv, ToDense
+from ..planning.views import View
+from ..runtime.buffers import Access
 from ..runtime.dtypes import ALL_NAMES, INT8, INT32, INT64, DType, checked_dtype, is_complex
-from .arguments import Factor, Order, Trans, flag, integer, real, transposition
-from .patterns import Pattern, SparseOperands
-from .planning import Request, planner
+from ..verify import sparse
+from ..verify.samples import Arrays, Sampler
+from .arguments import FLAG, TRANS, Factor, Order, Trans, checked_device, integer, real
+from .operands import Operand, scalar
+from .operation import Operation, Request
+from .patterns import Csr, Pattern, checked_pattern
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
+
 
 # dtype, x_dtype, out_dtype and compute_dtype, as cuSPARSE combines them.
 COMBINATIONS = (
@@ -29,7 +39,9 @@ COMBINATIONS = (
 )
 
 
-def _product_dtypes(dtype: Any, x_dtype: Any, out_dtype: Any, compute_dtype: Any) -> tuple[DType, DType, DType, DType]:
+def _product_dtypes(dtype: Any, x_dtype: Any, out_dtype: Any, compute_dtype: Any) -> tuple[DType, DType, DType]:
+    """The last three, with their defaults filled in."""
+
     def given(name: str, value: Any, default: DType) -> DType:
         return default if value is None else checked_dtype(value, name, ALL_NAMES)
 
@@ -42,22 +54,84 @@ def _product_dtypes(dtype: Any, x_dtype: Any, out_dtype: Any, compute_dtype: Any
         raise UnsupportedError(
             f"dtype, x_dtype, out_dtype and compute_dtype are {', '.join(names)}; these work: {listed}"
         )
-    return values, x, out, compute
+    return x, out, compute
 
 
-def _product_options(
-    operands: SparseOperands, compute: DType, trans: str, alpha: Any, beta: Any, deterministic: Any
-) -> dict[str, Any]:
-    return {
-        "trans": "T" if trans == "C" and not is_complex(operands.dtype) else trans,
-        "alpha": operands.scalar("alpha", alpha, compute),
-        "beta": operands.scalar("beta", beta, compute),
-        "compute": compute,
-        "deterministic": flag("deterministic", deterministic),
-    }
+def poisson_sizes(operation: str, side: int, k: int) -> tuple[Any, ...]:
+    """A planner's sizes for the samples of verify/sparse.py, on a grid of that side."""
+    pattern = Csr(side * side, side * side, 5 * side * side - 4 * side)
+    return (pattern, k) if operation == "spmm" else (pattern,)
 
 
-@planner
+class SparseOperation(Operation):
+    def example(self, order: int) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return poisson_sizes(self.name, isqrt(order), order), {}
+
+
+def _sample(operation: str, sampler: Sampler, pattern: Pattern, k: int = 1, **_: Any) -> Arrays:
+    return sparse.inputs(operation, sampler.dtype, isqrt(pattern.m), k)
+
+
+def _matrix(pattern: Pattern, access: Access, coo_alignment: int = 1) -> list[Operand]:
+    length, alignment = (pattern.m + 1, 1) if pattern.is_csr else (pattern.nnz, coo_alignment)
+    return [
+        Operand("values", (pattern.nnz,), access),
+        Operand("rows", (length,), access, pattern.index_dtype, alignment),
+        Operand("cols", (pattern.nnz,), access, pattern.index_dtype),
+    ]
+
+
+def _indices(pattern: Pattern, rows: View, cols: View) -> Indices:
+    return Indices(pattern.is_csr, pattern.m, pattern.n, pattern.nnz, pattern.index_dtype, rows.address, cols.address)
+
+
+def _product_operands(
+    dtype: DType, pattern: Pattern, trans: str, x_dtype: Any, out_dtype: Any, compute_dtype: Any, k: int | None = None,
+    alignment: int = 1, **_: Any,
+) -> list[Operand]:  # fmt: skip
+    """Without `k`, of `spmv`."""
+    x, out, compute = _product_dtypes(dtype, x_dtype, out_dtype, compute_dtype)
+    p, q = (pattern.m, pattern.n) if trans == "N" else (pattern.n, pattern.m)
+    (given, result), columns = (("x", "y"), ()) if k is None else (("b", "c"), (k,))
+    dense = Operand(given, (q, *columns), "read", x), Operand(result, (p, *columns), "readwrite", out, alignment)
+    return [*_matrix(pattern, "read", alignment), *dense, scalar("alpha", compute), scalar("beta", compute)]
+
+
+def _product(
+    pattern: Pattern, values: View, rows: View, cols: View, trans: str, alpha: Scalar, beta: Scalar,
+    compute_dtype: DType, deterministic: bool, x: View | None = None, y: View | None = None, b: View | None = None,
+    c: View | None = None,
+) -> Spmm:  # fmt: skip
+    kind, given, result = (Spmv, x, y) if x else (Spmm, b, c)
+    assert given and result
+    return kind(
+        a=values, indices=_indices(pattern, rows, cols), b=given, c=result, alpha=alpha, beta=beta,
+        trans="T" if trans == "C" and not is_complex(values.dtype) else trans, compute=compute_dtype,
+        deterministic=deterministic,
+    )  # fmt: skip
+
+
+def _product_request(operation: Operation, arguments: dict[str, Any]) -> Request:
+    names = "x_dtype", "out_dtype", "compute_dtype"
+    dtypes = _product_dtypes(arguments["dtype"], *map(arguments.__getitem__, names))
+    alignment, pattern = checked_device(arguments["device"]).sparse_alignment, checked_pattern(arguments["pattern"])
+    return operation.request(arguments, pattern=pattern, alignment=alignment, **dict(zip(names, dtypes, strict=True)))
+
+
+SPMV = SparseOperation(
+    name="spmv",
+    computes="y = α op(A) x + βy",
+    sizes=("pattern",),
+    choices={"trans": TRANS, "deterministic": FLAG},
+    dtypes=ALL_NAMES,
+    operands=_product_operands,
+    problem=_product,
+    sample=partial(_sample, "spmv"),
+    judge=partial(sparse.residual, "spmv"),
+)
+
+
+@planner(SPMV)
 def spmv(
     device: Device,
     dtype: DTypeLike,
@@ -79,21 +153,23 @@ def spmv(
     `alpha="device"` and `beta="device"` each append a buffer of one element of `compute_dtype`.
     Binding `rows` and `cols` analyses the pattern. `deterministic` makes results repeat bit for bit.
     """
-    values, x, out, compute = _product_dtypes(dtype, x_dtype, out_dtype, compute_dtype)
-    operands = SparseOperands(device, values, pattern)
-    p, q = (pattern.m, pattern.n) if transposition(trans) == "N" else (pattern.n, pattern.m)
-    return operands.request(
-        Spmv,
-        algorithm,
-        capturable,
-        **operands.sparse("read", device.sparse_alignment),
-        b=operands.vector("x", q, x, "read"),
-        c=operands.vector("y", p, out, "readwrite", device.sparse_alignment),
-        **_product_options(operands, compute, trans, alpha, beta, deterministic),
-    )
+    return _product_request(SPMV, locals())
 
 
-@planner
+SPMM = SparseOperation(
+    name="spmm",
+    computes="C = α op(A) B + βC",
+    sizes=("pattern", "k"),
+    choices={"trans": TRANS, "deterministic": FLAG},
+    dtypes=ALL_NAMES,
+    operands=_product_operands,
+    problem=_product,
+    sample=partial(_sample, "spmm"),
+    judge=partial(sparse.residual, "spmm"),
+)
+
+
+@planner(SPMM)
 def spmm(
     device: Device,
     dtype: DTypeLike,
@@ -118,21 +194,30 @@ def spmm(
     Buffers: `values`, `rows` and `cols` hold A, and they and `b` (q, k), of `x_dtype`, are read. `c` (p, k) is not
     read if beta is 0. The other options are as for `spmv`.
     """
-    values, x, out, compute = _product_dtypes(dtype, x_dtype, out_dtype, compute_dtype)
-    operands, k = SparseOperands(device, values, pattern, order), integer("k", k)
-    p, q = (pattern.m, pattern.n) if transposition(trans) == "N" else (pattern.n, pattern.m)
-    return operands.request(
-        Spmm,
-        algorithm,
-        capturable,
-        **operands.sparse("read", device.sparse_alignment),
-        b=operands.matrix("b", q, k, ldb, x, "read"),
-        c=operands.matrix("c", p, k, ldc, out, "readwrite", device.sparse_alignment),
-        **_product_options(operands, compute, trans, alpha, beta, deterministic),
-    )
+    return _product_request(SPMM, locals())
 
 
-@planner
+def _to_dense_operands(dtype: DType, pattern: Pattern, **_: Any) -> list[Operand]:
+    return [*_matrix(pattern, "read"), Operand("dense", (pattern.m, pattern.n), "write")]
+
+
+def _to_dense_problem(pattern: Pattern, values: View, rows: View, cols: View, dense: View) -> ToDense:
+    return ToDense(a=values, indices=_indices(pattern, rows, cols), dense=dense)
+
+
+TO_DENSE = SparseOperation(
+    name="to_dense",
+    computes="A in full",
+    sizes=("pattern",),
+    dtypes=ALL_NAMES,
+    operands=_to_dense_operands,
+    problem=_to_dense_problem,
+    sample=partial(_sample, "to_dense"),
+    judge=partial(sparse.residual, "to_dense"),
+)
+
+
+@planner(TO_DENSE)
 def to_dense(
     device: Device,
     dtype: DTypeLike,
@@ -147,13 +232,31 @@ def to_dense(
 
     Buffers: `values`, `rows` and `cols` are read; the rows of a `Coo` may be in any order. `dense` (m, n) is written.
     """
-    operands = SparseOperands(device, checked_dtype(dtype, "dtype", ALL_NAMES), pattern, order)
-    matrix = operands.sparse("read")
-    dense = operands.matrix("dense", pattern.m, pattern.n, lddense, operands.dtype, "write")
-    return operands.request(ToDense, algorithm, capturable, **matrix, dense=dense)
+    return TO_DENSE.request(locals(), pattern=checked_pattern(pattern))
 
 
-@planner
+def _from_dense_operands(dtype: DType, pattern: Pattern, **_: Any) -> list[Operand]:
+    dense = Operand("dense", (pattern.m, pattern.n), "read")
+    return [dense, *_matrix(pattern, "write"), Operand("count", (1,), "write", INT64)]
+
+
+def _from_dense_problem(pattern: Pattern, values: View, rows: View, cols: View, dense: View, count: View) -> FromDense:
+    return FromDense(a=values, indices=_indices(pattern, rows, cols), dense=dense, count=count)
+
+
+FROM_DENSE = SparseOperation(
+    name="from_dense",
+    computes="A's non-zeros",
+    sizes=("pattern",),
+    dtypes=ALL_NAMES,
+    operands=_from_dense_operands,
+    problem=_from_dense_problem,
+    sample=partial(_sample, "from_dense"),
+    judge=partial(sparse.residual, "from_dense"),
+)
+
+
+@planner(FROM_DENSE)
 def from_dense(
     device: Device,
     dtype: DTypeLike,
@@ -170,14 +273,35 @@ def from_dense(
     how many there are in all. Room that is left over holds zeros at (m - 1, n - 1), so the result is always a
     valid matrix of this pattern.
     """
-    operands = SparseOperands(device, checked_dtype(dtype, "dtype", ALL_NAMES), pattern, order)
-    dense = operands.matrix("dense", pattern.m, pattern.n, lddense, operands.dtype, "read")
-    matrix = operands.sparse("write")
-    count = operands.vector("count", 1, INT64, "write").address
-    return operands.request(FromDense, algorithm, capturable, **matrix, dense=dense, count=count)
+    return FROM_DENSE.request(locals(), pattern=checked_pattern(pattern))
 
 
-@planner
+def _csrlsvqr_operands(dtype: DType, pattern: Pattern, **_: Any) -> list[Operand]:
+    if pattern.m != pattern.n:
+        raise refuse("pattern", pattern, "square")
+    vectors = Operand("b", (pattern.m,), "read"), Operand("x", (pattern.m,), "write")
+    return [*_matrix(pattern, "read"), *vectors, Operand("info", (1,), "write", INT32)]
+
+
+def _csrlsvqr_problem(
+    pattern: Pattern, values: View, rows: View, cols: View, b: View, x: View, info: View, tol: float, reorder: int
+) -> Csrlsvqr:
+    return Csrlsvqr(a=values, indices=_indices(pattern, rows, cols), b=b, x=x, info=info, tol=tol, reorder=reorder)
+
+
+CSRLSVQR = SparseOperation(
+    name="csrlsvqr",
+    computes="A x = b",
+    sizes=("pattern",),
+    is_optional=True,
+    operands=_csrlsvqr_operands,
+    problem=_csrlsvqr_problem,
+    sample=partial(_sample, "csrlsvqr"),
+    judge=partial(sparse.residual, "csrlsvqr"),
+)
+
+
+@planner(CSRLSVQR)
 def csrlsvqr(
     device: Device,
     dtype: DTypeLike,
@@ -194,18 +318,6 @@ def csrlsvqr(
     first j, from 1, where |R[j, j]| <= `tol`; x then means nothing. `reorder` is 0 (none), 1 (reverse Cuthill-McKee),
     2 (minimum degree) or 3 (nested dissection), and j counts the reordered columns. A run allocates and waits.
     """
-    operands = SparseOperands(device, checked_dtype(dtype), pattern)
-    if pattern.m != pattern.n:
-        raise refuse("pattern", pattern, "square")
-    largest = float(np.finfo(operands.dtype).max)
-    return operands.request(
-        Csrlsvqr,
-        algorithm,
-        capturable,
-        **operands.sparse("read"),
-        b=operands.vector("b", pattern.m, operands.dtype, "read"),
-        x=operands.vector("x", pattern.m, operands.dtype, "write"),
-        info=operands.vector("info", 1, INT32, "write"),
-        tol=real("tol", tol, largest, f"at least 0 and below {largest:g}"),
-        reorder=integer("reorder", reorder, most=3),
-    )
+    largest = float(np.finfo(checked_dtype(dtype)).max)
+    tol, reorder = real("tol", tol, largest, f"at least 0 and below {largest:g}"), integer("reorder", reorder, most=3)
+    return CSRLSVQR.request(locals(), pattern=checked_pattern(pattern), tol=tol, reorder=reorder)

@@ -2,20 +2,47 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ..backends.device import Device
-from ..backends.problems import Gesvd
-from ..runtime.dtypes import real_of
-from .arguments import Order, choice, integer, jacobi_limits
-from .operands import Operands
-from .planning import Request, planner
+from ..planning.device import Device
+from ..planning.problems import Gesvd
+from ..runtime.dtypes import DType, real_of
+from ..verify.samples import sample_general
+from ..verify.spectra import judge_gesvd
+from .arguments import Order, jacobi_limits
+from .operands import INFO, Operand, output
+from .operation import Operation, Request
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@planner
+def _gesvd_operands(dtype: DType, m: int, n: int, vectors: str | None, **_: Any) -> list[Operand]:
+    k, is_full = min(m, n), vectors == "full"
+    return [
+        Operand("a", (m, n), "readwrite", is_destroyed=True),
+        Operand("s", (k,), "write", real_of(dtype)),
+        output("u", (m, m if is_full else k), bool(vectors)),
+        output("vh", (n if is_full else k, n), bool(vectors)),
+        INFO,
+    ]
+
+
+GESVD = Operation(
+    name="gesvd",
+    computes="A = U diag(s) Vᴴ",
+    sizes=("m", "n"),
+    choices={"vectors": ("thin", "full", None)},
+    operands=_gesvd_operands,
+    problem=Gesvd,
+    when_empty=lambda p, steps: steps.identities(p.u, p.vh),
+    sample=sample_general,
+    judge=judge_gesvd,
+)
+
+
+@planner(GESVD)
 def gesvd(
     device: Device,
     dtype: DTypeLike,
@@ -48,17 +75,4 @@ def gesvd(
 
     `tol` and `max_sweeps` bound Jacobi's method. Giving either prefers it; other algorithms ignore them.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, n = integer("m", m), integer("n", n)
-    k, wanted = min(m, n), choice("vectors", vectors, ("thin", "full", None)) is not None
-    return operands.request(
-        Gesvd,
-        algorithm,
-        capturable,
-        a=operands.matrices("a", m, n, lda, stride_a, "readwrite"),
-        s=operands.vectors("s", k, stride_s, "write", real_of(operands.dtype)),
-        u=operands.output(wanted, "u", m, m if vectors == "full" else k, ldu, stride_u),
-        vh=operands.output(wanted, "vh", n if vectors == "full" else k, n, ldvh, stride_vh),
-        info=operands.info(stride_info),
-        **jacobi_limits(tol, max_sweeps),
-    )
+    return GESVD.request(locals(), **jacobi_limits(tol, max_sweeps))

@@ -2,19 +2,43 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..backends.device import Device
-from ..backends.problems import Gtsv
-from .arguments import Order, flag, integer
-from .operands import Operands
-from .planning import Request, planner
+from ..planning.device import Device
+from ..planning.problems import Gtsv
+from ..planning.views import View
+from ..runtime.dtypes import DType
+from ..verify.tridiagonal import judge_gtsv, sample_gtsv
+from .arguments import FLAG, Order
+from .operands import Operand
+from .operation import Operation, Request
+from .planning import planner
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@planner
+def _gtsv_problem(dl: View, d: View, du: View, b: View, source: View, pivot: bool) -> Gtsv:
+    return Gtsv(dl=dl, a=d, du=du, b=b, source=source, pivot=pivot)
+
+
+def _gtsv_operands(dtype: DType, m: int, nrhs: int, **_: Any) -> list[Operand]:
+    return [*(Operand(name, (m,), "read") for name in ("dl", "d", "du")), Operand("b", (m, nrhs), "readwrite")]
+
+
+GTSV = Operation(
+    name="gtsv",
+    computes="A X = B, A tridiagonal",
+    sizes=("m", "nrhs"),
+    choices={"pivot": FLAG},
+    operands=_gtsv_operands,
+    problem=_gtsv_problem,
+    sample=sample_gtsv,
+    judge=judge_gtsv,
+)
+
+
+@planner(GTSV)
 def gtsv(
     device: Device,
     dtype: DTypeLike,
@@ -36,18 +60,8 @@ def gtsv(
     """Plan the solution of A X = B, where row i of A is dl[i], d[i], du[i], around the diagonal.
 
     Buffers: `dl`, `d` and `du` (batch, m) are read; dl[0] and du[m - 1] are ignored. `b` (batch, m, nrhs) becomes X,
-    which is not finite if A is singular. `pivot=False` also admits algorithms that suit only matrices which need
-    no pivoting, such as diagonally dominant ones.
+    which is not finite if elimination meets a pivot of exactly zero, or if every row of A sums to exactly zero. Other
+    singular matrices give a huge X. `pivot=False` also admits algorithms that suit only matrices which need no
+    pivoting, such as diagonally dominant ones.
     """
-    operands = Operands(device, dtype, batch, order, source)
-    m, nrhs = integer("m", m), integer("nrhs", nrhs)
-    return operands.request(
-        Gtsv,
-        algorithm,
-        capturable,
-        dl=operands.vectors("dl", m, stride_dl, "read"),
-        a=operands.vectors("d", m, stride_d, "read"),
-        du=operands.vectors("du", m, stride_du, "read"),
-        b=operands.matrices("b", m, nrhs, ldb, stride_b, "readwrite"),
-        pivot=flag("pivot", pivot),
-    )
+    return GTSV.request(locals())

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backends.recurrent import Weight, WeightLayout
 from ..errors import ArgumentError, refuse
+from ..planning.recurrent import Weight, WeightLayout
 from ..runtime.dtypes import BFLOAT16, canonical, name_of
 
 if TYPE_CHECKING:

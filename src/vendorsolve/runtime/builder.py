@@ -10,12 +10,12 @@ from ..errors import UnsupportedError
 from .dtypes import DType
 from .libraries import Library
 from .routines import INTEGER_RANGES, Dispatcher, Family, Routine, family_of, parameter_names
-from .steps import Address, Argument, Call, LaneScratch, Load, Pack, Repeat, Step, UnlessZero
+from .steps import Address, Argument, Call, Load, Pack, Repeat, Step, StrandScratch, UnlessZero
 
 ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
 HOST_ALIGNMENT = 16
-MAX_DEPTH: int = lib.VS_VARIABLES - 1  # the first variable is the lane's number
-LANE_WORKSPACE_BUDGET = 2 << 30  # lanes beyond the first are dropped rather than ask the caller for more
+MAX_DEPTH: int = lib.VS_VARIABLES - 1  # the first variable is the strand's number
+STRAND_WORKSPACE_BUDGET = 2 << 30  # bytes; a batch runs on fewer strands if they would need more
 
 
 def ceil_div(size: int, unit: int) -> int:
@@ -44,7 +44,7 @@ def make_call(
     """
     family, routine, names, limits = _described(dispatcher, dtype)
     for name, most in limits:
-        if type(value := arguments[name]) is int and value > most:
+        if isinstance(value := arguments[name], int) and value > most:
             raise UnsupportedError(f"{name} is {value}; {routine.symbol} takes at most {most}")
     function = family.address(routine, library(family.library))
     return Call(family, routine, function, tuple(map(arguments.__getitem__, names)))
@@ -59,8 +59,9 @@ class Scope:
     def __enter__(self) -> None:
         self._top = self._builder.top
 
-    def __exit__(self, *_: object) -> None:
-        self._builder.top = self._top
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if not error_type:  # after an error, `Builder.attempt` puts everything back
+            self._builder.top = self._top
 
 
 class Builder:
@@ -78,11 +79,11 @@ class Builder:
         self._body = self.steps
         self.top = 0  # of the workspace that is in use
         self._depth = 0
-        self._lane_scratch: LaneScratch | None = None
+        self._strand_scratch: StrandScratch | None = None
 
     @property
-    def is_in_lanes(self) -> bool:
-        return self._lane_scratch is not None
+    def is_in_strands(self) -> bool:
+        return self._strand_scratch is not None
 
     def call(self, dispatcher: Dispatcher, dtype: DType | None = None, /, **arguments: Argument) -> Call:
         call = make_call(self.library, dispatcher, dtype, arguments)
@@ -99,19 +100,19 @@ class Builder:
         self._body.append(Call(model.family, model.routine, model.function, arguments, pack))
 
     def handle(self, kind: int, label: str) -> Address:
-        """The running lane's handle of a kind."""
+        """The running strand's handle of a kind."""
         self.handles |= 1 << kind
         return Address(lib.VS_BASE_HANDLE + kind, label)
 
     def scratch(self, size: int) -> Address:
-        """Workspace that lasts to the end of the innermost scope. Inside lanes, each has its own."""
-        address = Address(lib.VS_BASE_WORKSPACE, "workspace", self.top, lane_scratch=self._lane_scratch)
-        self.top += round_up(size or 1, ALIGNMENT)
+        """Workspace that lasts to the end of the innermost scope. Inside strands, each has its own."""
+        address = Address(lib.VS_BASE_WORKSPACE, "workspace", self.top, strand_scratch=self._strand_scratch)
+        self.top += round_up(int(size) or 1, ALIGNMENT)
         self.workspace_bytes = max(self.workspace_bytes, self.top)
         return address
 
     def host_scratch(self, size: int) -> Address:
-        """Host memory of the frame. Each lane has its own."""
+        """Host memory of the frame. Each strand has its own."""
         address = Address(lib.VS_BASE_HOST, "host", self.host_bytes)
         self.host_bytes += round_up(size, HOST_ALIGNMENT)
         return address
@@ -152,38 +153,38 @@ class Builder:
         self._body, self.top = outer, top
 
     @contextmanager
-    def unless_zero(self, *values: Load) -> Iterator[None]:
+    def unless_zero(self, *values: Load | int) -> Iterator[None]:
         """The steps added inside run if any of the values is not zero."""
         with self._group(UnlessZero([], values)):
             yield
 
     @contextmanager
-    def repeat(self, count: int, lanes: int = 1, threaded: bool = False) -> Iterator[int]:
+    def repeat(self, count: int, strands: int = 1, threaded: bool = False) -> Iterator[int]:
         """Repeats the steps added inside. Yields the depth of its index, for `Address.stepping`."""
         if self._depth == MAX_DEPTH:
             raise UnsupportedError(f"it nests {MAX_DEPTH + 1} repeats; the runner takes at most {MAX_DEPTH}")
         self._depth += 1
-        lanes = 1 if self.is_in_lanes else min(lanes, count, lib.VS_MAX_LANES)
-        group = Repeat([], count, self._depth, lanes, threaded)
+        strands = 1 if self.is_in_strands else min(strands, count, lib.VS_MAX_STRANDS)
+        group = Repeat([], count, self._depth, strands, threaded)
         with self._group(group):
-            if lanes == 1:
+            if strands == 1:
                 yield self._depth
             else:
-                with self._lanes(group):
+                with self._strands(group):
                     yield self._depth
         self._depth -= 1
 
     @contextmanager
-    def _lanes(self, group: Repeat) -> Iterator[None]:
+    def _strands(self, group: Repeat) -> Iterator[None]:
         start, peak, handles = self.top, self.workspace_bytes, self.handles
-        self._lane_scratch = scratch = LaneScratch()
+        self._strand_scratch = scratch = StrandScratch()
         self.workspace_bytes, self.handles = start, 0
         yield
         scratch.stride = self.workspace_bytes - start
         group.handles = self.handles
-        # A lane's stream comes with its handle, so steps that use no handle stay on the caller's.
-        affordable = max(1, LANE_WORKSPACE_BUDGET // max(scratch.stride, 1)) if group.handles else 1
-        group.lanes = min(group.lanes, affordable)
-        self.workspace_bytes = max(peak, start + group.lanes * scratch.stride)
+        # A strand's stream comes with its handle, so steps that use no handle stay on the caller's.
+        affordable = max(1, STRAND_WORKSPACE_BUDGET // max(scratch.stride, 1)) if group.handles else 1
+        group.strands = min(group.strands, affordable)
+        self.workspace_bytes = max(peak, start + group.strands * scratch.stride)
         self.handles |= handles
-        self._lane_scratch = None
+        self._strand_scratch = None

@@ -9,24 +9,27 @@ import numpy as np
 from .._ffi import ffi, lib
 from ..errors import Error, UnsupportedError
 from .routines import Family, Routine, float_bits, to_signed
-from .steps import NO_STRIDES, Address, Argument, Call, Constant, Deferred, Load, Repeat, Step
+from .steps import NO_STRIDES, ZERO, Address, Argument, Call, Constant, Deferred, Load, Repeat, Step
+from .varying import Varying
 
 _FAILS = {"never": lib.VS_FAILS_NEVER, "status": lib.VS_FAILS_NONZERO, "info": lib.VS_FAILS_NEGATIVE}
 _ARGUMENT = struct.Struct(f"{ffi.sizeof('vs_argument') // 8}q")
 _ARGUMENTS, _STEPS = ffi.typeof("vs_argument[]"), ffi.typeof("vs_step[]")
 _ZERO: int = lib.VS_BASE_ZERO
 _routines: dict[int, tuple[Family, Routine]] = {}  # by the number that a failure reports
-# No table may hold these: as a key 1.0 is 1, and a constant's memory belongs to its plan.
+# Arguments of these types are not cached: as a key 1.0 equals 1, and a constant's memory belongs to its plan.
 _OWN_WORDS = frozenset((float, np.float64, Constant))
-_MOST_WORDS = 4096
+_MOST_WORDS = 4096  # that the cache keeps
 
 
 class _Words(dict[Argument, bytes]):
-    """Arguments as `vs_argument`s. Plans have most of them in common, and a lookup runs no Python."""
+    """A cache of arguments encoded as `vs_argument`s. Plans share most of them, and a hit runs no Python."""
 
     def __missing__(self, value: int | str | Address | Load | Deferred | None) -> bytes:
         if isinstance(value, Deferred):
             return self[value.resolve()]
+        if isinstance(value, Varying):
+            return self[ZERO.moved(value)]
         if isinstance(value, Address):
             word = _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
         elif isinstance(value, Load):
@@ -66,7 +69,7 @@ class Encoded:
                 continue
             row = {"arguments": len(words)}
             if isinstance(step, Repeat):
-                row |= {name: getattr(step, name) for name in ("count", "depth", "lanes", "threaded", "handles")}
+                row |= {name: getattr(step, name) for name in ("count", "depth", "strands", "threaded", "handles")}
                 row["kind"] = lib.VS_STEP_REPEAT
             else:
                 words += map(_word, step.values)

@@ -10,18 +10,18 @@ struct vs_frames {
     vs_frame *first;
 };
 
-static vs_lane lane_of(const vs_program *program, const vs_frame *frame, int64_t number) {
-    vs_lane lane = {.program = program};
-    lane.bases[VS_BASE_HOST] = (uintptr_t)(frame->host + number * program->host_bytes);
-    return lane;
+static vs_strand strand_of(const vs_program *program, const vs_frame *frame, int64_t number) {
+    vs_strand strand = {.program = program};
+    strand.bases[VS_BASE_HOST] = (uintptr_t)(frame->host + number * program->host_bytes);
+    return strand;
 }
 
 static void destroy(const vs_program *program, vs_frame *frame) {
-    for (int64_t number = 0; number < program->lanes; number++) {
-        vs_lane lane = lane_of(program, frame, number);
+    for (int64_t number = 0; number < program->strands; number++) {
+        vs_strand strand = strand_of(program, frame, number);
         /* One group at a time: a failure to free one descriptor must not leak the next. */
         const vs_step *end = program->teardown + program->teardown_count;
-        for (const vs_step *step = program->teardown; step < end; step += 1 + step->length) vs_walk(&lane, step, 1);
+        for (const vs_step *step = program->teardown; step < end; step += 1 + step->length) vs_walk(&strand, step, 1);
     }
     if (program->pins_host) vs_relaxed_hook(program->pool, program->pool->hooks.free_pinned, (uintptr_t)frame->host, 0);
     else free(frame->host);
@@ -29,7 +29,7 @@ static void destroy(const vs_program *program, vs_frame *frame) {
 }
 
 static char *allocate_zeros(const vs_program *program) {
-    const size_t size = (size_t)program->lanes * (size_t)program->host_bytes;
+    const size_t size = (size_t)program->strands * (size_t)program->host_bytes;
     if (!program->pins_host) return calloc(1, size);
     char *pinned;
     int status = vs_relaxed_hook(program->pool, program->pool->hooks.allocate_pinned, (uintptr_t)&pinned, size);
@@ -42,9 +42,9 @@ static int create(const vs_program *program, vs_frame **made) {
         free(frame);
         return VS_NO_HOST_MEMORY;
     }
-    for (int64_t number = 0; number < program->lanes; number++) {
-        vs_lane lane = lane_of(program, frame, number);
-        int status = vs_walk(&lane, program->setup, program->setup_count);
+    for (int64_t number = 0; number < program->strands; number++) {
+        vs_strand strand = strand_of(program, frame, number);
+        int status = vs_walk(&strand, program->setup, program->setup_count);
         if (status) {
             vs_failure report = vs_last_failure();
             destroy(program, frame);

@@ -22,16 +22,16 @@ typedef struct {
     uint64_t capture;  /* 0 unless the stream is being captured */
 } vs_queue;
 
-/* One strand of a run: the caller's own, or a side lane. */
+/* One strand of a run: the caller's own, or a side strand. */
 typedef struct {
     const vs_program *program;
     vs_queue queue;
-    char *host;  /* the frame's scratch, of all lanes */
+    char *host;  /* the frame's scratch, of all strands */
     uintptr_t bases[VS_BASES];
     int64_t variables[VS_VARIABLES];
     vs_handle *handles[VS_HANDLE_KINDS];
-    int64_t *next_signal_check;  /* a time, or null if this lane cannot be interrupted */
-} vs_lane;
+    int64_t *next_signal_check;  /* a time, or null if this strand cannot be interrupted */
+} vs_strand;
 
 typedef struct vs_frame {
     struct vs_frame *next;
@@ -42,12 +42,12 @@ typedef struct vs_frame {
 
 /* steps.c */
 int vs_fail(int code, int64_t culprit, int64_t detail);
-int vs_walk(vs_lane *lane, const vs_step *steps, int64_t count);
+int vs_walk(vs_strand *strand, const vs_step *steps, int64_t count);
 int vs_hook(const vs_step *hook, uintptr_t first, uintptr_t second, uintptr_t third);
 int vs_cleanup_hook(int earlier, const vs_step *hook, uintptr_t first, uintptr_t second);
 
-/* lanes.c */
-int vs_repeat(vs_lane *lane, const vs_step *group);
+/* strands.c */
+int vs_repeat(vs_strand *strand, const vs_step *group);
 
 /* frames.c */
 int vs_lease_frame(vs_program *program, uint64_t capture, vs_frame **frame);
@@ -61,7 +61,7 @@ int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue);
 /* pool.c */
 int vs_relaxed_hook(const vs_pool *pool, const vs_step *hook, uintptr_t first, uintptr_t second);
 int vs_lease(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles);
-int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t lanes, vs_handle **handles);
+int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t strands, vs_handle **handles);
 int vs_attach(const vs_pool *pool, vs_handle **handles, uintptr_t stream);
 int vs_unlease(vs_pool *pool, vs_handle **handles, uintptr_t stream, int earlier);
 

@@ -141,7 +141,7 @@ static int evict_for(vs_pool *pool, int kind) {
     return status;
 }
 
-/* The best handle for the caller's own lane. If the pool is full and all are taken, none, unless it `may_exceed`. */
+/* The best handle for the caller's own strand. If the pool is full and all are taken, none, unless it `may_exceed`. */
 static int find_any(vs_pool *pool, int kind, vs_queue queue, int may_exceed, vs_handle **found) {
     if ((*found = find_familiar(pool, kind, queue))) return VS_OK;
     unpin_ended(pool);
@@ -153,8 +153,8 @@ static int find_any(vs_pool *pool, int kind, vs_queue queue, int may_exceed, vs_
     return unrelax(pool, mode, status);
 }
 
-/* Side lanes never wait. They regrow the pool only to the plan's own width, and pin at most half of it. */
-static vs_handle *find_for_side(vs_pool *pool, int kind, vs_queue queue, int64_t lanes) {
+/* Side strands never wait. They regrow the pool only to the plan's own width, and pin at most half of it. */
+static vs_handle *find_for_side(vs_pool *pool, int kind, vs_queue queue, int64_t strands) {
     vs_handle *found = find_familiar(pool, kind, queue);
     if (found) return found;
     unpin_ended(pool);
@@ -163,7 +163,7 @@ static vs_handle *find_for_side(vs_pool *pool, int kind, vs_queue queue, int64_t
     if (queue.capture && 2 * pinned > pool->max_bytes) return NULL;
     int mode = relax(pool);
     found = find_idle(pool, kind);
-    if (!found && !queue.capture && has_room(pool, kind) && count_unpinned(pool, kind) < lanes)
+    if (!found && !queue.capture && has_room(pool, kind) && count_unpinned(pool, kind) < strands)
         add_handle(pool, kind, &found);
     unrelax(pool, mode, VS_OK);
     return found;
@@ -232,11 +232,11 @@ int vs_lease(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles) 
     return status;
 }
 
-int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t lanes, vs_handle **handles) {
+int vs_lease_side(vs_pool *pool, int64_t kinds, vs_queue queue, int64_t strands, vs_handle **handles) {
     int complete = 1;
     pthread_mutex_lock(&pool->state->lock);
     EACH_KIND(kind, kinds) {
-        if (complete && (handles[kind] = find_for_side(pool, kind, queue, lanes))) hold(handles[kind]);
+        if (complete && (handles[kind] = find_for_side(pool, kind, queue, strands))) hold(handles[kind]);
         else complete = 0;
     }
     if (complete) commit(handles, kinds, queue);
@@ -280,21 +280,21 @@ int vs_pool_open(vs_pool *pool) {
     return VS_OK;
 }
 
-/* Makes at plan time the handles that a run would otherwise make. Only the first lane's are a must. */
-int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t lanes) {
+/* Makes at plan time the handles that a run would otherwise make. Only the first strand's are a must. */
+int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t strands) {
     uintptr_t previous;
     int status = vs_enter(pool, &previous);
     if (status) return status;
     int mode = relax(pool);
     pthread_mutex_lock(&pool->state->lock);
     unpin_ended(pool);
-    for (int64_t lane = 0; lane < lanes && !status; lane++)
+    for (int64_t strand = 0; strand < strands && !status; strand++)
         EACH_KIND(kind, kinds) {
             vs_handle *added;
-            if (status || count_unpinned(pool, kind) > lane) continue;
-            if (!lane) status = evict_for(pool, kind);
+            if (status || count_unpinned(pool, kind) > strand) continue;
+            if (!strand) status = evict_for(pool, kind);
             if (!status && has_room(pool, kind)) status = add_handle(pool, kind, &added);
-            if (status && lane) lanes = status = 0;
+            if (status && strand) strands = status = 0;
         }
     pthread_mutex_unlock(&pool->state->lock);
     return vs_leave(pool, previous, unrelax(pool, mode, status));

@@ -61,8 +61,8 @@ class Pool:
         self.c.max_bytes = max_bytes
         check(lib.vs_pool_trim(self.c, False))
 
-    def warm(self, kinds: int, lanes: int) -> None:
-        check(lib.vs_pool_warm(self.c, kinds, lanes))
+    def warm(self, kinds: int, strands: int) -> None:
+        check(lib.vs_pool_warm(self.c, kinds, strands))
 
     def release(self) -> None:
         check(lib.vs_pool_trim(self.c, True))

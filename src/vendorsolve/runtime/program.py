@@ -20,9 +20,9 @@ class Program:
         self.sizes = {buffer.name: buffer.nbytes for buffer in buffers} | {"workspace": self.workspace_bytes}
         every_step = walk(self.steps)
         self.blocks_host = is_host or any(
-            type(step) is Call and (step.family.blocks_host or step.may_block) for step in every_step
+            type(step) is Call and (step.family.blocks_host or step.may_wait) for step in every_step
         )
-        repeats = [step for step in every_step if type(step) is Repeat and step.lanes > 1]
+        repeats = [step for step in every_step if type(step) is Repeat and step.strands > 1]
 
         steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)
         checks = [(self.sizes[b.name], b.alignment, b.is_written, b.is_gapless, b.optional) for b in buffers]
@@ -41,7 +41,7 @@ class Program:
                 "buffer_count": len(buffers),
                 "host_bytes": builder.host_bytes,
                 "pins_host": builder.pins_host,
-                "lanes": max((repeat.lanes for repeat in repeats), default=1),
+                "strands": max((repeat.strands for repeat in repeats), default=1),
                 "handles": builder.handles,
                 "capturable": not self.blocks_host,
             },
@@ -56,4 +56,4 @@ class Program:
         if builder.handles:
             pool.warm(builder.handles, 1)
         for repeat in repeats:
-            pool.warm(repeat.handles, repeat.lanes)
+            pool.warm(repeat.handles, repeat.strands)

@@ -19,31 +19,31 @@ static int check_addresses(const vs_program *program, const uintptr_t *addresses
     return VS_OK;
 }
 
-static int run_with_handles(vs_lane *lane) {
-    const vs_program *program = lane->program;
-    if (!program->handles) return vs_walk(lane, program->steps, program->step_count);
-    int status = vs_lease(program->pool, program->handles, lane->queue, lane->handles);
+static int run_with_handles(vs_strand *strand) {
+    const vs_program *program = strand->program;
+    if (!program->handles) return vs_walk(strand, program->steps, program->step_count);
+    int status = vs_lease(program->pool, program->handles, strand->queue, strand->handles);
     if (status) return status;
     for (int kind = 0; kind < VS_HANDLE_KINDS; kind++)
-        if (lane->handles[kind]) lane->bases[VS_BASE_HANDLE + kind] = lane->handles[kind]->address;
-    status = vs_attach(program->pool, lane->handles, lane->queue.stream);
-    if (!status) status = vs_walk(lane, program->steps, program->step_count);
-    return vs_unlease(program->pool, lane->handles, lane->queue.stream, status);
+        if (strand->handles[kind]) strand->bases[VS_BASE_HANDLE + kind] = strand->handles[kind]->address;
+    status = vs_attach(program->pool, strand->handles, strand->queue.stream);
+    if (!status) status = vs_walk(strand, program->steps, program->step_count);
+    return vs_unlease(program->pool, strand->handles, strand->queue.stream, status);
 }
 
-static int run_with_frame(vs_program *program, vs_lane *lane) {
+static int run_with_frame(vs_program *program, vs_strand *strand) {
     if (program->handles || program->host_bytes) {
-        int status = vs_find_queue(program->pool, lane->queue.stream, &lane->queue);
+        int status = vs_find_queue(program->pool, strand->queue.stream, &strand->queue);
         if (status) return status;
-        if (lane->queue.capture && !program->capturable) return VS_NOT_CAPTURABLE;
+        if (strand->queue.capture && !program->capturable) return VS_NOT_CAPTURABLE;
     }
-    if (!program->host_bytes) return run_with_handles(lane);
+    if (!program->host_bytes) return run_with_handles(strand);
     vs_frame *frame;
-    int status = vs_lease_frame(program, lane->queue.capture, &frame);
+    int status = vs_lease_frame(program, strand->queue.capture, &frame);
     if (status) return status;
-    lane->host = frame->host;
-    lane->bases[VS_BASE_HOST] = (uintptr_t)frame->host;
-    status = run_with_handles(lane);
+    strand->host = frame->host;
+    strand->bases[VS_BASE_HOST] = (uintptr_t)frame->host;
+    status = run_with_handles(strand);
     vs_return_frame(program, frame);
     return status;
 }
@@ -51,22 +51,22 @@ static int run_with_frame(vs_program *program, vs_lane *lane) {
 static int run(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream, int is_from_python) {
     vs_program *program = plan->program;
     stream = stream ? stream : plan->stream;
-    vs_lane lane = {.program = program, .queue = {stream == VS_DEFAULT_STREAM ? 0 : stream, 0}};
+    vs_strand strand = {.program = program, .queue = {stream == VS_DEFAULT_STREAM ? 0 : stream, 0}};
     uintptr_t addresses[VS_MAX_BUFFERS + 1];
     for (int64_t i = 0; i < program->buffer_count; i++)
-        lane.bases[VS_BASE_BUFFER + i] = addresses[i] =
+        strand.bases[VS_BASE_BUFFER + i] = addresses[i] =
             plan->positions[i] < 0 ? plan->bound[i] : buffers[plan->positions[i]];
     addresses[program->buffer_count] = workspace = workspace ? workspace : plan->workspace;
     int status = check_addresses(program, addresses);
     if (status || !program->step_count) return status;
 
-    lane.bases[VS_BASE_WORKSPACE] = (workspace + VS_WORKSPACE_ALIGNMENT - 1) & -(uintptr_t)VS_WORKSPACE_ALIGNMENT;
-    lane.bases[VS_BASE_STREAM] = lane.queue.stream;
+    strand.bases[VS_BASE_WORKSPACE] = (workspace + VS_WORKSPACE_ALIGNMENT - 1) & -(uintptr_t)VS_WORKSPACE_ALIGNMENT;
+    strand.bases[VS_BASE_STREAM] = strand.queue.stream;
     int64_t next_signal_check = 0;
-    if (is_from_python && !program->capturable) lane.next_signal_check = &next_signal_check;
+    if (is_from_python && !program->capturable) strand.next_signal_check = &next_signal_check;
     uintptr_t previous;
     status = vs_enter(program->pool, &previous);
-    if (!status) status = run_with_frame(program, &lane);
+    if (!status) status = run_with_frame(program, &strand);
     return vs_leave(program->pool, previous, status);
 }
 

@@ -7,9 +7,9 @@
 enum {
     VS_MAX_BUFFERS = 24,
     VS_MAX_WORDS = 64,     /* arguments of one step */
-    VS_MAX_LANES = 32,
+    VS_MAX_STRANDS = 32,
     VS_HANDLE_KINDS = 5,
-    VS_VARIABLES = 7,      /* the lane's number, then the index of each nested repeat */
+    VS_VARIABLES = 7,      /* the strand's number, then the index of each nested repeat */
     VS_WORKSPACE_ALIGNMENT = 256,
     VS_DEFAULT_STREAM = 1  /* the null stream's other name, for a plan that has a stream bound */
 };
@@ -18,8 +18,8 @@ enum {
 enum {
     VS_BASE_ZERO,
     VS_BASE_WORKSPACE,
-    VS_BASE_HOST,          /* this lane's host scratch */
-    VS_BASE_STREAM,        /* this lane's stream */
+    VS_BASE_HOST,          /* this strand's host scratch */
+    VS_BASE_STREAM,        /* this strand's stream */
     VS_BASE_PACK,          /* the step's trailing arguments, as a structure of words */
     VS_BASE_PACK_LIST,     /* a list of one pointer to that structure, as a kernel launch takes */
     VS_BASE_HANDLE,        /* plus the handle's kind */
@@ -56,7 +56,7 @@ typedef struct {
     uintptr_t function;
     int64_t routine, fails, pack_start, stores_result, exclusive;
     /* A group: the `length` steps that follow. */
-    int64_t length, count, depth, lanes, threaded, handles;
+    int64_t length, count, depth, strands, threaded, handles;
 } vs_step;
 
 /* The vendor's runtime, as steps whose buffers are the operands named here. Null means "nothing to do". */
@@ -81,7 +81,7 @@ typedef struct {
     const vs_step *allocate_pinned;    /* where to put it, bytes */
     const vs_step *free_pinned;        /* address */
     const vs_step *count_threads;      /* where to put an int: the most host threads that a run may use now */
-    const vs_step *begin_threads;      /* before lanes start on host threads */
+    const vs_step *begin_threads;      /* before strands start on host threads */
     const vs_step *end_threads;
 } vs_hooks;
 
@@ -114,11 +114,11 @@ typedef struct {
 
 typedef struct {
     vs_pool *pool;
-    const vs_step *steps, *setup, *teardown;  /* setup and teardown run once for each lane of a frame */
+    const vs_step *steps, *setup, *teardown;  /* setup and teardown run once for each strand of a frame */
     int64_t step_count, setup_count, teardown_count;
     const vs_buffer *buffers;                 /* and then the workspace */
     int64_t buffer_count;
-    int64_t host_bytes, pins_host, lanes, handles, capturable;
+    int64_t host_bytes, pins_host, strands, handles, capturable;
     vs_frames *frames;
 } vs_program;
 
@@ -149,7 +149,7 @@ int vs_program_is_captured(vs_program *program);
 void vs_program_close(vs_program *program);
 
 int vs_pool_open(vs_pool *pool);
-int vs_pool_warm(vs_pool *pool, int64_t handles, int64_t lanes);
+int vs_pool_warm(vs_pool *pool, int64_t handles, int64_t strands);
 int vs_pool_borrow(vs_pool *pool, int64_t kind, uintptr_t stream, int enqueues, vs_handle **handle);
 int vs_pool_return(vs_pool *pool, vs_handle *handle, uintptr_t stream, int enqueues);
 uintptr_t vs_handle_address(const vs_handle *handle);

@@ -7,13 +7,14 @@ from typing import NamedTuple, TypeAlias
 
 from .._ffi import lib
 from .routines import Family, Routine
+from .varying import Varying
 
 NO_STRIDES: tuple[int, ...] = (0,) * lib.VS_VARIABLES
-INDEX_NAMES = ("lane", "i", "j", "k", "l", "p", "q")
+INDEX_NAMES = ("strand", "i", "j", "k", "l", "p", "q")
 
 
-class LaneScratch:
-    """The workspace that each lane of a repeat has to itself. Its size is known once the group is whole."""
+class StrandScratch:
+    """The workspace that each strand of a repeat has to itself. Its size is known once the group is whole."""
 
     stride = 0
 
@@ -25,23 +26,28 @@ class Address(NamedTuple):
     label: str
     offset: int = 0
     strides: tuple[int, ...] = NO_STRIDES
-    lane_scratch: LaneScratch | None = None
+    strand_scratch: StrandScratch | None = None
 
     def moved(self, offset: int) -> "Address":
-        return Address(self.base, self.label, self.offset + offset, self.strides, self.lane_scratch)
+        if not isinstance(offset, Varying):
+            return Address(self.base, self.label, self.offset + offset, self.strides, self.strand_scratch)
+        strides = list(self.strides)
+        for term in offset.terms:
+            strides[term.depth] += term.step
+        return Address(self.base, self.label, self.offset + offset.first, tuple(strides), self.strand_scratch)
 
     def stepping(self, depth: int, stride: int) -> "Address":
         """This address, advancing by `stride` with the index of the repeat at `depth`."""
         strides = (*self.strides[:depth], self.strides[depth] + stride, *self.strides[depth + 1 :])
-        return Address(self.base, self.label, self.offset, strides, self.lane_scratch)
+        return Address(self.base, self.label, self.offset, strides, self.strand_scratch)
 
     @property
     def all_strides(self) -> tuple[int, ...]:
-        return (self.lane_scratch.stride, *self.strides[1:]) if self.lane_scratch else self.strides
+        return (self.strand_scratch.stride, *self.strides[1:]) if self.strand_scratch else self.strides
 
     def __str__(self) -> str:
         terms = [f"{stride:+}*{index}" for index, stride in zip(INDEX_NAMES, self.all_strides, strict=True) if stride]
-        return "".join([self.label, f"{self.offset:+}" if self.offset else "", *terms])
+        return "".join([self.label, f"{self.offset:+}" if self.offset else "", *terms]).removeprefix("+")
 
 
 class Load(NamedTuple):
@@ -74,7 +80,7 @@ class Deferred:
         return f"{self.label} of {self.origin}"
 
 
-ZERO = Address(lib.VS_BASE_ZERO, "0")  # stepping it makes a number that follows a repeat
+ZERO = Address(lib.VS_BASE_ZERO, "")  # moved by a `Varying`, it is that number
 STREAM = Address(lib.VS_BASE_STREAM, "stream")
 PACK = Address(lib.VS_BASE_PACK, "&pack")
 PACK_LIST = Address(lib.VS_BASE_PACK_LIST, "&&pack")
@@ -95,7 +101,7 @@ class Call:
     arguments: Sequence[Argument]  # in the routine's order
     pack: Pack = field(default_factory=dict)
     result: Address | None = None  # the host int32 that takes what the routine returns; a status is then no error
-    may_block: bool = False  # the host, at these sizes, though the routine does not at all of them
+    may_wait: bool = False  # whether it makes the host wait at these sizes, though it does not at all sizes
     is_exclusive: bool = False  # whether it must not overlap another such call, on any thread
 
 
@@ -104,15 +110,15 @@ class Repeat:
     body: list["Step"]
     count: int
     depth: int
-    lanes: int = 1
+    strands: int = 1
     threaded: bool = False
-    handles: int = 0  # the kinds that each lane needs, as bits
+    handles: int = 0  # the kinds that each strand needs, as bits
 
 
 @dataclass(slots=True)
 class UnlessZero:
     body: list["Step"]
-    values: tuple[Load, ...]
+    values: tuple[Load | int, ...]
 
 
 Step: TypeAlias = Call | Repeat | UnlessZero
@@ -136,9 +142,9 @@ def explain(steps: Sequence[Step], indent: str = "") -> Iterator[str]:
 
 def _heading(step: Step) -> str:
     if isinstance(step, UnlessZero):
-        return f"unless {' and '.join(f'{value} is 0' for value in step.values)}:"
+        return f"unless {' and '.join(f'{_shown(value)} is 0' for value in step.values)}:"
     if isinstance(step, Repeat):
-        spread = f", on up to {step.lanes} {'threads' if step.threaded else 'streams'}" if step.lanes > 1 else ""
+        spread = f", on up to {step.strands} {'threads' if step.threaded else 'streams'}" if step.strands > 1 else ""
         return f"for {INDEX_NAMES[step.depth]} < {step.count}{spread}:"
     own = {name: value for (name, _, _), value in zip(step.routine.parameters, step.arguments, strict=True)}
     text = f"{step.routine.symbol}({_listed(own)})" + (f" with pack ({_listed(step.pack)})" if step.pack else "")
@@ -152,4 +158,6 @@ def _listed(values: Pack) -> str:
 def _shown(value: Argument | list[Argument]) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, Varying):
+        return str(ZERO.moved(value))
     return value.name if isinstance(value, Enum) else str(value)

@@ -1,5 +1,5 @@
-/* Host threads for lanes. They are kept between runs: starting one, and the first GPU call on it, cost
- * more than many a lane's work. There are never more than have been busy at once. */
+/* Host threads for strands. They are kept between runs: starting one, and the first GPU call on it, cost
+ * more than many a strand's work. There are never more than have been busy at once. */
 #include <signal.h>
 #include <stdlib.h>
 

@@ -1,9 +1,11 @@
 """A plain LSTM in NumPy, time-major and from zero states, by which to judge one that ran."""
 
+from typing import Any
+
 import numpy as np
 
 from ..runtime.dtypes import DType
-from .samples import Array, Arrays
+from .samples import Array, Arrays, Sampler
 
 STEP = 1e-6  # of the central difference
 
@@ -47,3 +49,13 @@ def residual(values: Arrays, y: Array, dy: Array, gradients: Arrays) -> float:
         size = np.sqrt(sum(np.square(gradient, dtype=float).sum() for gradient in gradients.values()))
         errors.append(abs(slope - ((ahead - behind) * dy).sum() / (2 * STEP)) / size)
     return float(np.nan_to_num(np.max(errors) / (y.shape[-1] * np.finfo(y.dtype).eps), nan=np.inf))
+
+
+def sample_lstm(sampler: Sampler, hidden_size: int, max_length: int, **_: Any) -> Arrays:
+    """x and the parameters of one layer."""
+    parameters, x, _dy = sample(sampler.dtype, sampler.batch, max_length, hidden_size, 1)
+    return {"x": x, **parameters}
+
+
+def judge_lstm(given: Arrays, got: Arrays, **_: Any) -> float:
+    return residual(given, got["y"], np.zeros_like(got["y"]), {})

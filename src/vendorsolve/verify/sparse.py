@@ -1,10 +1,7 @@
 """Sample problems for the sparse operations, on the five-point Laplacian, and their residuals."""
 
-from typing import Any
-
 import numpy as np
 
-from ..ops.patterns import Csr
 from ..runtime.dtypes import DType
 from .samples import Array, Arrays, Sampler
 
@@ -26,12 +23,6 @@ def poisson(side: int, dtype: DType) -> Arrays:
 
 def _times(matrix: Arrays, x: Array) -> Array:
     return np.add.reduceat(matrix["values"][:, None] * x[matrix["cols"]], matrix["rows"][:-1])
-
-
-def sizes(operation: str, side: int, k: int) -> tuple[Any, ...]:
-    """The planner's arguments after the dtype."""
-    pattern = Csr(side * side, side * side, 5 * side * side - 4 * side)
-    return (pattern, k) if operation == "spmm" else (pattern,)
 
 
 def inputs(operation: str, dtype: DType, side: int, k: int) -> Arrays:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends.device import Device
+from ..planning.device import Device
 from ..runtime.buffers import Buffer
 from ..runtime.plan import Plan
 from .samples import Array, Arrays
@@ -82,3 +82,10 @@ class Staged:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         for address in self._allocations:
             self.memory.free(address)
+
+
+def outputs_of(device: Device, plan: Plan, inputs: Arrays) -> Arrays:
+    """Of one run."""
+    with Staged(device, plan, inputs) as staged:
+        staged.run()
+        return staged.outputs()

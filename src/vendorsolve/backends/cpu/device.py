@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._ffi import ffi
+from ...algorithms.composite.orthogonal import QR
+from ...algorithms.composite.sparse import CONVERSIONS, DIRECT
+from ...planning.algorithm import Algorithm, require
+from ...planning.device import Device
+from ...planning.problems import Problem
 from ...raw import cblas, host
 from ...runtime.builder import make_call
 from ...runtime.dtypes import DType, real_of
 from ...runtime.pool import FIRST, Pool
-from ..algorithm import Algorithm, require
-from ..composites import QR
-from ..device import Device
-from ..problems import Problem
-from ..sparse import CONVERSIONS, DIRECT
 from . import factorisations, spectral, tridiagonal
 from .recorder import CpuRecorder
 
@@ -63,7 +63,7 @@ class CpuDevice(Device):
         # A handle here is only a permit to call OpenBLAS.
         self.pool = Pool(hooks, max_bytes=0, max_handles=MAX_CALLERS)
         self.memory = HostMemory()
-        # OpenBLAS's count heeds OMP_NUM_THREADS and the like, so lanes do too. A run reads it again, for threadpoolctl.
+        # OpenBLAS's count heeds OMP_NUM_THREADS and the like, so strands do too. Each run reads it again.
         self.cores = min(cblas.get_num_threads(), len(os.sched_getaffinity(0)))
 
     def alignment(self, dtype: DType) -> int:

@@ -1,11 +1,18 @@
 """LU, Cholesky and QR, and their solves and products, on the CPU."""
 
+from ...planning.algorithm import Algorithm
+from ...planning.problems import Gemm, Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
+from ...planning.wrappers import (
+    column_major_gemm,
+    column_major_potrf,
+    column_major_syrk,
+    column_major_trsm,
+    counting_from_one,
+    load_potrf,
+    staged_ormqr,
+)
 from ...raw import cblas, lapack
 from ...runtime.dtypes import real_of
-from ..algorithm import Algorithm
-from ..composites import staged_ormqr
-from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
-from ..wrappers import column_major_potrf, column_major_syrk, column_major_trsm, counting_from_one, load_potrf
 from .recorder import CpuRecorder, blas_scalar, uplo
 
 TRANS = {"N": cblas.CblasNoTrans, "T": cblas.CblasTrans, "C": cblas.CblasConjTrans}
@@ -65,6 +72,17 @@ def syrk(p: Syrk, steps: CpuRecorder) -> None:
         )  # fmt: skip
 
 
+def gemm(p: Gemm, steps: CpuRecorder) -> None:
+    k, (p, first, second) = p.a.cols, column_major_gemm(p)
+    with steps.each(p) as p:
+        steps.copy(p.c, p.source)
+        steps.blas(
+            cblas.gemm, p.dtype, Order=cblas.CblasColMajor, TransA=TRANS[first], TransB=TRANS[second], M=p.c.rows,
+            N=p.c.cols, K=k, alpha=blas_scalar(p.alpha, p.dtype), A=p.a.address, lda=p.a.ld, B=p.b.address,
+            ldb=p.b.ld, beta=blas_scalar(p.beta, p.dtype), C=p.c.address, ldc=p.c.ld,
+        )  # fmt: skip
+
+
 def geqrf(p: Geqrf, steps: CpuRecorder) -> None:
     with steps.each(p) as p, steps.writing(p.a, p.source) as a:
         steps.lapack(lapack.geqrf, p.dtype, m=a.rows, n=a.cols, a=a.address, lda=a.ld, tau=p.tau.address)
@@ -86,6 +104,7 @@ def ormqr(p: Ormqr, steps: CpuRecorder) -> None:
 
 
 ALGORITHMS = {
+    "gemm": (Algorithm("blocked", gemm, takes_varying_sizes=True),),
     **{record.__name__: counting_from_one(Algorithm("blocked", record)) for record in (getrf, getrs)},
     **{record.__name__: (Algorithm("blocked", record),) for record in (potrf, potrs, trsm, syrk, geqrf, orgqr, ormqr)},
 }

@@ -59,10 +59,10 @@ static int excess_exponent(double peak, int64_t ceiling) {
 
 void vs_host_copy(const vs_copy *t) {
     const vs_region r = t->region;
-    const vs_view to = t->to, from = t->from;
+    const vs_view to = t->to, source = t->source;
     /* Bytes are moved as they are, so int32 passes too. Constant sizes compile to single moves. */
-#define MOVE(bytes) EACH_MATRIX(r) EACH_ELEMENT(r) memcpy(locate(r, to, b, i, j), locate(r, from, b, i, j), bytes)
-    if (t->conjugate) EACH_MATRIX(r) EACH_ELEMENT(r) put(r, to, b, i, j, conjugated(get(r, from, b, i, j)));
+#define MOVE(bytes) EACH_MATRIX(r) EACH_ELEMENT(r) memcpy(locate(r, to, b, i, j), locate(r, source, b, i, j), bytes)
+    if (t->conjugated) EACH_MATRIX(r) EACH_ELEMENT(r) put(r, to, b, i, j, conjugated(get(r, source, b, i, j)));
     else if (r.real_bytes << r.is_complex == 4) MOVE(4);
     else if (r.real_bytes << r.is_complex == 8) MOVE(8);
     else MOVE(16);
@@ -72,7 +72,7 @@ void vs_host_extract(const vs_extract *t) {
     const vs_region r = t->region;
     const number zero = {0, 0};
     EACH_MATRIX(r) EACH_ELEMENT(r)
-        put(r, t->to, b, i, j, t->lowest <= i - j && i - j <= t->highest ? get(r, t->from, b, i, j) : zero);
+        put(r, t->to, b, i, j, t->lowest <= i - j && i - j <= t->highest ? get(r, t->source, b, i, j) : zero);
 }
 
 void vs_host_fill(const vs_fill *t) {
@@ -92,7 +92,7 @@ void vs_host_measure(const vs_measure *t) {
     EACH_MATRIX(t->region) {
         double peak = 0;
         EACH_ELEMENT(t->region) {
-            number x = get(t->region, t->from, b, i, j);
+            number x = get(t->region, t->source, b, i, j);
             if (t->hermitian && i == j) x.im = 0;
             peak = isnan(x.re) || isnan(x.im) ? INFINITY : fmax(peak, fmax(fabs(x.re), fabs(x.im)));
         }
@@ -106,7 +106,7 @@ void vs_host_normalise(const vs_normalise *t) {
         double peak = peak_of(r, t->peaks, b);
         int exponent = excess_exponent(peak, t->ceiling), usable = peak > 0 && isfinite(peak);
         EACH_ELEMENT(r) {
-            number x = usable ? get(r, t->from, b, i, j) : (number){i == j, 0};
+            number x = usable ? get(r, t->source, b, i, j) : (number){i == j, 0};
             if (exponent) x = shifted(x, -exponent);
             if (t->hermitian && i == j) x.im = 0;
             if (t->hermitian) put(r, t->to, b, j, i, conjugated(x));
@@ -141,7 +141,7 @@ void vs_host_normalise_columns(const vs_normalise_columns *t) {
 void vs_host_renumber(const vs_renumber *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) EACH_ELEMENT(r)
-        *(uint32_t *)locate(r, t->to, b, i, j) = *(const uint32_t *)locate(r, t->from, b, i, j) + (uint32_t)t->by;
+        *(uint32_t *)locate(r, t->to, b, i, j) = *(const uint32_t *)locate(r, t->source, b, i, j) + (uint32_t)t->by;
 }
 
 static vs_region region_of(vs_region r, vs_result result) {
@@ -171,16 +171,20 @@ void vs_host_unpack_pairs(const vs_unpack_pairs *t) {
     const vs_region r = t->region, real = as_real(r);
     EACH_MATRIX(r) EACH_ELEMENT(r) {
         double imaginary = get(r, t->w, b, j, 0).im;
-        number x = get(real, t->from, b, i, j);
-        if (imaginary > 0 && j + 1 < r.cols) x.im = get(real, t->from, b, i, j + 1).re;
-        else if (imaginary < 0 && j > 0) x = (number){get(real, t->from, b, i, j - 1).re, -x.re};
+        number x = get(real, t->source, b, i, j);
+        if (imaginary > 0 && j + 1 < r.cols) x.im = get(real, t->source, b, i, j + 1).re;
+        else if (imaginary < 0 && j > 0) x = (number){get(real, t->source, b, i, j - 1).re, -x.re};
         put(r, t->to, b, i, j, x);
     }
 }
 
+static number value_of(vs_region r, Factor factor) {
+    return factor.at ? get(r, (vs_view){(char *)factor.at}, 0, 0, 0) : (number){factor.re, factor.im};
+}
+
 void vs_host_update(const vs_update *t) {
     const vs_region r = t->region, scalar = t->hermitian ? as_real(r) : r;
-    const number alpha = get(scalar, t->alpha, 0, 0, 0), beta = get(scalar, t->beta, 0, 0, 0), zero = {0, 0};
+    const number alpha = value_of(scalar, t->alpha), beta = value_of(scalar, t->beta), zero = {0, 0};
     EACH_MATRIX(r) EACH_ELEMENT(r) {
         int real_only = t->hermitian && i == j;
         number old = beta.re || beta.im ? get(r, t->c, b, i, j) : zero;

@@ -1,7 +1,9 @@
-/* The `cpu` backend's helper loops: the twins of kernels/helpers.cu. backends/recorder.py says what each does.
+/* The `cpu` backend's helper loops: the twins of kernels/common/helpers.cu. planning/recorder.py says what each does.
  * Each takes a structure of 64-bit words, which the runner packs from the step's arguments. */
 #pragma once
 #include <stdint.h>
+
+typedef struct { const char *at; double re, im; } Factor;  /* the number at an address, or else a constant */
 
 typedef struct {
     char *data;
@@ -16,17 +18,17 @@ typedef struct {
 
 typedef struct { vs_view at; int64_t rows, cols; } vs_result;
 
-typedef struct { vs_region region; vs_view to, from; int64_t conjugate; } vs_copy;
-typedef struct { vs_region region; vs_view to, from; int64_t lowest, highest; } vs_extract;
+typedef struct { vs_region region; vs_view to, source; int64_t conjugated; } vs_copy;
+typedef struct { vs_region region; vs_view to, source; int64_t lowest, highest; } vs_extract;
 typedef struct { vs_region region; vs_view to; double diagonal, imaginary; } vs_fill;
 typedef struct { vs_region region; vs_view a, info; } vs_flag_nan_pivots;
-typedef struct { vs_region region; vs_view peaks, from; int64_t hermitian; } vs_measure;
-typedef struct { vs_region region; vs_view to, from, peaks; int64_t ceiling, hermitian; } vs_normalise;
+typedef struct { vs_region region; vs_view peaks, source; int64_t hermitian; } vs_measure;
+typedef struct { vs_region region; vs_view to, source, peaks; int64_t ceiling, hermitian; } vs_normalise;
 typedef struct { vs_region region; vs_view vectors; } vs_normalise_columns;
-typedef struct { vs_region region; vs_view to, from; int64_t by; } vs_renumber;
+typedef struct { vs_region region; vs_view to, source; int64_t by; } vs_renumber;
 typedef struct { vs_region region; vs_result values, vectors[2]; vs_view peaks, info; int64_t ceiling, code; } vs_restore;
-typedef struct { vs_region region; vs_view to, from, w; } vs_unpack_pairs;
-typedef struct { vs_region region; vs_view c, product, alpha, beta; int64_t hermitian; } vs_update;
+typedef struct { vs_region region; vs_view to, source, w; } vs_unpack_pairs;
+typedef struct { vs_region region; vs_view c, product; Factor alpha, beta; int64_t hermitian; } vs_update;
 
 void vs_host_copy(const vs_copy *task);
 void vs_host_extract(const vs_extract *task);
@@ -40,7 +42,7 @@ void vs_host_restore(const vs_restore *task);
 void vs_host_unpack_pairs(const vs_unpack_pairs *task);
 void vs_host_update(const vs_update *task);
 
-/* OpenBLAS's thread count is process-wide. It is 1 while any run has lanes, and is then restored. */
+/* OpenBLAS's thread count is process-wide. It is 1 while any run has strands, and is then restored. */
 void vs_host_count_blas_threads(int (*get_threads)(void), int *count);  /* the user's setting, even meanwhile */
 void vs_host_begin_serial_blas(int (*get_threads)(void), void (*set_threads)(int));
 void vs_host_end_serial_blas(void (*set_threads)(int));

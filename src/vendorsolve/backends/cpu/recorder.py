@@ -1,26 +1,36 @@
 """Writes LAPACK and BLAS calls as steps."""
 
 from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...kernels import with_includes
+from ...planning.algorithm import require
+from ...planning.device import Device
+from ...planning.problems import Gtsv, Scalar
+from ...planning.recorder import Recorder, region_of
+from ...planning.tasks import Task, Value, bind
+from ...planning.views import Band, View
+from ...planning.wrappers import P, one_by_one
 from ...raw import host, lapack
 from ...runtime.dtypes import INT32, DType, is_complex, real_of
 from ...runtime.routines import INT_MAX, Dispatcher, family_of
 from ...runtime.steps import PACK, Address, Argument, Constant, Load
-from ..algorithm import require
-from ..device import Device
-from ..problems import Gtsv, Scalar
-from ..recorder import Field, Recorder
-from ..views import Band, View
-from ..wrappers import P, one_by_one
 
 OPENBLAS = 0  # the kind of handle
-FLOPS_PER_LANE = 200_000  # less is done before a thread has started
+FLOPS_PER_STRAND = 200_000  # less work than this is over before another thread has started
 FLOPS_PER_CALL = 2_000  # what a call costs, however small its matrix
-FLOPS_PER_BANDED_ROW = 100  # in time: each waits for a division
+FLOPS_PER_BANDED_ROW = 100  # what a row costs in time, since each waits for a division
+ROUNDING_UP = 1 + 2**-22  # a workspace size that LAPACK returns as a float32 may have been rounded down
 LARGE_ORDER = 256  # from here OpenBLAS's own threads pay, unless the batch has work for every core
+
+
+@cache
+def host_header() -> str:
+    return Path(__file__).with_name("host.h").read_text(encoding="utf-8")
 
 
 class CpuRecorder(Recorder):
@@ -29,15 +39,16 @@ class CpuRecorder(Recorder):
         super().__init__(device, capturable)
         self.cores = cores
 
-    def run_helper(self, name: str, over: View, band: Band, fields: dict[str, Field]) -> None:
-        element = [real_of(over.dtype).itemsize, is_complex(over.dtype)]
-        region: list[Argument] = [over.batch, over.rows, over.cols, *band, *element]
-        self.call_packed(getattr(host, name), {"region": region, **fields}, task=PACK)
+    def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
+        element = {"real_bytes": real_of(over.dtype).itemsize, "is_complex": is_complex(over.dtype)}
+        task = bind(host_header(), f"vs_{name}", {"region": {**region_of(over, band), **element}, **fields})
+        self.call_packed(getattr(host, name), task, task=PACK)
 
-    def sparse_helper(self, name: str, items: int, /, **fields: Field) -> None:
-        self.call_packed(getattr(host, name), fields, task=PACK)
+    def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:
+        task = bind(with_includes("common/elements.cuh"), name.capitalize(), fields)
+        self.call_packed(getattr(host, name), task, task=PACK)
 
-    def compress(self, m: int, n: int, /, **fields: Field) -> None:
+    def compress(self, m: int, n: int, /, **fields: Value) -> None:
         self.sparse_helper("compress", m * n, **fields)
 
     def each(self, p: P) -> AbstractContextManager[P]:
@@ -46,10 +57,10 @@ class CpuRecorder(Recorder):
             p.order * (FLOPS_PER_BANDED_ROW if is_banded else p.order) * (p.right_hand_sides or p.order)
             + FLOPS_PER_CALL
         )
-        lanes = min(self.cores, int(p.batch * flops / FLOPS_PER_LANE))
+        strands = min(self.cores, int(p.batch * flops / FLOPS_PER_STRAND))
         if p.order >= LARGE_ORDER and p.batch < self.cores and not is_banded:
-            lanes = 1
-        return one_by_one(p, self, max(lanes, 1), threaded=True)
+            strands = 1
+        return one_by_one(p, self, max(strands, 1), threaded=True)
 
     def blas(self, dispatcher: Dispatcher, dtype: DType, /, **arguments: Argument) -> None:
         self.handle(OPENBLAS, "openblas")
@@ -82,8 +93,7 @@ class CpuRecorder(Recorder):
             | {f"l{name}": -1 for name in answers}
         )
         family.call(dtype, {name: question[name] for name in parameters}, self.library(family.library))
-        # A float32 answer may have been rounded down.
-        lengths = {name: int(float(answer[0].real) * (1 + 2**-22)) for name, answer in answers.items()}
+        lengths = {name: int(float(answer[0].real) * ROUNDING_UP) for name, answer in answers.items()}
         for name, length in lengths.items():
             require(0 < length <= INT_MAX, f"{family.name} needs a {name} array of more than {INT_MAX} elements")
         return {name: (elements[name], length) for name, length in lengths.items()}

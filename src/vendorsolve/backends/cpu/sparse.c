@@ -4,7 +4,7 @@
 #include <math.h>
 
 #define INLINE static inline
-#include "../../kernels/elements.cuh"
+#include "../../kernels/common/elements.cuh"
 
 void vs_host_blend(const void *task) {
     const Blend t = *(const Blend *)task;

@@ -1,4 +1,4 @@
-/* The `cpu` backend's sparse loops: the twins of kernels/sparse.cu. Their tasks are in kernels/elements.cuh. */
+/* The `cpu` backend's sparse loops: the twins of kernels/sparse/sparse.cu. Their tasks are in kernels/common/elements.cuh. */
 #pragma once
 
 void vs_host_accumulate(const void *task);

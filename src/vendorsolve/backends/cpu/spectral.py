@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Geev, Gesvd, Syevd, Sytrd
+from ...planning.screening import screened_geev, screened_gesvd, screened_syevd
+from ...planning.views import View
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
 from ...runtime.routines import INT_MAX
 from ...runtime.steps import Argument, Load
-from ..algorithm import Algorithm, require
-from ..problems import Geev, Gesvd, Syevd, Sytrd
-from ..screening import screened_geev, screened_gesvd, screened_syevd
-from ..views import View
 from .recorder import CpuRecorder, uplo
 
 

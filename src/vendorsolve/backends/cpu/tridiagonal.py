@@ -2,12 +2,12 @@
 
 from math import nan
 
+from ...planning.algorithm import Algorithm
+from ...planning.problems import Gtsv
+from ...planning.views import ALL
 from ...raw import lapack
 from ...runtime.dtypes import INT32
 from ...runtime.steps import Load
-from ..algorithm import Algorithm
-from ..problems import Gtsv
-from ..views import ALL
 from .recorder import CpuRecorder
 
 

@@ -1,15 +1,17 @@
 """Cholesky factorisation and its solve, by cuSOLVER."""
 
+from dataclasses import replace
+
+from ...planning.algorithm import Algorithm
+from ...planning.problems import Potrf, Potrs
+from ...planning.recorder import packed
+from ...planning.views import triangle
+from ...planning.wrappers import chunked, triangular_solves, write_other_triangle
 from ...raw import cusolver
-from ..algorithm import Algorithm
 from ..gpu.calls import require_countable
 from ..gpu.guards import LOWER, lower_potrf
-from ..problems import Potrf, Potrs
-from ..recorder import packed
-from ..views import triangle
-from ..wrappers import chunked, triangular_solves, write_other_triangle
+from .blas import trsm_batched
 from .recorder import UPLO, CudaRecorder
-from .triangular import trsm_batched
 
 
 def potrf_blocked(p: Potrf, steps: CudaRecorder) -> None:
@@ -36,7 +38,7 @@ def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:
 
 
 def potrs_blocked(p: Potrs, steps: CudaRecorder) -> None:
-    with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), b=b)) as p:
+    with steps.writing(p.b, p.source) as b, steps.each(replace(p, a=steps.reading(p.a), b=b)) as p:
         steps.solver(
             cusolver.xpotrs, p.dtype, uplo=UPLO[p.lower], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,
             B=p.b.address, ldb=b.ld, info=steps.status(),

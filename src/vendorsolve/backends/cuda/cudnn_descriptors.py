@@ -8,14 +8,14 @@ from itertools import product
 import numpy as np
 
 from ...errors import UnsupportedError, VendorError
+from ...planning.algorithm import require
+from ...planning.recurrent import GATES, Footprint, Network, Weight, WeightLayout, torch_name
 from ...raw import cudnn
 from ...runtime.dtypes import ALL_NAMES
-from ..algorithm import require
 from ..gpu.calls import UNSET
 from ..gpu.descriptors import Settings, made, sizes_from
 from ..gpu.device import GpuDevice
 from ..gpu.recurrent import require_countable_tensors
-from ..recurrent import GATES, Footprint, Network, Weight, WeightLayout, torch_name
 
 MOST_STEPS = 65535
 PROJECTION = 8  # its number among an LSTM's linear layers

@@ -3,24 +3,23 @@
 import ctypes
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 
+from ...algorithms.composite.orthogonal import QR_FIRST
+from ...algorithms.own import with_own
 from ...errors import UnsupportedError
+from ...planning.algorithm import Algorithm
+from ...planning.problems import Batched, Problem
+from ...planning.recurrent import Footprint, Network, Rnn
+from ...planning.sparse import Sparse
 from ...raw import cublas, cuda
 from ...runtime.libraries import CUDA_INSTALL
 from ...runtime.pool import FIRST, SECOND, THIRD
 from ...runtime.steps import Call
-from ..algorithm import Algorithm
-from ..composites import QR_FIRST
+from ...tuning.ranking import ranked
 from ..gpu import gtsv2
 from ..gpu.device import GpuDevice
-from ..gpu.small import with_small
-from ..gpu.timings import Timings
-from ..problems import Gesvd, Problem
-from ..recurrent import Footprint, Network, Rnn
-from ..sparse import Sparse
 from . import (
+    blas,
     cholesky,
     compiler,
     cudnn_descriptors,
@@ -32,23 +31,13 @@ from . import (
     releases,
     sparse,
     svd,
-    triangular,
 )
 from .driver import CudaDriver
 from .handles import KINDS
 from .recorder import CudaRecorder
 
-VERY_TALL = 16  # rows to a column, from which an own kernel has too few columns for its threads
-TIMINGS = Path(__file__).with_name("timings.json")
-
-ALGORITHMS = with_small(
-    *(family.ALGORITHMS for family in (lu, cholesky, triangular, orthogonal, eigen, geev, svd, gtsv2))
-)
-
-
-@cache
-def timings() -> Timings:
-    return Timings(TIMINGS)
+VENDORS = [family.ALGORITHMS for family in (lu, cholesky, blas, orthogonal, eigen, geev, svd, gtsv2)]
+ALGORITHMS = with_own(*VENDORS, {"gesvd": (QR_FIRST,)})
 
 
 class CudaDevice(GpuDevice):
@@ -109,10 +98,5 @@ class CudaDevice(GpuDevice):
             return recurrent.ALGORITHMS
         if isinstance(problem, Sparse):
             return sparse.algorithms(problem)
-        ranked = timings().ranked(problem, ALGORITHMS[problem.operation])
-        if isinstance(problem, Gesvd):
-            # The table is of square matrices. Where QR first applies, only an own kernel is worth trying before it.
-            short, long = sorted((problem.a.rows, problem.a.cols))
-            is_modest = long <= max(VERY_TALL * short, self.driver.limits.wave)
-            ranked.insert(int(ranked[0].is_own_kernel and is_modest), QR_FIRST)
-        return ranked
+        assert isinstance(problem, Batched)
+        return ranked(problem, ALGORITHMS[problem.operation], self.driver.limits)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import ArgumentError, LibraryNotFoundError, VendorError
 from ...kernels import Module
+from ...planning.launches import Limits
 from ...runtime import libraries
 from ..gpu.driver import GpuDriver
-from ..gpu.recorder import Limits
 from ..gpu.results import checked_call
 from . import compiler, releases
 

@@ -1,15 +1,17 @@
 """Hermitian eigenproblems, by cuSOLVER."""
 
+from dataclasses import replace
+
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Iterative, Syevd, Sytrd
+from ...planning.wrappers import chunked, in_chunks
 from ...raw import cusolver
 from ...runtime.routines import Dispatcher
 from ...runtime.steps import Argument
-from ..algorithm import Algorithm, require
 from ..gpu.calls import require_countable
 from ..gpu.checks import checked_syevd
 from ..gpu.descriptors import Settings
 from ..gpu.guards import guarded_sytrd
-from ..problems import Iterative, Syevd, Sytrd
-from ..wrappers import chunked, in_chunks
 from . import releases
 from .recorder import DATA_TYPES, DEFAULTS, JOB, UPLO, CudaRecorder
 
@@ -63,7 +65,7 @@ def call_syev_batched(p: Syevd, steps: CudaRecorder) -> None:
     require_countable(p.batch * p.a.rows**2)
     reads_workspace = steps.device.version("cusolver") < releases.SYEV_BATCHED_IGNORES_WORKSPACE
     settings = DEFAULTS._replace(zeroes_workspace=reads_workspace)
-    steps.solver(cusolver.xsyev_batched, p.dtype, settings, **syevd_operands(p)).may_block = syev_batched_blocks(p)
+    steps.solver(cusolver.xsyev_batched, p.dtype, settings, **syevd_operands(p)).may_wait = syev_batched_blocks(p)
 
 
 def divide_conquer(p: Syevd, steps: CudaRecorder) -> None:
@@ -93,7 +95,7 @@ def batched(p: Syevd, steps: CudaRecorder) -> None:
 
     if p.batch == 1 and p.a.rows in SLOWER_ALONE:
         pair = p.with_views(lambda view: view._replace(batch=2, stride=0))
-        pair = pair.but(a=steps.like(pair.a), w=steps.like(pair.w), info=steps.like(pair.info))
+        pair = replace(pair, a=steps.like(pair.a), w=steps.like(pair.w), info=steps.like(pair.info))
         record(pair, steps)
         for to, twice in [(p.w, pair.w), (p.info, pair.info)] + [(p.a, pair.a)] * p.vectors:
             steps.copy(to, twice.part(1))

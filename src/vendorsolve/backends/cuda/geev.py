@@ -5,15 +5,17 @@ a similar matrix with no such structure: H A H, for a dense reflector H. That wo
 balancing is ours, and comes first.
 """
 
+from dataclasses import replace
+
+from ...planning.algorithm import Algorithm
+from ...planning.problems import NO_LEFT_VECTORS, Geev, Getrf, Getrs
+from ...planning.recorder import packed
+from ...planning.screening import screened_geev
+from ...planning.views import View
+from ...planning.wrappers import chunked
 from ...raw import cusolver
 from ...runtime.dtypes import INT32, real_of
-from ..algorithm import Algorithm
 from ..gpu.checks import Decomposition, check, each_failed
-from ..problems import NO_LEFT_VECTORS, Geev, Getrf, Getrs
-from ..recorder import packed
-from ..screening import screened_geev
-from ..views import View
-from ..wrappers import chunked
 from . import releases
 from .recorder import DATA_TYPES, JOB, CudaRecorder
 
@@ -35,10 +37,10 @@ def solve_mixed(p: Geev, steps: CudaRecorder, core: View, seed: int) -> None:
     with steps.scope():
         a, found = steps.copy_of(p.source), p.vr and steps.like(p.source)
         for side in (a, a.T):
-            steps.per_column("mix_rows", side, a=side.words, core=core.words, seed=seed)
-        call_geev(p.but(a=a, vr=found), steps)
+            steps.per_column("mix_rows", side, a=side, core=core, seed=seed)
+        call_geev(replace(p, a=a, vr=found), steps)
         if p.vr and found:
-            steps.per_column("mix_rows", found, a=found.words, core=core.words, seed=seed)
+            steps.per_column("mix_rows", found, a=found, core=core, seed=seed)
             steps.as_complex_vectors(p.vr, found, p.w)
         check(steps, Decomposition.GENERAL, p.source, p.w, p.info, p.vr, p.vr)
 
@@ -77,15 +79,15 @@ def geev(p: Geev, steps: CudaRecorder) -> None:
             "balance",
             a,
             n=n,
-            a=a.words,
-            origins=origins.words,
-            counts=counts.words,
-            core=core.words,
-            scales=scales.words,
+            a=a,
+            origins=origins,
+            counts=counts,
+            core=core,
+            scales=scales,
         )
 
     with screened_geev(p, steps, balance) as p, steps.writing(p.info, layout=packed) as info:
-        balanced = p.but(source=p.a, info=info, vr=wanted and steps.like(wanted))
+        balanced = replace(p, source=p.a, info=info, vr=wanted and steps.like(wanted))
         solve_mixed(balanced, steps, core, seed=1)
         with each_failed(info, steps) as member:
             solve_mixed(balanced.with_views(member), steps, member(core), seed=2)
@@ -93,8 +95,8 @@ def geev(p: Geev, steps: CudaRecorder) -> None:
         for to, found, are_left in ((p.vl, vl, True), (p.vr, balanced.vr, False)):
             if to and found:
                 steps.per_column(
-                    "unbalance_vectors", to, to=to.words, source=found.words, origins=origins.words,
-                    scales=scales.words, are_left=are_left,
+                    "unbalance_vectors", to, to=to, source=found, origins=origins,
+                    scales=scales, are_left=are_left,
                 )  # fmt: skip
                 steps.normalise_columns(to)
 

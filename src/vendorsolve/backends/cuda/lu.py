@@ -1,21 +1,22 @@
 """LU factorisation and its solve, by cuSOLVER and cuBLAS."""
 
+from dataclasses import replace
+
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Getrf, Getrs
+from ...planning.recorder import packed
+from ...planning.wrappers import chunked, counting_from_one
 from ...raw import cublas, cusolver
 from ...runtime.routines import INT_MAX
-from ..algorithm import Algorithm, require
 from ..gpu.calls import require_countable
 from ..gpu.guards import guarded_getrf
-from ..gpu.panels import PANELS
-from ..problems import Getrf, Getrs
-from ..recorder import packed
-from ..wrappers import chunked, counting_from_one
 from . import releases
+from .blas import MOST_BATCHED_COLUMNS
 from .recorder import TRANS, CudaRecorder
-from .triangular import MOST_BATCHED_COLUMNS
 
 
 def getrf_blocked(p: Getrf, steps: CudaRecorder) -> None:
-    with guarded_getrf(p, steps) as a, steps.each(p.but(a=a)) as p:
+    with guarded_getrf(p, steps) as a, steps.each(replace(p, a=a)) as p:
         require_countable(a.span)
         steps.solver(
             cusolver.getrf, p.dtype, m=a.rows, n=a.cols, A=p.a.address, lda=a.ld, devIpiv=p.ipiv.address,
@@ -29,7 +30,11 @@ def getrf_blocked64(p: Getrf, steps: CudaRecorder) -> None:
         not overflows,
         f"it spans {p.a.staged_span} elements; before CUDA 13.4 Update 1, Xgetrf overflows past {INT_MAX}",
     )
-    with guarded_getrf(p, steps) as a, steps.writing_wide(p.ipiv) as wide, steps.each(p.but(a=a, ipiv=wide)) as one:
+    with (
+        guarded_getrf(p, steps) as a,
+        steps.writing_wide(p.ipiv) as wide,
+        steps.each(replace(p, a=a, ipiv=wide)) as one,
+    ):
         steps.solver(
             cusolver.xgetrf, p.dtype, m=a.rows, n=a.cols, A=one.a.address, lda=a.ld, ipiv=one.ipiv.address,
             info=one.info.address,
@@ -51,7 +56,7 @@ def getrf_batched(p: Getrf, steps: CudaRecorder) -> None:
 
 
 def getrs_blocked(p: Getrs, steps: CudaRecorder) -> None:
-    with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), b=b)) as p:
+    with steps.writing(p.b, p.source) as b, steps.each(replace(p, a=steps.reading(p.a), b=b)) as p:
         require_countable(p.a.span, b.span)
         steps.solver(
             cusolver.getrs, p.dtype, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,
@@ -61,7 +66,7 @@ def getrs_blocked(p: Getrs, steps: CudaRecorder) -> None:
 
 def getrs_blocked64(p: Getrs, steps: CudaRecorder) -> None:
     wide = steps.widened(p.ipiv)
-    with steps.writing(p.b, p.source) as b, steps.each(p.but(a=steps.reading(p.a), ipiv=wide, b=b)) as p:
+    with steps.writing(p.b, p.source) as b, steps.each(replace(p, a=steps.reading(p.a), ipiv=wide, b=b)) as p:
         steps.solver(
             cusolver.xgetrs, p.dtype, trans=TRANS[p.trans], n=b.rows, nrhs=b.cols, A=p.a.address, lda=p.a.ld,
             ipiv=p.ipiv.address, B=p.b.address, ldb=b.ld, info=steps.status(),
@@ -82,7 +87,6 @@ def getrs_batched(p: Getrs, steps: CudaRecorder) -> None:
 
 ALGORITHMS = {
     "getrf": counting_from_one(
-        PANELS,
         Algorithm("blocked", chunked(getrf_blocked)),
         Algorithm("blocked64", chunked(getrf_blocked64)),
         Algorithm("batched", chunked(getrf_batched)),

@@ -1,12 +1,14 @@
 """QR factorisation and its reflectors, by cuSOLVER and cuBLAS."""
 
+from dataclasses import replace
+
+from ...algorithms.composite.orthogonal import QR
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Geqrf, Orgqr, Ormqr
+from ...planning.wrappers import chunked, staged_ormqr
 from ...raw import cublas, cusolver
-from ..algorithm import Algorithm, require
-from ..composites import QR, staged_ormqr
 from ..gpu.calls import require_countable
 from ..gpu.guards import LARGEST_KEPT, guarded_geqrf
-from ..problems import Geqrf, Orgqr, Ormqr
-from ..wrappers import chunked
 from .recorder import SIDE, TRANS, CudaRecorder
 
 
@@ -29,7 +31,7 @@ def geqrf_batched(p: Geqrf, steps: CudaRecorder) -> None:
 
 
 def orgqr_blocked(p: Orgqr, steps: CudaRecorder) -> None:
-    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a), threaded=True) as p:
+    with steps.writing(p.a, p.source) as a, steps.each(replace(p, a=a), threaded=True) as p:
         require_countable(a.span)
         steps.solver(
             cusolver.orgqr, p.dtype, m=a.rows, n=a.cols, k=p.tau.rows, A=p.a.address, lda=a.ld, tau=p.tau.address,
@@ -38,7 +40,7 @@ def orgqr_blocked(p: Orgqr, steps: CudaRecorder) -> None:
 
 
 def ormqr_blocked(p: Ormqr, steps: CudaRecorder) -> None:
-    with staged_ormqr(p, steps) as p, steps.each(p.but(a=steps.reading(p.a)), threaded=True) as p:
+    with staged_ormqr(p, steps) as p, steps.each(replace(p, a=steps.reading(p.a)), threaded=True) as p:
         require_countable(p.a.span, p.c.span)
         steps.solver(
             cusolver.ormqr, p.dtype, side=SIDE[p.left], trans=TRANS[p.trans], m=p.c.rows, n=p.c.cols, k=p.tau.rows,

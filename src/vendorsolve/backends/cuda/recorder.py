@@ -6,18 +6,20 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ...errors import UnsupportedError
+from ...planning.algorithm import require
+from ...planning.problems import Batched
 from ...raw import cublas, cusolver, cusparse
 from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
 from ...runtime.steps import Address, Argument, Call, Load
-from ..algorithm import require
 from ..gpu.calls import Scalars, SparseLibrary, VendorRecorder
 from ..gpu.descriptors import Settings
 from ..gpu.device import GpuDevice
-from ..problems import Problem
 
 BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper
-SMALL_BLAS_WORKSPACE = 1 << 20
+SMALL_BLAS_WORKSPACE, LARGE_ORDER = 1 << 20, 256  # problems below that order get the small one
+
+ABSURD_SIZE = 1 << 56  # bytes; only a query that has overflowed asks for so many
 
 UPLO = {True: cublas.CUBLAS_FILL_MODE_LOWER, False: cublas.CUBLAS_FILL_MODE_UPPER}
 SIDE = {True: cublas.CUBLAS_SIDE_LEFT, False: cublas.CUBLAS_SIDE_RIGHT}
@@ -65,7 +67,7 @@ class CudaRecorder(VendorRecorder):
         self._defaults: Load | None = None
 
     def _parameters(self, settings: Settings) -> Load:
-        """The routines only read the default object, so all of a lane's share one."""
+        """The routines only read the default parameter object, so all calls on a strand share one."""
         if settings is not DEFAULTS:
             return self.slot(settings)
         self._defaults = self._defaults or self.slot(DEFAULTS)
@@ -75,11 +77,12 @@ class CudaRecorder(VendorRecorder):
         """Room for an `info` that could only report a bad argument."""
         return self.matrices(INT32, 1, 1).address
 
-    def blas(self, dispatcher: Dispatcher, p: Problem, scalars: Scalars, /, **arguments: Argument) -> None:
+    def blas(self, dispatcher: Dispatcher, p: Batched, scalars: Scalars, /, **arguments: Argument) -> None:
         handle = self.handle_of("cublas")
         # Without the caller's workspace cuBLAS allocates during a capture. cublasSetStream forgets it, on every run.
-        size = BLAS_WORKSPACE if p.order >= 256 else SMALL_BLAS_WORKSPACE
-        with self.scalars("cublas", scalars) as addresses:
+        # The calls follow each other on the stream, so the scope lets them all use the same memory.
+        size = BLAS_WORKSPACE if p.order >= LARGE_ORDER else SMALL_BLAS_WORKSPACE
+        with self.scope(), self.scalars("cublas", scalars) as addresses:
             self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
             self.call(dispatcher, p.dtype, handle=handle, **arguments, **addresses)
 
@@ -128,7 +131,7 @@ class CudaRecorder(VendorRecorder):
         question = given | {name: ctypes.addressof(answer) for name, answer in answers.items()}
         self.questions.ask("cusolver", query, dtype, **question | ({"params": settings} if "params" in names else {}))
         sizes = {name: answer.value for name, answer in answers.items()}
-        if not all(0 <= size < 1 << 56 for size in sizes.values()):
+        if not all(0 <= size < ABSURD_SIZE for size in sizes.values()):
             raise UnsupportedError(
                 f"{family_of(query).routine(dtype).symbol} overflows its limit of {INT_MAX} elements"
             )

@@ -1,12 +1,12 @@
 """Recurrent networks, by cuDNN."""
 
+from ...planning.algorithm import Algorithm, require
+from ...planning.recurrent import Network, Rnn
 from ...raw import cudnn, host
 from ...runtime.dtypes import ALL_NAMES, FLOAT32
 from ...runtime.routines import Dispatcher, parameter_names
 from ...runtime.steps import Address, Argument, Constant, Load
-from ..algorithm import Algorithm, require
 from ..gpu.recurrent import clear_gradient, new_lengths, sequence_widths, state_shape, when_changed
-from ..recurrent import Network, Rnn
 from . import cudnn_descriptors as described
 from .recorder import CudaRecorder
 

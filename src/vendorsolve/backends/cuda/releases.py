@@ -3,8 +3,8 @@
 The faults are from NVIDIA's release notes. Each constant is the first version of its library without that fault.
 """
 
+from ...planning.algorithm import require
 from ...runtime.libraries import SWITCH_TO_CUDA_12
-from ..algorithm import require
 
 Version = tuple[int, ...]
 

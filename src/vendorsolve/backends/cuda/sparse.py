@@ -1,18 +1,20 @@
 """Sparse products by cuSPARSE, and the sparse QR solve by cuSOLVER."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...algorithms.composite.sparse import CONVERSIONS, DIRECT, blend, converted, scratch_like
+from ...algorithms.small.spmv import SMALL_SPMV
 from ...errors import UnsupportedError
+from ...planning.algorithm import Algorithm, require
+from ...planning.sparse import Csrlsvqr, Spmm, Spmv
 from ...raw import cusolver, cusparse
 from ...runtime.dtypes import INT32
 from ...runtime.steps import Load
-from ..algorithm import Algorithm, require
 from ..gpu.descriptors import Settings
 from ..gpu.products import is_row_major, product, require_supported
-from ..gpu.spmv import SMALL_SPMV
-from ..sparse import CONVERSIONS, DIRECT, Csrlsvqr, Spmm, Spmv, blend, converted, scratch_like
 from . import releases
 from .recorder import CudaRecorder
 
@@ -42,7 +44,7 @@ def by_code(csr_code: int, coo_code: int | None, is_ordered: bool, p: Spmm, step
 
 def in_one_precision(p: Spmm, steps: CudaRecorder, code: int) -> None:
     a, b, sums = converted(steps, p.a, p.compute), converted(steps, p.b, p.compute), scratch_like(steps, p.c, p.compute)
-    product(p.but(a=a, b=b, c=sums, alpha=1, beta=0), steps, code)
+    product(replace(p, a=a, b=b, c=sums, alpha=1, beta=0), steps, code)
     blend(steps, p.c, sums, p.alpha, p.beta, p.compute)
 
 

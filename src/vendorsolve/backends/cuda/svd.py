@@ -1,15 +1,17 @@
 """The singular value decomposition, by cuSOLVER. Every call here gets m >= n."""
 
+from dataclasses import replace
+
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Gesvd
+from ...planning.recorder import packed
+from ...planning.views import View
+from ...planning.wrappers import chunked
 from ...raw import cusolver
 from ...runtime.steps import Argument, Load
-from ..algorithm import Algorithm, require
 from ..gpu.calls import require_countable
 from ..gpu.checks import checked_gesvd, orthonormalise
 from ..gpu.descriptors import Settings
-from ..problems import Gesvd
-from ..recorder import packed
-from ..views import View
-from ..wrappers import chunked
 from . import releases
 from .eigen import LARGEST_JACOBI_BATCHED, jacobi_settings
 from .recorder import DATA_TYPES, JOB, CudaRecorder
@@ -45,7 +47,7 @@ def call_gesvdj(p: Gesvd, steps: CudaRecorder) -> None:
     """Its many rotations leave U and V up to 100 n·eps from orthonormal, in cuSOLVER 12.0."""
     u, v = steps.like(p.u or p.a), steps.matrices(p.dtype, p.batch, p.a.cols, p.a.cols)  # it uses them in any case
     require_countable(4 * p.a.span, 2 * u.span)
-    with steps.each(p.but(u=u, vh=v), threaded=True) as one:
+    with steps.each(replace(p, u=u, vh=v), threaded=True) as one:
         assert one.u and one.vh
         steps.solver(cusolver.gesvdj, p.dtype, gesvdj_settings(p), **operands(one), **factors(p, one.u, one.vh))
     if p.u and p.vh:
@@ -58,7 +60,7 @@ def call_gesvdj_batched(p: Gesvd, steps: CudaRecorder) -> None:
     m, n = p.a.rows, p.a.cols
     u, v = (steps.matrices(p.dtype, p.batch, side, side) for side in (m, n))  # it has no thin mode
     with steps.writing(p.s, layout=packed) as s:
-        arguments = operands(p.but(s=s)) | factors(p, u, v)
+        arguments = operands(replace(p, s=s)) | factors(p, u, v)
         steps.solver(cusolver.gesvdj_batched, p.dtype, gesvdj_settings(p), **arguments, batchSize=p.batch)
     if p.u and p.vh:
         steps.copy(p.u, u.block(m, p.u.cols))
@@ -72,7 +74,7 @@ def call_gesvdp(p: Gesvd, steps: CudaRecorder) -> None:
         # It may use U and V, and their padding, even when it computes no vectors.
         with steps.scope(), steps.writing(p.u or steps.like(p.a), layout=packed) as u:
             v = steps.matrices(p.dtype, 1, p.a.cols, p.a.cols)
-            arguments = operands(p.but(a=steps.copy_of(p.a))) | factors(p, u, v)
+            arguments = operands(replace(p, a=steps.copy_of(p.a))) | factors(p, u, v)
             call = steps.solver(cusolver.xgesvdp, p.dtype, **arguments, d_info=p.info.address, h_err_sigma=perturbation)
             call.result = status
             if p.vh:

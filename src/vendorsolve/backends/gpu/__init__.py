@@ -1,1 +1,1 @@
-"""What GPUs of any vendor share: helper kernels, the own small-matrix kernels, and ranking by timings."""
+"""What NVIDIA's and AMD's libraries both need: handles, descriptors, workspace queries, guards and checks."""

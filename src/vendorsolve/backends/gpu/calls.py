@@ -8,20 +8,20 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from ...planning.algorithm import require
+from ...planning.launches import GpuRecorder, Launch
+from ...planning.problems import Scalar
+from ...planning.views import View
+from ...planning.wrappers import P, one_by_one
 from ...runtime.dtypes import DType
 from ...runtime.routines import INT_MAX, Dispatcher, in_order, parameter_names
 from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
-from ..algorithm import require
-from ..problems import Scalar
-from ..views import View
-from ..wrappers import P, one_by_one
 from .descriptors import Settings
 from .device import GpuDevice
 from .questions import Questions
-from .recorder import GpuRecorder, Launch
 
-THREAD_LANES, STREAM_LANES = 16, 8
-LANE_ELEMENTS = 2048**2  # matrices this large need few neighbours to fill the card
+THREAD_STRANDS, STREAM_STRANDS = 16, 8
+STRAND_ELEMENTS = 2048**2  # matrices this large need few neighbours to fill the card
 UNSET = 1 << 40  # an aligned address for queries, which never read it, and for descriptors until a run sets theirs
 
 Scalars = dict[str, tuple[Scalar, DType]]
@@ -71,9 +71,9 @@ class VendorRecorder(GpuRecorder):
         self.call(dispatcher, dtype, **in_order(dispatcher, *arguments, dtype=dtype))
 
     def each(self, p: P, threaded: bool = False) -> AbstractContextManager[P]:
-        """One matrix at a time, over lanes. Threads suit routines that block the host or launch many kernels."""
-        lanes = THREAD_LANES if threaded else STREAM_LANES
-        return one_by_one(p, self, lanes if p.a.rows * p.a.cols < LANE_ELEMENTS else lanes // 2, threaded)
+        """One matrix at a time, over strands. Threads suit routines that block the host or launch many kernels."""
+        strands = THREAD_STRANDS if threaded else STREAM_STRANDS
+        return one_by_one(p, self, strands if p.a.rows * p.a.cols < STRAND_ELEMENTS else strands // 2, threaded)
 
     def handle_of(self, library: str) -> Address:
         self.device.version(library)

@@ -6,28 +6,30 @@ fails gets an `info` of its order plus 1. Where the plan blocks the host anyway,
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import IntEnum
 from typing import TypeVar
 
 import numpy as np
 
+from ...algorithms.medium.gemm import tiled
 from ...kernels import Module
+from ...planning.launches import GpuRecorder, Launch
+from ...planning.problems import Gemm, Gesvd, Syevd
+from ...planning.recorder import packed
+from ...planning.screening import normalised_copy, screened_gesvd
+from ...planning.tasks import Task
+from ...planning.views import View, triangle
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, is_complex, real_of
-from ...runtime.steps import ZERO, Argument, Load, Pack
-from ..problems import Gemm, Gesvd, Syevd
-from ..recorder import packed
-from ..screening import normalised_copy, screened_gesvd
-from ..views import NO_VIEW, View, triangle
+from ...runtime.steps import ZERO, Load
 from .calls import VendorRecorder
-from .gemm import tiled
-from .recorder import GpuRecorder, Launch
 
 R = TypeVar("R", bound=VendorRecorder)
 P = TypeVar("P", Syevd, Gesvd)
 
 ALLOWED_RATIO = 20  # LAPACK's tests allow 30, but the check may not find the very worst column
-THREADS, OUTPUTS, STAGES, PRODUCTS = 256, 32, 3, 6  # as in kernels/checks.cu
+THREADS, OUTPUTS, STAGES, PRODUCTS = 256, 32, 3, 6  # as in kernels/common/checks.cu
 
 
 class Decomposition(IntEnum):
@@ -36,10 +38,10 @@ class Decomposition(IntEnum):
     GENERAL = 2
 
 
-def _parts(view: View) -> list[Argument]:
+def _parts(view: View) -> Task:
     if not is_complex(view.dtype):
-        return [*view.words, *NO_VIEW]
-    return [word for imaginary in (False, True) for word in view.real_parts(real_of(view.dtype), imaginary).words]
+        return {"real": view, "imaginary": None}
+    return {"real": view.real_parts(real_of(view.dtype)), "imaginary": view.real_parts(real_of(view.dtype), True)}
 
 
 def check(
@@ -48,12 +50,12 @@ def check(
 ) -> None:  # fmt: skip
     """Report in `info` unless A V = U diag(w) to LAPACK's accuracy, plus `tol`. `a` has no more columns than rows."""
     dtype = w.dtype if is_complex(w.dtype) else a.dtype
-    module, shared = Module.of("checks", dtype, steps.limits.wave), (THREADS + OUTPUTS) * dtype.itemsize
+    module, shared = Module.of("common/checks", dtype, steps.limits.wave), (THREADS + OUTPUTS) * dtype.itemsize
     with steps.scope():
-        task: Pack = {
+        task: Task = {
             "kind": int(kind), "m": a.rows, "n": a.cols, "u_cols": u.cols if u else 0, "a": _parts(a), "w": _parts(w),
-            "u": [*(u.words if u else NO_VIEW), conjugate_u], "v": [*(v.words if v else NO_VIEW), conjugate_v],
-            "notes": steps.matrices(dtype, a.batch, a.rows, STAGES * PRODUCTS).words, "info": info.words,
+            "u": {"view": u, "conjugated": conjugate_u}, "v": {"view": v, "conjugated": conjugate_v},
+            "notes": steps.matrices(dtype, a.batch, a.rows, STAGES * PRODUCTS), "info": info,
             "code": code or a.cols + 1, "tolerance": a.rows * (ALLOWED_RATIO * float(np.finfo(dtype).eps) + (tol or 0)),
         }  # fmt: skip
         with steps.repeat(STAGES if u else 1) as depth:
@@ -98,12 +100,14 @@ def checked_syevd(
 
     given, peaks = normalised_copy(steps, p.source, triangle(p.lower))
     with steps.writing(p.info, layout=packed) as info:
-        q = p.but(source=given, a=steps.like(given), w=steps.like(p.w), info=info, vectors=p.vectors or needs_vectors)
+        q = replace(
+            p, source=given, a=steps.like(given), w=steps.like(p.w), info=info, vectors=p.vectors or needs_vectors
+        )
         _solve_and_repair(q, steps, attempt, solve, repair)
     # cuSOLVER 12.0's divide and conquer leaves close eigenvalues out of order.
     steps.per_column(
-        "sort_columns", p.a, sorted_values=p.w.words, values=q.w.words, sorted_vectors=p.a.words,
-        vectors=q.a.words if p.vectors else NO_VIEW,
+        "sort_columns", p.a, sorted_values=p.w, values=q.w, sorted_vectors=p.a,
+        vectors=q.a if p.vectors else None,
     )  # fmt: skip
     steps.restore(peaks, p.info, p.w, p.a if p.vectors else None)
 
@@ -121,8 +125,8 @@ def checked_gesvd(
 
     with screened_gesvd(p.as_tall(), steps) as p, steps.writing(p.info, layout=packed) as info:
         if needs_vectors and not p.u:
-            p = p.but(u=steps.like(p.a), vh=steps.matrices(p.dtype, p.batch, p.a.cols, p.a.cols))
-        _solve_and_repair(p.but(source=p.a, a=steps.like(p.a), info=info), steps, attempt, solve, repair)
+            p = replace(p, u=steps.like(p.a), vh=steps.matrices(p.dtype, p.batch, p.a.cols, p.a.cols))
+        _solve_and_repair(replace(p, source=p.a, a=steps.like(p.a), info=info), steps, attempt, solve, repair)
 
 
 def orthonormalise(to: View, q: View, steps: GpuRecorder) -> None:

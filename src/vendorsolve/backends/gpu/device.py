@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ...errors import OUT_OF_MEMORY, USE_SPAWN, ArgumentError, Error, UnsupportedError, VendorError, refuse
+from ...planning.device import Device
 from ...runtime import pointers
 from ...runtime.builder import Builder, make_call
 from ...runtime.dtypes import DType
@@ -18,7 +19,6 @@ from ...runtime.libraries import Library
 from ...runtime.pool import FIRST, SECOND, HandleKind, Pool
 from ...runtime.routines import Dispatcher, family_of, in_order, parameter_names
 from ...runtime.steps import Argument, Call
-from ..device import Device
 from .driver import GpuDriver
 
 MEMORY_SHARE = 0.025

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from ...kernels import Module
+from ...planning.device import Memory
+from ...planning.launches import Limits
 from ...runtime import libraries
-from ..device import Memory
-from .recorder import Limits
 
 
 class GpuDriver(Memory, ABC):

@@ -3,18 +3,18 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+from ...algorithms.small.tridiagonal import checked
+from ...planning.algorithm import Algorithm, require
+from ...planning.launches import ceil_log
+from ...planning.problems import Gtsv
+from ...planning.views import ALL
+from ...planning.wrappers import chunked
 from ...runtime.routines import in_order
-from ..algorithm import Algorithm, require
-from ..problems import Gtsv
-from ..views import ALL
-from ..wrappers import chunked
 from .calls import UNSET, VendorRecorder, require_countable
-from .recorder import ceil_log
-from .small import views
-from .tridiagonal import OWN, checked
 
-SHORTEST = 3
+SHORTEST = 3  # rows, of a system that cuSPARSE takes
 
 
 @contextmanager
@@ -23,9 +23,8 @@ def as_vendors_want(p: Gtsv, steps: VendorRecorder, least: int = 0) -> Iterator[
     m, rows = p.a.rows, max(p.a.rows, SHORTEST, least)
     dl, d, du = (steps.matrices(p.dtype, p.batch, rows) for _ in range(3))
     b = p.b if p.b.is_packed and m == rows else steps.matrices(p.dtype, p.batch, rows, p.b.cols)
-    targets = [word for view in (dl, d, du, b) for word in view.words]
-    steps.helper("equilibrate", b, to=targets, **views(dl=p.dl, d=p.a, du=p.du, source=p.source), m=m)
-    yield p.but(dl=dl, a=d, du=du, b=b)
+    steps.helper("equilibrate", b, to=[dl, d, du, b], dl=p.dl, d=p.a, du=p.du, source=p.source, m=m)
+    yield replace(p, dl=dl, a=d, du=du, b=b)
     steps.copy(p.b, b.block(m, b.cols))
 
 
@@ -54,8 +53,8 @@ def pivoting(p: Gtsv, steps: VendorRecorder) -> None:
     with checked(p, steps) as p, as_vendors_want(p, steps, 1 << ceil_log(p.a.rows)) as p:
         remainder = steps.copy_of(p.b)
         solve(p)
-        steps.helper("take_remainder", remainder, **views(dl=p.dl, d=p.a, du=p.du, x=p.b, b=remainder))
-        solve(p.but(b=remainder))
+        steps.helper("take_remainder", remainder, dl=p.dl, d=p.a, du=p.du, x=p.b, b=remainder)
+        solve(replace(p, b=remainder))
         steps.update(p.b, ALL, remainder, 1, 1, hermitian=False)
 
 
@@ -74,7 +73,6 @@ def batched(p: Gtsv, steps: VendorRecorder) -> None:
 
 ALGORITHMS = {
     "gtsv": (
-        *OWN,
         Algorithm("pivoting", chunked(pivoting)),
         Algorithm("cyclic", chunked(cyclic)),
         Algorithm("batched", chunked(batched)),

@@ -1,18 +1,19 @@
 """Guards around the vendors' factorisations, which take reciprocals and squares of what they are given.
 
 Each context yields the problem in column-major order, and afterwards makes the caller's results. Scaling keeps most
-matrices out of trouble. For the rest, a kernel of kernels/rescue.cu sees the failure, and factors the matrix again.
+matrices out of trouble. For the rest, kernels/common/rescue.cu sees the failure, and factors the matrix again.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+from ...planning.launches import GpuRecorder
+from ...planning.problems import Geqrf, Getrf, Potrf, Sytrd
+from ...planning.tasks import Task
+from ...planning.views import Band, View, triangle
+from ...planning.wrappers import load_potrf
 from ...runtime.dtypes import INT32, real_of
-from ..problems import Geqrf, Getrf, Potrf, Sytrd
-from ..recorder import Field
-from ..views import NO_VIEW, Band, View, triangle
-from ..wrappers import load_potrf
-from .recorder import GpuRecorder
 
 LOWER = triangle(lower=True)
 LARGEST_KEPT = 512 << 20  # bytes of a matrix; a copy of a larger one, for a rescue, could fill the card
@@ -25,13 +26,13 @@ def original_of(p: Getrf | Geqrf, a: View, steps: GpuRecorder) -> View | None:
     return steps.copy_of(a) if a.matrix_bytes <= LARGEST_KEPT else None
 
 
-def restart_fields(a: View, original: View | None, shifts: View) -> dict[str, Field]:
+def restart_fields(a: View, original: View | None, shifts: View) -> Task:
     return {
         "m": a.rows,
         "n": a.cols,
-        "a": a.words,
-        "original": original.words if original else NO_VIEW,
-        "shifts": shifts.words,
+        "a": a,
+        "original": original,
+        "shifts": shifts,
     }
 
 
@@ -44,13 +45,13 @@ def guarded_getrf(p: Getrf, steps: GpuRecorder, mishandles_zero: bool = False) -
     """
     with steps.writing(p.a, p.source) as a:
         original, shifts = original_of(p, a, steps), steps.matrices(INT32, a.batch, a.cols)
-        steps.per_column("balance_columns", a, a=a.words, shifts=shifts.words)
+        steps.per_column("balance_columns", a, a=a, shifts=shifts)
         yield a
         steps.per_matrix(
-            "rescue_getrf", a, **restart_fields(a, original, shifts), ipiv=p.ipiv.words, info=p.info.words,
+            "rescue_getrf", a, matrix=restart_fields(a, original, shifts), ipiv=p.ipiv, info=p.info,
             mishandles_zero=mishandles_zero,
         )  # fmt: skip
-        steps.per_column("unbalance_columns", a, a=a.words, shifts=shifts.words)
+        steps.per_column("unbalance_columns", a, a=a, shifts=shifts)
 
 
 @contextmanager
@@ -59,7 +60,7 @@ def lower_potrf(p: Potrf, steps: GpuRecorder) -> Iterator[Potrf]:
     p = p.as_lower()
     a = p.a if p.a.is_column_major else steps.like(p.a)
     load_potrf(p, a, steps)
-    yield p.but(a=a)
+    yield replace(p, a=a)
     steps.flag_nan_pivots(a, p.info)
     steps.copy(p.a, a, LOWER)
 
@@ -70,20 +71,16 @@ def guarded_geqrf(p: Geqrf, steps: GpuRecorder, norms_underflow: bool) -> Iterat
     with steps.writing(p.a, p.source) as a:
         original = original_of(p, a, steps) if norms_underflow else None
         shifts = steps.matrices(INT32, a.batch, a.cols)
-        steps.per_column("scale_columns", a, a=a.words, shifts=shifts.words)
+        steps.per_column("scale_columns", a, a=a, shifts=shifts)
         if norms_underflow:
             steps.dither(a, a, LOWER)
-        yield p.but(a=a)
+        yield replace(p, a=a)
         if original:
             steps.fill(flags := steps.matrices(INT32, a.batch, 1))
-            steps.per_column(
-                "flag_reflectors", a.block(a.rows, p.tau.rows), a=a.words, tau=p.tau.words, flags=flags.words
-            )
+            steps.per_column("flag_reflectors", a.block(a.rows, p.tau.rows), a=a, tau=p.tau, flags=flags)
             v = steps.matrices(a.dtype, a.batch, a.rows)
-            steps.per_matrix(
-                "rescue_geqrf", a, **restart_fields(a, original, shifts), tau=p.tau.words, v=v.words, flags=flags.words
-            )
-        steps.per_column("unbalance_columns", a, a=a.words, shifts=shifts.words)
+            steps.per_matrix("rescue_geqrf", a, matrix=restart_fields(a, original, shifts), tau=p.tau, v=v, flags=flags)
+        steps.per_column("unbalance_columns", a, a=a, shifts=shifts)
 
 
 @contextmanager
@@ -96,9 +93,9 @@ def guarded_sytrd(p: Sytrd, steps: GpuRecorder) -> Iterator[Sytrd]:
         if original := steps.like(a) if a.matrix_bytes <= LARGEST_KEPT else None:
             steps.copy(original, a, band)
         steps.dither(a, a, band, hermitian=True)
-        yield (staged := p.but(a=a, e=e, tau=tau))
+        yield (staged := replace(p, a=a, e=e, tau=tau))
         if a.rows > 1:
-            lower = staged.but(source=original or a)
+            lower = replace(staged, source=original or a)
             rescue_sytrd(lower if p.lower else lower.with_views(View.reversed), steps)
         steps.rescale(a, peaks, 1, Band(0, 1) if p.lower else Band(-1, 0))
         steps.rescale(p.d, peaks, 1)
@@ -109,10 +106,10 @@ def rescue_sytrd(p: Sytrd, steps: GpuRecorder) -> None:
     """Of a lower triangle. Where `source` is no copy of the input, `info` stays 1 for a matrix that failed."""
     n = p.a.rows
     reflectors = p.a.block(n - 1, n - 1, top=1)
-    steps.per_column("flag_reflectors", reflectors, a=reflectors.words, tau=p.tau.words, flags=p.info.words)
+    steps.per_column("flag_reflectors", reflectors, a=reflectors, tau=p.tau, flags=p.info)
     if p.source != p.a:
         vectors, diagonals = steps.matrices(p.dtype, p.batch, n, 3), steps.matrices(real_of(p.dtype), p.batch, n, 2)
         steps.per_matrix(
-            "rescue_sytrd", p.a, n=n, a=p.a.words, original=p.source.words, tau=p.tau.words, vectors=vectors.words,
-            d=p.d.words, e=p.e.words, diagonals=diagonals.words, flags=p.info.words,
+            "rescue_sytrd", p.a, n=n, a=p.a, original=p.source, tau=p.tau, vectors=vectors,
+            d=p.d, e=p.e, diagonals=diagonals, flags=p.info,
         )  # fmt: skip

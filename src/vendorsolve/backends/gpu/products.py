@@ -2,15 +2,16 @@
 
 import ctypes
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
+from ...planning.algorithm import require
+from ...planning.sparse import Spmm, Spmv
+from ...planning.views import View
+from ...planning.wrappers import panels
 from ...runtime.dtypes import INT32, INT64, name_of
 from ...runtime.routines import Dispatcher, family_of
 from ...runtime.steps import Address, Argument
-from ..algorithm import require
-from ..sparse import Spmm, Spmv
-from ..views import View
-from ..wrappers import in_slabs
 from .calls import UNSET, SparseLibrary, VendorRecorder, require_countable
 from .descriptors import Settings, made, sizes_from
 
@@ -122,5 +123,6 @@ def require_supported(p: Spmm, steps: VendorRecorder) -> None:
 def product(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool = False) -> None:
     """`code` is the library's for an algorithm. One that `needs_analysis` repeats it in each unbound run."""
     require_supported(p, steps)
-    for b, c in in_slabs(steps, MOST_COLUMNS, p.b, p.c):
-        multiply(p.but(b=b, c=c), steps, code, needs_analysis)
+    for first, width in panels(steps, p.c.cols, MOST_COLUMNS):
+        b, c = (view.block(view.rows, width, left=first) for view in (p.b, p.c))
+        multiply(replace(p, b=b, c=c), steps, code, needs_analysis)

@@ -4,11 +4,11 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...planning.algorithm import require
+from ...planning.recurrent import GATES, Network, Rnn
 from ...raw import host
 from ...runtime.routines import INT_MAX, Dispatcher
 from ...runtime.steps import Address, Argument, Constant, Load
-from ..algorithm import require
-from ..recurrent import GATES, Network, Rnn
 from .calls import VendorRecorder
 
 # Planning asks about each layer, and describes each sequence; more would take it seconds.

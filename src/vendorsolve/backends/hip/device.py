@@ -3,19 +3,19 @@
 import ctypes
 from collections.abc import Sequence
 
+from ...algorithms.own import with_own
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Problem
+from ...planning.recurrent import Footprint, Network
 from ...raw import hip, hipsparse, miopen, rocblas, rocsolver
 from ...runtime.libraries import ROCM_INSTALL
 from ...runtime.pool import FIRST, SECOND, THIRD
 from ...runtime.steps import Call
-from ..algorithm import Algorithm, require
 from ..gpu import gtsv2
 from ..gpu.descriptors import Settings, made, sizes_from
 from ..gpu.device import GpuDevice, Kind
 from ..gpu.driver import GpuDriver
-from ..gpu.small import with_small
-from ..problems import Problem
-from ..recurrent import Footprint, Network
-from . import compiler, factorisations, recurrent, sparse, spectral, triangular
+from . import blas, compiler, factorisations, recurrent, sparse, spectral
 from .recorder import HipRecorder
 
 # A new rocBLAS handle has a workspace of its own, and a used one still points to its last run's.
@@ -32,9 +32,7 @@ KINDS = {
     ),
     "miopen": Kind(2, miopen, 64 << 20, (3,)),
 }
-ALGORITHMS = with_small(
-    *(family.ALGORITHMS for family in (factorisations, triangular, spectral, gtsv2, sparse, recurrent))
-)
+ALGORITHMS = with_own(*(family.ALGORITHMS for family in (factorisations, blas, spectral, gtsv2, sparse, recurrent)))
 
 
 class HipDevice(GpuDevice):

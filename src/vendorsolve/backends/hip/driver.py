@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import ArgumentError, UnsupportedError, VendorError
 from ...kernels import Module
+from ...planning.launches import Limits
 from ...raw import hip
 from ...runtime import libraries
 from ..gpu.driver import GpuDriver
-from ..gpu.recorder import Limits
 from ..gpu.results import checked_call
 from . import compiler
 from .bindings import bindings

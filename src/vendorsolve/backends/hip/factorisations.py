@@ -1,15 +1,16 @@
 """LU, Cholesky and QR, by rocSOLVER. Its batched routines take a stride for everything but `info`."""
 
+from dataclasses import replace
+
+from ...algorithms.composite.orthogonal import QR
+from ...planning.algorithm import Algorithm
+from ...planning.problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
+from ...planning.recorder import packed
+from ...planning.wrappers import chunked, counting_from_one, staged_ormqr
 from ...raw import rocsolver
 from ...runtime.routines import Dispatcher
-from ..algorithm import Algorithm
-from ..composites import QR, staged_ormqr
 from ..gpu.calls import require_countable
 from ..gpu.guards import guarded_geqrf, guarded_getrf, lower_potrf
-from ..gpu.panels import PANELS
-from ..problems import Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs
-from ..recorder import packed
-from ..wrappers import chunked, counting_from_one
 from .recorder import FILL, SIDE, TRANS, HipRecorder, strided
 
 
@@ -23,12 +24,12 @@ def call_getrf(routine: Dispatcher, p: Getrf, steps: HipRecorder) -> None:
 def getrf(p: Getrf, steps: HipRecorder) -> None:
     require_countable(p.a.staged_span)
     with guarded_getrf(p, steps) as a, steps.writing(p.info, layout=packed) as info:
-        call_getrf(rocsolver.getrf_strided_batched, p.but(a=a, info=info), steps)
+        call_getrf(rocsolver.getrf_strided_batched, replace(p, a=a, info=info), steps)
 
 
 def getrf64(p: Getrf, steps: HipRecorder) -> None:
     with guarded_getrf(p, steps) as a, steps.writing_wide(p.ipiv) as ipiv, steps.writing_wide(p.info) as info:
-        call_getrf(rocsolver.getrf_strided_batched_64, p.but(a=a, ipiv=ipiv, info=info), steps)
+        call_getrf(rocsolver.getrf_strided_batched_64, replace(p, a=a, ipiv=ipiv, info=info), steps)
 
 
 def call_getrs(routine: Dispatcher, p: Getrs, steps: HipRecorder) -> None:
@@ -45,7 +46,7 @@ def getrs(p: Getrs, steps: HipRecorder) -> None:
 
 
 def getrs64(p: Getrs, steps: HipRecorder) -> None:
-    call_getrs(rocsolver.getrs_strided_batched_64, p.but(ipiv=steps.widened(p.ipiv)), steps)
+    call_getrs(rocsolver.getrs_strided_batched_64, replace(p, ipiv=steps.widened(p.ipiv)), steps)
 
 
 def potrf(p: Potrf, steps: HipRecorder) -> None:
@@ -78,14 +79,14 @@ def geqrf(p: Geqrf, steps: HipRecorder) -> None:
 def orgqr(p: Orgqr, steps: HipRecorder) -> None:
     """rocSOLVER 3.26 changes the reflectors that it is to read, and puts them back: runs could not share them."""
     tau = steps.copy_of(p.tau)
-    with steps.writing(p.a, p.source) as a, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
+    with steps.writing(p.a, p.source) as a, steps.each(replace(p, a=a, tau=tau), threaded=True) as p:
         require_countable(a.span)
         steps.roc(rocsolver.orgqr, p.dtype, m=a.rows, n=a.cols, k=tau.rows, A=p.a.address, lda=a.ld, ipiv=p.tau.address)
 
 
 def ormqr(p: Ormqr, steps: HipRecorder) -> None:
     a, tau = steps.copy_of(p.a), steps.copy_of(p.tau)  # as for orgqr
-    with staged_ormqr(p, steps) as p, steps.each(p.but(a=a, tau=tau), threaded=True) as p:
+    with staged_ormqr(p, steps) as p, steps.each(replace(p, a=a, tau=tau), threaded=True) as p:
         require_countable(a.span, p.c.span)
         steps.roc(
             rocsolver.ormqr, p.dtype, side=SIDE[p.left], trans=TRANS[p.trans], m=p.c.rows, n=p.c.cols, k=tau.rows,
@@ -94,7 +95,7 @@ def ormqr(p: Ormqr, steps: HipRecorder) -> None:
 
 
 ALGORITHMS = {
-    "getrf": counting_from_one(PANELS, Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
+    "getrf": counting_from_one(Algorithm("batched", chunked(getrf)), Algorithm("batched64", chunked(getrf64))),
     "getrs": counting_from_one(Algorithm("batched", chunked(getrs)), Algorithm("batched64", chunked(getrs64))),
     "potrf": (Algorithm("batched", chunked(potrf)),),
     "potrs": (Algorithm("batched", chunked(potrs)),),

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from ...errors import UnsupportedError, VendorError
+from ...planning.algorithm import require
+from ...planning.launches import Launch
+from ...planning.views import View
 from ...raw import hipsparse, rocblas
 from ...runtime.builder import ALIGNMENT, make_call
 from ...runtime.dtypes import NAMES, DType
 from ...runtime.routines import Dispatcher, family_of
 from ...runtime.steps import Address, Argument, Pack
-from ..algorithm import require
 from ..gpu.calls import UNSET, Scalars, SparseLibrary, VendorRecorder
 from ..gpu.descriptors import sizes_from
-from ..gpu.recorder import Launch
-from ..views import View
 
 MOST_WORK_ITEMS = 2**32 - 1  # along one axis of a grid
 

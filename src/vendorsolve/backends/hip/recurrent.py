@@ -6,11 +6,14 @@ from itertools import product
 
 import numpy as np
 
+from ...algorithms.composite.sparse import blend
+from ...planning.algorithm import Algorithm, require
+from ...planning.recurrent import GATES, Footprint, Network, Rnn, Weight, WeightLayout, torch_name
+from ...planning.views import View
 from ...raw import miopen
 from ...runtime.dtypes import FLOAT16, FLOAT32, name_of
 from ...runtime.routines import Dispatcher, parameter_names
 from ...runtime.steps import Address, Argument, Constant
-from ..algorithm import Algorithm, require
 from ..gpu.descriptors import Settings, made, sizes_from
 from ..gpu.device import GpuDevice
 from ..gpu.recurrent import (
@@ -21,9 +24,6 @@ from ..gpu.recurrent import (
     sequence_widths,
     state_shape,
 )
-from ..recurrent import GATES, Footprint, Network, Rnn, Weight, WeightLayout, torch_name
-from ..sparse import blend
-from ..views import View
 from .recorder import HipRecorder
 
 MOST_ROWS = 65536  # batch × steps

@@ -1,11 +1,12 @@
 """Sparse products, by hipSPARSE."""
 
+from ...algorithms.composite.sparse import CONVERSIONS, DIRECT
+from ...algorithms.small.spmv import SMALL_SPMV
+from ...planning.algorithm import Algorithm, require
+from ...planning.sparse import Spmm, Spmv
 from ...raw import hipsparse
 from ...runtime.dtypes import name_of
-from ..algorithm import Algorithm, require
 from ..gpu.products import product
-from ..gpu.spmv import SMALL_SPMV
-from ..sparse import CONVERSIONS, DIRECT, Spmm, Spmv
 from .recorder import DATA_TYPES, HipRecorder
 
 

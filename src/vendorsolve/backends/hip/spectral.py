@@ -1,16 +1,18 @@
 """Eigenvalues and the SVD, by rocSOLVER. Every one of its SVDs returns Vᴴ."""
 
+from dataclasses import replace
+
+from ...algorithms.composite.orthogonal import QR_FIRST
+from ...planning.algorithm import Algorithm
+from ...planning.problems import Gesvd, Iterative, Syevd, Sytrd
+from ...planning.wrappers import chunked
 from ...raw import rocsolver
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.routines import Dispatcher
 from ...runtime.steps import Argument
-from ..algorithm import Algorithm
-from ..composites import QR_FIRST
 from ..gpu.calls import require_countable
 from ..gpu.checks import checked_gesvd, checked_syevd
 from ..gpu.guards import guarded_sytrd
-from ..problems import Gesvd, Iterative, Syevd, Sytrd
-from ..wrappers import chunked
 from .recorder import FILL, HipRecorder, strided
 
 MOST_SWEEPS = 100  # as in cuSOLVER; rocSOLVER has no default
@@ -109,7 +111,7 @@ def gesvdj(p: Gesvd, steps: HipRecorder) -> None:
 
 
 def gesdd(p: Gesvd, steps: HipRecorder) -> None:
-    checked_gesvd(p.but(tol=None), steps, call_gesdd, needs_vectors=True)
+    checked_gesvd(replace(p, tol=None), steps, call_gesdd, needs_vectors=True)
 
 
 ALGORITHMS = {

@@ -1,0 +1,1 @@
+"""Algorithms that are made of other problems and of helper loops, and so serve every device."""

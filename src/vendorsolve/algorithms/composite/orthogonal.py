@@ -1,0 +1,45 @@
+"""QR from its reflectors, and the SVD of a tall matrix from its QR factorisation."""
+
+from dataclasses import replace
+
+from ...planning.algorithm import Algorithm, require
+from ...planning.problems import Geqrf, Gesvd, Orgqr, Ormqr, Qr
+from ...planning.recorder import Recorder
+from ...planning.screening import screened_gesvd
+from ...planning.views import triangle
+from ...planning.wrappers import ANY_BATCH, chunked
+
+TALL = 2  # rows to a column, from which a matrix is worth a QR factorisation before its SVD
+UPPER = triangle(lower=False)
+
+
+def householder_qr(p: Qr, steps: Recorder) -> None:
+    m, n = p.a.rows, p.a.cols
+    tau = steps.matrices(p.dtype, p.batch, min(m, n))
+    # Where q has room for the whole matrix, the reflectors are made where orgqr wants them.
+    factored = p.q.block(m, n) if p.q and p.q.cols >= n else p.a
+    steps.solve(Geqrf(a=factored, source=p.source, tau=tau))
+    steps.extract(p.r, factored, UPPER)
+    if p.q:
+        steps.solve(Orgqr(a=p.q, source=p.q if p.q.cols >= n else factored.block(m, m), tau=tau))
+
+
+def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
+    """A = Q R and R = Ur Σ Vᴴ give U = Q Ur."""
+    p = p.as_tall()
+    m, n = p.a.rows, p.a.cols
+    require(m >= TALL * n, f"it needs one side at least {TALL} times the other")
+    with screened_gesvd(p, steps) as p:
+        tau, r = steps.matrices(p.dtype, p.batch, n), steps.matrices(p.dtype, p.batch, n, n)
+        steps.solve(Geqrf(a=p.a, source=p.a, tau=tau))
+        steps.extract(r, p.a, UPPER)
+        with steps.writing_if_wanted(p.u) as u:
+            if u:
+                steps.fill(u, 1)
+            steps.solve(replace(p, a=r, source=r, u=u and u.block(n, n)))
+            if u:
+                steps.solve(Ormqr(a=p.a, tau=tau, c=u, source=u, left=True, trans="N"))
+
+
+QR = (Algorithm("householder", chunked(householder_qr, most=ANY_BATCH)),)
+QR_FIRST = Algorithm("qr_first", chunked(svd_after_qr))

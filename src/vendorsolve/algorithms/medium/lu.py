@@ -1,0 +1,59 @@
+"""Right-looking LU with partial pivoting: narrow panels make up a block, and each block updates the rest."""
+
+from ...kernels import Module
+from ...planning.algorithm import Algorithm
+from ...planning.launches import GpuRecorder, Launch
+from ...planning.problems import Getrf
+from ...planning.tasks import Task
+from ...planning.views import View
+from ...planning.wrappers import chunked, counting_from_one, panels
+from ...runtime.builder import ceil_div
+from ...runtime.dtypes import INT32
+from ...runtime.steps import ZERO
+from ...tuning import blocks
+from .gemm import subtract_product
+from .substitution import Triangle, solve
+
+APPLYING_THREADS = 256  # as in kernels/medium/lu.cu
+SWAPPED_COLUMNS = 16  # as in kernels/medium/pivots.cu
+
+
+def _factor_block(p: Getrf, steps: GpuRecorder, a: View, start: int) -> None:
+    """`a` starts at row and column `start` of the matrix."""
+    size, wave = p.dtype.itemsize, steps.limits.wave
+    width, threads, each = blocks.lu_panel(int(a.rows), p.dtype, steps.limits)
+    shared = 2 * threads // wave * (width * size + 16)  # two `Candidate`s for each wavefront
+    module = Module.of("medium/lu", p.dtype, wave, WIDTH=width, THREADS=threads, EACH=each, SHARED_BYTES=shared)
+    moves = steps.matrices(INT32, p.batch, 2 * width)
+    with steps.repeat(ceil_div(min(int(a.rows), a.cols), width)) as depth:
+        task: Task = {
+            "m": a.rows, "n": a.cols, "start": start, "corner": ZERO.stepping(depth, width), "a": a, "ipiv": p.ipiv,
+            "info": p.info, "moves": moves,
+        }  # fmt: skip
+        steps.launch(Launch(module, "factor_panel", (p.batch, 1, 1), threads, shared), task)
+        grid = ceil_div(a.cols, width), p.batch, 1
+        steps.launch(Launch(module, "apply_panel", grid, APPLYING_THREADS, width**2 * size), task)
+
+
+def _swap_other_columns(p: Getrf, steps: GpuRecorder, a: View, start: int, width: int) -> None:
+    module, grid = Module.of("medium/pivots", p.dtype, steps.limits.wave), ceil_div(a.cols - width, SWAPPED_COLUMNS)
+    task: Task = {"m": a.rows, "n": a.cols, "start": start, "width": width, "a": a, "ipiv": p.ipiv}
+    steps.launch(Launch(module, "swap_rows", (grid, p.batch, 1), 2 * blocks.LU_BLOCK), task)
+
+
+def getrf(p: Getrf, steps: GpuRecorder) -> None:
+    m, n = p.a.rows, p.a.cols
+    with steps.writing(p.a, p.source) as a:
+        if n <= blocks.LU_UNBLOCKED:
+            _factor_block(p, steps, a, 0)
+            return
+        for start, width in panels(steps, min(m, n), blocks.LU_BLOCK):
+            end = start + width
+            _factor_block(p, steps, a.block(m - start, width, start, start), start)
+            _swap_other_columns(p, steps, a, start, width)
+            upper, lower = a.block(width, n - end, start, end), a.block(m - end, width, end, start)
+            solve(steps, Triangle(a, lower=True, is_unit=True).block(start, width), upper, upper)
+            subtract_product(steps, a.block(m - end, n - end, end, end), lower, upper)
+
+
+ALGORITHMS = {"getrf": counting_from_one(Algorithm("panels", chunked(getrf), is_own_kernel=True))}

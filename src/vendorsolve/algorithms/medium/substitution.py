@@ -1,0 +1,90 @@
+"""Solving with a triangle of any order, for the algorithms that are built on it."""
+
+from typing import NamedTuple
+
+from ...kernels import Module
+from ...planning.launches import GpuRecorder, Launch
+from ...planning.problems import Scalar
+from ...planning.tasks import Task
+from ...planning.views import View
+from ...planning.wrappers import panels
+from ...runtime.builder import ceil_div
+from ...runtime.dtypes import INT32
+from ...runtime.varying import Varying
+from ...tuning import blocks
+from .gemm import product
+
+OWN_DIAGONAL, UNIT_DIAGONAL, RECIPROCAL_TAU = range(3)  # as in kernels/medium/triangle.cuh
+SWEEPING_THREADS = 256  # as in kernels/medium/sweep.cu
+
+
+class Triangle(NamedTuple):
+    a: View
+    lower: bool
+    is_unit: bool = False
+    conjugated: bool = False
+    tau: View | None = None  # if given, the diagonal is its reciprocal, which may be infinite
+    conjugated_tau: bool = False
+
+    def block(self, start: int, width: int) -> "Triangle":
+        return self._replace(
+            a=self.a.block(width, width, start, start), tau=self.tau and self.tau.block(width, 1, start)
+        )
+
+    def forwards(self, view: View) -> View:
+        """The kernels take lower triangles. An upper one is lower when its rows and columns are reversed."""
+        return view if self.lower else view.upside_down()
+
+    @property
+    def fields(self) -> Task:
+        return {
+            "a": self.a if self.lower else self.a.reversed(),
+            "tau": self.tau and self.forwards(self.tau),
+            "diagonal": RECIPROCAL_TAU if self.tau else UNIT_DIAGONAL if self.is_unit else OWN_DIAGONAL,
+            "conjugated": self.conjugated,
+            "conjugated_tau": self.conjugated_tau,
+        }
+
+
+def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar = 1) -> None:
+    """b becomes the solution for alpha times `source`. Its number of columns may vary."""
+    if b.is_empty:
+        return
+    widest = blocks.line_width(b.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
+    is_few = b.cols <= blocks.FEW_SIDES and b.rows > widest and not isinstance(b.cols, Varying)
+    with steps.scope():
+        (_sweep if is_few else _left_looking)(steps, triangle, b, source, alpha, widest)
+
+
+def _left_looking(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, widest: int) -> None:
+    """Each panel of rows takes its update from all the rows solved before it, in one product, and is then solved."""
+    n, count, threads = b.rows, b.cols, blocks.SUBSTITUTING_THREADS
+    shared = widest * (widest + 2 + threads + 1) * b.dtype.itemsize  # `Shared` in kernels/medium/substitute.cu
+    module = Module.of(
+        "medium/substitute", b.dtype, steps.limits.wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared
+    )
+    launch = Launch(module, "substitute", (ceil_div(int(count), threads), b.batch, 1), threads, shared)
+
+    for start, width in panels(steps, n, widest, backwards=not triangle.lower):
+        first, depth = (0, start) if triangle.lower else (start + width, n - start - width)
+        solved, beside = b.block(depth, count, first), triangle.a.block(width, depth, start, first)
+        # Transposed, neighbouring threads find their right-hand sides' updates side by side.
+        update = product(steps, solved.T, beside.T, conjugate_b=triangle.conjugated).T
+        views = {"b": b.block(width, count, start), "source": source.block(width, count, start), "product": update}
+        task: Task = {
+            "width": width, "count": count, "depth": depth, "triangle": triangle.block(start, width).fields,
+            **{name: triangle.forwards(view) for name, view in views.items()}, "alpha": alpha,
+        }  # fmt: skip
+        steps.launch(launch, task)
+
+
+def _sweep(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, widest: int) -> None:
+    shared = widest * (2 * widest + 5) * b.dtype.itemsize + 16  # `Shared` in kernels/medium/sweep.cu
+    module = Module.of("medium/sweep", b.dtype, steps.limits.wave, WIDTH=widest, SHARED_BYTES=shared)
+    counters = steps.zeros(INT32, 1 + b.batch * b.cols)
+    task: Task = {
+        "n": b.rows, "count": b.cols, "batch": b.batch, "triangle": triangle.fields, "b": triangle.forwards(b),
+        "source": triangle.forwards(source), "alpha": alpha, "counters": counters.address,
+    }  # fmt: skip
+    grid = ceil_div(b.rows, widest) * b.batch * b.cols, 1, 1
+    steps.launch(Launch(module, "sweep", grid, SWEEPING_THREADS, shared), task)

@@ -1,0 +1,129 @@
+"""QR of a tall matrix by a tree: its pieces are factored as a batch, and then the stack of their triangles.
+
+The result has Householder's accuracy at any rank. kernels/medium/signs.cu then gives it LAPACK's signs and reflectors.
+"""
+
+from ...kernels import Module
+from ...planning.algorithm import Algorithm, require
+from ...planning.launches import MAX_GRID, GpuRecorder, Launch
+from ...planning.problems import Geqrf, Qr
+from ...planning.tasks import Task
+from ...planning.views import View, triangle
+from ...planning.wrappers import chunked, panels
+from ...runtime.builder import ceil_div, round_up
+from ...tuning import blocks
+from .gemm import subtract_product
+from .orthogonal import apply_block, factor_block
+from .substitution import Triangle, solve
+
+UPPER = triangle(lower=False)
+MOST_COLUMNS = 256
+FEWEST_ROWS_TO_A_COLUMN = 4  # in a piece; each level of the tree is shorter than the last by this factor
+ALIGNED_ROWS = 4  # the vendors' fastest products want columns that start at multiples of 16 bytes
+
+
+def _pieces(rows: int, cols: int) -> tuple[int, int]:
+    """How many pieces a matrix is cut into, and their height."""
+    count = ceil_div(rows, max(blocks.TREE_LEAF, FEWEST_ROWS_TO_A_COLUMN * cols))
+    return count, round_up(ceil_div(rows, count), ALIGNED_ROWS)
+
+
+def _stacked(steps: GpuRecorder, like: View, rows: int) -> View:
+    """Scratch matrices, padded with zero rows to whole pieces. One stands on the next, so all pieces are a batch."""
+    count, height = _pieces(rows, like.cols)
+    padded = count * height
+    stack = steps.matrices(like.dtype, 1, like.batch * padded, like.cols)._replace(batch=like.batch, stride=padded)
+    steps.fill(stack.block(padded - rows, like.cols, top=rows))
+    return stack.block(rows, like.cols)
+
+
+def _cut(stack: View, count: int, height: int) -> View:
+    """The first `count` runs of `height` rows in each matrix."""
+    return stack._replace(batch=stack.batch * count, rows=height, stride=height)
+
+
+def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
+    """`a`, which is from `_stacked`, becomes Q."""
+    n, (count, height) = a.cols, _pieces(a.rows, a.cols)
+    pieces = _cut(a, count, height)
+    require(pieces.batch <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
+    tau = steps.matrices(a.dtype, pieces.batch, n)
+    v = factor_block(steps, pieces, tau)
+    top = pieces.block(n, n)
+    if count == 1:
+        steps.extract(r, top, UPPER)
+        steps.fill(pieces, 1)
+    else:
+        # Padding between the matrices of the next level would spoil the stride of its triangles, so they pass
+        # through a stack that has none.
+        triangles = steps.matrices(a.dtype, 1, pieces.batch * n, n)._replace(
+            batch=a.batch, rows=count * n, stride=count * n
+        )
+        steps.extract(_cut(triangles, count, n), top, UPPER)
+        is_padded = _pieces(count * n, n)[0] * _pieces(count * n, n)[1] != count * n
+        above = _stacked(steps, a, count * n) if is_padded else triangles
+        steps.copy(above, triangles)
+        _orthonormalise(steps, above, r)
+        steps.copy(triangles, above)
+        steps.copy(top, _cut(triangles, count, n))
+        steps.fill(pieces.block(height - n, n, top=n))
+    apply_block(steps, v, tau, pieces, adjoint=False, height=n)
+
+
+def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
+    """The top square of Q becomes the LU factors of Q - S. Returns the signs S, as matrices whose rows are all S."""
+    n, wave = a.rows, steps.limits.wave
+    widest = blocks.line_width(a.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
+    threads, shared = round_up(widest, wave), widest * (widest + 1) * a.dtype.itemsize
+    module = Module.of("medium/signs", a.dtype, wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared)
+    signs = steps.like(tau)
+    for start, width in panels(steps, n, widest):
+        end, square = start + width, a.block(width, width, start, start)
+        task: Task = {
+            "width": width,
+            "a": square,
+            "signs": signs.block(width, 1, start),
+            "tau": tau.block(width, 1, start),
+        }
+        steps.launch(Launch(module, "factor_signed", (a.batch, 1, 1), threads, shared), task)
+        upper, lower = a.block(width, n - end, start, end), a.block(n - end, width, end, start)
+        with steps.unless_zero(n - end):
+            solve(steps, Triangle(square, lower=True, is_unit=True), upper, upper)
+            solve(steps, Triangle(square.T, lower=True), lower.T, lower.T)
+            subtract_product(steps, a.block(n - end, n - end, end, end), lower, upper)
+    return signs._replace(rows=n, cols=n, row_step=0, col_step=1)
+
+
+def _factors(steps: GpuRecorder, source: View, tau: View) -> tuple[View, View, View, View]:
+    """Q and R, before their signs are changed; then the LU factors and the signs of `_factor_signed`."""
+    m, n = source.rows, source.cols
+    require(n <= MOST_COLUMNS, f"n is {n}; it takes at most {MOST_COLUMNS}")
+    require(_pieces(m, n)[0] > 1, f"m is {m}; it is for matrices of more than {blocks.TREE_LEAF} rows")
+    steps.copy(q := _stacked(steps, source, m), source)
+    r = steps.matrices(source.dtype, source.batch, n, n)
+    with steps.scope():
+        _orthonormalise(steps, q, r)
+    lu = steps.copy_of(q.block(n, n))
+    return q, r, lu, _factor_signed(steps, lu, tau)
+
+
+def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
+    m, n = p.a.rows, p.a.cols
+    q, r, lu, signs = _factors(steps, p.source, p.tau)
+    solve(steps, Triangle(lu.T, lower=True), p.a.block(m - n, n, top=n).T, q.block(m - n, n, top=n).T)
+    steps.copy(p.a.block(n, n), lu, triangle(lower=True, strict=True))
+    steps.helper("multiply", r, UPPER, to=p.a, source=r, factors=signs.T)
+
+
+def qr(p: Qr, steps: GpuRecorder) -> None:
+    require(p.r.rows == p.a.cols, "it makes no full Q")
+    q, r, _, signs = _factors(steps, p.source, steps.matrices(p.dtype, p.batch, p.a.cols))
+    steps.helper("multiply", r, to=p.r, source=r, factors=signs.T)
+    if p.q:
+        steps.helper("multiply", q, to=p.q, source=q, factors=signs)
+
+
+ALGORITHMS = {
+    "geqrf": (Algorithm("tree", chunked(geqrf), is_own_kernel=True),),
+    "qr": (Algorithm("tree", chunked(qr), is_own_kernel=True),),
+}

@@ -1,0 +1,23 @@
+"""The table of the algorithms that launch own kernels, which every kind of GPU offers beside its vendor's."""
+
+from collections.abc import Mapping, Sequence
+
+from ..planning.algorithm import Algorithm
+from .medium import cholesky, gemm, lu, orthogonal, tall, triangular
+from .small import factorisations, solves, spectra
+from .small.tridiagonal import GTSV
+
+Table = Mapping[str, Sequence[Algorithm]]  # by operation
+
+SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS
+MEDIUM: tuple[Table, ...] = (lu.ALGORITHMS, cholesky.ALGORITHMS, triangular.ALGORITHMS, orthogonal.ALGORITHMS)
+
+
+def with_own(*vendors: Table) -> Table:
+    """Each operation's algorithms, in the order that holds where none has been timed."""
+    small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
+    merged: dict[str, list[Algorithm]] = {}
+    for table in (small, *MEDIUM, *vendors, gemm.ALGORITHMS, tall.ALGORITHMS):
+        for operation, algorithms in table.items():
+            merged.setdefault(operation, []).extend(algorithms)
+    return merged

@@ -1,0 +1,59 @@
+"""The namespace in which JAX traces a formula, for one matrix, and the registry of the formulas' derivatives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+
+from ..adapters.formulas import Arrays, Formula
+from ..ops.lu import GETRF
+from ..ops.operation import Operation
+from .primitive import on_one_mesh, run
+from .requests import StoredRequest
+
+F = TypeVar("F", bound=Callable[..., Arrays])
+
+_DIFFERENTIABLE: dict[Formula, Callable[..., Arrays]] = {}
+
+
+class Traced:
+    def run(
+        self, operation: Operation, sizes: Sequence[int], inputs: Mapping[str, Any], **options: Any
+    ) -> dict[str, Any]:
+        """The first input is the one that the plan would overwrite. The results of a matrix that fails become NaN."""
+        arrays, dtype = list(inputs.values()), next(iter(inputs.values())).dtype
+        written = [o for o in operation.operands_for(dtype, sizes, options) if o.access in ("write", "readwrite")]
+        operands, names = ("source", *list(inputs)[1:]), tuple(operand.name for operand in written)
+        request = StoredRequest(operation.name, dtype.name, tuple(sizes), tuple(options.items()), operands, names)
+        results = dict(zip(names, run(request, [(o.shape, o.dtype or dtype) for o in written], *arrays), strict=True))
+        if "info" not in results or operation is GETRF:  # a singular matrix has its factors all the same
+            return results
+        is_solved = results.pop("info") == 0
+        return {name: jnp.where(is_solved, result, jnp.nan) for name, result in results.items()}
+
+    def apply(self, formula: Formula, *arguments: Any) -> Arrays:
+        return _DIFFERENTIABLE[formula](*arguments) if formula in _DIFFERENTIABLE else plainly(formula, *arguments)
+
+    def identity_like(self, a: Any) -> Any:
+        return on_one_mesh(a, jnp.eye(len(a), dtype=a.dtype))[1]
+
+    def finish(self, function: Callable[..., Arrays], *arrays: Any) -> Arrays:
+        return function(jnp, *arrays)
+
+
+TRACED = Traced()
+
+
+def plainly(formula: Formula, *arguments: Any) -> Arrays:
+    """The formula, without a derivative of its own."""
+    return formula.compute(TRACED, *arguments)
+
+
+def stands_for(formula: Formula) -> Callable[[F], F]:
+    """Registers a function that has the formula's values, and that JAX can differentiate."""
+
+    def register(function: F) -> F:
+        _DIFFERENTIABLE[formula] = function
+        return function
+
+    return register

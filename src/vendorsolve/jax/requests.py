@@ -1,0 +1,84 @@
+"""A request for a plan, as the text that a compiled program holds. No address and no batch is part of it."""
+
+import json
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import vendorsolve as vs
+
+from .._ffi import ffi, lib
+from ..ops.operation import OPERATIONS
+from ..runtime.encoding import runner_error
+
+KINDS = {lib.VS_XLA_CPU: "cpu", lib.VS_XLA_CUDA: "cuda", lib.VS_XLA_HIP: "hip"}
+PATTERNS = {"Csr": vs.Csr, "Coo": vs.Coo}
+
+
+class StoredRequest(NamedTuple):
+    """Compiled programs outlive the process, so the meaning of these fields must not change."""
+
+    planner: str
+    dtype: str
+    sizes: tuple[Any, ...]  # a sparse pattern is its class's name and its arguments
+    options: tuple[tuple[str, Any], ...]
+    operands: tuple[str, ...]  # names of the plan's buffers
+    results: tuple[str, ...]  # one that is also an operand shares its memory
+
+    def dumps(self) -> str:
+        return json.dumps(self, separators=(",", ":"))
+
+    def plan(self, device: vs.Device, batch: int) -> vs.Plan:
+        options = dict(self.options)
+        if self.planner == "rnn":
+            part, lengths, reserve_bytes = map(options.pop, ("part", "lengths", "reserve_bytes"))
+            net = vs.rnn(device, self.dtype, **options)
+            if net.reserve_bytes > reserve_bytes:
+                raise vs.UnsupportedError(f"the program has {reserve_bytes} bytes of reserve; {device.name} needs more")
+            plan: vs.Plan = getattr(net, part)
+            return plan.bind(lengths=lengths and np.array(lengths, np.int32))
+        planner: Callable[..., vs.Plan] = OPERATIONS[self.planner].planner
+        if self.planner in ("spmv", "spmm"):
+            (kind, *pattern), *rest = self.sizes
+            return planner(device, self.dtype, PATTERNS[kind](*pattern), *rest, **options)
+        return planner(device, self.dtype, *self.sizes, **options, batch=batch, order="C", source="C")
+
+
+@cache  # never evicted, since the handler keeps the plan's address
+def planned(text: str, device: str, batch: int) -> tuple[vs.Plan, list[int]]:
+    request = StoredRequest(*json.loads(text))
+    plan = request.plan(vs.device(device), batch)
+    slots = {name: slot for slot, name in enumerate([*request.operands, *request.results])}
+    return plan, [slots.get(buffer.name, -1) for buffer in plan.buffers]
+
+
+_planning = threading.Lock()
+_messages: dict[int, Any] = {}  # each thread's last, which XLA has yet to copy
+
+
+def _message(error: BaseException) -> Any:
+    _messages[threading.get_ident()] = text = ffi.new(
+        "char[]", f"vendorsolve: {type(error).__name__}: {error}".encode()
+    )
+    return text
+
+
+def _plan(text: Any, length: int, platform: int, ordinal: int, batch: int, entry: Any) -> Any:
+    try:
+        device = "cpu" if platform == lib.VS_XLA_CPU else f"{KINDS[platform]}:{ordinal}"
+        with _planning:
+            plan, slots = planned(ffi.unpack(text, length).decode(), device, batch)
+        entry[0] = ffi.cast("vs_plan *", plan.c_entry.plan), len(slots), slots, plan.workspace_bytes
+    except BaseException as error:  # it cannot pass through XLA
+        return _message(error)
+    return ffi.NULL
+
+
+CALLBACKS = (
+    ffi.callback("vs_xla_plan *", _plan),
+    ffi.callback("vs_xla_explain *", lambda status: _message(runner_error(status))),
+)
+lib.vs_xla_set_planner(CALLBACKS)

@@ -1,0 +1,41 @@
+// A thread holds one line, of at most WIDTH elements, in its registers, and eliminates one element at each step.
+//
+// Registers cannot be indexed by a variable, and unrolling every step would overflow the instruction cache. So each
+// step moves the line down by one register, and its next element is always x[0].
+#pragma once
+#include "common/scalar.cuh"
+
+constexpr int PHASE = smaller(16, WIDTH);  // steps that share their code; each phase works on a shorter line
+
+struct alignas(16) Line { T at[WIDTH]; };
+
+// The block's lines, as tile[element][line]. The odd pitch spreads both directions over the banks.
+typedef T Tile[WIDTH][THREADS + 1];
+
+extern __shared__ __align__(16) char shared_memory[];
+
+template <class Layout> INLINE Layout &shared_as() {
+    static_assert(sizeof(Layout) <= SHARED_BYTES, "the launch must ask for the shared memory that is used here");
+    return *reinterpret_cast<Layout *>(shared_memory);
+}
+
+// At step k, only the first `live` registers still hold elements.
+#define EACH_STEP(k, live, width)                       \
+    UNROLL for (int live = WIDTH; live > 0; live -= PHASE) \
+        UNROLL_BY(1) for (int k = WIDTH - live; k < smaller<int>(width, WIDTH - live + PHASE); k++)
+
+// Drops x[0], and adds a multiple of `other` to the rest.
+INLINE void eliminate(T (&x)[WIDTH], int live, T factor, const Line &other) {
+    UNROLL for (int j = 1; j < WIDTH; j++) if (j < live) x[j - 1] = plus_product(x[j], factor, other.at[j - 1]);
+}
+
+// Calls visit(k, line, view(b, k, line + shift)) for k < width and first <= line < end, in an order that coalesces.
+template <class Visit> INLINE void each_element(const View<T> &view, i64 b, int width, int first, int end, i64 shift, Visit visit) {
+    if (runs_down(view)) {
+        const int k = threadIdx.x % WIDTH;
+        if (k < width) UNROLL_BY(8) for (int line = first + threadIdx.x / WIDTH; line < end; line += THREADS / WIDTH)
+            visit(k, line, view(b, k, line + shift));
+    } else if (const int line = threadIdx.x; first <= line && line < end) {
+        UNROLL_BY(8) for (int k = 0; k < width; k++) visit(k, line, view(b, k, line + shift));
+    }
+}

@@ -1,0 +1,131 @@
+// Householder QR of one panel, which a block holds in its registers, EACH rows to a thread.
+//
+// A step needs its column's norm and that column's product with every other, and gets them all from one reduction,
+// with one synchronisation. Each step rotates the columns by one register, so that its own is always the first.
+#include "medium/lines.cuh"
+
+constexpr int WAVES = THREADS / WAVE;
+// Columns are scaled to a peak of at least 1. Below this, a sum of squares may have lost terms to underflow.
+constexpr R SMALLEST_SAFE_SUM = REAL_BYTES == 4 ? 0x1p-60 : 0x1p-600;
+
+// Beside LAPACK's packed result, it writes the reflectors V in full, with `above` more rows of zeros over them, and
+// Y, for which their product is I - Y V'. `a`, `v` and `y` are column-major; `y` may be null.
+struct Task { i64 rows, width, above; View<T> a, tau, v, y; };
+
+struct Shared {
+    Line partial[2][WAVES], heads[2], factors[WAVES];
+    Line overlaps[WIDTH];  // the rows of V'V, each from just right of the diagonal
+    T tau[WIDTH];
+    Bits peaks[WAVES][WIDTH];
+    R down[WIDTH], up[WIDTH];
+};
+
+#define EACH_OWN(p) UNROLL for (int p = 0; p < EACH; p++)
+#define EACH_COLUMN(j) UNROLL for (int j = 0; j < WIDTH; j++)
+
+// The wavefront's sum of terms[lane % WIDTH]. Each exchange halves the number of terms that a lane holds.
+INLINE T sum_of_own_column(T (&terms)[WIDTH]) {
+    UNROLL for (int half = WIDTH / 2; half; half /= 2) {
+        const bool is_upper = threadIdx.x & half;
+        UNROLL for (int j = 0; j < WIDTH / 2; j++) if (j < half)
+            terms[j] = (is_upper ? terms[j + half] : terms[j]) + shuffle_xor(is_upper ? terms[j] : terms[j + half], half);
+    }
+    UNROLL for (int mask = WIDTH; mask < WAVE; mask *= 2) terms[0] = terms[0] + shuffle_xor(terms[0], mask);
+    return terms[0];
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t) {
+    Shared &s = shared_as<Shared>();
+    const i64 b = blockIdx.x;
+    const int own = threadIdx.x, wave = own / WAVE, lane = own % WAVE, column = own % WIDTH, rows = t.rows, width = t.width;
+    T *const panel = &t.a(b) + own, *const v = &t.v(b) + own;
+    auto has = [&](int p, int j) { return p * THREADS + own < rows && j < width; };
+    auto peak_of = [&](int j) {
+        Bits peak = 0;
+        UNROLL for (int w = 0; w < WAVES; w++) peak = larger(peak, s.peaks[w][j]);
+        return peak;
+    };
+
+    T a[EACH][WIDTH];
+    EACH_COLUMN(j) EACH_OWN(p) a[p][j] = has(p, j) ? panel[p * THREADS + j * t.a.col_step] : T(0);
+    EACH_COLUMN(j) {
+        Bits peak = 0;
+        EACH_OWN(p) peak = larger(peak, peak_bits(a[p][j]));
+        peak = lanes_max<WAVE>(peak);
+        if (lane == 0) s.peaks[wave][j] = peak;
+    }
+    __syncthreads();
+    if (own < WIDTH) {
+        const Scale scale = scale_into_range(peak_of(own));
+        s.down[own] = scale.down, s.up[own] = scale.up;
+    }
+    __syncthreads();
+    EACH_COLUMN(j) EACH_OWN(p) a[p][j] = a[p][j] * s.down[j];
+
+    UNROLL_BY(1) for (int k = 0; k < WIDTH; k++) {
+        if (own == k) EACH_COLUMN(j) s.heads[k % 2].at[j] = a[0][j];
+        T tail[EACH], product;
+        EACH_OWN(p) tail[p] = p || own > k ? a[p][0] : T(0);
+        R sum, down = 1, up = 1;
+        bool has_tail = true;
+        // The loop runs again, with the column scaled, only if little is left of it.
+        UNROLL_BY(1) for (bool is_scaled = false;; is_scaled = true) {
+            T terms[WIDTH];
+            EACH_COLUMN(j) {
+                terms[j] = 0;
+                EACH_OWN(p) terms[j] = plus_product(terms[j], conjugate(tail[p]), j ? a[p][j] : tail[p]);
+            }
+            product = sum_of_own_column(terms);
+            if (lane < WIDTH) s.partial[k % 2][wave].at[lane] = product;
+            __syncthreads();
+            product = 0;
+            UNROLL for (int w = 0; w < WAVES; w++) product = product + s.partial[k % 2][w].at[column];
+            sum = shuffle(real_part(product), 0, WAVE);
+            if (is_scaled || !(sum < SMALLEST_SAFE_SUM)) break;
+
+            Bits peak = 0;
+            EACH_OWN(p) peak = larger(peak, peak_bits(tail[p]));
+            peak = lanes_max<WAVE>(peak);
+            if (lane == 0) s.peaks[wave][0] = peak;
+            __syncthreads();
+            peak = peak_of(0), has_tail = peak;
+            const Scale scale(larger(peak, peak_bits(s.heads[k % 2].at[0])));
+            down = scale.down, up = scale.up;
+            EACH_OWN(p) tail[p] = tail[p] * down;
+        }
+
+        const T head = s.heads[k % 2].at[0], alpha = head * down;
+        const bool is_identity = !has_tail && imaginary_part(head) == 0;
+        const R beta = -copysign(sqrt(sum + squared(alpha)), real_part(alpha));
+        const T gap = alpha - T(beta);
+        const T tau = is_identity ? T(0) : make(-real_part(gap) / beta, COMPLEX ? -imaginary_part(gap) / beta : 0);
+        const T factor = is_identity ? T(0) : COMPLEX ? conjugate(gap) * (1 / squared(gap)) : T(1 / real_part(gap));
+        // The new reflector times this lane's column, which is either still to be factored or an earlier reflector.
+        const T overlap = plus_product(s.heads[k % 2].at[column], conjugate(factor), product);
+        const int earlier = column + k - WIDTH;
+        if (lane < WIDTH) s.factors[wave].at[lane] = earlier < 0 ? -conjugate(tau) * overlap : T(0);
+        if (own < WIDTH && earlier >= 0) s.overlaps[earlier].at[k - earlier - 1] = conjugate(overlap);
+        if (own == 0) s.tau[k] = tau;
+        wave_sync();
+        EACH_OWN(p) {
+            const T element = p || own != k ? tail[p] * factor : T(1);
+            const T kept = p || own > k ? element : own < k || is_identity ? a[p][0] : T(beta * up);
+            EACH_COLUMN(j) a[p][j] = j + 1 < WIDTH ? plus_product(a[p][(j + 1) % WIDTH], element, s.factors[wave].at[(j + 1) % WIDTH]) : kept;
+        }
+    }
+    __syncthreads();
+
+    if (own < width) t.tau(b, own) = s.tau[own];
+    for (int i = own; i < t.above; i += THREADS) for (int j = 0; j < width; j++) t.v(b, -1 - i, j) = 0;
+    EACH_COLUMN(j) EACH_OWN(p) {
+        const bool is_in_r = !p && own <= j;
+        if (has(p, j)) panel[p * THREADS + j * t.a.col_step] = is_in_r ? a[p][j] * s.up[j] : a[p][j];
+        if (is_in_r) a[p][j] = T(own == j);
+        if (has(p, j)) v[p * THREADS + j * t.v.col_step] = a[p][j];
+    }
+    if (t.y.data) EACH_STEP(k, live, width) EACH_OWN(p) {
+        const T y = s.tau[k] * a[p][0];
+        if (has(p, k)) t.y(b, p * THREADS + own, k) = y;
+        eliminate(a[p], live, -y, s.overlaps[k]);
+    }
+}

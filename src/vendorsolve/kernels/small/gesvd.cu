@@ -1,0 +1,113 @@
+// The SVD of an M × N matrix with M >= N, whole, in shared memory: scale, reduce to bidiagonal form (see
+// reduction.cuh), run the implicit QR iteration (see iteration.cuh), and sort. The matrix's tile becomes U, which has
+// U_COLS columns; with 0, no vectors are made.
+#include "small/iteration.cuh"
+
+constexpr bool VECTORS = U_COLS > 0;
+
+struct Task { i64 batch; View<T> source; View<R> s; View<T> u, vh; View<int> info; i64 not_finite; };
+
+struct Shared {
+    Tile<T, M, larger(N, U_COLS)> a;
+    Tile<T, VECTORS ? N : 1, VECTORS ? N : 1> right;
+    Tile<T, M> v;
+    Tile<T, N> tau_left, tau_right;
+    Tile<R, N> d, e, values;
+    Tile<Rotation, N> left_rotations, right_rotations;
+    Tile<int, N> order;
+    Tile<R, 1> vector_factor;
+};
+
+// Demmel and Kahan's step without a shift. It keeps small values accurate, and deflates a zero in one go.
+INLINE void plain_sweep(R *d, R *e, Rotation *lefts, Rotation *rights, int low, int high, R negligible) {
+    auto diagonal = [&](int i) { return fabs(d[i]) <= negligible ? 0 : d[i]; };
+    Rotation right = {1, 0}, left = {1, 0};
+    UNROLL_BY(1) for (int i = low; i < high; i++) {
+        R length;
+        rights[i] = right = rotation(diagonal(i) * right.c, e[i], length);
+        if (i > low) e[i - 1] = left.s * length;
+        lefts[i] = left = rotation(left.c * length, diagonal(i + 1) * right.s, d[i]);
+    }
+    const R corner = diagonal(high) * right.c;
+    d[high] = corner * left.c;
+    e[high - 1] = corner * left.s;
+}
+
+// Golub and Kahan's step, which chases a bulge from low to high.
+INLINE void shifted_sweep(R *d, R *e, Rotation *lefts, Rotation *rights, int low, int high, R shift) {
+    R diagonal = d[low], coupling = e[low], bulge = coupling;
+    R lead = (fabs(diagonal) - shift) * (copysign(R(1), diagonal) + shift / diagonal);
+    UNROLL_BY(1) for (int i = low; i < high; i++) {
+        const R below = d[i + 1], next_coupling = e[i + 1];
+        R length;
+        const Rotation right = rights[i] = rotation(lead, bulge, length);
+        if (i > low) e[i - 1] = length;
+        const R turned_coupling = right.c * coupling - right.s * diagonal, turned_below = right.c * below;
+        const Rotation left = lefts[i] = rotation(right.c * diagonal + right.s * coupling, right.s * below, d[i]);
+        lead = left.c * turned_coupling + left.s * turned_below;
+        diagonal = left.c * turned_below - left.s * turned_coupling;
+        bulge = left.s * next_coupling;
+        coupling = left.c * next_coupling;
+    }
+    d[high] = diagonal;
+    e[high - 1] = lead;
+}
+
+INLINE void sweep(R *d, R *e, Rotation *lefts, Rotation *rights, const Progress &progress, bool has_zero) {
+    const int low = progress.low, high = progress.high;
+    if (low) e[low - 1] = 0;
+    // The smaller singular value of the last 2 × 2 block.
+    const R f = fabs(d[high - 1]), g = e[high - 1], h = fabs(d[high]);
+    const R shift = 2 * f * (h / (length_of(f + h, g) + length_of(f - h, g)));
+    if (has_zero || squared(shift) < EPSILON * squared(d[low]))
+        plain_sweep(d, e, lefts, rights, low, high, progress.negligible());
+    else shifted_sweep(d, e, lefts, rights, low, high, shift);
+}
+
+KERNEL(gesvd) {
+    Shared &shared = shared_as<Shared>();
+    const Share share(task.batch, blockIdx.x);
+    const auto a = matrix_in(shared.a);
+    const auto right = matrix_in(shared.right);
+    R *d = &shared.d(0), *e = &shared.e(0);
+    T *v = &shared.v(0);
+    Rotation *lefts = &shared.left_rotations(0), *rights = &shared.right_rotations(0);
+
+    each_element<M, N>(share, task.source, [&](int t, int i, int j, T &x) { copy_async(shared.a.of(t, i, j), x); });
+    await_tiles();
+    const Bits peak = normalise(a, M, N, reinterpret_cast<R *>(v));
+    const bool is_finite = peak < INFINITE_BITS;
+    bidiagonalise(a, M, N, d, e, &shared.tau_left(0), &shared.tau_right(0), v);
+    if (VECTORS) {
+        form_product(right, N, N, 1, N, [&](int j, int k) { return a(k, j); }, &shared.tau_right(0), v);
+        form_product(a, M, U_COLS, 0, N, a, &shared.tau_left(0), v);
+    }
+
+    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
+    while (progress.advance(d, e)) {
+        unsigned has_zero = 0;
+        EACH_LANE(i, progress.low, progress.high + 1) has_zero |= fabs(d[i]) <= progress.negligible();
+        has_zero = lanes_max<LANES>(has_zero);
+        team_sync();
+        if (progress.is_active() && member() == 0) sweep(d, e, lefts, rights, progress, has_zero);
+        team_sync();
+        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, M + N) {
+            if (i < M) rotate(a.row(i), lefts, progress.low, progress.high);
+            else rotate(right.row(i - M), rights, progress.low, progress.high);
+        }
+    }
+
+    sort_indices(&shared.order(0), N, [&](int j) { return -fabs(d[j]); });
+    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? fabs(d[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
+    if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
+    block_sync();
+    shared.values.flush(share, task.s);
+    each_element<M, U_COLS>(share, task.u, [&](int t, int i, int j, T &x) {
+        x = shared.a.of(t, i, j < N ? shared.order.of(t, j) : j) * shared.vector_factor.of(t, 0);
+    });
+    if (VECTORS) each_element<N, N>(share, task.vh, [&](int t, int j, int i, T &x) {
+        const int from = shared.order.of(t, j);
+        x = conjugate(shared.right.of(t, i, from)) * copysign(shared.vector_factor.of(t, 0), shared.d.of(t, from));
+    });
+    share.report(task.info, is_finite ? progress.high : int(task.not_finite));
+}

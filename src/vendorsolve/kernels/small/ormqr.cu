@@ -1,0 +1,44 @@
+// C = Q C, or Q' C if ADJOINT. The K reflectors are in shared memory, and a slab of N columns of C is in registers
+// (see registers.cuh). The team synchronises only to fill and to empty tiles.
+#include "small/reflect.cuh"
+
+struct Task {
+    i64 batch, cols, slabs;
+    View<T> a, tau, c, source;
+    i64 conjugated;  // whether to apply the conjugate of Q or Q'
+};
+
+struct Shared {
+    Tile<T, M, K> a;
+    Tile<T, K> tau;
+    Stage stage;
+};
+
+INLINE void apply(Shared &shared, Registers &c, int p0, int k) {
+    T v[P];
+    read_reflector(v, shared.a, p0, k);
+    reflect(c, v, conjugate_if(ADJOINT, shared.tau(k)), {p0, p0}, k, {0, 0}, 0);
+}
+
+KERNEL(ormqr) {
+    Shared &shared = shared_as<Shared>();
+    const Slab slab(task.batch, task.cols, task.slabs);
+    const Share share = slab.share;
+    const View<T> target = slab.of(task.c), source = slab.of(task.source);
+    shared.a.fetch(share, task.a, [](int i, int j) { return i > j; });
+    shared.tau.fetch(share, task.tau);
+    shared.stage.fetch(share, source, slab);
+    await_tiles();
+
+    Registers c;
+    auto holds = [&](int p, int q) { return has_row(p) && col_of(q) < slab.width; };
+    EACH_Q(q, 0) EACH_P(p, 0)
+        c[p][q] = holds(p, q) ? conjugate_if(task.conjugated, shared.stage.at(share, source, row_of(p), col_of(q))) : T(0);
+
+    if (ADJOINT) EACH_STEP(k, base, K, TEAM_ROWS) apply(shared, c, base / TEAM_ROWS, k);
+    else EACH_STEP_BACK(k, base, K, TEAM_ROWS) apply(shared, c, base / TEAM_ROWS, k);
+
+    EACH_Q(q, 0) EACH_P(p, 0) if (holds(p, q))
+        shared.stage.at(share, target, row_of(p), col_of(q)) = conjugate_if(task.conjugated, c[p][q]);
+    shared.stage.flush(share, target, slab);
+}

@@ -1,0 +1,71 @@
+// A Hermitian eigenproblem, whole, in shared memory: scale, reduce to tridiagonal form (see reduction.cuh), run the
+// implicit QR iteration (see iteration.cuh), and sort. With VECTORS the matrix's tile becomes the eigenvectors.
+#include "small/iteration.cuh"
+
+struct Task { i64 batch; View<T> a, source; View<R> w; View<int> info; i64 lower, not_finite; };
+
+struct Shared {
+    Tile<T, N, N> a;
+    Tile<T, N> tau, v, w;
+    Tile<R, N> d, e, values;
+    Tile<Rotation, N> rotations;
+    Tile<int, N> order;
+    Tile<R, 1> vector_factor;
+};
+
+// One step with Wilkinson's shift, which chases a bulge from low to high.
+INLINE void sweep(R *d, R *e, Rotation *rotations, int low, int high) {
+    if (low) e[low - 1] = 0;
+    const R half_gap = (d[high - 1] - d[high]) / 2, last = e[high - 1];
+    const R shift = d[high] - last * (last / (half_gap + copysign(length_of(half_gap, last), half_gap)));
+    Rotation by = {1, 1};
+    R diagonal = d[low], lead = diagonal - shift, coupling = e[low], below = d[low + 1];
+    UNROLL_BY(1) for (int i = low; i < high; i++) {
+        // Loads for the next turn go first, so that the chain does not wait for them.
+        const R next_coupling = e[i + 1], next_below = d[smaller(i + 2, high)];
+        const R kept = by.c * coupling;
+        R length;
+        rotations[i] = by = rotation(lead, by.s * coupling, length);
+        if (i > low) e[i - 1] = length;
+        const R mixed = (below - diagonal) * by.s + 2 * by.c * kept, moved = by.s * mixed;
+        d[i] = diagonal + moved;
+        diagonal = below - moved;
+        lead = by.c * mixed - kept;
+        coupling = next_coupling, below = next_below;
+    }
+    d[high] = diagonal;
+    e[high - 1] = lead;
+}
+
+KERNEL(syevd) {
+    Shared &shared = shared_as<Shared>();
+    const Share share(task.batch, blockIdx.x);
+    const auto a = matrix_in(shared.a);
+    R *d = &shared.d(0), *e = &shared.e(0);
+
+    shared.a.fetch(share, task.source, [&](int i, int j) { return task.lower ? i >= j : i <= j; });
+    await_tiles();
+    mirror(a, N, task.lower);
+    const Bits peak = normalise(a, N, N, d);
+    const bool is_finite = peak < INFINITE_BITS;
+    tridiagonalise(a, N, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
+    if (VECTORS) form_product(a, N, N, 1, N, a, &shared.tau(0), &shared.v(0));
+
+    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
+    while (progress.advance(d, e)) {
+        team_sync();
+        if (progress.is_active() && member() == 0) sweep(d, e, &shared.rotations(0), progress.low, progress.high);
+        team_sync();
+        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, N) rotate(a.row(i), &shared.rotations(0), progress.low, progress.high);
+    }
+
+    sort_indices(&shared.order(0), N, [&](int j) { return d[j]; });
+    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? d[shared.order(j)] * scale_into_range(peak).up : not_a_number();
+    if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
+    block_sync();
+    shared.values.flush(share, task.w);
+    if (VECTORS) each_element<N, N>(share, task.a, [&](int t, int i, int j, T &x) {
+        x = shared.a.of(t, i, shared.order.of(t, j)) * shared.vector_factor.of(t, 0);
+    });
+    share.report(task.info, is_finite ? progress.high : int(task.not_finite));
+}

@@ -1,0 +1,131 @@
+"""Follows a formula with stand-ins for its arrays, to find the plans that it runs and the memory that they need."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..adapters.conventions import Shape
+from ..adapters.formulas import Arrays, Formula
+from ..ops.operation import Operation
+from ..ops.orthogonal import ORGQR
+from ..planning.device import Device
+from ..runtime.dtypes import DType
+from ..runtime.plan import Plan
+
+
+@dataclass(eq=False)
+class Value:
+    """An argument of the formula, or a buffer that one of its plans writes."""
+
+    name: str
+    dtype: DType
+    batch: Shape
+    shape: Shape  # of one member
+    is_argument: bool = False
+    strides: Shape | None = None  # of an argument that a plan can read where it lies, for all its `axes`
+    axes: Shape = ()
+    order: str = "C"  # of a buffer, which is packed
+    nbytes: int = 0
+
+
+class Layout(NamedTuple):
+    """How a plan finds matrices in memory."""
+
+    order: str
+    ld: int | None = None  # None where they are packed
+    stride: int | None = None
+
+
+def _batch_stride(shape: Shape, strides: Shape, batch: Shape) -> int | None:
+    """The one step that walks the batch that these leading dimensions broadcast to, if there is one."""
+    pad = len(batch) - len(shape)
+    steps = [0] * pad + [stride if length > 1 else 0 for length, stride in zip(shape, strides, strict=True)]
+    axes = [(length, step) for length, step in zip(batch, steps, strict=True) if length > 1]
+    stride = expected = axes[-1][1] if axes else 0
+    for length, step in reversed(axes):
+        if step != expected:
+            return None
+        expected *= length
+    return stride if stride >= 0 else None
+
+
+def _matrix_layout(rows: int, cols: int, down: int, across: int) -> tuple[str, int] | None:
+    for order, length, lines, step, ld in (("C", cols, rows, across, down), ("F", rows, cols, down, across)):
+        if (length <= 1 or step == 1) and (lines <= 1 or ld >= length):
+            return order, ld if lines > 1 else length
+    return None
+
+
+def _layout_in_place(argument: Value, batch: Shape, must_be_packed: bool) -> Layout | None:
+    """None if the argument must be copied."""
+    if argument.strides is None:
+        return None
+    rank = min(len(argument.shape), len(argument.axes))
+    rows, cols = (*argument.shape, 1)[:2]
+    down, across = (*argument.strides[-rank:], rows)[:2]
+    stride = _batch_stride(argument.axes[:-rank], argument.strides[:-rank], batch)
+    if stride is None or not (layout := _matrix_layout(rows, cols, down, across)):
+        return None
+    order, ld = layout
+    is_packed = ld == (cols if order == "C" else rows)
+    if is_packed and (stride == rows * cols or prod(batch) <= 1):
+        return Layout(order)
+    return Layout(order, ld, stride) if not must_be_packed and (is_packed or rank == 2) else None
+
+
+class Trace:
+    """The namespace of `linalg`."""
+
+    def __init__(self, device: Device, dtype: DType, capturable: bool) -> None:
+        self._device, self._dtype, self._capturable = device, dtype, capturable
+        self.runs: list[tuple[Plan, list[Value]]] = []
+        self.copies: dict[Value, Shape] = {}  # the arguments to pack first, each with the batch to broadcast to
+        self.last_step: Callable[..., Arrays] | None = None
+
+    def _layout(self, value: Value, batch: Shape, must_be_packed: bool) -> Layout:
+        if not value.is_argument:
+            return Layout(value.order, None, 0 if prod(value.batch) != prod(batch) else None)
+        if not (layout := _layout_in_place(value, batch, must_be_packed)):
+            self.copies[value] = batch
+        return layout or Layout("C")
+
+    def run(
+        self, operation: Operation, sizes: Sequence[int], inputs: Mapping[str, Value], **options: Any
+    ) -> dict[str, Value]:
+        batch = np.broadcast_shapes(*(value.batch for value in inputs.values()))
+        operands, given = operation.operands_for(self._dtype, sizes, options), dict(inputs)
+        for operand in operands:  # an argument is never overwritten, and an earlier plan's result may be
+            if operand.access == "readwrite" and given[operand.name].is_argument:
+                given["source"] = given.pop(operand.name)
+        layouts = {name: self._layout(value, batch, name == "source") for name, value in given.items()}
+        options["order"] = layouts["a"].order if "a" in layouts else "F"
+        for name, layout in layouts.items():
+            if name == "source":
+                options["source"] = layout.order
+            elif layout.stride is not None:
+                options |= {f"stride_{name}": layout.stride} | ({"lda": layout.ld} if name == "a" else {})
+        plan = operation.planner(
+            self._device, self._dtype, *sizes, batch=prod(batch), **options, capturable=self._capturable
+        )
+        for b in plan.buffers:
+            given.setdefault(
+                b.name, Value(b.name, b.dtype, batch, b.shape[1:], order=options["order"], nbytes=b.nbytes)
+            )
+        self.runs.append((plan, [given[buffer.name] for buffer in plan.buffers]))
+        return given
+
+    def apply(self, formula: Formula, *arguments: Any) -> Arrays:
+        return formula.compute(self, *arguments)
+
+    def identity_like(self, a: Value) -> Value:
+        """It is the product of no reflectors."""
+        size = prod(a.batch + a.shape) * a.dtype.itemsize
+        identity = Value("identity", a.dtype, a.batch, a.shape, order="F", nbytes=size)
+        return self.run(ORGQR, (*a.shape, 0), {"a": identity})["a"]
+
+    def finish(self, function: Callable[..., Arrays], *arrays: Value) -> Arrays:
+        self.last_step = function
+        return arrays

@@ -1,0 +1,1 @@
+"""What algorithms are written with: problems, views of their operands, the recorder of steps, and wrappers."""

@@ -1,0 +1,161 @@
+"""The recorder for any GPU, which writes kernel launches as steps."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import UnsupportedError
+from ..kernels import Module, entries, with_includes
+from ..runtime.builder import ceil_div
+from ..runtime.dtypes import INT32, INT64, NAMES, DType
+from ..runtime.steps import Address, Pack
+from .device import Device
+from .recorder import Recorder, region_of, usual_ceiling
+from .tasks import Task, Value, bind
+from .views import ALL, Band, View
+
+MAX_GRID = (2**31 - 1, 65535, 65535)
+HELPER_THREADS = 256  # as in kernels/common/helpers.cu
+BOX_LOG = 10  # a helper's block visits 2**10 elements
+SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
+PIECE = 2048  # the most of a dense row that one block compresses
+RESCUE_THREADS = 256
+FEWEST_PADDING_BLOCKS = 256  # that write a compressed matrix, whose padding may far outnumber its rows
+FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
+
+
+class Limits(NamedTuple):
+    """What a GPU offers a block."""
+
+    wave: int  # threads in a wavefront
+    shared_bytes: int
+    registers: int  # of 32 bits
+
+
+class Launch(NamedTuple):
+    module: Module
+    entry: str
+    grid: tuple[int, int, int]
+    threads: int
+    shared_bytes: int = 0
+
+
+def ceil_log(size: int) -> int:
+    return (size - 1).bit_length()
+
+
+@lru_cache(maxsize=256)
+def box_of(rows: int, cols: int) -> tuple[int, int]:
+    """The logarithms of the rows and columns that a helper's block visits in each matrix."""
+    log_cols = min(ceil_log(cols), BOX_LOG - min(ceil_log(rows), BOX_LOG // 2))
+    return min(ceil_log(rows), BOX_LOG - log_cols), log_cols
+
+
+helper_module = cache(Module.of)
+
+
+class GpuRecorder(Recorder):
+    def __init__(self, device: Device, capturable: bool, limits: Limits) -> None:
+        super().__init__(device, capturable)
+        self.limits = limits
+
+    @abstractmethod
+    def add_launch(self, launch: Launch, task: Pack) -> None: ...
+
+    @abstractmethod
+    def clear(self, address: Address, size: int) -> None:
+        """Set `size` bytes to zero."""
+
+    def launch(self, launch: Launch, task: Task) -> None:
+        """`task` has a value for each member of the structure that the kernel takes."""
+        (x, y, z), needed, offered = launch.grid, launch.shared_bytes, self.limits.shared_bytes
+        if x > MAX_GRID[0] or y > MAX_GRID[1] or z > MAX_GRID[2]:
+            raise UnsupportedError(f"{launch.entry} needs a grid of {launch.grid} blocks; the limit is {MAX_GRID}")
+        if needed > offered:
+            raise UnsupportedError(f"it needs {needed} bytes of shared memory; the device has {offered}")
+        name = launch.module.name
+        self.add_launch(launch, bind(with_includes(f"{name}.cu"), entries(name)[launch.entry], task))
+
+    def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
+        log_rows, log_cols = box_of(int(over.rows), int(over.cols))
+        boxes = ceil_div(over.cols, 1 << log_cols), ceil_div(over.batch, 1 << (BOX_LOG - log_rows - log_cols))
+        grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
+        # Integers are copied and zeroed as floats of the same size, which keeps every bit.
+        dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
+        launch = Launch(helper_module("common/helpers", dtype, self.limits.wave), name, grid, HELPER_THREADS)
+        region = {**region_of(over, band), "log_rows": log_rows, "log_cols": log_cols}
+        self.launch(launch, {"region": region, **fields})
+
+    def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:
+        wave = self.limits.wave
+        grid = min(max(ceil_div(items, wave), 1), SPARSE_BLOCKS), 1, 1
+        self.launch(Launch(Module("sparse/sparse", (("WAVE", wave),)), name, grid, wave), fields)
+
+    def compress(self, m: int, n: int, /, **fields: Value) -> None:
+        pieces = max(ceil_div(n, PIECE), 1)
+        fields |= {"starts": self.matrices(INT64, 1, m * pieces).address, "pieces": pieces}
+        for name, blocks in (
+            ("count_entries", m * pieces),
+            ("sum_counts", 1),
+            ("write_entries", max(m * pieces, FEWEST_PADDING_BLOCKS)),
+        ):
+            self.sparse_helper(name, blocks * self.limits.wave, **fields)
+
+    def zeros(self, dtype: DType, count: int) -> View:
+        """A batch of so many numbers in scratch."""
+        self.clear((cells := self.matrices(dtype, count, 1)).address, count * dtype.itemsize)
+        return cells
+
+    def prepare_peaks(self, peaks: View) -> None:
+        self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)
+
+    def rescale(self, a: View, peaks: View, power: int, band: Band = ALL) -> None:
+        """Multiply by the scale that `normalise` divides by, to the `power` -1 or 1."""
+        self.helper("rescale", a, band, a=a, peaks=peaks, ceiling=usual_ceiling(a.dtype), power=power)
+
+    def pointers(self, view: View) -> Address:
+        """An array of the matrices' addresses. It is built on the device, since an upload would wait."""
+        array = self.matrices(INT64, view.batch, 1)
+        self.helper("point", view.block(1, 1), pointers=array, at=view)
+        return array.address
+
+    @contextmanager
+    def writing_wide(self, integers: View) -> Iterator[View]:
+        """Packed int64 for a 64-bit routine to write, which are afterwards narrowed to `integers`."""
+        yield (wide := self.matrices(INT64, integers.batch, integers.rows))
+        self.copy(integers, wide.real_parts(INT32))
+
+    def widened(self, integers: View) -> View:
+        """A packed int64 copy of int32 that are not negative."""
+        self.fill(wide := self.matrices(INT64, integers.batch, integers.rows))
+        self.copy(wide.real_parts(INT32), integers)
+        return wide
+
+    def per_column(self, entry: str, over: View, /, **fields: Value) -> None:
+        """Launch a kernel of kernels/common/columns.cu."""
+        module = helper_module("common/columns", over.dtype, self.limits.wave)
+        self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"rows": over.rows, **fields})
+
+    def normalise_columns(self, vectors: View) -> None:
+        self.per_column("normalise_columns", vectors, vectors=vectors)
+
+    def per_matrix(self, entry: str, over: View, /, **fields: Value) -> None:
+        """Launch a kernel of kernels/common/rescue.cu."""
+        shape = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "SHARED_BYTES": 16, "AHEAD": 8}
+        module = helper_module("common/rescue", over.dtype, self.limits.wave, **shape)
+        self.launch(Launch(module, entry, (over.batch, 1, 1), RESCUE_THREADS, shape["SHARED_BYTES"]), fields)
+
+    def dither(self, to: View, source: View, band: Band = ALL, hermitian: bool = False, thorough: bool = False) -> None:
+        """Copy a normalised matrix, moving its entries off the diagonal by an ulp or two, and away from underflow.
+
+        In a constant or graded matrix, a Householder reduction meets ever smaller columns, until the vendors' norms
+        underflow. Noise keeps them large enough. Zeros stay, so that a diagonal matrix keeps its exact answer, unless
+        `thorough`, which also moves tiny entries by as much as rounding moves the largest.
+        """
+        eps = float(np.finfo(to.dtype).eps)
+        least = eps if thorough else eps**2
+        self.helper("dither", to, band, to=to, source=source, least=least, moves_zeros=thorough, hermitian=hermitian)

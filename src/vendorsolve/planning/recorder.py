@@ -1,0 +1,238 @@
+"""What an algorithm writes its steps with: a builder, the helper loops, and other algorithms."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeAlias
+
+from ..errors import ArgumentError, UnsupportedError
+from ..runtime.builder import Builder
+from ..runtime.dtypes import DType, is_complex, real_of
+from ..runtime.steps import Address
+from .algorithm import Algorithm, require
+from .device import Device
+from .problems import NOT_FINITE, Iterative, Problem, Scalar
+from .tasks import Task, Value
+from .views import ALL, Band, View
+
+Layout: TypeAlias = Callable[[View], bool]
+
+NO_CEILING = 1 << 20  # above any exponent, so that nothing is scaled down
+
+
+def sized(view: View) -> Task:
+    return {"at": view, "rows": view.rows, "cols": view.cols}
+
+
+def region_of(view: View, band: Band) -> Task:
+    """The elements that a helper loop visits."""
+    return {"batch": view.batch, "rows": view.rows, "cols": view.cols, "lowest": band.lowest, "highest": band.highest}
+
+
+def column_major(view: View) -> bool:
+    return view.is_column_major
+
+
+def packed(view: View) -> bool:
+    return view.is_packed
+
+
+def usual_ceiling(dtype: DType) -> int:
+    """A matrix is scaled down only until its peak is near 2**ceiling. kernels/common/scalar.cuh says why."""
+    return 39 if real_of(dtype).itemsize == 4 else 458
+
+
+def own_kernels_wanted() -> bool | None:
+    """None where the user has not said."""
+    setting = os.environ.get("VENDORSOLVE_KERNELS", "")
+    if setting not in ("", "0", "1"):
+        raise ArgumentError(f"VENDORSOLVE_KERNELS is {setting!r}; it must be 0 or 1")
+    return setting == "1" if setting else None
+
+
+class Recorder(Builder, ABC):
+    def __init__(self, device: Device, capturable: bool) -> None:
+        super().__init__(device.library, capturable)
+        self.device = device
+
+    def close(self) -> None:
+        """Give back the handles that workspace-size queries borrowed."""
+
+    # Other algorithms
+
+    def candidates(self, problem: Problem) -> list[Algorithm]:
+        ranked = list(self.device.algorithms(problem))
+        if isinstance(problem, Iterative) and problem.is_bounded:
+            ranked.sort(key=lambda algorithm: not algorithm.is_jacobi)
+        if not self._chooses_own_kernels:
+            ranked.sort(key=lambda algorithm: algorithm.is_own_kernel)
+        return ranked
+
+    @property
+    def _chooses_own_kernels(self) -> bool:
+        return self.device.trusts_own_kernels or bool(own_kernels_wanted())
+
+    def record(self, algorithm: Algorithm, problem: Problem) -> None:
+        """Add the algorithm's steps, or raise `UnsupportedError` and add none."""
+        require(not algorithm.is_own_kernel or own_kernels_wanted() is not False, "VENDORSOLVE_KERNELS is 0")
+        require(algorithm.takes_varying_sizes or not problem.has_varying_sizes, "its sizes must not vary")
+        self.attempt(algorithm.record, problem, self)
+
+    def solve(self, problem: Problem) -> str:
+        """Add the steps of the best algorithm that applies, and return its name."""
+        reasons = []
+        for algorithm in self.candidates(problem):
+            try:
+                is_allowed = not algorithm.is_own_kernel or self._chooses_own_kernels
+                require(is_allowed, "it is chosen only by algorithm= or VENDORSOLVE_KERNELS=1")
+                self.record(algorithm, problem)
+            except UnsupportedError as error:
+                reasons.append(f"{algorithm.name}: {error}")
+            else:
+                return algorithm.name
+        raise UnsupportedError(f"no algorithm for {problem.operation} on {self.device.name} ({'; '.join(reasons)})")
+
+    # Operands in the layout that a routine needs
+
+    def matrices(self, dtype: DType, batch: int, rows: int, cols: int = 1) -> View:
+        """Packed scratch matrices."""
+        return View.packed(self.scratch(batch * int(rows) * int(cols) * dtype.itemsize), dtype, batch, rows, cols)
+
+    def like(self, view: View) -> View:
+        return self.matrices(view.dtype, view.batch, view.rows, view.cols)
+
+    def laid_out_like(self, model: View, rows: int, cols: int) -> View:
+        """Scratch matrices that are column-major if `model` is, and else row-major."""
+        if model.runs_along_rows:
+            return self.matrices(model.dtype, model.batch, cols, rows).T
+        return self.matrices(model.dtype, model.batch, rows, cols)
+
+    def copy_of(self, view: View) -> View:
+        """A packed copy in scratch."""
+        self.copy(copy := self.like(view), view)
+        return copy
+
+    def reading(self, view: View, layout: Layout = column_major) -> View:
+        """`view`, or a copy of it with the layout."""
+        if layout(view):
+            return view
+        if view.stride == 0 and layout is column_major:
+            return self.reading(view._replace(batch=1, stride=1))._replace(batch=view.batch, stride=0)
+        return self.copy_of(view)
+
+    @contextmanager
+    def writing(self, view: View, source: View | None = None, layout: Layout = column_major) -> Iterator[View]:
+        """`view`, or a stand-in with the layout that is copied to it afterwards. It starts as `source`."""
+        staged = view if layout(view) and not view.is_empty else self.like(view)
+        if source:
+            self.copy(staged, source)
+        yield staged
+        self.copy(view, staged)
+
+    def writing_if_wanted(self, view: View | None) -> AbstractContextManager[View | None]:
+        return self.writing(view) if view else nullcontext()
+
+    def on_device(self, scalar: Scalar, dtype: DType) -> Address:
+        if isinstance(scalar, Address):
+            return scalar
+        self.fill(cell := self.matrices(dtype, 1, 1), scalar)
+        return cell.address
+
+    # Helper loops. kernels/common/helpers.cu and cpu/host.c carry them out.
+
+    @abstractmethod
+    def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
+        """Add the helper `name`, which visits the elements of `over` in `band`."""
+
+    @abstractmethod
+    def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:
+        """Add one of the loops that algorithms/composite/sparse.py describes, over so many items."""
+
+    @abstractmethod
+    def compress(self, m: int, n: int, /, **fields: Value) -> None: ...
+
+    def helper(self, name: str, over: View, band: Band = ALL, /, **fields: Value) -> None:
+        if not over.is_empty:
+            self.run_helper(name, over, band, fields)
+
+    def copy(self, to: View, source: View, band: Band = ALL, conjugate: bool = False) -> None:
+        conjugate = conjugate and is_complex(to.dtype)
+        if to.runs_along_rows:
+            to, source, band = to.T, source.T, band.T
+        if conjugate or to != source:
+            self.helper("copy", to, band, to=to, source=source, conjugated=conjugate)
+
+    def extract(self, to: View, source: View, band: Band) -> None:
+        """Copy the band, and zero the rest of `to`. Only the band of `source` is read, and needs to exist."""
+        if to.runs_along_rows:
+            to, source, band = to.T, source.T, band.T
+        self.helper("extract", to, to=to, source=source, lowest=band.lowest, highest=band.highest)
+
+    def fill(self, to: View, diagonal: complex = 0, band: Band = ALL) -> None:
+        """Zeros, with `diagonal` on the diagonal."""
+        if to.runs_along_rows:
+            to, band = to.T, band.T
+        self.helper("fill", to, band, to=to, diagonal=float(diagonal.real), imaginary=float(diagonal.imag))
+
+    def identities(self, *wanted: View | None) -> None:
+        for view in filter(None, wanted):
+            self.fill(view, 1)
+
+    def renumber(self, to: View, source: View, by: int) -> None:
+        """Copy int32, and add `by`."""
+        self.helper("renumber", to, to=to, source=source, by=by)
+
+    def update(self, c: View, band: Band, product: View | None, alpha: Scalar, beta: Scalar, hermitian: bool) -> None:
+        """c = alpha * product + beta * c, where a zero factor reads nothing. Hermitian: real scalars and diagonal."""
+        self.helper("update", c, band, c=c, product=product, alpha=alpha, beta=beta, hermitian=hermitian)
+
+    def measure(self, a: View, band: Band = ALL) -> View:
+        """Each matrix's peak: its largest real or imaginary part, not finite if any is not. A triangle is Hermitian."""
+        peaks = self.matrices(real_of(a.dtype), a.batch, 1)
+        self.prepare_peaks(peaks)
+        self.helper("measure", a, band, peaks=peaks, source=a, hermitian=band != ALL)
+        return peaks
+
+    def prepare_peaks(self, peaks: View) -> None:
+        """Whatever `measure` needs of its output beforehand."""
+
+    def normalise(self, to: View, source: View, peaks: View, band: Band = ALL, ceiling: int = 0) -> None:
+        """Copy, with a triangle mirrored, and scaled by a power of two that brings the peak between 1 and the ceiling.
+
+        A matrix that is zero or not finite becomes the identity, which no solver stumbles on.
+        """
+        views = {"to": to, "source": source, "peaks": peaks}
+        self.helper("normalise", to, band, **views, ceiling=ceiling or usual_ceiling(to.dtype), hermitian=band != ALL)
+
+    def restore(self, peaks: View, info: View, values: View, *vectors: View | None, ceiling: int = 0) -> None:
+        """Turn the results for normalised matrices into those for the caller's, with up to two sets of vectors.
+
+        The values get their scale back. Where the input was not finite, all become NaN and `info` says so.
+        """
+        # One pass visits them all, so each is stood upright, and the largest covers the rest.
+        upright = [view if view.rows >= view.cols else view.T for view in vectors if view]
+        both = [*map(sized, upright), None, None][:2]
+        cover = max(upright or [values], key=lambda view: view.rows * view.cols)
+        # A value's real and imaginary parts become neighbouring columns.
+        parts = values.real_parts(real_of(values.dtype))._replace(cols=2) if is_complex(values.dtype) else values
+        self.helper(
+            "restore", cover, values=sized(parts._replace(col_step=1)), vectors=both, peaks=peaks,
+            info=info, ceiling=ceiling or usual_ceiling(values.dtype), code=NOT_FINITE,
+        )  # fmt: skip
+
+    def flag_nan_pivots(self, a: View, info: View) -> None:
+        """Report a NaN on a Cholesky factor's diagonal, as LAPACK does and OpenBLAS does not."""
+        self.helper("flag_nan_pivots", a.block(1, a.cols), a=a, info=info)
+
+    def normalise_columns(self, vectors: View) -> None:
+        """Give each eigenvector norm 1, and make its largest element real."""
+        self.helper("normalise_columns", vectors, vectors=vectors)
+
+    def as_complex_vectors(self, to: View, source: View, w: View) -> None:
+        """Normalised eigenvectors from LAPACK's, which for a real matrix hold a conjugate pair in two columns."""
+        if is_complex(source.dtype):
+            self.copy(to, source)
+        else:
+            self.helper("unpack_pairs", to, to=to, source=source, w=w)
+        self.normalise_columns(to)

@@ -1,0 +1,1 @@
+"""Which algorithm wins on which card, and with what block sizes."""

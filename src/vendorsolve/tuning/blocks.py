@@ -1,0 +1,70 @@
+"""Block sizes of the medium algorithms. They were measured on an H100, and shrink to fit a smaller card."""
+
+from typing import NamedTuple
+
+from ..planning.algorithm import require
+from ..planning.launches import Limits, ceil_log
+from ..runtime.builder import ceil_div
+from ..runtime.dtypes import DType
+
+LINE_WIDTHS = (64, 32, 16)
+LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
+SUBSTITUTING_THREADS = 128
+CHOLESKY_THREADS = 256
+FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
+
+# A product of a depth of 32 is bound by memory, so narrow panels are gathered into blocks that update the rest.
+LU_BLOCK, LU_UNBLOCKED = 64, 192  # the second is the widest matrix that is not worth splitting into blocks
+QR_BLOCK = 128
+
+FEWEST_PANEL_THREADS = 128
+LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
+QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
+TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
+
+
+class Panel(NamedTuple):
+    """How one block holds a panel in its registers."""
+
+    width: int
+    threads: int
+    rows_each: int
+
+
+def line_width(dtype: DType, threads: int, limits: Limits) -> int:
+    """For kernels/medium/lines.cuh: the widest with which two blocks fit in a multiprocessor's shared memory."""
+    for width in LINE_WIDTHS:
+        if (
+            width * dtype.itemsize <= LINE_BYTES
+            and 2 * width * (threads + width) * dtype.itemsize < limits.shared_bytes
+        ):
+            return width
+    return LINE_WIDTHS[-1]
+
+
+def cholesky_threads(dtype: DType) -> int:
+    return CHOLESKY_THREADS if dtype.itemsize == 4 else CHOLESKY_THREADS // 2
+
+
+def tallest_panel(dtype: DType, width: int, limits: Limits) -> int:
+    """A panel takes half of a block's registers, and leaves the rest to work in."""
+    return limits.registers * 4 // 2 // (width * dtype.itemsize)
+
+
+def _panel(rows: int, dtype: DType, limits: Limits, widths: tuple[int, ...], most_threads: int) -> Panel:
+    """Heights are rounded up to a power of two, so that a few kernels serve all."""
+    tallest = tallest_panel(dtype, widths[-1], limits)
+    require(rows <= tallest, f"m is {rows}; a panel in registers has at most {tallest} rows")
+    height = max(1 << ceil_log(rows), 2 * FEWEST_PANEL_THREADS)
+    threads = min(height // 2, most_threads)
+    # A thread also needs a row's worth of registers for sums, or for the pivot's row.
+    fitting = [w for w in widths if height <= tallest_panel(dtype, w, limits) and 2 * w * dtype.itemsize <= LINE_BYTES]
+    return Panel(fitting[0], threads, ceil_div(height, threads))
+
+
+def lu_panel(rows: int, dtype: DType, limits: Limits) -> Panel:
+    return _panel(rows, dtype, limits, LU_WIDTHS, MOST_LU_THREADS)
+
+
+def qr_panel(rows: int, dtype: DType, limits: Limits) -> Panel:
+    return _panel(rows, dtype, limits, QR_WIDTHS, MOST_QR_THREADS)

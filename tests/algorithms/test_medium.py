@@ -1,0 +1,147 @@
+"""The medium algorithms, at sizes on both sides of each panel and block, with every option and layout."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import vendorsolve as vs
+from benchmarks.matrices import families, inputs_of
+from vendorsolve.planning.launches import Limits
+from vendorsolve.runtime.steps import walk
+
+from ..conftest import open_device
+from ..ops.test_conformance import every_option, padding
+from ..running import DTYPES, assert_right, run, sample
+from ..simulator import SimulatedDevice
+
+SIZES = {
+    "potrf": [(64,), (65,), (331,)],
+    "trsm": [(64, 130), (150, 1), (131, 9)],
+    "potrs": [(200, 3), (130, 70)],
+    "getrs": [(131, 2), (270, 70)],
+    "getrf": [(193, 193), (130, 270), (290, 200)],
+    "geqrf": [(129, 129), (70, 200), (290, 260)],
+    "orgqr": [(140, 135, 129), (270, 260, 260)],
+    "ormqr": [(140, 135, 129), (270, 3, 3)],
+}
+
+
+@pytest.fixture(scope="session", params=["simulated", "cuda", "hip"])
+def device(request):
+    return open_device(request.param, request.config)
+
+
+def checked(device, operation, inputs, sizes, algorithm="panels", **options):
+    batch, dtype = len(inputs["a"]), inputs["a"].dtype
+    plan = getattr(vs, operation)(device, dtype, *sizes, batch=batch, algorithm=algorithm, capturable=True, **options)
+    outputs = run(device, plan, inputs)
+    assert_right(operation, plan, inputs, outputs, **options)
+    return outputs
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("operation", SIZES)
+def test_sizes_and_layouts(device, operation, dtype):
+    layouts = itertools.cycle([{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}])
+    for sizes, batch in itertools.product(SIZES[operation], (1, 2)):
+        layout = next(layouts)
+        gaps = padding(operation, dtype, sizes, **layout) if batch > 1 else {}
+        checked(device, operation, sample(operation, dtype, sizes, batch), sizes, **layout, **gaps)
+
+
+@pytest.mark.parametrize("order", "FC")
+@pytest.mark.parametrize("operation", ["potrf", "trsm", "potrs", "getrs", "ormqr"])
+def test_options(device, operation, order):
+    shapes = {"potrf": [(70,)], "ormqr": [(140, 135, 129)], "trsm": [(70, 3), (3, 70), (70, 41)]}
+    for sizes, options in itertools.product(shapes.get(operation, [(70, 3), (70, 41)]), every_option(operation)):
+        options |= {"alpha": 0.5 - 2j} if operation == "trsm" else {}
+        checked(device, operation, sample(operation, "complex128", sizes, 2, **options), sizes, **options, order=order)
+
+
+@pytest.mark.parametrize("operation", ["potrf", "potrs", "trsm", "getrs", "getrf", "geqrf", "orgqr", "ormqr"])
+def test_hard_matrices_of_several_blocks(device, operation):
+    for sizes in [(200, 200, 200)[: len(SIZES[operation][0])], *[(200, 1)] * (operation in ("potrs", "trsm", "getrs"))]:
+        _, inputs = inputs_of(operation, "float32", sizes)
+        plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm="panels")
+        outputs = run(device, plan, inputs)
+        if operation == "getrf":
+            del outputs["info"]  # a singular matrix has an LU all the same
+        assert_right(operation, plan, inputs, outputs)
+
+
+def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device):
+    inputs, failing = sample("potrf", "float32", (300,), 5), [0, 1, 64, 65, 300]
+    for matrix, order in zip(inputs["a"][1:], failing[1:], strict=True):
+        matrix[order - 1, order - 1] = np.nan if order == 65 else -1
+    outputs = run(device, plan := vs.potrf(device, "float32", 300, batch=5, algorithm="panels"), inputs)
+    assert outputs["info"].tolist() == failing
+    assert_right("potrf", plan, {"a": inputs["a"][:1]}, {"a": outputs["a"][:1]})
+
+
+def test_lu_of_several_blocks_has_lapacks_pivots_and_info(device):
+    inputs = sample("getrf", "float64", (210, 210), 2)
+    inputs["a"][1, :, [130, 200]] = 0
+    outputs = run(device, vs.getrf(device, "float64", 210, 210, batch=2, algorithm="panels"), inputs)
+    assert outputs["info"].tolist() == [0, 131]
+    assert (outputs["ipiv"][0] == scipy.linalg.lu_factor(inputs["a"][0])[1] + 1).all()
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize(("algorithm", "m", "n"), [("panels", 150, 140), ("tree", 1100, 70), ("tree", 2500, 5)])
+def test_reflectors_and_signs_are_lapacks(device, algorithm, m, n, dtype):
+    inputs = sample("geqrf", dtype, (m, n), 2)
+    outputs = checked(device, "geqrf", inputs, (m, n), algorithm)
+    packed, tau = np.linalg.qr(inputs["a"], "raw")
+    np.testing.assert_allclose(outputs["a"], packed.swapaxes(1, 2), atol=1e-11)
+    np.testing.assert_allclose(outputs["tau"], tau, atol=1e-11)
+    if algorithm == "tree":
+        outputs = checked(device, "qr", inputs, (m, n), algorithm, source="C")
+        for name, expected in zip("qr", np.linalg.qr(inputs["a"]), strict=True):
+            np.testing.assert_allclose(outputs[name], expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("operation", ["geqrf", "qr"])
+def test_the_tree_is_accurate_at_any_rank(device, operation):
+    a = np.array(list(families("float32", 1030, 7, "general").values()), "float32")
+    checked(device, operation, {"a": a}, (1030, 7), "tree")
+
+
+def test_a_tree_of_three_levels(device, monkeypatch):
+    monkeypatch.setattr("vendorsolve.tuning.blocks.TREE_LEAF", 40)
+    checked(device, "qr", sample("qr", "float32", (1001, 7), 2), (1001, 7), "tree")
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("m", [257, 513, 1025, 2048])
+@pytest.mark.parametrize("operation", ["getrf", "geqrf"])
+def test_panels_of_each_height(gpu, operation, m, dtype):
+    checked(gpu, operation, sample(operation, dtype, (m, 200), 2), (m, 200))
+
+
+@pytest.mark.parametrize("operation", SIZES)
+def test_results_repeat_bit_for_bit(gpu, operation):
+    for sizes in SIZES[operation]:
+        inputs = sample(operation, "float32", sizes, 150)
+        first, second = (checked(gpu, operation, inputs, sizes) for _ in range(2))
+        assert all(first[name].tobytes() == second[name].tobytes() for name in first)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("operation", SIZES)
+def test_wavefronts_of_64_with_64_kib_of_shared_memory(operation):
+    other = SimulatedDevice(Limits(wave=64, shared_bytes=64 << 10, registers=65536), computes=True)
+    for sizes in SIZES[operation][-2:]:
+        checked(other, operation, sample(operation, "complex64", sizes, 1), sizes)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("kibibytes", [64, 99, 227])
+@pytest.mark.parametrize("operation", SIZES)
+def test_steps_and_kernels_do_not_grow_with_the_order(operation, kibibytes, dtype):
+    device = SimulatedDevice(Limits(wave=32, shared_bytes=kibibytes << 10, registers=65536))
+    for n in (161, 300, 511, 777, 1024, 1500, 2047):
+        plan = getattr(vs, operation)(device, dtype, *[n] * len(SIZES[operation][0]), batch=2, algorithm="panels")
+        assert len(walk(plan.steps)) < 120
+    assert len(device.driver.modules) <= 16
