@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import report
-from .cases import TARGETS, sweep
+from .cases import TARGETS, medium_sweep, sweep
 from .peers import PEERS
 from .worker import DONE, UNFINISHED
 
@@ -65,14 +65,19 @@ def main():
     parser.add_argument("cases", nargs="*", help='names such as "potrf f64 100x48x48" (default: all with a target)')
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     parser.add_argument("--sweep", type=int, nargs="*", metavar="N", help="run the sweep instead, or only these orders")
+    parser.add_argument("--medium", action="store_true", help="run the sweep of medium orders instead")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seconds", type=float, default=0.25, help="to spend timing each case in each library")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
     parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
 
-    is_sweep = options.sweep is not None
-    names = options.cases or (sweep(options.sweep) if is_sweep else TARGETS)
+    names, whole_output = TARGETS, report.LATEST
+    if is_sweep := options.medium or options.sweep is not None:
+        names, whole_output = (
+            (medium_sweep(), report.MEDIUM) if options.medium else (sweep(options.sweep), report.SWEEP)
+        )
+    names = options.cases or names
     names = [name for name in names if re.search(options.match, name)]
     reports = run_workers([*options.peers, "vendorsolve", *["linalg"] * (not is_sweep)], names, options.seconds)
     for name, ms in reports.get("linalg", {"cases": {}})["cases"].items():
@@ -84,7 +89,7 @@ def main():
     }
     results = {"device": versions.pop("GPU", None), "versions": versions, "commit": options.commit, "cases": cases}
     is_whole = not (options.cases or options.match or options.sweep) and len(options.peers) == len(PEERS)
-    if output := options.output or (is_whole and (report.SWEEP if is_sweep else report.LATEST)):
+    if output := options.output or (is_whole and whole_output):
         kept = json.loads(output.read_text()) if output.exists() and not is_whole else {}
         if kept.get("device") == results["device"]:
             results |= {

@@ -28,6 +28,7 @@ SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} |
 }  # fmt: skip
 LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
 MORE_ORDERS = {"syevd": (100, 512, 1200), "geev": (200, 512), "gesvd": (200,), "gtsv": (33, 2048, 2049)}
+TALL = 2100, 70  # for the tree
 
 
 def square(operation, n):
@@ -42,7 +43,7 @@ def large_sizes(device, operation, dtype):
 
     edge = bisect(range(1, 300), False, key=is_past_small)
     orders = {*LARGE_ORDERS, *MORE_ORDERS.get(operation, ()), *((edge, edge + 1) if 0 < edge < 299 else ())}
-    return [square(operation, n) for n in sorted(orders)]
+    return [square(operation, n) for n in sorted(orders)] + [TALL] * (operation in ("geqrf", "qr"))
 
 
 def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
@@ -60,8 +61,13 @@ def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
 
 def worst_ratios(device, operation, dtype, skipped=(), large=False):
     """For each algorithm, the worst ratio and where it was."""
+    every_size = large_sizes(device, operation, dtype) if large else SIZES[operation]
+    return worst_of_sizes(device, operation, dtype, every_size, skipped, large)
+
+
+def worst_of_sizes(device, operation, dtype, every_size, skipped=(), large=True):
     planner, worst = getattr(vs, operation), {}
-    for sizes in large_sizes(device, operation, dtype) if large else SIZES[operation]:
+    for sizes in every_size:
         names, inputs = inputs_of(operation, dtype, sizes)
         for algorithm in vs.algorithms(planner, device, dtype, *sizes, batch=len(names)):
             if algorithm in skipped:

@@ -5,7 +5,7 @@ from functools import partial
 import vendorsolve as vs
 from vendorsolve import linalg
 
-from .peers import Torch
+from .peers import Peer, Torch
 
 
 class Linalg(Torch):
@@ -29,4 +29,4 @@ class Linalg(Torch):
 
     def measure(self, case, seconds, prepared):
         vs.device("cuda:0").release()
-        return super().measure(case, seconds, prepared)
+        return Peer.measure(self, case, seconds, prepared)

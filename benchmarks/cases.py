@@ -115,6 +115,9 @@ SWEPT = ("getrf", "potrf", "trsm", "qr", "syevd", "gesvd", "sytrd", *SOLVES)
 EDGES = (1, 2, 3, 5, 9, 12, 17, 24, 33, 48, 65, 96, 129, 160)  # most are just past where the own kernels change shape
 SWEEP_TARGET = 0.95
 SWEEP_ELEMENTS = 1 << 21  # in the sweep's largest batch
+MEDIUM_SWEPT = ("getrf", "potrf", "trsm", "qr", *SOLVES)
+MEDIUM_ORDERS = (129, 161, 200, 257, 384, 512, 700, 1024, 1500, 2048, 3000, 4096)
+MEDIUM_ELEMENTS, MEDIUM_BATCH = 1 << 22, 32  # bounds on the medium sweep's large batch
 LOOPED_BATCH = 48  # where the peers take milliseconds for each matrix
 
 
@@ -179,3 +182,13 @@ def sweep(orders: Sequence[int]) -> Iterator[str]:
             every = variants(operation, n)
             is_whole = orders or (n in EDGES and operation not in SOLVES)
             yield from every if is_whole else [every[(5 * n + offset) % len(every)]]
+
+
+def medium_sweep() -> Iterator[str]:
+    """Alone and in a batch, at each order in half of the dtypes, and past 1024 in one, by turns."""
+    for offset, operation in enumerate(MEDIUM_SWEPT):
+        for place, n in enumerate(MEDIUM_ORDERS):
+            for turn, batch in enumerate((1, min(max(MEDIUM_ELEMENTS // n**2, 2), MEDIUM_BATCH))):
+                first = place + offset + turn
+                for dtype in (first, first + 2) if n <= 1024 else (first,):
+                    yield f"{operation} {list(DTYPES)[dtype % len(DTYPES)]} {batch}x{n}x{n}"

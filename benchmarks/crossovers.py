@@ -5,27 +5,29 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from math import exp
 from pathlib import Path
 
 import numpy as np
 
 import vendorsolve as vs
-from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda import driver
 from vendorsolve.backends.cuda.device import ALGORITHMS
 from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.runtime.dtypes import NAMES
 from vendorsolve.tuning.ranking import TIMINGS, is_timed
-from vendorsolve.tuning.timings import BATCH_RATIO
+from vendorsolve.tuning.timings import BATCH_RATIO, at_batch
 from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import fed_buffer
 
-ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048)
+ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048, 4096)
 CLIFFS = {"syevd": (33, 129), "gesvd": (33,)}  # orders where cuSOLVER changes its method
 WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr", "gtsv")
-BUFFER_BYTES, WORKSPACE_BYTES = 512 << 20, 8 << 30
+BUFFER_BYTES, WORKSPACE_BYTES = 1 << 30, 12 << 30
 DISTINCT = 16  # matrices, which repeat over the batch
+LARGE_BATCH = 256
 LONG = 30_000  # microseconds; a run this long is not repeated on a larger batch
+SHORT, FULL = 150, 4  # a run longer than the first, and so many times the last batch's, fills the card
 HOPELESS = 3  # an algorithm this much slower than the best on large matrices is not tried on larger ones
 TIMED = {
     operation: [each.name for each in algorithms if is_timed(each)] for operation, algorithms in ALGORITHMS.items()
@@ -56,8 +58,8 @@ class Bench:
 
     def prepare(self, family, dtype, n):
         operation = family.partition("/")[0]
-        if operation in SMALL:
-            self.plan(family, dtype, n, "small")  # compiles
+        for algorithm in RIVALS[operation]:
+            self.plan(family, dtype, n, algorithm)  # compiles
         return OPERATIONS[operation].sample(Sampler(dtype, DISTINCT if n <= 64 else 1), *sizes_of(family, n))
 
     def fill(self, plan, inputs, batch):
@@ -85,7 +87,7 @@ class Bench:
         while batch <= most and (plan := self.plan(family, dtype, n, algorithm, batch)):
             assert plan.workspace_bytes <= WORKSPACE_BYTES, plan
             times.append(self.microseconds(plan))
-            is_full = len(times) > 1 and times[-1] > 2 * times[-2] and times[-1] > 150
+            is_full = len(times) > 1 and times[-1] > FULL * times[-2] and times[-1] > SHORT
             # XsyevBatched loops over a few large matrices, and takes more of them together.
             may_improve = (family, algorithm) == ("syevd", "batched") and len(times) < 3
             if (times[-1] > LONG or is_full) and not may_improve:
@@ -106,8 +108,9 @@ class Bench:
             waiting -= rows.keys()
             if n >= 256:
                 alone = {name: row[0] for name, row in rows.items()}
-                each = {name: row[-1] / BATCH_RATIO ** (len(row) - 1) for name, row in rows.items()}
+                each = {name: exp(at_batch(row, LARGE_BATCH)) for name, row in rows.items()}
                 names = [name for name in rows if any(by[name] < HOPELESS * min(by.values()) for by in (alone, each))]
+                names = [name for name in names if alone[name] < max(LONG, HOPELESS * min(alone.values()))]
                 names += waiting
 
 

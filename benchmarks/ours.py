@@ -65,7 +65,7 @@ class Ours:
                 stages[0].plan, stages[0].addresses = plans[0].bind(rows=rows, cols=cols), [values, *dense]
             record["ms"] = self.time(stages, seconds)
             outputs = {name: values for stage in stages for name, values in stage.outputs().items()}
-            if case.n <= SMALL_ORDER and case.batch > 1:
+            if not case.is_sparse and (case.batch > 1 or case.n > SMALL_ORDER):
                 record["copy_ms"] = self.copy_ms(next(iter(inputs.values())).nbytes, seconds)
         record["flagged"] = int(np.count_nonzero(outputs.get("info", 0)))
         if case.batch == 1:

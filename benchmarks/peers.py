@@ -1,6 +1,7 @@
 """Each case as the peers' users would write it."""
 
 import os
+from functools import partial
 from operator import matmul
 
 from .timing import median_ms
@@ -32,6 +33,13 @@ class Peer:
 
 
 class Torch(Peer):
+    def measure(self, case, seconds, prepared):
+        """A single SVD gets the faster of two drivers."""
+        times = [super().measure(case, seconds, prepared)]
+        if case.operation == "gesvd" and case.batch == 1:
+            times.append(super().measure(case, seconds, (partial(prepared[0], driver="gesvd"), prepared[1])))
+        return min(times)
+
     def __init__(self):
         import torch
         from torch import linalg
@@ -51,7 +59,7 @@ class Torch(Peer):
             "trsm": lambda a, b: linalg.solve_triangular(a, b, upper=False),
             "qr": linalg.qr,
             "syevd": linalg.eigh,
-            "gesvd": lambda a: linalg.svd(a, full_matrices=False),
+            "gesvd": partial(linalg.svd, full_matrices=False),
             "geev": linalg.eig,
             "lu_solve": linalg.solve_ex,
             "cholesky_solve": lambda a, b: torch.cholesky_solve(b, linalg.cholesky_ex(a).L),

@@ -8,7 +8,7 @@ from . import accuracy
 from .cases import DTYPES, LINALG_SLACK, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
-LATEST, SWEEP = HERE / "results" / "latest.json", HERE / "results" / "sweep.json"
+LATEST, SWEEP, MEDIUM = (HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium"))
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 

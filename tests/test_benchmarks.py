@@ -16,4 +16,4 @@ def test_a_miss_is_marked_and_a_failure_has_no_time():
         "getrf f32 1x16x16": {"error": "wrong answer", "peers": {"torch": 2.0}},
     }
     assert report.speedups({"cases": cases}) == {"potrf f32 1x16x16": 2}
-    assert "| torch 2.00 | 2.00 | 2.5 **missed** |" in report.table({"cases": cases})
+    assert "| torch 2.00 | 2.00 | 2.7 **missed** |" in report.table({"cases": cases})

@@ -51,7 +51,7 @@ def cases(dtype, batch, n):
 
     solve, b, found = np.linalg.solve, normal(n, 3), {}
     square = (normal(n, n) / (3 * n) + np.eye(n, dtype=dtype))[..., ::-1, :].copy()
-    definite = sampler.potrf(n)["a"].reshape(*batch, n, n)
+    definite = sampler.definite(n).reshape(*batch, n, n)
     found["solve"] = agrees(lambda m, a, b: m.solve(a, b), solve, square, b)
     found["solve a vector"] = agrees(lambda m, a, b: m.solve(a, b), solve, square, np.ones(n, dtype))
     found["inv"] = agrees(lambda m, a: m.inv(a), np.linalg.inv, square)

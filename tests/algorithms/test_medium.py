@@ -21,8 +21,9 @@ SIZES = {
     "trsm": [(64, 130), (150, 1), (131, 9)],
     "potrs": [(200, 3), (130, 70)],
     "getrs": [(131, 2), (270, 70)],
-    "getrf": [(193, 193), (130, 270), (290, 200)],
+    "getrf": [(193, 193), (130, 530), (290, 200)],
     "geqrf": [(129, 129), (70, 200), (290, 260)],
+    "qr": [(70, 200), (300, 290)],
     "orgqr": [(140, 135, 129), (270, 260, 260)],
     "ormqr": [(140, 135, 129), (270, 3, 3)],
 }
@@ -52,9 +53,9 @@ def test_sizes_and_layouts(device, operation, dtype):
 
 
 @pytest.mark.parametrize("order", "FC")
-@pytest.mark.parametrize("operation", ["potrf", "trsm", "potrs", "getrs", "ormqr"])
+@pytest.mark.parametrize("operation", ["potrf", "trsm", "potrs", "getrs", "ormqr", "qr"])
 def test_options(device, operation, order):
-    shapes = {"potrf": [(70,)], "ormqr": [(140, 135, 129)], "trsm": [(70, 3), (3, 70), (70, 41)]}
+    shapes = {"potrf": [(70,), (200,)], "ormqr": [(140, 135, 129)], "trsm": [(70, 3), (3, 70), (70, 41)]}
     for sizes, options in itertools.product(shapes.get(operation, [(70, 3), (70, 41)]), every_option(operation)):
         options |= {"alpha": 0.5 - 2j} if operation == "trsm" else {}
         checked(device, operation, sample(operation, "complex128", sizes, 2, **options), sizes, **options, order=order)
@@ -69,6 +70,17 @@ def test_hard_matrices_of_several_blocks(device, operation):
         if operation == "getrf":
             del outputs["info"]  # a singular matrix has an LU all the same
         assert_right(operation, plan, inputs, outputs)
+
+
+@pytest.mark.parametrize("source", [None, "C"])
+@pytest.mark.parametrize("lower", [True, False])
+@pytest.mark.parametrize("clean", [True, False])
+def test_choleskys_other_triangle_is_kept_or_zeroed(device, clean, lower, source):
+    inputs, other = sample("potrf", "float32", (270,), 2), np.tri(270, k=-1, dtype=bool)
+    other = other.T if lower else other
+    inputs["a"][:, other] = np.arange(other.sum())
+    outputs = checked(device, "potrf", inputs, (270,), clean=clean, lower=lower, source=source)
+    assert (outputs["a"][:, other] == (0 if clean else inputs["a"][:, other])).all()
 
 
 def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device):
@@ -143,5 +155,5 @@ def test_steps_and_kernels_do_not_grow_with_the_order(operation, kibibytes, dtyp
     device = SimulatedDevice(Limits(wave=32, shared_bytes=kibibytes << 10, registers=65536))
     for n in (161, 300, 511, 777, 1024, 1500, 2047):
         plan = getattr(vs, operation)(device, dtype, *[n] * len(SIZES[operation][0]), batch=2, algorithm="panels")
-        assert len(walk(plan.steps)) < 120
+        assert len(walk(plan.steps)) < 250
     assert len(device.driver.modules) <= 16

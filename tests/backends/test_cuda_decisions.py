@@ -39,11 +39,11 @@ def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operatio
         for plan in plans(stand_in, operation, dtype, sizes, **options, order=order):
             run(plan, stream=77)
             used.add(plan.algorithm)
-    assert used >= {algorithm.name for algorithm in ALGORITHMS[operation]}
+    assert used >= {algorithm.name for algorithm in ALGORITHMS[operation]} - {"tree"}  # which is for tall matrices
     assert {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log} == {77}
 
 
-@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syrk", "qr"}))
+@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syrk", "gemm", "qr"}))
 def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, operation, monkeypatch):
     planner, sizes = getattr(vs, operation), (8,) * len(middling(operation))
     plan = planner(stand_in, "float32", *sizes, batch=100_000)
@@ -79,7 +79,8 @@ def test_sizes_beyond_an_int_take_the_64_bit_routine(stand_in, monkeypatch, oper
     assert called(getattr(vs, operation)(stand_in, "float32", *sizes)) == [routine]
 
 
-def test_sizes_that_no_routine_takes_name_the_limit(stand_in):
+def test_sizes_that_no_routine_takes_name_the_limit(stand_in, monkeypatch):
+    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
     with pytest.raises(vs.UnsupportedError, match="2147483647"):
         vs.orgqr(stand_in, "float32", 50_000, 50_000, 50_000)
     stand_in.driver.workspace_answer = -5

@@ -11,7 +11,7 @@ from vendorsolve.tuning.timings import Timings
 
 @pytest.mark.parametrize(
     ("n", "batch", "expected"),
-    [(2, 1, 10), (1, 1, 10), (4, 1, 20), (2, 4, 20), (2, 160, 400), (16, 1, 320)],
+    [(2, 1, 10), (1, 1, 10), (4, 1, 20), (2, 4, 20), (2, 160, 328), (8, 3, 120), (16, 1, 320)],
 )
 def test_times_are_interpolated_and_extended(tmp_path, cpu, n, batch, expected):
     path = tmp_path / "timings.json"

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import vendorsolve as vs
+from benchmarks.accuracy import worst_of_sizes
 from vendorsolve.algorithms.own import SMALL
 from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
@@ -34,6 +35,19 @@ def requests():
     yield from (("gtsv", "complex64", (m, 2), "small", {}) for m in (1, 5, 300))
     yield from (("getrf", "complex128", sizes, "panels", {}) for sizes in ((21, 40), (70, 41), (600, 19)))
     yield "gtsv", "float32", (18_000, 2), "partitioned", {}
+    # The medium algorithms
+    for dtype in ("float32", "complex128"):
+        yield from ((operation, dtype, (200, 200), "panels", {"source": "C"}) for operation in ("getrf", "qr"))
+        yield from (
+            (operation, dtype, (140, sides), "panels", {}) for operation in ("getrs", "potrs") for sides in (2, 9)
+        )
+        yield from (("potrf", dtype, (270,), "panels", options) for options in ({"source": "C"}, {"clean": True}))
+        yield "ormqr", dtype, (70, 9, 41), "panels", {}
+        yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr"))
+        yield "gemm", dtype, (70, 41, 20), "tiled", {"trans_a": "C"}
+    # The checks and guards
+    yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))
+    yield "sytrd", "float32", (40,), "blocked", {}
     # The helpers
     yield "gtsv", "float32", (2, 2), "pivoting", {}
     yield "getrf", "float32", (13, 13), "batched", {"source": "C"}
@@ -67,6 +81,8 @@ def main():
         inputs = hard_matrices(dtype, n)
         plans.append(vs.geev(gpu, dtype, n, left=True, batch=len(inputs["a"]), algorithm="small"))
         assert_right("geev", plans[-1], inputs, run(gpu, plans[-1], inputs))
+    for operation, sizes in (("getrf", (33, 33)), ("geqrf", (33, 33)), ("sytrd", (33,)), ("gtsv", (33, 2))):  # rescues
+        assert max(worst_of_sizes(gpu, operation, "float32", [sizes]).values())[0] <= LIMIT
     test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan(gpu, (13, 6), "C", "full")
     print(f"ran {len(plans)} plans")
 

@@ -83,5 +83,5 @@ def test_matrices_that_registers_hold_and_no_tile_does(device, operation):
     (plan, _), *_ = solved(other, operation, sample(operation, "float32", sizes, 2), sizes, source="C")
     assert "STAGED=0" in plan.explain()
     if operation == "potrf":
-        [(_, outputs)] = solved(other, operation, sample(operation, "float32", sizes, 2), clean=True)
+        (_, outputs), *_ = solved(other, operation, sample(operation, "float32", sizes, 2), clean=True)
         assert not np.triu(outputs["a"], 1).any()

@@ -283,9 +283,13 @@ def test_balancing_comes_before_any_scaling_that_would_flush_an_entry(device, dt
     [("qr", "r"), ("geqrf", "a"), ("sytrd", "d"), ("syevd", "w"), ("gesvd", "s"), ("geev", "w")],
 )
 def test_a_diagonal_keeps_its_small_entries_beside_huge_ones(hardware, operation, output, n, dtype):
-    diagonal = np.array([wide_range(dtype) ** 0.8, wide_range(dtype) ** -0.8, *[1] * (n - 2)])
-    diagonal = diagonal ** (1.25 if operation in ("qr", "geqrf") else 1)
-    for plan, outputs in solved(hardware, operation, batch_of(dtype, np.diag(diagonal))):
+    for plan in plans(hardware, operation, dtype, (n,) * len(middling(operation))):
+        # The vendors' iterations scale to a norm of 1 themselves, so they keep only what is then still in range.
+        rescales = hardware.kind != "cpu" and operation in ("syevd", "gesvd") and plan.algorithm != "small"
+        power = 1 if operation in ("qr", "geqrf") else 0.7 if rescales else 0.8
+        diagonal = np.array([wide_range(dtype) ** power, wide_range(dtype) ** -power, *[1] * (n - 2)])
+        outputs = run(hardware, plan, inputs := batch_of(dtype, np.diag(diagonal)))
+        assert_right(operation, plan, inputs, outputs)
         found = np.abs(outputs[output][0])
         if operation != "gesvd" or plan.algorithm not in ("polar", "divide_conquer"):  # accurate relative to the norm
             found = np.sort(found if found.ndim == 1 else found.diagonal())

@@ -60,7 +60,7 @@ def compiled(module):
             subprocess.run(command, input=source, text=True, check=True)
             return path.read_bytes()
 
-        key = disk_cache.digest([source, SHIM.read_text(), *flags, *kernels.files().values()])
+        key = disk_cache.digest([source, SHIM.read_text(), *flags, kernels.with_includes(f"{module.name}.cu")])
         path.write_bytes(disk_cache.fetch(f"simulated-{key}", build))
         return ctypes.CDLL(str(path))
 

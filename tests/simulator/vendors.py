@@ -201,8 +201,9 @@ class Vendors:
 
     def eig(self, a):
         """For a real matrix, a conjugate pair's vectors are packed into two real columns."""
-        *parts, _, vectors, _ = by_lapack(a.dtype, "geev")(a, compute_vl=False)
-        return parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1], vectors
+        scale = 256 if float(np.abs(a).max()) > 1e100 else 1  # SciPy 1.17's geev is wrong where it has to scale
+        *parts, _, vectors, _ = by_lapack(a.dtype, "geev")(a / scale, compute_vl=False)
+        return scale * (parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]), vectors
 
     def xsyevd(self, dtype, jobz, uplo, n, A, lda, W, info, batchSize=1, **_):
         for at, a in enumerate(self.matrices(A, dtype, n, n, lda, lda * n, batchSize)):

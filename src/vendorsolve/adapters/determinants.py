@@ -46,15 +46,27 @@ def product(xp: Any, factors: Any) -> tuple[Any, Any]:
     return mantissa[..., 0], total + exponent.sum(-1)
 
 
+def _diagonal(xp: Any, lu: Any) -> Any:
+    """CuPy's single-precision arithmetic takes subnormals for zero, so there they are widened, from their bits."""
+    diagonal = lu.diagonal(0, -2, -1)
+    if xp.__name__ != "cupy" or xp.finfo(lu.dtype).bits != 32 or not lu.size:
+        return diagonal
+    parts = xp.ascontiguousarray(diagonal).view(xp.float32)
+    bits = parts.view(xp.int32)
+    units = bits & 0x7FFFFFFF
+    subnormal = xp.where(bits < 0, -units, units).astype(xp.float64) * 2.0**-149
+    return xp.where(units < 1 << 23, subnormal, parts.astype(xp.float64)).view(xp.promote_types(lu.dtype, xp.float64))
+
+
 def _signed_diagonal(xp: Any, lu: Any, piv: Any) -> Any:
     """Each swap of two rows changes the sign."""
     place = {"device": piv.device} if xp.__name__ == "torch" else {}  # the others make it on the current device
-    diagonal, rows = lu.diagonal(0, -2, -1), xp.arange(piv.shape[-1], dtype=piv.dtype, **place)
+    diagonal, rows = _diagonal(xp, lu), xp.arange(piv.shape[-1], dtype=piv.dtype, **place)
     return xp.where(piv != rows.reshape((1,) * (piv.ndim - 1) + rows.shape), -diagonal, diagonal)
 
 
 def determinant(xp: Any, lu: Any, piv: Any) -> tuple[Any]:
-    return (shifted(xp, *product(xp, _signed_diagonal(xp, lu, piv))),)
+    return (xp.asarray(shifted(xp, *product(xp, _signed_diagonal(xp, lu, piv))), dtype=lu.dtype),)
 
 
 def sign_and_logarithm(xp: Any, lu: Any, piv: Any) -> tuple[Any, Any]:
@@ -65,4 +77,5 @@ def sign_and_logarithm(xp: Any, lu: Any, piv: Any) -> tuple[Any, Any]:
     else:
         sign = xp.sign(mantissa)
     # With a mantissa from 1 to 2, a determinant of 1 has a logarithm of exactly 0.
-    return sign, xp.log(2 * size) + xp.asarray(exponent - 1, dtype=size.dtype) * log(2)
+    logarithm = xp.log(2 * size) + xp.asarray(exponent - 1, dtype=size.dtype) * log(2)
+    return xp.asarray(sign, dtype=lu.dtype), xp.asarray(logarithm, dtype=lu.real.dtype)

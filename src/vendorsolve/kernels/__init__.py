@@ -60,11 +60,11 @@ def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]
 
 
 @cache
-def _sources_digest() -> str:
-    return disk_cache.digest(text for item in files().items() for text in item)
+def _source_digest(module_name: str) -> str:
+    return disk_cache.digest([with_includes(f"{module_name}.cu")])
 
 
 def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
     """What `build` makes of the module. `compiler` is all else that the result depends on."""
-    key = disk_cache.digest([_sources_digest(), module.source, *compiler])
+    key = disk_cache.digest([_source_digest(module.name), module.source, *compiler])
     return disk_cache.fetch(f"{module.name.replace('/', '-')}-{key[:40]}", build)

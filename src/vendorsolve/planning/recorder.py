@@ -40,7 +40,7 @@ def packed(view: View) -> bool:
 
 def usual_ceiling(dtype: DType) -> int:
     """A matrix is scaled down only until its peak is near 2**ceiling. kernels/common/scalar.cuh says why."""
-    return 39 if real_of(dtype).itemsize == 4 else 458
+    return 38 if real_of(dtype).itemsize == 4 else 457
 
 
 def own_kernels_wanted() -> bool | None:

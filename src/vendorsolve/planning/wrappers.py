@@ -9,10 +9,11 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import TypeVar
 
-from ..runtime.builder import ceil_div
+from ..errors import UnsupportedError
+from ..runtime.builder import ceil_div, round_up
 from ..runtime.dtypes import is_complex
 from ..runtime.varying import Term, Varying
-from .algorithm import Algorithm, require
+from .algorithm import Algorithm
 from .problems import Batched, Gemm, Getrf, Getrs, Ormqr, Potrf, Potrs, Syrk, Trsm
 from .recorder import Recorder
 from .views import View, triangle
@@ -71,6 +72,18 @@ def panels(steps: Recorder, length: int, width: int, backwards: bool = False) ->
             with steps.repeat(count) as depth:
                 offset = Varying(0, (Term(depth, width, count),))
                 yield (count - 1) * width - offset if backwards else offset, size
+
+
+def shrinking_panels(steps: Recorder, rows: int, length: int, width: int) -> Iterator[tuple[int, int]]:
+    """`panels`, for a kernel that is chosen by the rows from a panel's start on, rounded up to a power of two.
+
+    Those that have at most half as many are a repeat of their own, which can use a smaller kernel.
+    """
+    split = round_up(rows - (1 << (rows - 1).bit_length()) // 2, width)
+    split = split if split < length else 0
+    yield from panels(steps, split, width)
+    for start, size in panels(steps, length - split, width):
+        yield split + start, size
 
 
 @contextmanager
@@ -139,16 +152,18 @@ def column_major_syrk(p: Syrk) -> Syrk:
     return replace(p, a=p.a.T, c=p.c.T, source=p.source.T, lower=not p.lower, transposed=not p.transposed)
 
 
+def _letter(factor: View, conjugate: bool) -> str:
+    return "C" if conjugate and is_complex(factor.dtype) else "N" if factor.is_column_major else "T"
+
+
 def column_major_gemm(p: Gemm) -> tuple[Gemm, str, str]:
     """The product as BLAS takes it: column-major operands, and the letter by which each factor is transposed."""
-    p = p if p.c.is_column_major else p.transposed()
-    stored, letters = [], []
-    for factor, conjugate in ((p.a, p.conjugate_a), (p.b, p.conjugate_b)):
-        conjugate = conjugate and is_complex(p.dtype)
-        letters.append("C" if conjugate else "N" if factor.is_column_major else "T")
-        stored.append(factor if letters[-1] == "N" else factor.T)
-    require(all(view.is_column_major for view in (*stored, p.c)), "BLAS cannot take these steps or conjugates")
-    return replace(p, a=stored[0], b=stored[1]), letters[0], letters[1]
+    for q in (p, p.transposed()):
+        first, second = _letter(q.a, q.conjugate_a), _letter(q.b, q.conjugate_b)
+        a, b = q.a if first == "N" else q.a.T, q.b if second == "N" else q.b.T
+        if a.is_column_major and b.is_column_major and q.c.is_column_major:
+            return replace(q, a=a, b=b), first, second
+    raise UnsupportedError("BLAS cannot take these steps or conjugates")
 
 
 @contextmanager

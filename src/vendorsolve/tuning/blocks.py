@@ -10,12 +10,9 @@ from ..runtime.dtypes import DType
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
 SUBSTITUTING_THREADS = 128
-CHOLESKY_THREADS = 256
 FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
 
-# A product of a depth of 32 is bound by memory, so narrow panels are gathered into blocks that update the rest.
-LU_BLOCK, LU_UNBLOCKED = 64, 192  # the second is the widest matrix that is not worth splitting into blocks
-QR_BLOCK = 128
+LU_UNBLOCKED = 192  # the widest matrix whose panels are not worth gathering into blocks
 
 FEWEST_PANEL_THREADS = 128
 LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
@@ -42,8 +39,21 @@ def line_width(dtype: DType, threads: int, limits: Limits) -> int:
     return LINE_WIDTHS[-1]
 
 
-def cholesky_threads(dtype: DType) -> int:
-    return CHOLESKY_THREADS if dtype.itemsize == 4 else CHOLESKY_THREADS // 2
+def cholesky_threads(n: int, dtype: DType) -> int:
+    """Small blocks finish a panel sooner, but each factors the diagonal block again."""
+    return 256 if dtype.itemsize == 4 and n <= 256 else 128
+
+
+def lu_block(n: int) -> int:
+    """A product of small depth is bound by memory, so panels are gathered into blocks, which update the rest."""
+    return 64 if n < 512 else 128
+
+
+def qr_block(k: int, batch: int) -> int:
+    """As `lu_block`. A wider block needs more arithmetic, but fewer launches, which bound a small batch."""
+    if batch <= 4 or k >= 1024:
+        return 256
+    return 64 if k <= 256 else 128
 
 
 def tallest_panel(dtype: DType, width: int, limits: Limits) -> int:

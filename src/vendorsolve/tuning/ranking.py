@@ -6,12 +6,13 @@ from pathlib import Path
 
 from ..planning.algorithm import Algorithm
 from ..planning.launches import Limits
-from ..planning.problems import Batched, Geqrf, Gesvd, Qr
+from ..planning.problems import Batched, Gesvd
+from .blocks import TREE_LEAF
 from .timings import Timings
 
 TIMINGS = Path(__file__).with_name("hopper.json")
 BY_RULE = ("tree", "qr_first")  # algorithms for tall matrices, which a table of square ones cannot rank
-VERY_TALL = 16  # rows to a column, from which a small kernel has too few columns for its threads
+VERY_TALL = 16  # rows to a column, from which a matrix has too few columns to keep a block or a card busy
 
 
 @cache
@@ -26,11 +27,10 @@ def is_timed(algorithm: Algorithm) -> bool:
 
 def ranked(problem: Batched, algorithms: Sequence[Algorithm], limits: Limits) -> list[Algorithm]:
     order = timings().ranked(problem, [algorithm for algorithm in algorithms if algorithm.name not in BY_RULE])
-    place = 0
+    m, n = problem.a.rows, problem.a.cols
     if isinstance(problem, Gesvd):  # where QR first applies, only a small kernel is worth trying before it
-        short, long = sorted((problem.a.rows, problem.a.cols))
-        place = int(order[0].is_own_kernel and long <= max(VERY_TALL * short, limits.wave))
-    elif isinstance(problem, Geqrf | Qr):
-        place = 0
+        place = int(order[0].is_own_kernel and max(m, n) <= max(VERY_TALL * min(m, n), limits.wave))
+    else:
+        place = 0 if m >= VERY_TALL * n and m > 2 * TREE_LEAF else len(order)
     order[place:place] = [algorithm for algorithm in algorithms if algorithm.name in BY_RULE]
     return order

@@ -23,12 +23,13 @@ def between(low: float, high: float, share: float) -> float:
 
 
 def at_batch(times: Sequence[float], batch: int) -> float:
-    """The logarithm of the time. Beyond the last batch measured the card is full, and time grows in proportion."""
+    """The logarithm of the time. Beyond the last batch measured, each matrix adds what each of the last ones did."""
     if batch == 1:
         return log(times[0])
     last = BATCH_RATIO ** (len(times) - 1)
     if batch >= last:
-        return log(times[-1] * batch / last)
+        each = (times[-1] - times[-2]) / (last - last / BATCH_RATIO) if len(times) > 1 else times[0]
+        return log(times[-1] + max(each, 0) * (batch - last))
     if batch < BATCH_RATIO:  # no card is full yet; what grows is the cost of strands, and the first few cost the most
         return between(log(times[0]), log(times[1]), log(batch) / log(BATCH_RATIO))
     index = (batch.bit_length() - 1) // (BATCH_RATIO.bit_length() - 1)

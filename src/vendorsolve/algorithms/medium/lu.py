@@ -6,7 +6,7 @@ from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Getrf
 from ...planning.tasks import Task
 from ...planning.views import View
-from ...planning.wrappers import chunked, counting_from_one, panels
+from ...planning.wrappers import chunked, counting_from_one, shrinking_panels
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32
 from ...runtime.steps import ZERO
@@ -38,7 +38,7 @@ def _factor_block(p: Getrf, steps: GpuRecorder, a: View, start: int) -> None:
 def _swap_other_columns(p: Getrf, steps: GpuRecorder, a: View, start: int, width: int) -> None:
     module, grid = Module.of("medium/pivots", p.dtype, steps.limits.wave), ceil_div(a.cols - width, SWAPPED_COLUMNS)
     task: Task = {"m": a.rows, "n": a.cols, "start": start, "width": width, "a": a, "ipiv": p.ipiv}
-    steps.launch(Launch(module, "swap_rows", (grid, p.batch, 1), 2 * blocks.LU_BLOCK), task)
+    steps.launch(Launch(module, "swap_rows", (grid, p.batch, 1), 2 * blocks.lu_block(a.cols)), task)
 
 
 def getrf(p: Getrf, steps: GpuRecorder) -> None:
@@ -47,7 +47,7 @@ def getrf(p: Getrf, steps: GpuRecorder) -> None:
         if n <= blocks.LU_UNBLOCKED:
             _factor_block(p, steps, a, 0)
             return
-        for start, width in panels(steps, min(m, n), blocks.LU_BLOCK):
+        for start, width in shrinking_panels(steps, m, min(m, n), blocks.lu_block(n)):
             end = start + width
             _factor_block(p, steps, a.block(m - start, width, start, start), start)
             _swap_other_columns(p, steps, a, start, width)

@@ -4,96 +4,150 @@ A block of reflectors V is applied at once, as I - V T Vᴴ. T is never formed: 
 Vᴴ V with 1 / tau on the diagonal, so a product with T is a triangular solve.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from ...kernels import Module
 from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
-from ...planning.problems import Geqrf, Orgqr, Ormqr
+from ...planning.problems import Gemm, Geqrf, Orgqr, Ormqr, Qr
 from ...planning.tasks import Task
-from ...planning.views import View
-from ...planning.wrappers import chunked, panels
+from ...planning.views import View, triangle
+from ...planning.wrappers import chunked, panels, shrinking_panels
 from ...runtime.dtypes import real_of
 from ...tuning import blocks
 from .gemm import product, subtract_product
 from .substitution import Triangle, solve
 
 
-def apply_block(
-    steps: GpuRecorder, v: View, tau: View, c: View, adjoint: bool, conjugated: bool = False, height: int | None = None
-) -> None:
-    """c becomes Q c or Qᴴ c. `v` is in full, and `conjugated` if tau is to be. Below `height` rows, `c` is zero."""
-    if c.is_empty:
-        return
-    height = c.rows if height is None else height
-    with steps.unless_zero(c.cols):
-        overlaps = product(steps, v.T, v, conjugate_a=True)
-        weights = product(steps, v.block(height, v.cols).T, c.block(height, c.cols), conjugate_a=True)
-        inverse_t = Triangle(overlaps, lower=adjoint, tau=tau, conjugated_tau=adjoint != conjugated)
-        solve(steps, inverse_t, weights, weights)
-        subtract_product(steps, c, v, weights)
+class Reflectors(NamedTuple):
+    v: View  # in full, and column-major
+    tau: View
+    overlaps: View  # Vᴴ V of each block, side by side
+    conjugated_tau: bool = False
+
+    @classmethod
+    def room(cls, steps: GpuRecorder, rows: int, tau: View, width: int) -> "Reflectors":
+        """Scratch for them, in blocks of that width."""
+        dtype, batch, count = tau.dtype, tau.batch, tau.rows
+        return cls(
+            steps.matrices(dtype, batch, rows, count), tau, steps.matrices(dtype, batch, min(width, count), count)
+        )
+
+    def block(self, start: int, width: int) -> "Reflectors":
+        v, overlaps = (
+            self.v.block(self.v.rows - start, width, start, start),
+            self.overlaps.block(width, width, 0, start),
+        )
+        return self._replace(v=v, tau=self.tau.block(width, 1, start), overlaps=overlaps)
+
+    def each_block(self, steps: GpuRecorder, backwards: bool) -> Iterator[tuple[int, "Reflectors"]]:
+        for start, width in panels(steps, self.tau.rows, self.overlaps.rows, backwards):
+            yield start, self.block(start, width)
+
+    def find_overlaps(self, steps: GpuRecorder) -> None:
+        steps.solve(
+            Gemm(a=self.v.T, conjugate_a=True, b=self.v, c=self.overlaps, source=self.overlaps, alpha=1, beta=0)
+        )
+
+    def apply(self, steps: GpuRecorder, c: View, adjoint: bool, top_only: bool = False) -> None:
+        """For one block: c becomes Q c or Qᴴ c. With `top_only`, all below c's top square is taken for zero."""
+        v, n = self.v, self.v.cols
+        if c.is_empty:
+            return
+        with steps.unless_zero(c.cols):
+            top_v, top_c = (v.block(n, n), c.block(n, n)) if top_only else (v, c)
+            weights = product(steps, top_v.T, top_c, conjugate_a=True)
+            inverse_t = Triangle(
+                self.overlaps, lower=adjoint, tau=self.tau, conjugated_tau=adjoint != self.conjugated_tau
+            )
+            solve(steps, inverse_t, weights, weights)
+            subtract_product(steps, top_c, top_v, weights)
+            if top_only:
+                below = c.block(c.rows - n, n, top=n)
+                steps.solve(Gemm(a=v.block(c.rows - n, n, top=n), b=weights, c=below, source=below, alpha=-1, beta=0))
 
 
-def factor_block(steps: GpuRecorder, a: View, tau: View) -> View:
-    """Factors a column-major `a`, which is not wide, a panel at a time. Returns its reflectors in full."""
+def factor_block(steps: GpuRecorder, a: View, block: Reflectors) -> None:
+    """Factors a column-major `a`, which is not wide, a panel at a time. It writes the block's `v` and `tau`."""
     m, n, wave = a.rows, a.cols, steps.limits.wave
     widest, threads, each = blocks.qr_panel(int(m), a.dtype, steps.limits)
     waves = threads // wave
     # `Shared` in kernels/medium/qr.cu
     shared = widest * ((3 * waves + 3 + widest) * a.dtype.itemsize + (waves + 2) * real_of(a.dtype).itemsize)
     module = Module.of("medium/qr", a.dtype, wave, WIDTH=widest, THREADS=threads, EACH=each, SHARED_BYTES=shared)
-    reflectors = steps.like(a)
     for start, width in panels(steps, n, widest):
         rows, end = m - start, start + width
-        v, rest = reflectors.block(rows, width, start, start), a.block(rows, n - end, start, end)
+        v, rest = block.v.block(rows, width, start, start), a.block(rows, n - end, start, end)
         y = None if rest.is_empty else steps.like(v)
         task: Task = {
             "rows": rows, "width": width, "above": start, "a": a.block(rows, width, start, start),
-            "tau": tau.block(width, 1, start), "v": v, "y": y,
+            "tau": block.tau.block(width, 1, start), "v": v, "y": y,
         }  # fmt: skip
         steps.launch(Launch(module, "factor_qr", (a.batch, 1, 1), threads, shared), task)
         if y:
             with steps.unless_zero(rest.cols):
                 subtract_product(steps, rest, v, product(steps, y.T, rest, conjugate_a=True))
+
+
+def _factor(steps: GpuRecorder, a: View, tau: View, is_for_q: bool) -> Reflectors:
+    m, n, widest = a.rows, a.cols, blocks.qr_block(tau.rows, a.batch)
+    reflectors = Reflectors.room(steps, m, tau, widest)
+    for start, width in shrinking_panels(steps, m, tau.rows, widest):
+        block, rest = reflectors.block(start, width), a.block(m - start, n - start - width, start, start + width)
+        factor_block(steps, a.block(m - start, width, start, start), block)
+        with steps.unless_zero(int(is_for_q), rest.cols):
+            block.find_overlaps(steps)
+        block.apply(steps, rest, adjoint=True)
     return reflectors
 
 
+def _unpacked(steps: GpuRecorder, a: View, tau: View, conjugated: bool = False) -> Reflectors:
+    reflectors = Reflectors.room(steps, a.rows, tau, blocks.qr_block(tau.rows, a.batch))
+    steps.helper("unpack_reflectors", reflectors.v, to=reflectors.v, source=a, conjugated=conjugated)
+    for _, block in reflectors.each_block(steps, backwards=False):
+        block.find_overlaps(steps)
+    return reflectors._replace(conjugated_tau=conjugated)
+
+
+def _form_q(steps: GpuRecorder, q: View, reflectors: Reflectors) -> None:
+    """The last block is applied to the identity first, so each changes only the rows and columns from its own on."""
+    steps.fill(q, 1)
+    for start, block in reflectors.each_block(steps, backwards=True):
+        block.apply(steps, q.block(q.rows - start, q.cols - start, start, start), adjoint=False)
+
+
 def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
-    m, n = p.a.rows, p.a.cols
     with steps.writing(p.a, p.source) as a:
-        for start, width in panels(steps, min(m, n), blocks.QR_BLOCK):
-            tau, end = p.tau.block(width, 1, start), start + width
-            v = factor_block(steps, a.block(m - start, width, start, start), tau)
-            apply_block(steps, v, tau, a.block(m - start, n - end, start, end), adjoint=True)
-
-
-def _in_full(steps: GpuRecorder, packed: View, conjugated: bool = False) -> View:
-    steps.helper("unpack_reflectors", v := steps.like(packed), to=v, source=packed, conjugated=conjugated)
-    return v
+        _factor(steps, a, p.tau, is_for_q=False)
 
 
 def orgqr(p: Orgqr, steps: GpuRecorder) -> None:
-    """The last block is applied to the identity first, so each changes only the rows and columns from its own on."""
-    m, n, k = p.a.rows, p.a.cols, p.tau.rows
-    v = _in_full(steps, p.source.block(m, k))
-    steps.fill(p.a, 1)
-    for start, width in panels(steps, k, blocks.QR_BLOCK, backwards=True):
-        block, rest = v.block(m - start, width, start, start), p.a.block(m - start, n - start, start, start)
-        apply_block(steps, block, p.tau.block(width, 1, start), rest, adjoint=False)
+    _form_q(steps, p.a, _unpacked(steps, p.source, p.tau))
+
+
+def qr(p: Qr, steps: GpuRecorder) -> None:
+    """Unlike `geqrf` and then `orgqr`, it finds the reflectors in full and their overlaps only once."""
+    steps.copy(a := p.a if p.a.is_column_major else steps.like(p.a), p.source)
+    reflectors = _factor(steps, a, steps.matrices(p.dtype, p.batch, min(a.rows, a.cols)), is_for_q=bool(p.q))
+    steps.extract(p.r, a, triangle(lower=False))
+    if p.q:
+        _form_q(steps, p.q, reflectors)
 
 
 def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
     # C op(Q) is the transpose of op(Q)ᵀ Cᵀ.
     c, source = (p.c, p.source) if p.left else (p.c.T, p.source.T)
     adjoint, conjugated = (p.trans != "N") == p.left, (p.trans == "T") == p.left
-    m, k = c.rows, p.tau.rows
-    v = _in_full(steps, p.a.block(m, k), conjugated)
+    reflectors = _unpacked(steps, p.a, p.tau, conjugated)
     steps.copy(c, source)
-    for start, width in panels(steps, k, blocks.QR_BLOCK, backwards=not adjoint):
-        block, rest = v.block(m - start, width, start, start), c.block(m - start, c.cols, start)
-        apply_block(steps, block, p.tau.block(width, 1, start), rest, adjoint, conjugated)
+    for start, block in reflectors.each_block(steps, backwards=not adjoint):
+        block.apply(steps, c.block(c.rows - start, c.cols, start), adjoint)
 
 
 ALGORITHMS = {
     "geqrf": (Algorithm("panels", chunked(geqrf), is_own_kernel=True),),
     "orgqr": (Algorithm("panels", chunked(orgqr), is_own_kernel=True),),
     "ormqr": (Algorithm("panels", chunked(ormqr), is_own_kernel=True),),
+    "qr": (Algorithm("panels", chunked(qr), is_own_kernel=True),),
 }

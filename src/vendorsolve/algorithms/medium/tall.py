@@ -13,7 +13,7 @@ from ...planning.wrappers import chunked, panels
 from ...runtime.builder import ceil_div, round_up
 from ...tuning import blocks
 from .gemm import subtract_product
-from .orthogonal import apply_block, factor_block
+from .orthogonal import Reflectors, factor_block
 from .substitution import Triangle, solve
 
 UPPER = triangle(lower=False)
@@ -47,12 +47,13 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
     n, (count, height) = a.cols, _pieces(a.rows, a.cols)
     pieces = _cut(a, count, height)
     require(pieces.batch <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
-    tau = steps.matrices(a.dtype, pieces.batch, n)
-    v = factor_block(steps, pieces, tau)
+    block = Reflectors.room(steps, height, steps.matrices(a.dtype, pieces.batch, n), n)
+    factor_block(steps, pieces, block)
+    block.find_overlaps(steps)
     top = pieces.block(n, n)
     if count == 1:
         steps.extract(r, top, UPPER)
-        steps.fill(pieces, 1)
+        steps.fill(top, 1)
     else:
         # Padding between the matrices of the next level would spoil the stride of its triangles, so they pass
         # through a stack that has none.
@@ -66,8 +67,7 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
         _orthonormalise(steps, above, r)
         steps.copy(triangles, above)
         steps.copy(top, _cut(triangles, count, n))
-        steps.fill(pieces.block(height - n, n, top=n))
-    apply_block(steps, v, tau, pieces, adjoint=False, height=n)
+    block.apply(steps, pieces, adjoint=False, top_only=True)
 
 
 def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:

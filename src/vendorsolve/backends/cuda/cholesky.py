@@ -8,6 +8,7 @@ from ...planning.recorder import packed
 from ...planning.views import triangle
 from ...planning.wrappers import chunked, triangular_solves, write_other_triangle
 from ...raw import cusolver
+from ...runtime.dtypes import is_complex
 from ..gpu.calls import require_countable
 from ..gpu.guards import LOWER, lower_potrf
 from .blas import trsm_batched
@@ -46,7 +47,8 @@ def potrs_blocked(p: Potrs, steps: CudaRecorder) -> None:
 
 
 def potrs_batched(p: Potrs, steps: CudaRecorder) -> None:
-    if p.b.cols > 1:  # potrsBatched takes one right-hand side
+    # potrsBatched takes one right-hand side, and ignores the imaginary part of the factor's diagonal.
+    if p.b.cols > 1 or is_complex(p.dtype):
         for solve in triangular_solves(p):
             with steps.scope():
                 trsm_batched(solve, steps)

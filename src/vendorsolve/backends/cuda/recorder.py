@@ -59,7 +59,8 @@ def solver_of(dispatcher: Dispatcher, dtype: DType) -> Solver:
 
 
 class CudaRecorder(VendorRecorder):
-    sparse = SparseLibrary("cusparse", "cuSPARSE", cusparse, {**DATA_TYPES, **NARROW_TYPES})
+    # Given a null buffer, cuSPARSE 12.6's SpMM of a CSR matrix kills the context, even where it asked for none.
+    sparse = SparseLibrary("cusparse", "cuSPARSE", cusparse, {**DATA_TYPES, **NARROW_TYPES}, least_buffer=256)
     pointer_modes = POINTER_MODES
 
     def __init__(self, device: GpuDevice, capturable: bool) -> None:

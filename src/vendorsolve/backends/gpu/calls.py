@@ -34,6 +34,7 @@ class SparseLibrary(NamedTuple):
     title: str
     routines: ModuleType
     types: Mapping[DType, int]
+    least_buffer: int = 0  # bytes that a product gets, though its query asks for none
 
     def constant(self, name: str) -> int:
         value: int = getattr(self.routines, f"{self.title.upper()}_{name}")

@@ -88,6 +88,7 @@ def multiply(p: Spmm, steps: VendorRecorder, code: int, needs_analysis: bool) ->
     question = {**options, "alpha": any_scalar, "beta": any_scalar}
     query = routine_for(p, library, "_buffer_size")
     steps.questions.ask(library.name, query, None, **question, **operands, bufferSize=ctypes.byref(size))
+    size.value = size.value or library.least_buffer
 
     matrix: Argument
     buffer: Argument

@@ -29,13 +29,20 @@ INLINE void eliminate(T (&x)[WIDTH], int live, T factor, const Line &other) {
     UNROLL for (int j = 1; j < WIDTH; j++) if (j < live) x[j - 1] = plus_product(x[j], factor, other.at[j - 1]);
 }
 
+// The first `width` elements of a line, straight from global memory, and zeros after them.
+INLINE void load_line(T (&x)[WIDTH], const T *element, i64 step, int width) {
+    if (width == WIDTH) UNROLL for (int k = 0; k < WIDTH; k++, element += step) x[k] = *element;
+    else UNROLL for (int k = 0; k < WIDTH; k++, element += step) x[k] = k < width ? *element : T(0);
+}
+
 // Calls visit(k, line, view(b, k, line + shift)) for k < width and first <= line < end, in an order that coalesces.
 template <class Visit> INLINE void each_element(const View<T> &view, i64 b, int width, int first, int end, i64 shift, Visit visit) {
-    if (runs_down(view)) {
-        const int k = threadIdx.x % WIDTH;
-        if (k < width) UNROLL_BY(8) for (int line = first + threadIdx.x / WIDTH; line < end; line += THREADS / WIDTH)
-            visit(k, line, view(b, k, line + shift));
-    } else if (const int line = threadIdx.x; first <= line && line < end) {
-        UNROLL_BY(8) for (int k = 0; k < width; k++) visit(k, line, view(b, k, line + shift));
-    }
+    const bool down = runs_down(view);
+    const int k_step = !down, line_step = down ? THREADS / WIDTH : 0;
+    int k = down ? threadIdx.x % WIDTH : 0, line = down ? first + threadIdx.x / WIDTH : threadIdx.x;
+    if (k >= width || line < first || line >= end) return;
+    const int count = down ? ceil_div(end - line, THREADS / WIDTH) : width;
+    const i64 step = down ? line_step * view.col_step : view.row_step;
+    T *element = &view(b, k, line + shift);
+    UNROLL_BY(8) for (int turn = 0; turn < count; turn++, k += k_step, line += line_step, element += step) visit(k, line, *element);
 }

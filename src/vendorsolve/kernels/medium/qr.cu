@@ -38,8 +38,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
     Shared &s = shared_as<Shared>();
     const i64 b = blockIdx.x;
     const int own = threadIdx.x, wave = own / WAVE, lane = own % WAVE, column = own % WIDTH, rows = t.rows, width = t.width;
-    T *const panel = &t.a(b) + own, *const v = &t.v(b) + own;
-    auto has = [&](int p, int j) { return p * THREADS + own < rows && j < width; };
+    auto has_row = [&](int p) { return p * THREADS + own < rows; };
     auto peak_of = [&](int j) {
         Bits peak = 0;
         UNROLL for (int w = 0; w < WAVES; w++) peak = larger(peak, s.peaks[w][j]);
@@ -47,7 +46,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
     };
 
     T a[EACH][WIDTH];
-    EACH_COLUMN(j) EACH_OWN(p) a[p][j] = has(p, j) ? panel[p * THREADS + j * t.a.col_step] : T(0);
+    const T *given = &t.a(b) + own;
+    EACH_COLUMN(j) {
+        EACH_OWN(p) a[p][j] = j < width && has_row(p) ? given[p * THREADS] : T(0);
+        given += t.a.col_step;
+    }
     EACH_COLUMN(j) {
         Bits peak = 0;
         EACH_OWN(p) peak = larger(peak, peak_bits(a[p][j]));
@@ -96,9 +99,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
 
         const T head = s.heads[k % 2].at[0], alpha = head * down;
         const bool is_identity = !has_tail && imaginary_part(head) == 0;
-        const R beta = -copysign(sqrt(sum + squared(alpha)), real_part(alpha));
+        // A step of Newton's method each for the norm and its reciprocal is quicker than a root and a division.
+        const R square = sum + squared(alpha), rough = rsqrt(square);
+        const R norm = fma(fma(-square * rough, square * rough, square), rough / 2, square * rough);
+        const R beta = -copysign(norm, real_part(alpha)), over_beta = copysign(fma(fma(-norm, rough, R(1)), rough, rough), beta);
         const T gap = alpha - T(beta);
-        const T tau = is_identity ? T(0) : make(-real_part(gap) / beta, COMPLEX ? -imaginary_part(gap) / beta : 0);
+        const T tau = is_identity ? T(0) : gap * -over_beta;
         const T factor = is_identity ? T(0) : COMPLEX ? conjugate(gap) * (1 / squared(gap)) : T(1 / real_part(gap));
         // The new reflector times this lane's column, which is either still to be factored or an earlier reflector.
         const T overlap = plus_product(s.heads[k % 2].at[column], conjugate(factor), product);
@@ -116,16 +122,26 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
     __syncthreads();
 
     if (own < width) t.tau(b, own) = s.tau[own];
-    for (int i = own; i < t.above; i += THREADS) for (int j = 0; j < width; j++) t.v(b, -1 - i, j) = 0;
-    EACH_COLUMN(j) EACH_OWN(p) {
-        const bool is_in_r = !p && own <= j;
-        if (has(p, j)) panel[p * THREADS + j * t.a.col_step] = is_in_r ? a[p][j] * s.up[j] : a[p][j];
-        if (is_in_r) a[p][j] = T(own == j);
-        if (has(p, j)) v[p * THREADS + j * t.v.col_step] = a[p][j];
+    UNROLL_BY(1) for (int j = wave; j < width; j += WAVES) {
+        T *const top = &t.v(b, 0, j);
+        UNROLL_BY(1) for (int i = lane; i < int(t.above); i += WAVE) top[-1 - i] = 0;
     }
-    if (t.y.data) EACH_STEP(k, live, width) EACH_OWN(p) {
-        const T y = s.tau[k] * a[p][0];
-        if (has(p, k)) t.y(b, p * THREADS + own, k) = y;
-        eliminate(a[p], live, -y, s.overlaps[k]);
+    T *packed = &t.a(b) + own, *v = &t.v(b) + own, *y = &t.y(b) + own;
+    EACH_COLUMN(j) {
+        const T in_r = a[0][j] * s.up[j];
+        if (own <= j) a[0][j] = T(own == j);
+        EACH_OWN(p) {
+            const T element = !p && own <= j ? in_r : a[p][j];
+            if (j < width && has_row(p)) packed[p * THREADS] = element, v[p * THREADS] = a[p][j];
+        }
+        packed += t.a.col_step, v += t.v.col_step;
+    }
+    if (t.y.data) EACH_STEP(k, live, width) {
+        EACH_OWN(p) {
+            const T element = s.tau[k] * a[p][0];
+            if (has_row(p)) y[p * THREADS] = element;
+            eliminate(a[p], live, -element, s.overlaps[k]);
+        }
+        y += t.y.col_step;
     }
 }

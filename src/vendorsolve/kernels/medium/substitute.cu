@@ -22,14 +22,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Task t
     const T alpha = value_of(t.alpha);
 
     each_element(t.source, b, width, 0, end, shift, [&](int k, int line, T &element) { copy_async(s.tile[k][line], element); });
-    const bool down = runs_down(t.triangle.a);
-    UNROLL_BY(8) for (int e = line; e < WIDTH * WIDTH; e += THREADS) {
-        const int i = down ? e % WIDTH : e / WIDTH, k = down ? e / WIDTH : e % WIDTH;
-        if (k < i && i < width) copy_async(s.columns[k].at[i - k - 1], t.triangle.a(b, i, k));
-    }
+    each_element(t.triangle.a, b, width, 0, width, 0, [&](int i, int k, T &element) {
+        if (k < i) copy_async(s.columns[k].at[i - k - 1], element);
+    });
     T x[WIDTH];
-    const T *const product = &t.product(b, 0, line + shift);
-    UNROLL for (int k = 0; k < WIDTH; k++) x[k] = t.depth && line < end && k < width ? product[k * t.product.row_step] : T(0);
+    load_line(x, &t.product(b, 0, line + shift), t.product.row_step, t.depth && line < end ? width : 0);
     if (line < width) s.divisors[line] = divisor_of(t.triangle, b, line);
     await_copies();
     __syncthreads();
@@ -38,12 +35,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Task t
         UNROLL for (int k = 0; k < WIDTH; k++) x[k] = conjugate_if(conjugated, plus_product(-x[k], alpha, s.tile[k][line]));
         EACH_STEP(k, live, width) {
             const T known = s.divisors[k](x[0]);
-            s.tile[k][line] = known;
+            s.tile[k][line] = is_zero(alpha) ? T(0) : conjugate_if(conjugated, known);
             eliminate(x, live, -known, s.columns[k]);
         }
     }
     __syncthreads();
-    each_element(t.b, b, width, 0, end, shift, [&](int k, int line, T &element) {
-        element = is_zero(alpha) ? T(0) : conjugate_if(conjugated, s.tile[k][line]);
-    });
+    each_element(t.b, b, width, 0, end, shift, [&](int k, int line, T &element) { element = s.tile[k][line]; });
 }

@@ -18,7 +18,7 @@ struct Shared {
 
 extern __shared__ __align__(16) char shared_memory[];
 
-extern "C" __global__ void __launch_bounds__(THREADS) vs_sweep(const Task t) {
+extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
     static_assert(sizeof(Shared) <= SHARED_BYTES, "the launch must ask for the shared memory that is used here");
     Shared &s = *reinterpret_cast<Shared *>(shared_memory);
     if (threadIdx.x == 0) s.ticket = atomicAdd(t.counters, 1u);
@@ -43,9 +43,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_sweep(const Task t) {
 
     T sums[EACH], square[EACH];
     each_own([&](int e, int, int) { sums[e] = 0; });
-    for (unsigned part = 0, known = 0; part < above; part++) {
-        const i64 left = i64(part) * WIDTH;
-        each_own([&](int e, int i, int k) { square[e] = i < rows ? a(b, top + i, left + k) : T(0); });
+    const T *elements = &a(b, top + (down ? along : across), down ? across : along), *solved = &t.b(b, down ? across : along, column);
+    const i64 element_step = ACROSS * (down ? a.col_step : a.row_step), solved_step = down ? ACROSS * t.b.row_step : 0;
+    UNROLL_BY(1) for (unsigned part = 0, known = 0; part < above; part++, elements += WIDTH * a.col_step, solved += WIDTH * t.b.row_step) {
+        each_own([&](int e, int i, int) { square[e] = i < rows ? elements[e * element_step] : T(0); });
         if (part == known) {
             __syncthreads();
             if (threadIdx.x == 0) {
@@ -56,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_sweep(const Task t) {
             __syncthreads();
             known = s.done;
         }
-        each_own([&](int e, int, int k) { sums[e] = plus_product(sums[e], square[e], conjugate_if(conjugated, t.b(b, left + k, column))); });
+        UNROLL for (int e = 0; e < EACH; e++) sums[e] = plus_product(sums[e], square[e], conjugate_if(conjugated, solved[e * solved_step]));
     }
     each_own([&](int e, int i, int k) { s.sums[i][k] = sums[e]; });
     await_copies();
