@@ -21,12 +21,17 @@ SIZES = {
     "trsm": [(64, 130), (150, 1), (131, 9)],
     "potrs": [(200, 3), (130, 70)],
     "getrs": [(131, 2), (270, 70)],
-    "getrf": [(193, 193), (130, 530), (290, 200)],
+    "getrf": [(193, 193), (130, 530), (300, 100), (290, 280)],
     "geqrf": [(129, 129), (70, 200), (290, 260)],
     "qr": [(70, 200), (300, 290)],
     "orgqr": [(140, 135, 129), (270, 260, 260)],
     "ormqr": [(140, 135, 129), (270, 3, 3)],
 }
+
+
+@pytest.fixture(autouse=True)
+def small_batches_of_lu_use_blocks_too(monkeypatch):
+    monkeypatch.setattr("vendorsolve.tuning.blocks.CACHED_BYTES", 0)
 
 
 @pytest.fixture(scope="session", params=["simulated", "cuda", "hip"])

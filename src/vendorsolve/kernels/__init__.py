@@ -41,8 +41,11 @@ def files() -> dict[str, str]:
 @cache
 def with_includes(name: str) -> str:
     """A file's text, after that of all that it includes."""
-    text = files()[name]
-    return "".join(map(with_includes, re.findall(r'#include "(.*)"', text))) + text
+    return _included(files()[name]) + files()[name]
+
+
+def _included(text: str) -> str:
+    return "".join(map(with_includes, re.findall(r'#include "(.*)"', text)))
 
 
 @cache
@@ -59,12 +62,7 @@ def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]
     return module.source.encode(), b"module.cu", len(names), texts, names
 
 
-@cache
-def _source_digest(module_name: str) -> str:
-    return disk_cache.digest([with_includes(f"{module_name}.cu")])
-
-
 def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
     """What `build` makes of the module. `compiler` is all else that the result depends on."""
-    key = disk_cache.digest([_source_digest(module.name), module.source, *compiler])
+    key = disk_cache.digest([disk_cache.digest([_included(module.source)]), module.source, *compiler])
     return disk_cache.fetch(f"{module.name.replace('/', '-')}-{key[:40]}", build)

@@ -19,7 +19,7 @@ from .tasks import Task, Value, bind
 from .views import ALL, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
-HELPER_THREADS = 256  # as in kernels/common/helpers.cu
+HELPER_THREADS = 256  # as in kernels/common/regions.cuh
 BOX_LOG = 10  # a helper's block visits 2**10 elements
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
 PIECE = 2048  # the most of a dense row that one block compresses
@@ -86,7 +86,8 @@ class GpuRecorder(Recorder):
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
         # Integers are copied and zeroed as floats of the same size, which keeps every bit.
         dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
-        launch = Launch(helper_module("common/helpers", dtype, self.limits.wave), name, grid, HELPER_THREADS)
+        source = "common/copies" if name in entries("common/copies") else "common/helpers"
+        launch = Launch(helper_module(source, dtype, self.limits.wave), name, grid, HELPER_THREADS)
         region = {**region_of(over, band), "log_rows": log_rows, "log_cols": log_cols}
         self.launch(launch, {"region": region, **fields})
 

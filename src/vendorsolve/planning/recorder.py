@@ -139,7 +139,7 @@ class Recorder(Builder, ABC):
         self.fill(cell := self.matrices(dtype, 1, 1), scalar)
         return cell.address
 
-    # Helper loops. kernels/common/helpers.cu and cpu/host.c carry them out.
+    # Helper loops. copies.cu and helpers.cu of kernels/common, and backends/cpu/host.c, carry them out.
 
     @abstractmethod
     def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:

@@ -23,6 +23,7 @@ R = TypeVar("R", bound=Recorder)
 
 CHUNK_BYTES = 512 << 20  # of operands; it bounds the workspace, whatever the batch
 CHUNK_MATRICES = 65535  # batched routines put the batch on a grid axis of this length
+SHORT_PANEL = 256  # rows, which the smallest panel kernel holds
 ANY_BATCH = 1 << 60  # for an algorithm that is chunked only to bound its workspace
 
 
@@ -74,16 +75,17 @@ def panels(steps: Recorder, length: int, width: int, backwards: bool = False) ->
                 yield (count - 1) * width - offset if backwards else offset, size
 
 
-def shrinking_panels(steps: Recorder, rows: int, length: int, width: int) -> Iterator[tuple[int, int]]:
-    """`panels`, for a kernel that is chosen by the rows from a panel's start on, rounded up to a power of two.
-
-    Those that have at most half as many are a repeat of their own, which can use a smaller kernel.
-    """
+def by_height(rows: int, length: int, width: int) -> list[tuple[int, int]]:
+    """Splits a factorisation's panels where their height falls to a power of two, and a smaller kernel suffices."""
     split = round_up(rows - (1 << (rows - 1).bit_length()) // 2, width)
-    split = split if split < length else 0
-    yield from panels(steps, split, width)
-    for start, size in panels(steps, length - split, width):
-        yield split + start, size
+    return [(0, split), (split, length)] if split < length and rows > SHORT_PANEL else [(0, length)]
+
+
+def shrinking_panels(steps: Recorder, rows: int, length: int, width: int) -> Iterator[tuple[int, int]]:
+    """`panels`, in a repeat for each part of `by_height`."""
+    for first, end in by_height(rows, length, width):
+        for start, size in panels(steps, end - first, width):
+            yield first + start, size
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..planning.algorithm import require
 from ..planning.launches import Limits, ceil_log
+from ..planning.views import View
 from ..runtime.builder import ceil_div
 from ..runtime.dtypes import DType
 
@@ -12,7 +13,8 @@ LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it c
 SUBSTITUTING_THREADS = 128
 FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
 
-LU_UNBLOCKED = 192  # the widest matrix whose panels are not worth gathering into blocks
+LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
+CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
 
 FEWEST_PANEL_THREADS = 128
 LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
@@ -42,6 +44,15 @@ def line_width(dtype: DType, threads: int, limits: Limits) -> int:
 def cholesky_threads(n: int, dtype: DType) -> int:
     """Small blocks finish a panel sooner, but each factors the diagonal block again."""
     return 256 if dtype.itemsize == 4 and n <= 256 else 128
+
+
+def lu_needs_blocks(a: View) -> bool:
+    return a.cols > LU_UNBLOCKED and a.batch * a.matrix_bytes > CACHED_BYTES
+
+
+def lu_applying_threads(height: int, dtype: DType) -> int:
+    """Two rows each, as far as their registers allow, and one for each element of a panel's top square."""
+    return max(min(height // 2, 4096 // dtype.itemsize), LU_WIDTHS[0] ** 2)
 
 
 def lu_block(n: int) -> int:
@@ -76,5 +87,7 @@ def lu_panel(rows: int, dtype: DType, limits: Limits) -> Panel:
     return _panel(rows, dtype, limits, LU_WIDTHS, MOST_LU_THREADS)
 
 
-def qr_panel(rows: int, dtype: DType, limits: Limits) -> Panel:
-    return _panel(rows, dtype, limits, QR_WIDTHS, MOST_QR_THREADS)
+def qr_panel(rows: int, cols: int, dtype: DType, limits: Limits) -> Panel:
+    """The kernel takes a step for each column of its width, so a thin matrix gets a narrow one."""
+    widths = tuple(width for width in QR_WIDTHS if width < 2 * cols) or QR_WIDTHS[-1:]
+    return _panel(rows, dtype, limits, widths, MOST_QR_THREADS)

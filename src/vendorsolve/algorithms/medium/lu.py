@@ -6,7 +6,7 @@ from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Getrf
 from ...planning.tasks import Task
 from ...planning.views import View
-from ...planning.wrappers import chunked, counting_from_one, shrinking_panels
+from ...planning.wrappers import by_height, chunked, counting_from_one, shrinking_panels
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32
 from ...runtime.steps import ZERO
@@ -14,25 +14,25 @@ from ...tuning import blocks
 from .gemm import subtract_product
 from .substitution import Triangle, solve
 
-APPLYING_THREADS = 256  # as in kernels/medium/lu.cu
 SWAPPED_COLUMNS = 16  # as in kernels/medium/pivots.cu
 
 
-def _factor_block(p: Getrf, steps: GpuRecorder, a: View, start: int) -> None:
-    """`a` starts at row and column `start` of the matrix."""
+def _factor_block(p: Getrf, steps: GpuRecorder, a: View, start: int, first: int, end: int) -> None:
+    """Factors the columns from `first` to `end` of `a`, which starts at row and column `start` of the matrix."""
     size, wave = p.dtype.itemsize, steps.limits.wave
-    width, threads, each = blocks.lu_panel(int(a.rows), p.dtype, steps.limits)
+    width, threads, each = blocks.lu_panel(int(a.rows) - first, p.dtype, steps.limits)
     shared = 2 * threads // wave * (width * size + 16)  # two `Candidate`s for each wavefront
-    module = Module.of("medium/lu", p.dtype, wave, WIDTH=width, THREADS=threads, EACH=each, SHARED_BYTES=shared)
-    moves = steps.matrices(INT32, p.batch, 2 * width)
-    with steps.repeat(ceil_div(min(int(a.rows), a.cols), width)) as depth:
+    applying = blocks.lu_applying_threads(threads * each, p.dtype)
+    shape = {"WIDTH": width, "THREADS": threads, "EACH": each, "APPLYING": applying, "SHARED_BYTES": shared}
+    module, moves = Module.of("medium/lu", p.dtype, wave, **shape), steps.matrices(INT32, p.batch, 2 * width)
+    with steps.repeat(ceil_div(end - first, width)) as depth:
         task: Task = {
-            "m": a.rows, "n": a.cols, "start": start, "corner": ZERO.stepping(depth, width), "a": a, "ipiv": p.ipiv,
-            "info": p.info, "moves": moves,
+            "m": a.rows, "n": a.cols, "start": start, "corner": ZERO.moved(first).stepping(depth, width), "a": a,
+            "ipiv": p.ipiv, "info": p.info, "moves": moves,
         }  # fmt: skip
         steps.launch(Launch(module, "factor_panel", (p.batch, 1, 1), threads, shared), task)
         grid = ceil_div(a.cols, width), p.batch, 1
-        steps.launch(Launch(module, "apply_panel", grid, APPLYING_THREADS, width**2 * size), task)
+        steps.launch(Launch(module, "apply_panel", grid, applying, width**2 * size), task)
 
 
 def _swap_other_columns(p: Getrf, steps: GpuRecorder, a: View, start: int, width: int) -> None:
@@ -44,12 +44,13 @@ def _swap_other_columns(p: Getrf, steps: GpuRecorder, a: View, start: int, width
 def getrf(p: Getrf, steps: GpuRecorder) -> None:
     m, n = p.a.rows, p.a.cols
     with steps.writing(p.a, p.source) as a:
-        if n <= blocks.LU_UNBLOCKED:
-            _factor_block(p, steps, a, 0)
+        if not blocks.lu_needs_blocks(a):
+            for first, end in by_height(m, min(m, n), blocks.LU_WIDTHS[0]):
+                _factor_block(p, steps, a, 0, first, end)
             return
         for start, width in shrinking_panels(steps, m, min(m, n), blocks.lu_block(n)):
             end = start + width
-            _factor_block(p, steps, a.block(m - start, width, start, start), start)
+            _factor_block(p, steps, a.block(m - start, width, start, start), start, 0, width)
             _swap_other_columns(p, steps, a, start, width)
             upper, lower = a.block(width, n - end, start, end), a.block(m - end, width, end, start)
             solve(steps, Triangle(a, lower=True, is_unit=True).block(start, width), upper, upper)

@@ -68,10 +68,10 @@ class Reflectors(NamedTuple):
                 steps.solve(Gemm(a=v.block(c.rows - n, n, top=n), b=weights, c=below, source=below, alpha=-1, beta=0))
 
 
-def factor_block(steps: GpuRecorder, a: View, block: Reflectors) -> None:
-    """Factors a column-major `a`, which is not wide, a panel at a time. It writes the block's `v` and `tau`."""
+def factor_block(steps: GpuRecorder, a: View, block: Reflectors, columns: int) -> None:
+    """Factors `a`, a column-major block of a matrix with so many `columns`. It writes the block's `v` and `tau`."""
     m, n, wave = a.rows, a.cols, steps.limits.wave
-    widest, threads, each = blocks.qr_panel(int(m), a.dtype, steps.limits)
+    widest, threads, each = blocks.qr_panel(int(m), columns, a.dtype, steps.limits)
     waves = threads // wave
     # `Shared` in kernels/medium/qr.cu
     shared = widest * ((3 * waves + 3 + widest) * a.dtype.itemsize + (waves + 2) * real_of(a.dtype).itemsize)
@@ -95,7 +95,7 @@ def _factor(steps: GpuRecorder, a: View, tau: View, is_for_q: bool) -> Reflector
     reflectors = Reflectors.room(steps, m, tau, widest)
     for start, width in shrinking_panels(steps, m, tau.rows, widest):
         block, rest = reflectors.block(start, width), a.block(m - start, n - start - width, start, start + width)
-        factor_block(steps, a.block(m - start, width, start, start), block)
+        factor_block(steps, a.block(m - start, width, start, start), block, n)
         with steps.unless_zero(int(is_for_q), rest.cols):
             block.find_overlaps(steps)
         block.apply(steps, rest, adjoint=True)

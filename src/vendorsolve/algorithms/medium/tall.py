@@ -48,7 +48,7 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
     pieces = _cut(a, count, height)
     require(pieces.batch <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
     block = Reflectors.room(steps, height, steps.matrices(a.dtype, pieces.batch, n), n)
-    factor_block(steps, pieces, block)
+    factor_block(steps, pieces, block, n)
     block.find_overlaps(steps)
     top = pieces.block(n, n)
     if count == 1:

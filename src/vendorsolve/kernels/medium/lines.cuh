@@ -5,7 +5,7 @@
 #pragma once
 #include "common/scalar.cuh"
 
-constexpr int PHASE = smaller(16, WIDTH);  // steps that share their code; each phase works on a shorter line
+constexpr int PHASE = smaller(sizeof(T) == 4 ? 16 : 8, WIDTH);  // steps that share their code; each phase works on a shorter line
 
 struct alignas(16) Line { T at[WIDTH]; };
 

@@ -7,7 +7,7 @@
 // after synchronising updates whole rows below it.
 #include "common/scalar.cuh"
 
-constexpr int WAVES = THREADS / WAVE, APPLYING = 256;
+constexpr int WAVES = THREADS / WAVE;
 
 // `a` starts at row and column `start` of the matrix, and the panel at row and column `corner` of `a`. `moves` has,
 // counted from the corner, the row that ends in each of the top WIDTH places, and then where each top row ends.
