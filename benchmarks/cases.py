@@ -150,6 +150,15 @@ class Case(NamedTuple):
     def first(self) -> Operation:
         return OPERATIONS[SOLVES.get(self.operation, (self.operation,))[0]]
 
+    @property
+    def flops(self) -> float | None:
+        """Of a factorisation or a solve, in multiplications and additions of its own dtype."""
+        short, long = sorted((self.m, self.n))
+        lu, qr = long * short**2 - short**3 / 3, 4 * long * short**2 - 4 * short**3 / 3
+        counts = {"getrf": lu, "lu_solve": lu, "potrf": lu / 2, "cholesky_solve": lu / 2, "trsm": self.m**2 * self.n}
+        each = (counts | {"qr": qr}).get(self.operation)
+        return each and self.batch * each
+
     def inputs(self) -> Arrays:
         """The same in every process."""
         if self.is_sparse:

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.linalg
 
+from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.verify.samples import Sampler, adjoint
 
 LONGEST_TRIDIAGONAL = 75
@@ -112,7 +113,8 @@ def inputs_of(operation, dtype, sizes):
     """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
     order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
     kind = {"potrf": "definite", "potrs": "definite", "syevd": "hermitian", "sytrd": "hermitian"}
-    shape = sizes[:2] if operation in ("getrf", "geqrf", "qr", "gesvd", "orgqr", "syrk", "gemm") else (order, order)
+    first, *_ = OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, {})
+    shape = (order, order) if operation in ("gtsv", "ormqr") else first.shape
     named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
     for name in left_out(operation, named):
         del named[name]
@@ -143,5 +145,5 @@ def inputs_of(operation, dtype, sizes):
         short = {"dl": dl, "d": d, "du": du, "b": banded @ x}
         inputs = {name: np.concatenate([values] * (sizes[0] // order), axis=1) for name, values in short.items()}
     else:
-        inputs = {"a": a}
+        inputs = OPERATIONS[operation].sample(Sampler(np.dtype(dtype), len(a), 1), *sizes) | {"a": a}
     return list(named), inputs

@@ -18,7 +18,7 @@ from .cases import SOLVES
 from .timing import median_ms
 
 MOST_CHECKED = 1021  # matrices of a batch, evenly spread, whose residuals are computed
-SMALL_ORDER = 128
+SMALL_ORDER, GEMM_ORDER = 128, 4096
 
 
 def make_plans(gpu, case):
@@ -37,6 +37,7 @@ class Ours:
     def __init__(self):
         self.gpu = vs.device("cuda:0")
         self.versions = {"vendorsolve": vs.__version__, **dict(self.gpu.components())}
+        self.rates = {}
         self.synchronize = driver.bindings().cuStreamSynchronize
 
     def prepare(self, case):
@@ -67,6 +68,8 @@ class Ours:
             outputs = {name: values for stage in stages for name, values in stage.outputs().items()}
             if not case.is_sparse and (case.batch > 1 or case.n > SMALL_ORDER):
                 record["copy_ms"] = self.copy_ms(next(iter(inputs.values())).nbytes, seconds)
+                if case.flops:
+                    record["limit_ms"] = max(record["copy_ms"], case.flops / self.flops_per_ms(case.dtype))
         record["flagged"] = int(np.count_nonzero(outputs.get("info", 0)))
         if case.batch == 1:
             return record, inputs, outputs
@@ -80,6 +83,14 @@ class Ours:
             self.synchronize(0)
 
         return median_ms(run_and_wait, seconds)
+
+    def flops_per_ms(self, dtype):
+        """Of a large product, which is as fast as the card computes."""
+        if dtype not in self.rates:
+            n, ones = GEMM_ORDER, np.ones((1, GEMM_ORDER, GEMM_ORDER), dtype)
+            with Staged(self.gpu, vs.gemm(self.gpu, dtype, n, n, n), {"a": ones, "b": ones}) as staged:
+                self.rates[dtype] = 2 * n**3 / self.time([staged], 0.02)
+        return self.rates[dtype]
 
     def copy_ms(self, size, seconds):
         both = self.gpu.memory.allocate(2 * size)

@@ -5,12 +5,18 @@ import statistics
 from pathlib import Path
 
 from . import accuracy
-from .cases import DTYPES, LINALG_SLACK, SOLVES, SWEEP_TARGET, SWEPT, TARGETS, Case
+from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
 LATEST, SWEEP, MEDIUM = (HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium"))
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
+HEADLINES = (
+    "batches of small matrices, n = 3 to 128, and of tridiagonal systems",
+    "LU, Cholesky, QR and solves, n = 256 to 2048, and tall QR",
+    "`eigh` and `svd`, n = 128 to 2048",
+    "the rest, mostly single matrices of n = 16 or n = 1024 to 8192",
+)
 
 
 def rounded(value):
@@ -45,24 +51,47 @@ def adapter_cells(ms, peer):
     return figure(ms), (peer and figure(peer[0] / ms) + " **missed**" * (ms > LINALG_SLACK * peer[0])) or ""
 
 
+def averages(ratios):
+    return figure(statistics.geometric_mean(ratios)), figure(statistics.median(ratios))
+
+
+def only(results, names):
+    return results | {"cases": {name: results["cases"][name] for name in names}}
+
+
 def table(results):
     ratios = speedups(results)
-    lines = ["| case | algorithm | ms | fastest peer, ms | speed-up | target | linalg, ms | speed-up |"]
-    lines.append("|---|---|--:|--:|--:|--:|--:|--:|")
+    lines = [
+        "| case | algorithm | ms | fastest peer, ms | speed-up | target | linalg, ms | speed-up | over the limit |"
+    ]
+    lines.append("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, record in results["cases"].items():
         peer, ratio, target = fastest_peer(record), ratios.get(name), TARGETS.get(name)
         cells = [name, record.get("algorithm", ""), figure(record["ms"]) if "ms" in record else record["error"]]
         cells += [f"{peer[1]} {figure(peer[0])}" if peer else "", figure(ratio) if ratio else ""]
         cells.append(f"{target or ''}{' **missed**' if ratio and target and ratio < target else ''}")
-        lines.append(f"| {' | '.join([*cells, *adapter_cells(record.get('linalg_ms'), peer)])} |")
-    cases = {name: Case.named(name) for name in ratios}
-    if batched := [
-        ratios[name] for name, case in cases.items() if case.batch > 1 and case.operation not in (*SOLVES, "lstm")
-    ]:
-        mean = statistics.geometric_mean(batched)
+        cells += adapter_cells(record.get("linalg_ms"), peer)
+        cells.append(figure(record["ms"] / record["limit_ms"]) if "limit_ms" in record else "")
+        lines.append(f"| {' | '.join(cells)} |")
+    if ratios:
         lines.append(
-            f"\nThe geometric mean of the {len(batched)} batched dense and `gtsv` cases is {mean:.1f}; the target is 7."
+            "\nThe speed-ups have a geometric mean of {}, and a median of {}.".format(*averages(ratios.values()))
         )
+    return "\n".join(lines)
+
+
+def headline(results):
+    """Through `linalg`, which allocates its results as the peers do."""
+    timed = {name: record for name, record in results["cases"].items() if isinstance(record.get("linalg_ms"), float)}
+    groups = {title: [] for title in HEADLINES}
+    for name, record in timed.items():
+        case = Case.named(name)
+        is_small = case.batch > 1 and (case.n <= 128 or case.operation == "gtsv")
+        kind = 1 if name in FACTORISATIONS else 2 if name in SPECTRA else 0 if is_small else 3
+        groups[HEADLINES[kind]].append(fastest_peer(record)[0] / record["linalg_ms"])
+    lines = ["| work | cases | geometric mean | median | least |", "|---|--:|--:|--:|--:|"]
+    for title, ratios in groups.items():
+        lines.append(f"| {title} | {len(ratios)} | {' | '.join(averages(ratios))} | {figure(min(ratios))} |")
     return "\n".join(lines)
 
 
@@ -106,8 +135,13 @@ def plot(results, path):
 
 def sections():
     """The generated parts of the docs, by page and marker."""
+    latest = json.loads(LATEST.read_text())
     return {
-        ("performance.md", "cases"): table(json.loads(LATEST.read_text())),
+        ("../README.md", "headline"): headline(latest),
+        ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),
+        ("performance.md", "spectra"): table(only(latest, SPECTRA)),
+        ("performance.md", "floors"): table(only(latest, FLOORS)),
+        ("performance.md", "medium"): sweep_summary(json.loads(MEDIUM.read_text())),
         ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),
         ("reliability.md", "accuracy"): accuracy.table(json.loads(accuracy.RESULTS.read_text())),
     }
@@ -125,4 +159,5 @@ def with_sections(bodies):
 if __name__ == "__main__":
     for path, text in with_sections(sections()).items():
         path.write_text(text)
-    plot(json.loads(SWEEP.read_text()), DOCS / "speedup.png")
+    small, medium = (json.loads(path.read_text())["cases"] for path in (SWEEP, MEDIUM))
+    plot({"cases": small | medium}, DOCS / "speedup.png")

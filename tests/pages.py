@@ -4,11 +4,16 @@ import ast
 import contextlib
 import inspect
 import io
+import json
 import re
 import textwrap
 from pathlib import Path
 
+import numpy as np
+
 import vendorsolve as vs
+from benchmarks import report
+from benchmarks.cases import DENSE
 from vendorsolve import cli, linalg, raw
 from vendorsolve.adapters import functions
 from vendorsolve.ops.operation import OPERATIONS
@@ -20,6 +25,7 @@ from .simulator import SimulatedDevice
 
 ROOT = Path(__file__).parent.parent
 DEVICE_MEMBERS = ("memory_limit", "memory_held", "release", "handle")
+COMMON = "batch", "order", "source", "algorithm", "capturable"
 SHORT = {"float": "f", "complex": "c", "int": "i"}
 REQUESTS = {name: operation.example(4) for name, operation in sorted(OPERATIONS.items())}
 REQUESTS |= {"gesvd": ((8, 4), {}), "gtsv": ((1500, 1), {"pivot": False})}
@@ -117,6 +123,26 @@ def support():
     return "\n".join(lines) + "\n"
 
 
+def dense():
+    """Its table of planners."""
+    lines = ["| planner | computes | sizes; options | buffers in call order (**written**) |", "|---|---|---|---|"]
+    for name, operation in sorted(DENSE.items()):
+        options = [
+            f"`{key}={json.dumps(value) if isinstance(value, str) else value}`"
+            for key, value in operation.defaults.items()
+            if key not in COMMON and not key.startswith(("ld", "stride_"))
+        ]
+        buffers = [
+            (each.name if each.access == "read" else f"**{each.name}**") + " (destroyed)" * each.is_destroyed
+            for each in operation.operands_for(np.dtype(float), operation.example(4)[0], {})
+            if not each.is_scalar
+        ]
+        arguments = "; ".join(", ".join(part) for part in (operation.sizes, options) if part)
+        lines.append(f"| `{name}` | {operation.computes} | {arguments} | {', '.join(buffers)} |")
+    [text] = report.with_sections({("dense.md", "planners"): "\n".join(lines)}).values()
+    return text
+
+
 def api():
     lines = [f"{module}.{heading}" for module, entries in modules().items() for heading, _ in entries]
     for library in raw.__all__:
@@ -130,7 +156,7 @@ def api():
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"docs/reference.md": reference, "docs/support.md": support, "tests/api.txt": api}
+PAGES = {"docs/reference.md": reference, "docs/support.md": support, "docs/dense.md": dense, "tests/api.txt": api}
 
 if __name__ == "__main__":
     for path, render in PAGES.items():

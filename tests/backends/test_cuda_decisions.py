@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 import vendorsolve as vs
+from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda.device import ALGORITHMS
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import Call, Repeat, walk
@@ -43,7 +44,7 @@ def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operatio
     assert {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log} == {77}
 
 
-@pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"syrk", "gemm", "qr"}))
+@pytest.mark.parametrize("operation", SMALL)
 def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, operation, monkeypatch):
     planner, sizes = getattr(vs, operation), (8,) * len(middling(operation))
     plan = planner(stand_in, "float32", *sizes, batch=100_000)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax.numpy as jnp
 
 from ..adapters.formulas import Arrays, Formula
+from ..ops.cholesky import POTRF
 from ..ops.lu import GETRF
 from ..ops.operation import Operation
 from .primitive import on_one_mesh, run
@@ -29,6 +30,8 @@ class Traced:
         if "info" not in results or operation is GETRF:  # a singular matrix has its factors all the same
             return results
         is_solved = results.pop("info") == 0
+        if operation is POTRF:  # its other triangle stays zero, as in JAX's own
+            return {"a": (jnp.tril if options["lower"] else jnp.triu)(jnp.where(is_solved, results["a"], jnp.nan))}
         return {name: jnp.where(is_solved, result, jnp.nan) for name, result in results.items()}
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:

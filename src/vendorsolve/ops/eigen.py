@@ -109,7 +109,8 @@ def sytrd(
 
     Buffers: one triangle of `a` (batch, n, n) is read, and becomes T and the reflectors of Q, as in LAPACK.
     `d` (batch, n) and `e` (batch, n - 1), real, get T's diagonal and off-diagonal, and `tau` (batch, n - 1) the
-    reflectors' factors. `info` (batch,), int32, is 0.
+    reflectors' factors. `info` (batch,), int32, is 0; or 1 if the vendor's reflectors for a matrix of over 512 MiB,
+    which is too large to keep a copy of, are not unitary.
     """
     return SYTRD.request(locals())
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "common/scalar.cuh"
 
-constexpr R MOST_GROWTH = 1024;
+constexpr R MOST_GROWTH = 1024;  // a vector is scaled down before an element passes this, so that no sum overflows
 constexpr R LEAST_PIVOT = SMALLEST_NORMAL / (EPSILON * EPSILON);  // so that no rescaling underflows
 
 // The Schur form, or with `is_flipped` its mirror image about the antidiagonal. The image's right eigenvectors are the
