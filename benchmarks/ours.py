@@ -66,7 +66,7 @@ class Ours:
                 stages[0].plan, stages[0].addresses = plans[0].bind(rows=rows, cols=cols), [values, *dense]
             record["ms"] = self.time(stages, seconds)
             outputs = {name: values for stage in stages for name, values in stage.outputs().items()}
-            if not case.is_sparse and (case.batch > 1 or case.n > SMALL_ORDER):
+            if not case.is_sparse and (case.batch > 1 or case.m > SMALL_ORDER):
                 record["copy_ms"] = self.copy_ms(next(iter(inputs.values())).nbytes, seconds)
                 if case.flops:
                     record["limit_ms"] = max(record["copy_ms"], case.flops / self.flops_per_ms(case.dtype))

@@ -26,7 +26,10 @@ class Peer:
         arrays = [self.upload(array) for array in arrays]
         if case.is_sparse:
             function, arrays = self.sparse_product(*arrays, (case.m**2,) * 2)
-        return median_ms(lambda: self.wait(function(*arrays)), seconds)
+        try:
+            return median_ms(lambda: self.wait(function(*arrays)), seconds)
+        finally:
+            self.free_cache()  # or the libraries' caches together fill the card
 
     def finish(self, case, measured):
         return measured
@@ -46,7 +49,7 @@ class Torch(Peer):
 
         self.versions = {"torch": torch.__version__}
         self.upload = lambda array: torch.from_numpy(array).cuda()
-        self.wait = lambda _: torch.cuda.synchronize()
+        self.wait, self.free_cache = lambda _: torch.cuda.synchronize(), torch.cuda.empty_cache
         self.sparse_product = lambda v, rows, cols, x, shape: (
             matmul,
             [torch.sparse_csr_tensor(rows, cols, v, shape), x],
@@ -86,7 +89,7 @@ class Cupy(Peer):
 
         lu_factor = each_matrix(lambda a: scipy_linalg.lu_factor(a, check_finite=False))
         self.versions = {"cupy": cupy.__version__}
-        self.upload = cupy.asarray
+        self.upload, self.free_cache = cupy.asarray, cupy.get_default_memory_pool().free_all_blocks
         self.sparse_product = lambda v, rows, cols, x, shape: (matmul, [csr_matrix((v, cols, rows), shape), x])
         self.wait = lambda _: cupy.cuda.Stream.null.synchronize()
         self.operations = {
@@ -110,6 +113,7 @@ class Cupy(Peer):
 class Jax(Peer):
     def __init__(self):
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.4"  # it never gives memory back
         import jax
 
         jax.config.update("jax_enable_x64", True)
@@ -119,7 +123,7 @@ class Jax(Peer):
             return linalg.cholesky(a, symmetrize_input=False)
 
         self.jax, self.versions = jax, {"jax": jax.__version__}
-        self.upload, self.wait = jax.device_put, jax.block_until_ready
+        self.upload, self.wait, self.free_cache = jax.device_put, jax.block_until_ready, lambda: None
         self.operations = {
             **SPARSE,
             "getrf": lambda a: linalg.lu(a)[:2],

@@ -22,6 +22,7 @@ def nvrtc():
         pytest.skip("NVRTC is not installed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "architecture", "size"), list(zip(DTYPES, (90, 90, 75, 120), (1, -1, 2, -2), strict=True))
 )

@@ -177,3 +177,10 @@ def test_the_default_is_the_first_listed(real_device, operation):
     sizes = middling(operation)
     best = plans(real_device, operation, "float32", sizes, batch=64)[0]
     assert getattr(vs, operation)(real_device, "float32", *sizes, batch=64).algorithm == best.algorithm
+
+
+@pytest.mark.parametrize("order", "FC")
+@pytest.mark.parametrize("trans", "NTC")
+def test_a_large_solve_from_the_right(device, trans, order):
+    options = {"left": order == "C", "trans": trans}
+    solved(device, "trsm", sample("trsm", "complex64", (200, 193), 2, **options), (200, 193), **options, order=order)

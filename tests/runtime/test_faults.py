@@ -250,6 +250,7 @@ def test_a_child_forked_after_the_gpu_was_opened_is_told_to_spawn(request, name)
 
 def interrupt_a_batch(name):
     """Prints whether the first and the last matrix were solved, and then a later run's answer."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     device, batch, n = vs.device(name), 600, 200
     inputs = {"a": np.broadcast_to(sample("geev", "float32", (n,), 1)["a"], (batch, n, n))}
     plan = vs.geev(device, "float32", n, right=False, batch=batch, algorithm="qr_iteration")

@@ -206,21 +206,23 @@ static int await_graph_end(vs_pool *pool, vs_queue queue) {
 
 /* All of `kinds` or none, so that two runs never hold half each. Called with the lock held.
  * A thread that has borrowed a handle never waits, since those it waited for might be waiting for that one. It goes
- * over the limit instead, until it gives the handle back. */
+ * over the limit instead, until it gives the handle back. So does a run that has room for only some of its kinds. */
 static int hold_all(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles) {
-    const int is_borrower = is_any_leased(pool, 1);
+    int may_exceed = is_any_leased(pool, 1);
     for (;;) {
-        int status = VS_OK, complete = 1;
+        int status = VS_OK, complete = 1, has_some = 0;
         EACH_KIND(kind, kinds) {
-            if (complete) status = find_any(pool, kind, queue, is_borrower, handles + kind);
-            if (handles[kind]) hold(handles[kind]);
+            if (complete) status = find_any(pool, kind, queue, may_exceed, handles + kind);
+            if (handles[kind]) hold(handles[kind]), has_some = 1;
             complete = handles[kind] && !status;
         }
         if (complete) return VS_OK;
         let_go(handles);
         if (status) return status;
         if (is_any_leased(pool, 0)) pthread_cond_wait(&pool->state->returned, &pool->state->lock);
-        else if (!await_graph_end(pool, queue)) return VS_POOL_EXHAUSTED;
+        else if (await_graph_end(pool, queue)) continue;
+        else if (has_some) may_exceed = 1;
+        else return VS_POOL_EXHAUSTED;
     }
 }
 

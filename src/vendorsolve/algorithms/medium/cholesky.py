@@ -17,7 +17,7 @@ def left_looking(p: Potrf, steps: GpuRecorder) -> None:
     p, n = p.as_lower(), p.a.rows
     threads = blocks.cholesky_threads(n, p.dtype)
     widest = blocks.line_width(p.dtype, threads, steps.limits)
-    shared = widest * (threads + 5) * p.dtype.itemsize + 32  # `Shared` in kernels/medium/cholesky.cu
+    shared = widest * (threads + 3) * p.dtype.itemsize + 32  # `Shared` in kernels/medium/cholesky.cu
     module = Module.of(
         "medium/cholesky", p.dtype, steps.limits.wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared
     )

@@ -14,6 +14,7 @@ from ..gpu.calls import require_countable
 from .recorder import SIDE, TRANS, UPLO, CudaRecorder
 
 MOST_BATCHED_COLUMNS = 524_280  # trsmBatched puts 8 right-hand sides in a block, on a grid axis of 65535
+WORTH_TRANSPOSING = 192  # rows and columns
 
 
 def trsm_options(p: Trsm) -> dict[str, Argument]:
@@ -24,9 +25,16 @@ def trsm_options(p: Trsm) -> dict[str, Argument]:
 
 def trsm_blocked(p: Trsm, steps: CudaRecorder) -> None:
     p = column_major_trsm(p)
-    steps.copy(p.b, p.source)
-    routine = cublas.trsm if max(p.a.span, p.b.span) <= INT_MAX else cublas.trsm_64
-    with steps.each(p) as p:
+    # In single precision cuBLAS 13.1 takes up to 1.6 times as long from the right, which outweighs transposing B.
+    if (
+        not p.left
+        and p.trans != "C"
+        and real_of(p.dtype).itemsize == 4
+        and min(p.b.rows, p.b.cols) >= WORTH_TRANSPOSING
+    ):
+        p = replace(p, b=p.b.T, source=p.source.T, left=True, trans="T" if p.trans == "N" else "N")
+    routine = cublas.trsm if max(p.a.span, p.b.staged_span) <= INT_MAX else cublas.trsm_64
+    with steps.writing(p.b, p.source) as b, steps.each(replace(p, b=b)) as p:
         steps.blas(routine, p, {"alpha": (p.alpha, p.dtype)}, **trsm_options(p), A=p.a.address, B=p.b.address)
 
 
@@ -84,6 +92,6 @@ def gemm(p: Gemm, steps: CudaRecorder) -> None:
 
 ALGORITHMS = {
     "gemm": (Algorithm("batched", within_grid(gemm), takes_varying_sizes=True),),
-    "trsm": (Algorithm("blocked", trsm_blocked), Algorithm("batched", chunked(trsm_batched))),
+    "trsm": (Algorithm("blocked", chunked(trsm_blocked)), Algorithm("batched", chunked(trsm_batched))),
     "syrk": (Algorithm("blocked", syrk_blocked), Algorithm("batched", chunked(syrk_batched))),
 }

@@ -6,14 +6,13 @@
 #include "medium/lines.cuh"
 
 constexpr int BELOW = THREADS - WIDTH;
-constexpr int COLUMNS = 4;  // in shared memory: three can be in use at once
 
 // The views are transposed, so that a row of the panel is a line. `product` is what the `first` columns before the
 // panel take from it. `arrivals` counts the blocks that have read the diagonal block, and starts and ends at 0.
 struct Task { i64 width, rows, first, clean; View<T> a, source, product; View<int> info; View<unsigned> arrivals; };
 
 struct Shared {
-    Line columns[COLUMNS];
+    Line columns[2];
     int is_last;
     Tile tile;
 };
@@ -51,30 +50,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_cholesky(const T
     if (line == THREADS - 1) __threadfence(), s.is_last = atomicInc(&t.arrivals(b), blocks - 1) == blocks - 1;
     UNROLL for (int k = 0; k < WIDTH; k++) x[k] = s.tile[k][line] - x[k];
 
-    // The pivot goes in a column's last place, which no element below it needs.
-    auto publish = [&](int k, T element) {
-        if (k <= line && line < WIDTH) s.columns[k % COLUMNS].at[(line - k - 1) & (WIDTH - 1)] = conjugate(element);
-        __syncthreads();
-    };
     int info = 0;
-    T factor, below_pivot;
-    auto factored = [&](int k, T element) {
-        const R pivot = real_part(s.columns[k % COLUMNS].at[WIDTH - 1]), reciprocal_root = rsqrt(pivot);
-        info = pivot > 0 || info ? info : t.first + k + 1;
-        below_pivot = s.columns[k % COLUMNS].at[0];
-        element = element * reciprocal_root, factor = element * -reciprocal_root;
-        return line == k ? T(pivot) : element;
-    };
-    publish(0, x[0]);
-    s.tile[0][line] = factored(0, x[0]);
-    // Each step publishes the next column first, so that its own long update hides the wait for the next root.
-    EACH_STEP(k, live, width - 1) {
-        const T last_factor = factor, next = plus_product(x[1], factor, below_pivot);
-        publish(k + 1, next);
-        if (line >= end) continue;
-        const T element = factored(k + 1, next);
-        eliminate(x, live, last_factor, s.columns[k % COLUMNS]);
-        s.tile[k + 1][line] = element;
+    EACH_STEP(k, live, width) {
+        // The pivot goes in the last place, which no element below it needs.
+        if (k <= line && line < WIDTH) s.columns[k % 2].at[(line - k - 1) & (WIDTH - 1)] = conjugate(x[0]);
+        __syncthreads();
+        if (line < k || line >= end) continue;
+        const R pivot = real_part(s.columns[k % 2].at[WIDTH - 1]), reciprocal_root = rsqrt(pivot);
+        if (!(pivot > 0) && !info) info = t.first + k + 1;
+        const T element = x[0] * reciprocal_root;
+        s.tile[k][line] = line == k ? T(pivot) : element;
+        eliminate(x, live, element * -reciprocal_root, s.columns[k % 2]);
     }
     if (line < width) s.tile[line][line] = sqrt(real_part(s.tile[line][line]));
     __syncthreads();

@@ -117,7 +117,7 @@ struct System {
 // Judges rows 0 <= i < count of a part of a system that starts in row `top`. x(i) is its solution, and from -1 to count.
 template <class X> INLINE Verdict judge(System system, i64 top, int count, X x) {
     Verdict v = {};
-    UNROLL_BY(4) for (int i = threadIdx.x; i < count; i += WAVE) {
+    UNROLL_BY(sizeof(T) == 4 ? 8 : 4) for (int i = threadIdx.x; i < count; i += WAVE) {
         const Given row = system[top + i];
         const T left = row.below * x(i - 1), middle = row.diagonal * x(i), right = row.above * x(i + 1);
         v.residual = larger(v.residual, peak_bits(row.rhs - left - middle - right));
