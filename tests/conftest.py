@@ -10,18 +10,21 @@ import vendorsolve as vs
 from . import rocm
 from .simulator import SimulatedDevice
 
-SLOW_TO_SIMULATE = {
-    "test_batches": ("simulated",),
-    "test_sizes_and_layouts": ("simulated",),
-    **dict.fromkeys(
-        (
-            "test_extreme_scales_keep_full_accuracy",
-            "test_hard_eigenvalue_spectra",
-            "test_hard_singular_values",
-            "test_ratios_stay_below_lapacks_threshold",
-        ),
-        ("simulated", "fake_rocm"),
-    ),
+# Simulating kernels is slow. `make test` runs these tests there in the dtypes given, and `make test-slow` in the rest.
+QUICKLY_SIMULATED = {
+    "test_batches": ("float32",),
+    "test_options": ("complex128",),
+    "test_sizes_and_layouts": ("float32",),
+    "test_extreme_scales_keep_full_accuracy": ("float32",),
+    "test_hard_eigenvalue_spectra": ("float32",),
+    "test_hard_singular_values": (),
+    "test_hard_matrices_get_both_vectors": (),
+    "test_hard_matrices_of_several_blocks": (),
+    "test_layouts": (),
+    "test_ratios_stay_below_lapacks_threshold": (),
+    "test_single_matrices_too_large_for_a_block": (),
+    "test_the_largest_matrices_in_registers": (),
+    "test_wavefronts_of_64_with_little_shared_memory": (),
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -40,12 +43,12 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Simulating kernels is slow, so `make test` leaves some of it to `make test-slow`."""
     for item in items:
-        given = item.callspec.params if hasattr(item, "callspec") else {}
-        is_slow = given.get("device") in SLOW_TO_SIMULATE.get(item.originalname, ())
-        if is_slow and given["dtype"] in ("float64", "complex64"):
-            item.add_marker(pytest.mark.slow)
+        if item.originalname in QUICKLY_SIMULATED:
+            given = item.callspec.params
+            is_simulated = given.get("device", given.get("real_device")) in ("simulated", "fake_rocm")
+            if is_simulated and given.get("dtype") not in QUICKLY_SIMULATED[item.originalname]:
+                item.add_marker(pytest.mark.slow)
 
 
 @cache

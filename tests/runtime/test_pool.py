@@ -133,8 +133,9 @@ def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in):
     plan = vs.gesvd(*request, algorithm="qr_first")
     objects = [call["params"] for name, call in driver.log if name.endswith("_buffer_size") and "params" in call]
     assert len(objects) > 1 and len(set(objects)) == 1 and objects[0] not in driver.alive
-    run(plan)  # it needs cuBLAS too, and so passes the limit while it runs
-    assert stand_in.memory_held <= HANDLE
+    run(plan)  # it needs cuBLAS too, and so passes the limit, by that one handle
+    run(plan, 5)
+    assert stand_in.memory_held == HANDLE + stand_in.kinds["cublas"].size
 
 
 def test_a_pattern_is_analysed_with_room_for_one_handle(stand_in):

@@ -206,7 +206,7 @@ static int await_graph_end(vs_pool *pool, vs_queue queue) {
 
 /* All of `kinds` or none, so that two runs never hold half each. Called with the lock held.
  * A thread that has borrowed a handle never waits, since those it waited for might be waiting for that one. It goes
- * over the limit instead, until it gives the handle back. So does a run that has room for only some of its kinds. */
+ * over the limit instead, until it gives the handle back. A run with room for only some of its kinds goes over too. */
 static int hold_all(vs_pool *pool, int64_t kinds, vs_queue queue, vs_handle **handles) {
     int may_exceed = is_any_leased(pool, 1);
     for (;;) {
