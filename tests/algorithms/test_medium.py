@@ -7,9 +7,11 @@ import pytest
 import scipy.linalg
 
 import vendorsolve as vs
+from benchmarks.accuracy import square, worst_of_sizes
 from benchmarks.matrices import families, inputs_of
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import walk
+from vendorsolve.verify.residuals import LIMIT
 
 from ..conftest import open_device
 from ..ops.test_conformance import every_option, padding
@@ -75,6 +77,12 @@ def test_hard_matrices_of_several_blocks(device, operation):
         if operation == "getrf":
             del outputs["info"]  # a singular matrix has an LU all the same
         assert_right(operation, plan, inputs, outputs)
+
+
+@pytest.mark.parametrize("operation", ["potrf", "trsm", "getrf", "qr"])
+def test_hard_matrices_past_the_widest_blocks(gpu, operation):
+    worst = worst_of_sizes(gpu, operation, "float32", [square(operation, 1100)], skipped=("batched", "blocked64"))
+    assert "panels" in worst and max(worst.values())[0] <= LIMIT, worst
 
 
 @pytest.mark.parametrize("source", [None, "C"])
