@@ -143,7 +143,7 @@ def inputs_of(operation, dtype, sizes):
         banded = np.array([np.triu(np.tril(scipy.linalg.hessenberg(matrix), 1), -1) for matrix in a])
         dl, d, du = (np.diagonal(np.roll(banded, -offset, 2), 0, 1, 2) for offset in (-1, 0, 1))
         short = {"dl": dl, "d": d, "du": du, "b": banded @ x}
-        inputs = {name: np.concatenate([values] * (sizes[0] // order), axis=1) for name, values in short.items()}
+        inputs = {name: values[:, np.arange(sizes[0]) % order] for name, values in short.items()}
     else:
         inputs = OPERATIONS[operation].sample(Sampler(np.dtype(dtype), len(a), 1), *sizes) | {"a": a}
     return list(named), inputs

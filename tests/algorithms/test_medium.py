@@ -7,8 +7,9 @@ import pytest
 import scipy.linalg
 
 import vendorsolve as vs
-from benchmarks.accuracy import square, worst_of_sizes
+from benchmarks.accuracy import lapacks_ratio, square, worst_of_sizes
 from benchmarks.matrices import families, inputs_of
+from vendorsolve.backends.cuda.device import ALGORITHMS
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import walk
 from vendorsolve.verify.residuals import LIMIT
@@ -77,6 +78,24 @@ def test_hard_matrices_of_several_blocks(device, operation):
         if operation == "getrf":
             del outputs["info"]  # a singular matrix has an LU all the same
         assert_right(operation, plan, inputs, outputs)
+
+
+class SummingInOrder(SimulatedDevice):
+    """Its products add their terms one after another, as cuBLAS's do, so that rounding errors pile up as on a GPU."""
+
+    def algorithms(self, problem):
+        return sorted(super().algorithms(problem), key=lambda algorithm: algorithm.name != "tiled")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["panels", "householder"])
+def test_q_of_a_constant_matrix_is_orthogonal(monkeypatch, algorithm):
+    """`householder` is given the vendor's reflectors, and applies them in the own blocks."""
+    monkeypatch.setitem(ALGORITHMS, "geqrf", [each for each in ALGORITHMS["geqrf"] if each.name == "blocked"])
+    device, inputs = SummingInOrder(computes=True), {"a": np.full((1, 600, 600), -0.1, np.float32)}
+    plan = vs.qr(device, "float32", 600, 600, algorithm=algorithm)
+    assert "unpack_reflectors" in plan.explain() or algorithm == "panels"
+    assert lapacks_ratio("qr", inputs, run(device, plan, inputs), False) <= LIMIT
 
 
 @pytest.mark.parametrize("operation", ["potrf", "trsm", "getrf", "qr"])

@@ -24,3 +24,11 @@ def test_ratios_stay_below_lapacks_threshold(device, operation, dtype):
 def test_large_matrices_on_both_sides_of_each_change_of_algorithm(gpu, operation, dtype):
     worst = worst_ratios(gpu, operation, dtype, large=True)
     assert worst and not {algorithm: found for algorithm, found in worst.items() if not found[0] <= LIMIT}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("device", ["simulated"], indirect=True)
+def test_long_tridiagonal_systems(device, dtype):
+    worst = worst_ratios(device, "gtsv", dtype, large=True)
+    assert {"small", "partitioned"} <= worst.keys() and max(worst.values())[0] <= LIMIT, worst

@@ -72,8 +72,9 @@ def guarded_geqrf(p: Geqrf, steps: GpuRecorder, norms_underflow: bool) -> Iterat
         original = original_of(p, a, steps) if norms_underflow else None
         shifts = steps.matrices(INT32, a.batch, a.cols)
         steps.per_column("scale_columns", a, a=a, shifts=shifts)
-        if norms_underflow:
-            steps.dither(a, a, LOWER)
+        steps.dither(
+            a, a, LOWER
+        )  # also since a constant matrix's reflectors are too nearly parallel to apply in blocks
         yield replace(p, a=a)
         if original:
             steps.fill(flags := steps.matrices(INT32, a.batch, 1))

@@ -99,12 +99,13 @@ INLINE int excess_exponent(R peak, int ceiling = CEILING) {
     return exponent < 0 ? exponent : larger(exponent - ceiling, 0);
 }
 
-// A fixed number from -1 to 1 for each pair of indices, which looks random.
-INLINE R noise(i64 i, i64 j) {
+// Fixed bits for each pair of indices, which look random; and from them a number from -1 to 1.
+INLINE unsigned noise_bits(i64 i, i64 j) {
     u64 bits = u64(i + 1) * 0x9E3779B97F4A7C15ull + u64(j);
     UNROLL for (int round = 0; round < 2; round++) bits = (bits ^ bits >> 31) * 0xD6E8FEB86659FD93ull;
-    return R(int(bits >> 32)) * R(0x1p-31);
+    return bits >> 32;
 }
+INLINE R noise(i64 i, i64 j) { return R(int(noise_bits(i, j))) * R(0x1p-31); }
 
 // Divides many numbers by one. The reciprocal is of a scaled copy, so that it cannot overflow.
 template <class X> struct Divisor {

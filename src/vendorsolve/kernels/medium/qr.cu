@@ -63,7 +63,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
         s.down[own] = scale.down, s.up[own] = scale.up;
     }
     __syncthreads();
-    EACH_COLUMN(j) EACH_OWN(p) a[p][j] = a[p][j] * s.down[j];
+    // Rounding leaves the rest of a constant matrix constant, so all its reflectors would be nearly parallel, and a block
+    // of those loses orthogonality. Moving half of the elements below the diagonal by an ulp or two prevents that.
+    EACH_OWN(p) {
+        const unsigned moved = noise_bits(p * THREADS + own, rows);
+        EACH_COLUMN(j) a[p][j] = a[p][j] * (moved >> j & 1 && (p || own > j) ? s.down[j] * (1 + 2 * EPSILON) : s.down[j]);
+    }
 
     UNROLL_BY(1) for (int k = 0; k < WIDTH; k++) {
         if (own == k) EACH_COLUMN(j) s.heads[k % 2].at[j] = a[0][j];
