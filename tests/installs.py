@@ -28,9 +28,11 @@ def run(*command, cwd):
 
 
 def solving_environment(python, folder, *requirements):
-    run(python, "-m", "venv", "--without-pip", folder, cwd=folder.parent)
+    run(
+        python, "-m", "venv", folder, cwd=folder.parent
+    )  # with its own pip, since an old one misreads a free-threaded ABI
     inside = folder / "bin" / "python"
-    run(sys.executable, "-m", "pip", "--python", inside, "install", "-q", "--no-compile", *requirements, cwd=folder)
+    run(inside, "-m", "pip", "install", "-q", "--no-compile", *requirements, cwd=folder)
     run(inside, "-c", SOLVE, cwd=folder)
     return inside
 

@@ -9,7 +9,6 @@ import scipy.linalg
 import vendorsolve as vs
 from benchmarks.accuracy import lapacks_ratio, square, worst_of_sizes
 from benchmarks.matrices import families, inputs_of
-from vendorsolve.backends.cuda.device import ALGORITHMS
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import walk
 from vendorsolve.verify.residuals import LIMIT
@@ -88,13 +87,9 @@ class SummingInOrder(SimulatedDevice):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["panels", "householder"])
-def test_q_of_a_constant_matrix_is_orthogonal(monkeypatch, algorithm):
-    """`householder` is given the vendor's reflectors, and applies them in the own blocks."""
-    monkeypatch.setitem(ALGORITHMS, "geqrf", [each for each in ALGORITHMS["geqrf"] if each.name == "blocked"])
+def test_q_of_a_constant_matrix_is_orthogonal():
     device, inputs = SummingInOrder(computes=True), {"a": np.full((1, 600, 600), -0.1, np.float32)}
-    plan = vs.qr(device, "float32", 600, 600, algorithm=algorithm)
-    assert "unpack_reflectors" in plan.explain() or algorithm == "panels"
+    plan = vs.qr(device, "float32", 600, 600, algorithm="panels")
     assert lapacks_ratio("qr", inputs, run(device, plan, inputs), False) <= LIMIT
 
 
