@@ -70,7 +70,7 @@ def test_options(device, operation, order):
 
 @pytest.mark.parametrize("operation", ["potrf", "potrs", "trsm", "getrs", "getrf", "geqrf", "orgqr", "ormqr"])
 def test_hard_matrices_of_several_blocks(device, operation):
-    for sizes in [(200, 200, 200)[: len(SIZES[operation][0])], *[(200, 1)] * (operation in ("potrs", "trsm", "getrs"))]:
+    for sizes in [square(operation, 200), *[(200, 1)] * (operation in ("potrs", "trsm", "getrs"))]:
         _, inputs = inputs_of(operation, "float32", sizes)
         plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm="panels")
         outputs = run(device, plan, inputs)
@@ -181,6 +181,6 @@ def test_wavefronts_of_64_with_64_kib_of_shared_memory(operation):
 def test_steps_and_kernels_do_not_grow_with_the_order(operation, kibibytes, dtype):
     device = SimulatedDevice(Limits(wave=32, shared_bytes=kibibytes << 10, registers=65536))
     for n in (161, 300, 511, 777, 1024, 1500, 2047):
-        plan = getattr(vs, operation)(device, dtype, *[n] * len(SIZES[operation][0]), batch=2, algorithm="panels")
+        plan = getattr(vs, operation)(device, dtype, *square(operation, n), batch=2, algorithm="panels")
         assert len(walk(plan.steps)) < 250
     assert len(device.driver.modules) <= 16

@@ -57,9 +57,8 @@ def lu_solve(
     check_finite: bool = True, *, check: bool = True,
 ) -> Any:  # fmt: skip
     """The solution of op(A) x = b, from `lu_factor`'s result. Pivots out of range are clipped, unless checked."""
-    return apply(formulas.lu_solve, (*pair("lu_and_piv", lu_and_piv), b), (option("trans", trans, TRANSPOSES),), check)[
-        0
-    ]
+    lu, piv = pair("lu_and_piv", lu_and_piv)
+    return apply(formulas.lu_solve, (lu, piv, b), (option("trans", trans, TRANSPOSES),), check)[0]
 
 
 def solve(apply: Apply, a: Any, b: Any, *, check: bool = True) -> Any:

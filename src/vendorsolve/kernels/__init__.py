@@ -64,5 +64,5 @@ def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]
 
 def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
     """What `build` makes of the module. `compiler` is all else that the result depends on."""
-    key = disk_cache.digest([disk_cache.digest([_included(module.source)]), module.source, *compiler])
+    key = disk_cache.digest([_included(module.source), module.source, *compiler])
     return disk_cache.fetch(f"{module.name.replace('/', '-')}-{key[:40]}", build)

@@ -106,10 +106,11 @@ class GpuRecorder(Recorder):
         ):
             self.sparse_helper(name, blocks * self.limits.wave, **fields)
 
-    def zeros(self, dtype: DType, count: int) -> View:
-        """A batch of so many numbers in scratch."""
-        self.clear((cells := self.matrices(dtype, count, 1)).address, count * dtype.itemsize)
-        return cells
+    def zeros(self, dtype: DType, batch: int, length: int = 1) -> View:
+        """Vectors in scratch."""
+        vectors = self.matrices(dtype, batch, length)
+        self.clear(vectors.address, batch * vectors.matrix_bytes)
+        return vectors
 
     def prepare_peaks(self, peaks: View) -> None:
         self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)

@@ -248,6 +248,11 @@ class Ormqr(Batched):
     def right_hand_sides(self) -> int:
         return self.c.cols if self.left else self.c.rows
 
+    def from_left(self) -> tuple[View, View, bool, bool]:
+        """C op(Q) is the transpose of op(Q)ᵀ Cᵀ. Returns `c`, `source`, and if Q is then adjoint, and conjugated."""
+        c, source = (self.c, self.source) if self.left else (self.c.T, self.source.T)
+        return c, source, (self.trans != "N") == self.left, (self.trans == "T") == self.left
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Qr(Batched):

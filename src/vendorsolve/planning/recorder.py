@@ -1,10 +1,12 @@
 """What an algorithm writes its steps with: a builder, the helper loops, and other algorithms."""
 
+from __future__ import annotations
+
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ..errors import ArgumentError, UnsupportedError
 from ..runtime.builder import Builder
@@ -13,8 +15,10 @@ from ..runtime.steps import Address
 from .algorithm import Algorithm, require
 from .device import Device
 from .problems import NOT_FINITE, Iterative, Problem, Scalar
-from .tasks import Task, Value
 from .views import ALL, Band, View
+
+if TYPE_CHECKING:  # `tasks` imports the kernels and their disk cache, which `import vendorsolve` has no need of
+    from .tasks import Task, Value
 
 Layout: TypeAlias = Callable[[View], bool]
 
@@ -101,12 +105,6 @@ class Recorder(Builder, ABC):
 
     def like(self, view: View) -> View:
         return self.matrices(view.dtype, view.batch, view.rows, view.cols)
-
-    def laid_out_like(self, model: View, rows: int, cols: int) -> View:
-        """Scratch matrices that are column-major if `model` is, and else row-major."""
-        if model.runs_along_rows:
-            return self.matrices(model.dtype, model.batch, cols, rows).T
-        return self.matrices(model.dtype, model.batch, rows, cols)
 
     def copy_of(self, view: View) -> View:
         """A packed copy in scratch."""

@@ -26,6 +26,9 @@ def triangle(lower: bool, strict: bool = False) -> Band:
     return Band(lowest=int(strict)) if lower else Band(highest=-int(strict))
 
 
+LOWER, UPPER = triangle(lower=True), triangle(lower=False)
+
+
 class View(NamedTuple):
     """Element (b, i, j) is `b * stride + i * row_step + j * col_step` elements on. A vector is one column.
 

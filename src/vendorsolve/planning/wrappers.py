@@ -14,6 +14,7 @@ from ..runtime.builder import ceil_div, round_up
 from ..runtime.dtypes import is_complex
 from ..runtime.varying import Term, Varying
 from .algorithm import Algorithm
+from .launches import ceil_log
 from .problems import Batched, Gemm, Getrf, Getrs, Ormqr, Potrf, Potrs, Syrk, Trsm
 from .recorder import Recorder
 from .views import View, triangle
@@ -77,7 +78,7 @@ def panels(steps: Recorder, length: int, width: int, backwards: bool = False) ->
 
 def by_height(rows: int, length: int, width: int) -> list[tuple[int, int]]:
     """Splits a factorisation's panels where their height falls to a power of two, and a smaller kernel suffices."""
-    split = round_up(rows - (1 << (rows - 1).bit_length()) // 2, width)
+    split = round_up(rows - (1 << ceil_log(rows)) // 2, width)
     return [(0, split), (split, length)] if split < length and rows > SHORT_PANEL else [(0, length)]
 
 

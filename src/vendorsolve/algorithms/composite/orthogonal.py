@@ -6,11 +6,10 @@ from ...planning.algorithm import Algorithm, require
 from ...planning.problems import Geqrf, Gesvd, Orgqr, Ormqr, Qr
 from ...planning.recorder import Recorder
 from ...planning.screening import screened_gesvd
-from ...planning.views import triangle
+from ...planning.views import UPPER
 from ...planning.wrappers import ANY_BATCH, chunked
 
 TALL = 2  # rows to a column, from which a matrix is worth a QR factorisation before its SVD
-UPPER = triangle(lower=False)
 
 
 def householder_qr(p: Qr, steps: Recorder) -> None:

@@ -12,7 +12,7 @@ from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm, Geqrf, Orgqr, Ormqr, Qr
 from ...planning.tasks import Task
-from ...planning.views import View, triangle
+from ...planning.views import UPPER, View
 from ...planning.wrappers import chunked, panels, shrinking_panels
 from ...runtime.dtypes import real_of
 from ...tuning import blocks
@@ -130,15 +130,13 @@ def qr(p: Qr, steps: GpuRecorder) -> None:
     """Unlike `geqrf` and then `orgqr`, it finds the reflectors in full and their overlaps only once."""
     steps.copy(a := p.a if p.a.is_column_major else steps.like(p.a), p.source)
     reflectors = _factor(steps, a, steps.matrices(p.dtype, p.batch, min(a.rows, a.cols)), is_for_q=bool(p.q))
-    steps.extract(p.r, a, triangle(lower=False))
+    steps.extract(p.r, a, UPPER)
     if p.q:
         _form_q(steps, p.q, reflectors)
 
 
 def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
-    # C op(Q) is the transpose of op(Q)ᵀ Cᵀ.
-    c, source = (p.c, p.source) if p.left else (p.c.T, p.source.T)
-    adjoint, conjugated = (p.trans != "N") == p.left, (p.trans == "T") == p.left
+    c, source, adjoint, conjugated = p.from_left()
     reflectors = _unpacked(steps, p.a, p.tau, conjugated)
     steps.copy(c, source)
     for start, block in reflectors.each_block(steps, backwards=not adjoint):

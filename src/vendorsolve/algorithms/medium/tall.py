@@ -3,12 +3,14 @@
 The result has Householder's accuracy at any rank. kernels/medium/signs.cu then gives it LAPACK's signs and reflectors.
 """
 
+from math import prod
+
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
 from ...planning.launches import MAX_GRID, GpuRecorder, Launch
 from ...planning.problems import Geqrf, Qr
 from ...planning.tasks import Task
-from ...planning.views import View, triangle
+from ...planning.views import UPPER, View, triangle
 from ...planning.wrappers import chunked, panels
 from ...runtime.builder import ceil_div, round_up
 from ...tuning import blocks
@@ -16,7 +18,6 @@ from .gemm import subtract_product
 from .orthogonal import Reflectors, factor_block
 from .substitution import Triangle, solve
 
-UPPER = triangle(lower=False)
 MOST_COLUMNS = 256
 FEWEST_ROWS_TO_A_COLUMN = 4  # in a piece; each level of the tree is shorter than the last by this factor
 ALIGNED_ROWS = 4  # the vendors' fastest products want columns that start at multiples of 16 bytes
@@ -61,7 +62,7 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
             batch=a.batch, rows=count * n, stride=count * n
         )
         steps.extract(_cut(triangles, count, n), top, UPPER)
-        is_padded = _pieces(count * n, n)[0] * _pieces(count * n, n)[1] != count * n
+        is_padded = prod(_pieces(count * n, n)) != count * n
         above = _stacked(steps, a, count * n) if is_padded else triangles
         steps.copy(above, triangles)
         _orthonormalise(steps, above, r)

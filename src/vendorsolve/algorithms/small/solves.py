@@ -28,10 +28,7 @@ def slab_of(b: View) -> tuple[View, int]:
 
 
 def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
-    # C op(Q) is the transpose of op(Q)ᵀ Cᵀ.
-    c, source = (p.c, p.source) if p.left else (p.c.T, p.source.T)
-    adjoint = (p.trans != "N") == p.left
-    conjugated = (p.trans == "T") == p.left
+    c, source, adjoint, conjugated = p.from_left()
     m, k, size = c.rows, p.tau.rows, p.dtype.itemsize
     slab, slabs = slab_of(c)
     team = teams.column_team(m, slab.cols, p.dtype, steps.limits, shared=m * k)

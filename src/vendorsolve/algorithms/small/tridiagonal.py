@@ -58,8 +58,7 @@ def launch_rows(
 def rescued(p: Gtsv, steps: GpuRecorder) -> Iterator[tuple[Gtsv, Address]]:
     """Yields the problem, with a `source` that stays, and room for verdicts. Systems with bad ones are solved again."""
     p = replace(p, source=steps.copy_of(p.b)) if p.source == p.b else p
-    verdicts = steps.matrices(real_of(p.dtype), p.batch * p.b.cols, VERDICT_WORDS)
-    steps.clear(verdicts.address, verdicts.batch * verdicts.matrix_bytes)
+    verdicts = steps.zeros(real_of(p.dtype), p.batch * p.b.cols, VERDICT_WORDS)
     with steps.scope():
         yield p, verdicts.address
     room = p.a.rows * SLOTS * p.dtype.itemsize

@@ -5,12 +5,12 @@ from dataclasses import replace
 from ...planning.algorithm import Algorithm
 from ...planning.problems import Potrf, Potrs
 from ...planning.recorder import packed
-from ...planning.views import triangle
+from ...planning.views import LOWER, triangle
 from ...planning.wrappers import chunked, triangular_solves, write_other_triangle
 from ...raw import cusolver
 from ...runtime.dtypes import is_complex
 from ..gpu.calls import require_countable
-from ..gpu.guards import LOWER, lower_potrf
+from ..gpu.guards import lower_potrf
 from .blas import trsm_batched
 from .recorder import UPLO, CudaRecorder
 

@@ -11,11 +11,10 @@ from dataclasses import replace
 from ...planning.launches import GpuRecorder
 from ...planning.problems import Geqrf, Getrf, Potrf, Sytrd
 from ...planning.tasks import Task
-from ...planning.views import Band, View, triangle
+from ...planning.views import LOWER, Band, View, triangle
 from ...planning.wrappers import load_potrf
 from ...runtime.dtypes import INT32, real_of
 
-LOWER = triangle(lower=True)
 LARGEST_KEPT = 512 << 20  # bytes of a matrix; a copy of a larger one, for a rescue, could fill the card
 
 
@@ -72,9 +71,8 @@ def guarded_geqrf(p: Geqrf, steps: GpuRecorder, norms_underflow: bool) -> Iterat
         original = original_of(p, a, steps) if norms_underflow else None
         shifts = steps.matrices(INT32, a.batch, a.cols)
         steps.per_column("scale_columns", a, a=a, shifts=shifts)
-        steps.dither(
-            a, a, LOWER
-        )  # also since a constant matrix's reflectors are too nearly parallel to apply in blocks
+        # For any routine, since a constant matrix's reflectors are too nearly parallel to apply in blocks.
+        steps.dither(a, a, LOWER)
         yield replace(p, a=a)
         if original:
             steps.fill(flags := steps.matrices(INT32, a.batch, 1))

@@ -57,6 +57,8 @@ template <class E> struct View {
     INLINE E &operator()(i64 b, i64 i = 0, i64 j = 0) const { return data[b * stride + i * row_step + j * col_step]; }
 };
 
+template <class E> INLINE View<E> transposed(const View<E> &view) { return {view.data, view.col_step, view.row_step, view.stride}; }
+
 // Whether neighbours in a column are nearer in memory than neighbours in a row.
 template <class E> INLINE bool runs_down(const View<E> &view) {
     return larger(view.row_step, -view.row_step) < larger(view.col_step, -view.col_step);

@@ -4,6 +4,7 @@
 // team. Teams past the end of the batch run on whatever their tiles hold, and store nothing.
 #pragma once
 #include "common/scalar.cuh"
+#include "common/shared.cuh"
 
 constexpr int TEAM = TEAM_ROWS * TEAM_COLS, THREADS = larger(TEAM, WAVE), TEAMS = THREADS / TEAM;
 
@@ -24,13 +25,6 @@ INLINE void team_sync() {
 INLINE void await_tiles() {
     await_copies();
     block_sync();
-}
-
-extern __shared__ __align__(16) char shared_memory[];
-
-template <class Layout> INLINE Layout &shared_as() {
-    static_assert(sizeof(Layout) <= SHARED_BYTES, "the launch must ask for the shared memory that is used here");
-    return *reinterpret_cast<Layout *>(shared_memory);
 }
 
 // A block's share of the batch.

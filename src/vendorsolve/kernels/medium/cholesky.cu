@@ -17,8 +17,6 @@ struct Shared {
     Tile tile;
 };
 
-INLINE View<T> transposed(const View<T> &view) { return {view.data, view.col_step, view.row_step, view.stride}; }
-
 INLINE void write_other_triangle(const Task &t, Tile &tile, i64 b, int end, i64 shift) {
     const int first = blockIdx.x ? WIDTH : 0;
     if (!t.clean) each_element(transposed(t.source), b, t.width, first, end, shift, [&](int k, int line, T &element) {

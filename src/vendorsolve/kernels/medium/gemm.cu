@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_gemm(const Task t) {
     const i64 tiles_down = (t.m + SIDE - 1) / SIDE, top = blockIdx.x % tiles_down * SIDE, left = blockIdx.x / tiles_down * SIDE;
     const int row = threadIdx.x % ALONG, col = threadIdx.x / ALONG;
     const T alpha = value_of(t.alpha), beta = value_of(t.beta);
-    const Operand b_transposed = {{t.b.view.data, t.b.view.col_step, t.b.view.row_step, t.b.view.stride}, t.b.conjugated};
+    const Operand b_transposed = {transposed(t.b.view), t.b.conjugated};
 
     T sums[EACH][EACH];
     EACH_OWN(p, q) sums[p][q] = 0;

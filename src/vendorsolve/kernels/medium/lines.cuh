@@ -4,6 +4,7 @@
 // step moves the line down by one register, and its next element is always x[0].
 #pragma once
 #include "common/scalar.cuh"
+#include "common/shared.cuh"
 
 constexpr int PHASE = smaller(sizeof(T) == 4 ? 16 : 8, WIDTH);  // steps that share their code; each phase works on a shorter line
 
@@ -11,13 +12,6 @@ struct alignas(16) Line { T at[WIDTH]; };
 
 // The block's lines, as tile[element][line]. The odd pitch spreads both directions over the banks.
 typedef T Tile[WIDTH][THREADS + 1];
-
-extern __shared__ __align__(16) char shared_memory[];
-
-template <class Layout> INLINE Layout &shared_as() {
-    static_assert(sizeof(Layout) <= SHARED_BYTES, "the launch must ask for the shared memory that is used here");
-    return *reinterpret_cast<Layout *>(shared_memory);
-}
 
 // At step k, only the first `live` registers still hold elements.
 #define EACH_STEP(k, live, width)                       \
