@@ -12,6 +12,7 @@ from ..simulator import launch, simulated_kernel
 from .machine import demand, machine, store
 
 MODEL, ARCHITECTURE, DEVICES = "stand-in", "gfx90a:sramecc+:xnack-", 2
+PROCESSORS = 4
 version = 60241134
 captures = {}  # stream -> id
 
@@ -79,6 +80,7 @@ def hipGetDevicePropertiesR0600(properties, device):
                     break
                 store(at, 0, ctypes.c_uint8)
     fields.totalGlobalMem, fields.warpSize, fields.sharedMemPerBlock, fields.regsPerBlock = 64 << 30, 64, 65536, 65536
+    fields.multiProcessorCount, fields.cooperativeLaunch = PROCESSORS, 1
 
 
 def mem_get_info(free, total):
@@ -232,3 +234,10 @@ def launch_kernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, st
     demand(gridDimX * blockDimX < 2**32 and sharedMemBytes <= 65536 and not extra, "the launch is too large")
     shape = gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes
     return launch(machine.here(f, "function").address, shape, kernelParams)
+
+
+def launch_cooperative_kernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, stream, kernelParams, **_):
+    on_stream(stream)
+    demand(gridDimX * gridDimY * gridDimZ <= PROCESSORS and sharedMemBytes <= 65536, "the launch is too large")
+    shape = gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes
+    return launch(machine.here(f, "function").address, shape, kernelParams, is_cooperative=True)

@@ -26,7 +26,7 @@ from vendorsolve.runtime.routines import FLOAT_KINDS, Family
 from .vendors import Vendors
 
 SHIM = Path(__file__).with_name("threads.h")
-HOPPER = Limits(wave=32, shared_bytes=227 << 10, registers=65536)
+HOPPER = Limits(wave=32, shared_bytes=227 << 10, registers=65536, together=8)  # the real ones have 132, which is slow here
 KERNEL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 FAILURES = {
     "cuda": raw.cuda.CUDA_ERROR_OUT_OF_MEMORY,
@@ -69,10 +69,10 @@ def simulated_kernel(module, entry):
     return ctypes.cast(compiled(module)[f"run_vs_{entry}"], ctypes.c_void_p).value
 
 
-def launch(kernel, shape, parameters):
+def launch(kernel, shape, parameters, is_cooperative=False):
     """`shape` is the grid's three sizes, the block's threads, and its shared bytes."""
     with _launching:
-        return KERNEL(kernel)((ctypes.c_uint * 5)(*shape), parameters)
+        return KERNEL(kernel)((ctypes.c_uint * 6)(*shape, is_cooperative), parameters)
 
 
 def store(address, value, kind=ctypes.c_int):
@@ -250,6 +250,12 @@ class Driver(Memory):
     def on_launch_kernel(self, f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, kernelParams, **_):
         if self.computes:
             return launch(f, (gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes), kernelParams)
+
+    def on_launch_cooperative_kernel(self, f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, kernelParams, **_):
+        if gridDimX * gridDimY * gridDimZ > self.limits.together:
+            return raw.cuda.CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+        if self.computes:
+            return launch(f, (gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes), kernelParams, True)
 
 
 class SimulatedDevice(CudaDevice):

@@ -1,5 +1,6 @@
 // Runs a CUDA kernel on the host. Each thread of a block is a fibre that runs until it must wait. Blocks take turns
-// at running their threads forwards and backwards, so a missing barrier shows as a wrong result.
+// at running their threads forwards and backwards, so a missing barrier shows as a wrong result. A fence lets other
+// threads run, and in a cooperative launch other blocks.
 #pragma once
 #include <setjmp.h>
 #include <string.h>
@@ -27,25 +28,38 @@ FOR_REALS(X, scalbn, (X x, int by), x, by)
 FOR_REALS(X, sqrt, (X x), x)
 
 struct Index { unsigned x, y, z; };
-static Index threadIdx, blockIdx, gridDim;
+static Index threadIdx, blockIdx, blockDim, gridDim;
 __align__(16) char shared_memory[256 << 10];
 
 namespace simulator {
-constexpr int MOST_THREADS = 1024, STACK = 128 << 10;
+constexpr int MOST_THREADS = 1024, STACK = 128 << 10, GUARD = 1024;
+constexpr int MOST_TOGETHER = 16;  // blocks along x, in a cooperative launch
+enum { LAUNCH_FAILED = 719, COOPERATIVE_LAUNCH_TOO_LARGE = 720 };  // as in CUresult
 struct Barrier { unsigned arrived, round; };
 
-static jmp_buf scheduler, fibres[MOST_THREADS];
-static bool finished[MOST_THREADS], is_between_blocks[MOST_THREADS];
-static unsigned threads, events;
-static Barrier block, waves[MOST_THREADS / WAVE];
-static unsigned long long posted[2][MOST_THREADS];
+struct Block {
+    jmp_buf fibres[MOST_THREADS];
+    bool finished[MOST_THREADS], has_fibre[MOST_THREADS];
+    unsigned left;
+    Barrier all, waves[MOST_THREADS / WAVE];
+    unsigned long long posted[2][MOST_THREADS];
+    char *stacks, kept[sizeof shared_memory];  // its shared memory, while another block runs
+};
+
+static jmp_buf scheduler;
+static Block blocks[MOST_TOGETHER], *block;
+static unsigned events, shared_bytes;
 static void (*body)();
+
+static void give_way() {
+    if (!_setjmp(block->fibres[threadIdx.x])) _longjmp(scheduler, 1);
+}
 
 static void wait(Barrier &barrier, unsigned members) {
     const unsigned round = barrier.round;
     events++;
     if (++barrier.arrived == members) barrier = {0, round + 1};
-    do if (!_setjmp(fibres[threadIdx.x])) _longjmp(scheduler, 1);
+    do give_way();
     while (barrier.round == round);
 }
 
@@ -53,59 +67,82 @@ static void wait(Barrier &barrier, unsigned members) {
 static void start() {
     for (;;) {
         body();
-        finished[threadIdx.x] = is_between_blocks[threadIdx.x] = true, events++;
-        if (!_setjmp(fibres[threadIdx.x])) _longjmp(scheduler, 1);
+        block->finished[threadIdx.x] = true, block->left--, events++;
+        give_way();
     }
 }
 
-static __attribute__((noinline)) void resume(bool is_new) {
-    static char *stacks = (char *)__builtin_malloc(size_t(MOST_THREADS) * STACK);
+static __attribute__((noinline)) void resume() {
     static ucontext_t context;
     if (_setjmp(scheduler)) return;
-    if (!is_new) _longjmp(fibres[threadIdx.x], 1);
+    if (block->has_fibre[threadIdx.x]) _longjmp(block->fibres[threadIdx.x], 1);
+    block->has_fibre[threadIdx.x] = true;
+    if (!block->stacks) block->stacks = (char *)__builtin_malloc(size_t(MOST_THREADS) * STACK);
     getcontext(&context);
-    context.uc_stack.ss_sp = stacks + size_t(threadIdx.x) * STACK, context.uc_stack.ss_size = STACK;
+    context.uc_stack.ss_sp = block->stacks + size_t(threadIdx.x) * STACK, context.uc_stack.ss_size = STACK;
     makecontext(&context, start, 0);
     setcontext(&context);
 }
 
-// Returns whether every thread ended, and none wrote past its shared memory.
-static bool run_block(unsigned shared_bytes, bool backwards) {
-    memset(shared_memory, 0xFF, shared_bytes + 1024), memset(finished, 0, sizeof finished);
-    block = {}, memset(waves, 0, sizeof waves);
-    for (unsigned pass = 0, left = threads; left; pass++) {
-        const unsigned before = events;
-        for (unsigned turn = 0; turn < threads; turn++) {
-            threadIdx = {backwards ? threads - 1 - turn : turn, 0, 0};
-            if (finished[threadIdx.x]) continue;
-            const bool is_new = !pass && !is_between_blocks[threadIdx.x];
-            is_between_blocks[threadIdx.x] = false;
-            resume(is_new);
-            left -= finished[threadIdx.x];
+// Runs a block until it ends, or can only wait. Returns whether it stayed within its shared memory.
+static bool advance() {
+    for (unsigned before = ~events; block->left && events != before;) {
+        before = events;
+        for (unsigned turn = 0; turn < blockDim.x; turn++) {
+            threadIdx = {blockIdx.x % 2 ? blockDim.x - 1 - turn : turn, 0, 0};
+            if (!block->finished[threadIdx.x]) resume();
         }
-        if (events == before) return false;
     }
-    for (int i = 0; i < 1024; i++) if (shared_memory[shared_bytes + i] != char(0xFF)) return false;
+    for (int i = 0; i < GUARD; i++) if (shared_memory[shared_bytes + i] != char(0xFF)) return false;
     return true;
 }
 
+// Runs `count` blocks along x by turns, each as far ahead as it can get. Returns whether they all ended well.
+static bool run_together(unsigned first, unsigned count) {
+    constexpr int PATIENCE = 100;  // rounds in which threads only poll and write, which is not counted as an event
+    for (Block *each = blocks; each < blocks + count; each++) {
+        memset(count > 1 ? each->kept : shared_memory, 0xFF, shared_bytes + GUARD), memset(each->finished, 0, sizeof each->finished);
+        each->all = {}, memset(each->waves, 0, sizeof each->waves), each->left = blockDim.x;
+    }
+    for (unsigned idle = 0, running = count; running; idle++) {
+        const unsigned before = events;
+        for (block = blocks; block < blocks + count; block++) {
+            if (!block->left) continue;
+            blockIdx.x = first + (block - blocks);
+            if (count > 1) memcpy(shared_memory, block->kept, shared_bytes + GUARD);
+            if (!advance()) return false;
+            if (count > 1) memcpy(block->kept, shared_memory, shared_bytes);
+            running -= !block->left;
+        }
+        if (events != before) idle = 0;
+        if (idle == PATIENCE) return false;
+    }
+    return true;
+}
+
+// `shape` is the grid's three sizes, the block's threads, its shared bytes, and whether the launch is cooperative.
 template <class Task> int launch(void (*kernel)(Task), const unsigned *shape, void **parameters) {
     static Task task;
     static void (*chosen)(Task);
     memcpy((void *)&task, parameters[0], sizeof task);
     chosen = kernel, body = [] { chosen(task); };
-    gridDim = {shape[0], shape[1], shape[2]}, threads = shape[3];
+    gridDim = {shape[0], shape[1], shape[2]}, blockDim = {shape[3], 1, 1}, shared_bytes = shape[4];
+    const unsigned together = shape[5] ? gridDim.x : 1;
+    if (together > MOST_TOGETHER) return COOPERATIVE_LAUNCH_TOO_LARGE;
     for (blockIdx.z = 0; blockIdx.z < gridDim.z; blockIdx.z++)
         for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
-            for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
-                if (!run_block(shape[4], blockIdx.x % 2)) return 719;  // CUDA_ERROR_LAUNCH_FAILED
+            for (unsigned first = 0; first < gridDim.x; first += together)
+                if (!run_together(first, together)) {
+                    for (unsigned each = 0; each < together; each++) memset(blocks[each].has_fibre, 0, MOST_THREADS);
+                    return LAUNCH_FAILED;
+                }
     return 0;
 }
 
 // Every lane's value, once all of the wavefront have posted theirs.
 template <class X> const unsigned long long *exchange(X x) {
-    Barrier &wave = waves[threadIdx.x / WAVE];
-    unsigned long long *board = posted[wave.round % 2];
+    Barrier &wave = block->waves[threadIdx.x / WAVE];
+    unsigned long long *board = block->posted[wave.round % 2];
     board[threadIdx.x] = 0, memcpy(board + threadIdx.x, &x, sizeof x);
     wait(wave, WAVE);
     return board + threadIdx.x / WAVE * WAVE;
@@ -114,7 +151,7 @@ template <class X> const unsigned long long *exchange(X x) {
 template <class To, class From> To as(From x) { To y; memcpy(&y, &x, sizeof y); return y; }
 }
 
-inline void __syncthreads() { simulator::wait(simulator::block, simulator::threads); }
+inline void __syncthreads() { simulator::wait(simulator::block->all, blockDim.x); }
 inline void __syncwarp() { simulator::exchange(0); }
 
 template <class X> X __shfl_sync(unsigned, X x, int lane, int width) {
@@ -139,7 +176,7 @@ inline double __longlong_as_double(long long x) { return simulator::as<double>(x
 template <class X> X atomicCAS(X *at, X expected, X x) { X old = *at; if (old == expected) *at = x; return old; }
 template <class X> X atomicAdd(X *at, X x) { X old = *at; *at += x; return old; }
 inline unsigned atomicInc(unsigned *at, unsigned most) { unsigned old = *at; *at = old >= most ? 0 : old + 1; return old; }
-inline void __threadfence() {}
+inline void __threadfence() { simulator::give_way(); }
 template <class X> void atomicMin(X *at, X x) { if (x < *at) *at = x; }
 template <class X> void atomicMax(X *at, X x) { if (x > *at) *at = x; }
 

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from ..planning.algorithm import Algorithm
 from .medium import cholesky, gemm, lu, orthogonal, tall, triangular
+from .medium import spectra as medium_spectra
 from .small import factorisations, solves, spectra
 from .small.tridiagonal import GTSV
 
 Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
 SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS
-MEDIUM: tuple[Table, ...] = (lu.ALGORITHMS, cholesky.ALGORITHMS, triangular.ALGORITHMS, orthogonal.ALGORITHMS)
+MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
 
 
 def with_own(*vendors: Table) -> Table:

@@ -29,11 +29,12 @@ FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
 
 
 class Limits(NamedTuple):
-    """What a GPU offers a block."""
+    """What a GPU offers a kernel."""
 
     wave: int  # threads in a wavefront
     shared_bytes: int
     registers: int  # of 32 bits
+    together: int = 1  # blocks of a cooperative launch: one for each multiprocessor, where the GPU has such launches
 
 
 class Launch(NamedTuple):
@@ -42,6 +43,7 @@ class Launch(NamedTuple):
     grid: tuple[int, int, int]
     threads: int
     shared_bytes: int = 0
+    is_cooperative: bool = False  # whether all its blocks must run at once, since they wait for each other
 
 
 def ceil_log(size: int) -> int:

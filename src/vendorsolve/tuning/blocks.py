@@ -21,6 +21,9 @@ LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
 QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
 TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
+MERGING_THREADS = 1024  # for each multiprocessor
+FEWEST_MERGING_LANES = 8  # which write whole sectors of memory
+
 
 class Panel(NamedTuple):
     """How one block holds a panel in its registers."""
@@ -91,3 +94,9 @@ def qr_panel(rows: int, cols: int, dtype: DType, limits: Limits) -> Panel:
     """The kernel takes a step for each column of its width, so a thin matrix gets a narrow one."""
     widths = tuple(width for width in QR_WIDTHS if width < 2 * cols) or QR_WIDTHS[-1:]
     return _panel(rows, dtype, limits, widths, MOST_QR_THREADS)
+
+
+def log_merging_lanes(size: int, slots: int, limits: Limits) -> int:
+    """Lanes that share a root of a secular equation repeat some work, so there are just enough to fill the card."""
+    filling = ceil_div(limits.together * MERGING_THREADS, slots)
+    return ceil_log(min(max(filling, FEWEST_MERGING_LANES), ceil_div(size, 4), limits.wave))

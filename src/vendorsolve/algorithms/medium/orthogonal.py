@@ -34,6 +34,15 @@ class Reflectors(NamedTuple):
             steps.matrices(dtype, batch, rows, count), tau, steps.matrices(dtype, batch, min(width, count), count)
         )
 
+    @classmethod
+    def given(cls, steps: GpuRecorder, v: View, tau: View) -> "Reflectors":
+        """Finds the overlaps of each block."""
+        width = min(blocks.qr_block(tau.rows, v.batch), tau.rows)
+        reflectors = cls(v, tau, steps.matrices(v.dtype, v.batch, width, tau.rows))
+        for _, block in reflectors.each_block(steps, backwards=False):
+            block.find_overlaps(steps)
+        return reflectors
+
     def block(self, start: int, width: int) -> "Reflectors":
         v, overlaps = (
             self.v.block(self.v.rows - start, width, start, start),
@@ -49,6 +58,11 @@ class Reflectors(NamedTuple):
         steps.solve(
             Gemm(a=self.v.T, conjugate_a=True, b=self.v, c=self.overlaps, source=self.overlaps, alpha=1, beta=0)
         )
+
+    def multiply(self, steps: GpuRecorder, c: View, adjoint: bool) -> None:
+        """c becomes Q c or Qᴴ c."""
+        for start, block in self.each_block(steps, backwards=not adjoint):
+            block.apply(steps, c.block(c.rows - start, c.cols, start), adjoint)
 
     def apply(self, steps: GpuRecorder, c: View, adjoint: bool, top_only: bool = False) -> None:
         """For one block: c becomes Q c or Qᴴ c. With `top_only`, all below c's top square is taken for zero."""
@@ -103,11 +117,9 @@ def _factor(steps: GpuRecorder, a: View, tau: View, is_for_q: bool) -> Reflector
 
 
 def _unpacked(steps: GpuRecorder, a: View, tau: View, conjugated: bool = False) -> Reflectors:
-    reflectors = Reflectors.room(steps, a.rows, tau, blocks.qr_block(tau.rows, a.batch))
-    steps.helper("unpack_reflectors", reflectors.v, to=reflectors.v, source=a, conjugated=conjugated)
-    for _, block in reflectors.each_block(steps, backwards=False):
-        block.find_overlaps(steps)
-    return reflectors._replace(conjugated_tau=conjugated)
+    v = steps.matrices(a.dtype, a.batch, a.rows, tau.rows)
+    steps.helper("unpack_reflectors", v, to=v, source=a, conjugated=conjugated)
+    return Reflectors.given(steps, v, tau)._replace(conjugated_tau=conjugated)
 
 
 def _form_q(steps: GpuRecorder, q: View, reflectors: Reflectors) -> None:
@@ -139,8 +151,7 @@ def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
     c, source, adjoint, conjugated = p.from_left()
     reflectors = _unpacked(steps, p.a, p.tau, conjugated)
     steps.copy(c, source)
-    for start, block in reflectors.each_block(steps, backwards=not adjoint):
-        block.apply(steps, c.block(c.rows - start, c.cols, start), adjoint)
+    reflectors.multiply(steps, c, adjoint)
 
 
 ALGORITHMS = {

@@ -54,7 +54,8 @@ class CudaDriver(GpuDriver):
         self.architecture = 10 * self._ask("COMPUTE_CAPABILITY_MAJOR") + self._ask("COMPUTE_CAPABILITY_MINOR")
         self.release = divmod(int(call("cuDriverGetVersion")) // 10, 100)  # the newest CUDA that it runs
         shared = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
-        self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"))
+        together = self._ask("MULTIPROCESSOR_COUNT") if self._ask("COOPERATIVE_LAUNCH") else 1
+        self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"), together)
 
     def _ask(self, attribute: str) -> int:
         member = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")

@@ -55,8 +55,12 @@ class VendorRecorder(GpuRecorder):
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
         kernel = Deferred(partial(self.device.driver.kernel, launch.module, launch.entry), launch.entry, launch.module)
-        arguments = kernel, *launch.grid, launch.threads, 1, 1, launch.shared_bytes, STREAM, PACK_LIST, None
-        self.call_like(self.device.launching, arguments, task)
+        arguments = kernel, *launch.grid, launch.threads, 1, 1, launch.shared_bytes, STREAM, PACK_LIST
+        if launch.is_cooperative:
+            routine = self.device.runtime.launch_cooperative_kernel
+            self.call_packed(routine, task, **in_order(routine, *arguments))
+        else:
+            self.call_like(self.device.launching, (*arguments, None), task)
 
     def clear(self, address: Address, size: int) -> None:
         self.call_in_order(self.device.runtime.memset_d8_async, address, 0, size, STREAM)

@@ -52,7 +52,8 @@ class HipDriver(GpuDriver):
         properties = call("hipGetDeviceProperties", index)
         self.context, self.total_bytes = index, int(properties.totalGlobalMem)
         self.model, self.architecture = str(properties.name), str(properties.gcnArchName)
-        self.limits = Limits(properties.warpSize, properties.sharedMemPerBlock, properties.regsPerBlock)
+        together = properties.multiProcessorCount if properties.cooperativeLaunch else 1
+        self.limits = Limits(properties.warpSize, properties.sharedMemPerBlock, properties.regsPerBlock, together)
 
     def describe(self) -> str:
         major, minor = runtime_version()

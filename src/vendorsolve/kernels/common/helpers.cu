@@ -79,6 +79,17 @@ HELPER(restore, Restore) {
     });
 }
 
+// Gives the diagonals of a normalised matrix their scale back, and writes them beside and into LAPACK's packed form.
+struct PackTridiagonal { Region region; View<T> a; View<R> to_d, to_e, d, e, peaks; };
+HELPER(pack_tridiagonal, PackTridiagonal) {
+    each(t.region, [&](i64 b, i64 i, i64) {
+        const R peak = t.peaks(b);
+        auto restored = [&](R x) { return !is_finite(peak) ? not_a_number() : peak == 0 ? R(0) : scalbn(x, excess_exponent(peak)); };
+        t.a(b, i, i) = t.to_d(b, i) = restored(t.d(b, i));
+        if (i + 1 < t.region.rows) t.a(b, i + 1, i) = t.to_e(b, i) = restored(t.e(b, i));
+    });
+}
+
 struct UnpackPairs { Region region; View<T> to; View<R> source; View<T> w; };
 HELPER(unpack_pairs, UnpackPairs) {
     assign(t.region, t.to, [&](i64 b, i64 i, i64 j) {

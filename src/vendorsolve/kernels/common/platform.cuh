@@ -44,6 +44,40 @@ template <class E> INLINE void copy_async(E &to, const E &from) { to = from; }
 INLINE void await_copies() {}
 #endif
 
+// To an ulp or so, where both the number and its reciprocal are normal.
+#ifdef __CUDA_ARCH__
+INLINE float quick_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+INLINE double quick_reciprocal(double x) {
+    double rough;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+    const double error = fma(-x, rough, 1.0);
+    return fma(fma(error, error, error), rough, rough);
+}
+#else
+template <class X> INLINE X quick_reciprocal(X x) { return 1 / x; }
+#endif
+
+// Global memory that another running block writes or reads. Each word of 64 bits arrives whole, in no fixed order.
+struct alignas(16) Words { u64 low, high; };
+#ifdef __CUDA_ARCH__
+INLINE Words load_uncached(const Words *from) {
+    Words x;
+    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];" : "=l"(x.low), "=l"(x.high) : "l"(from) : "memory");
+    return x;
+}
+INLINE void store_uncached(Words *to, Words x) {
+    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" :: "l"(to), "l"(x.low), "l"(x.high) : "memory");
+}
+INLINE void before_polling_again() {}
+#else
+INLINE Words load_uncached(const volatile Words *from) { return {from->low, from->high}; }
+INLINE void store_uncached(volatile Words *to, Words x) { to->low = x.low, to->high = x.high; }
+INLINE void before_polling_again() { __threadfence(); }
+#endif
+
 // Not INLINE: hipRTC evaluates constants as host code.
 template <class X> constexpr X larger(X a, X b) { return a > b ? a : b; }
 template <class X> constexpr X smaller(X a, X b) { return a < b ? a : b; }

@@ -133,6 +133,17 @@ template <int LANES, class X> INLINE X lanes_sum(X x) {
     return x;
 }
 
+// The wavefront's sum of terms[lane % COUNT]. Each exchange halves the number of terms that a lane holds.
+template <int COUNT> INLINE T sum_by_lane(T (&terms)[COUNT]) {
+    UNROLL for (int half = COUNT / 2; half; half /= 2) {
+        const bool is_upper = threadIdx.x & half;
+        UNROLL for (int j = 0; j < COUNT / 2; j++) if (j < half)
+            terms[j] = (is_upper ? terms[j + half] : terms[j]) + shuffle_xor(is_upper ? terms[j] : terms[j + half], half);
+    }
+    UNROLL for (int mask = COUNT; mask < WAVE; mask *= 2) terms[0] = terms[0] + shuffle_xor(terms[0], mask);
+    return terms[0];
+}
+
 template <int LANES> INLINE unsigned lanes_max(unsigned x) {
     if (HAS_WAVE_MAX && LANES == WAVE) return wave_max(x);
     UNROLL for (int mask = LANES / 2; mask; mask /= 2) x = larger(x, shuffle_xor(x, mask));

@@ -23,17 +23,6 @@ struct Shared {
 #define EACH_OWN(p) UNROLL for (int p = 0; p < EACH; p++)
 #define EACH_COLUMN(j) UNROLL for (int j = 0; j < WIDTH; j++)
 
-// The wavefront's sum of terms[lane % WIDTH]. Each exchange halves the number of terms that a lane holds.
-INLINE T sum_of_own_column(T (&terms)[WIDTH]) {
-    UNROLL for (int half = WIDTH / 2; half; half /= 2) {
-        const bool is_upper = threadIdx.x & half;
-        UNROLL for (int j = 0; j < WIDTH / 2; j++) if (j < half)
-            terms[j] = (is_upper ? terms[j + half] : terms[j]) + shuffle_xor(is_upper ? terms[j] : terms[j + half], half);
-    }
-    UNROLL for (int mask = WIDTH; mask < WAVE; mask *= 2) terms[0] = terms[0] + shuffle_xor(terms[0], mask);
-    return terms[0];
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t) {
     Shared &s = shared_as<Shared>();
     const i64 b = blockIdx.x;
@@ -83,7 +72,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
                 terms[j] = 0;
                 EACH_OWN(p) terms[j] = plus_product(terms[j], conjugate(tail[p]), j ? a[p][j] : tail[p]);
             }
-            product = sum_of_own_column(terms);
+            product = sum_by_lane(terms);
             if (lane < WIDTH) s.partial[k % 2][wave].at[lane] = product;
             __syncthreads();
             product = 0;

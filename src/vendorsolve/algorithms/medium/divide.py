@@ -1,0 +1,67 @@
+"""Divide and conquer for real tridiagonal and bidiagonal matrices. kernels/medium/merge.cuh has the mathematics.
+
+A matrix is padded to a power of two of equal leaves, so the parts of one size, in all matrices, are one batch.
+"""
+
+from collections.abc import Sequence
+
+from ...kernels import Module
+from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.problems import Gemm
+from ...planning.tasks import Task
+from ...planning.views import View
+from ...runtime.builder import ceil_div
+from ...runtime.dtypes import is_complex
+from ...runtime.steps import ZERO
+from ...tuning import blocks
+
+THREADS, LEAF, STAGES = 128, 32, 4  # as in kernels/medium/divide.cu
+FIELDS = 13  # as in kernels/medium/merge.cuh
+
+
+def _halves(stack: View, half: int, cols: int) -> View:
+    return stack._replace(batch=stack.rows // half, rows=half, cols=cols, stride=half)
+
+
+def divide_and_conquer(
+    steps: GpuRecorder, d: View, e: View, values: View, vectors: Sequence[View], is_singular: bool
+) -> None:
+    """`vectors` is empty, or the eigenvectors, or the right and the left singular vectors.
+
+    They go in the top left corner of each, which is otherwise the identity.
+    """
+    n, batch, real, sides = d.rows, d.batch, d.dtype, len(vectors)
+    levels = max(ceil_log(ceil_div(n, LEAF)), 1)
+    leaf = ceil_div(n, 1 << levels)
+    count = leaf << levels
+    shared = (FIELDS + 2 * (1 + is_singular) * (LEAF + 1)) * LEAF * real.itemsize  # `Leaf` in the kernel
+    module = Module.of("medium/divide", real, steps.limits.wave, SINGULAR=is_singular, SHARED_BYTES=shared)
+
+    def by_side(stack: View) -> list[View | None]:
+        """A stack has all the matrices of the first side, one on top of the other, and then those of the second."""
+        each = [stack.block(count, count, side * batch * count)._replace(batch=batch, stride=count) for side in range(sides)]
+        return [*each, None, None][:2]
+
+    with steps.scope():
+        factors, *turns = (steps.matrices(real, 1, sides * batch * count, cols) for cols in (count, count, count // 2))
+        task: Task = {
+            "matrix": {"n": n, "d": d, "e": e}, "count": count, "values": values,
+            "slots": steps.matrices(real, batch, count, FIELDS).address,
+        }  # fmt: skip
+        launch = Launch(module, "solve_leaves", (1 << levels, batch, 1), THREADS, shared)
+        steps.launch(launch, {**task, "size": leaf, "log_lanes": 0, "stage": 0, "vectors": by_side(turns[levels % 2])})
+        for above in reversed(range(levels)):
+            size = count >> above
+            log_lanes = blocks.log_merging_lanes(size, batch * count, steps.limits)
+            launch = Launch(module, "merge", (ceil_div(count << log_lanes, THREADS), batch, 1), THREADS)
+            with steps.repeat(STAGES if sides or above else STAGES - 1) as depth:
+                stage: Task = {"size": size, "log_lanes": log_lanes, "stage": ZERO.stepping(depth, 1)}
+                steps.launch(launch, {**task, **stage, "vectors": by_side(factors)})
+            if sides:
+                half = size // 2
+                a, c = _halves(turns[1 - above % 2], half, half), _halves(turns[above % 2], half, size)
+                steps.solve(Gemm(a=a, b=_halves(factors, half, size), c=c, source=c, alpha=1, beta=0))
+        for to, found in zip(vectors, filter(None, by_side(turns[0])), strict=True):
+            if is_complex(to.dtype) or to.rows > n:
+                steps.fill(to, 1)
+            steps.copy((to.real_parts(real) if is_complex(to.dtype) else to).block(n, n), found.block(n, n))

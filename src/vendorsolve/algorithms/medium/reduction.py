@@ -1,0 +1,105 @@
+"""Householder reductions to tridiagonal and bidiagonal form, of matrices that stay in shared memory."""
+
+from typing import NamedTuple
+
+from ...kernels import Module
+from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.tasks import Task
+from ...planning.views import ALL, Band, View
+from ...runtime.builder import round_up
+from ...runtime.dtypes import DType, real_of
+from ...tuning.phases import ALIGNED, PACK_BYTES, SCALAR_BYTES, Phase, phases
+
+
+class Factor(NamedTuple):
+    """A unitary factor, as reflectors in full. Where it leaves the first row alone, its first tau is 0."""
+
+    v: View | None
+    tau: View
+
+    @classmethod
+    def room(cls, steps: GpuRecorder, like: View, rows: int, is_wanted: bool) -> "Factor":
+        v = _padded(steps, like.dtype, like.batch, rows, like.cols, is_zeroed=True) if is_wanted else None
+        return cls(v, steps.zeros(like.dtype, like.batch, like.cols))
+
+    def after(self, start: int) -> tuple[View | None, View]:
+        return self.v and _corner(self.v, start), self.tau.block(self.tau.rows - start, 1, start)
+
+
+class Reduced(NamedTuple):
+    """Of a matrix that was normalised by `peaks`."""
+
+    d: View
+    e: View
+    peaks: View
+
+
+def _padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int, is_zeroed: bool = False) -> View:
+    """Scratch matrices, with zeros to whole groups of rows and columns."""
+    whole = steps.matrices(dtype, batch, round_up(rows, ALIGNED), round_up(cols, ALIGNED))
+    if is_zeroed or (whole.rows, whole.cols) != (rows, cols):
+        steps.clear(whole.address, batch * whole.matrix_bytes)
+    return whole.block(rows, cols)
+
+
+def _corner(a: View, start: int) -> View:
+    return a.block(a.rows - start, a.cols - start, start, start)
+
+
+def _room_for_results(steps: GpuRecorder, source: View, band: Band) -> Reduced:
+    d, e = (steps.matrices(real_of(source.dtype), source.batch, source.cols) for _ in "de")
+    return Reduced(d, e, steps.measure(source, band))
+
+
+def _working_copy(steps: GpuRecorder, source: View, peaks: View, band: Band) -> View:
+    a = _padded(steps, source.dtype, source.batch, source.rows, source.cols)
+    steps.normalise(a, source, peaks, band)
+    # A constant matrix's reflectors would be too nearly parallel to apply in blocks.
+    steps.dither(a, a, hermitian=band != ALL)
+    return a
+
+
+def _launch(steps: GpuRecorder, shape: str, phase: Phase, a: View, to: Reduced, count: int, mailbox: int, task: Task) -> None:
+    """`mailbox` is the number of vectors that the blocks of a matrix exchange at a step."""
+    start, blocks, a = phase.start, phase.blocks, _corner(a, phase.start)
+    module = Module.of(
+        f"medium/{shape}", a.dtype, steps.limits.wave, SPILLED=phase.is_spilled, SHARED_BYTES=SCALAR_BYTES
+    )
+    with steps.scope():
+        mail = spill = None
+        if blocks > 1:
+            mail = steps.zeros(a.dtype, a.batch, 2 * mailbox * phase.packs * PACK_BYTES // a.dtype.itemsize).address
+        if phase.is_spilled:
+            spill = steps.scratch(blocks * phase.at_once * phase.room * PACK_BYTES)
+        layout: Task = {
+            "batch": a.batch, "rows": a.rows, "cols": a.cols, "count": count, "held": phase.held,
+            "log_slices": phase.log_slices, "room": phase.room, "a": a, "mail": mail, "spill": spill,
+        }  # fmt: skip
+        launch = Launch(module, f"{shape}ise", (blocks, phase.at_once, 1), phase.threads, phase.shared_bytes, blocks > 1)
+        d, e = (view.block(a.cols, 1, start) for view in (to.d, to.e))
+        steps.launch(launch, {"phase": layout, "d": d, "e": e, **task})
+
+
+def tridiagonalise(steps: GpuRecorder, source: View, band: Band, q: Factor) -> Reduced:
+    """A = Q T Qᴴ, where `band` is the triangle of `source` to read."""
+    n, to = source.rows, _room_for_results(steps, source, band)
+    with steps.scope():
+        a = _working_copy(steps, source, to.peaks, band)
+        for phase in phases(n, n, a.batch, a.dtype, steps.limits, is_bidiagonal=False):
+            reflectors, tau = q.after(phase.start)
+            count = min(phase.end, n - 1) - phase.start
+            _launch(steps, "tridiagonal", phase, a, to, count, 2, {"reflectors": reflectors, "tau": tau})
+    return to
+
+
+def bidiagonalise(steps: GpuRecorder, source: View, left: Factor, right: Factor) -> Reduced:
+    """A = Q B Pᴴ, for m >= n. `left` becomes Q, and `right` the conjugate of P."""
+    to = _room_for_results(steps, source, ALL)
+    with steps.scope():
+        a = _working_copy(steps, source, to.peaks, ALL)
+        for phase in phases(a.rows, a.cols, a.batch, a.dtype, steps.limits, is_bidiagonal=True):
+            (u, u_tau), (v, v_tau) = left.after(phase.start), right.after(phase.start)
+            log_span = ceil_log(min(phase.packs, phase.threads))
+            task: Task = {"log_span": log_span, "left": u, "left_tau": u_tau, "right": v, "right_tau": v_tau}
+            _launch(steps, "bidiagonal", phase, a, to, phase.end - phase.start, phase.blocks + 2, task)
+    return to

@@ -1,0 +1,83 @@
+"""How the reductions of kernels/medium/resident.cuh spread a batch over a card.
+
+A reduction is a few launches, its phases. What is left of the matrices shrinks from one to the next, so that more of
+them fit on the chip at once, or fewer blocks have to wait for each other.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..planning.launches import Limits, ceil_log
+from ..runtime.builder import ceil_div, round_up
+from ..runtime.dtypes import DType
+
+PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/resident.cuh
+SCALAR_BYTES = 320  # `Shared` there
+ALIGNED = 4  # rows and columns; phases start at its multiples, and a matrix is padded to one
+
+ALONE_BYTES = {False: 64 << 10, True: 96 << 10}  # by `is_bidiagonal`; one block passes over so much in the time of an exchange
+LEAST_SHARE = 8 << 10  # bytes of a matrix, below which another block saves less than it adds to an exchange
+THREAD_BYTES = 256  # of a matrix for each thread
+FEWEST_THREADS = 128
+LAST_ORDER = 48  # from which another phase gains less than its launch costs
+CROWDED_RATIO, RATIO = 0.7, 0.5  # of one phase's order to the last one's, where the batch does not fit and where it does
+
+
+class Phase(NamedTuple):
+    start: int
+    end: int
+    blocks: int  # for each matrix
+    at_once: int  # matrices
+    threads: int
+    packs: int  # in a column
+    held: int  # groups of columns in a block's shared memory
+    log_slices: int
+    room: int  # packs for a block's vectors
+    is_spilled: bool  # whether they are in global memory
+    shared_bytes: int
+
+
+def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool) -> Phase:
+    rows, cols, group = m - start, n - start, 4 if dtype.itemsize < 16 else 2
+    group_packs = group * dtype.itemsize // PACK_BYTES
+    groups, packs = ceil_div(cols, group), ceil_div(rows, group) * group_packs
+    group_bytes, space = group * (packs | 1) * PACK_BYTES, limits.shared_bytes - SCALAR_BYTES
+
+    def room_for(own: int, threads: int, slices: int) -> int:
+        extra = max(threads - packs, 0) + 2 * own * group_packs if is_bidiagonal else 0
+        return 3 * packs + own * slices * group_packs + extra
+
+    def fitting(room: int) -> int:
+        return (space - (room * PACK_BYTES if room * PACK_BYTES <= space else 0)) // group_bytes
+
+    most_held = fitting(room_for(max(space // group_bytes, MOST_THREADS // limits.wave), MOST_THREADS, 1))
+    fewest = min(ceil_div(groups, max(most_held, 1)), limits.together)
+    rounds = ceil_div(batch, limits.together // fewest)
+    is_crowded = rounds > 1 or fewest * most_held < groups
+    left = round_up(int(cols * (CROWDED_RATIO if is_crowded else RATIO)), ALIGNED)
+    end = start + (cols - left) // ALIGNED * ALIGNED
+
+    # Each block must keep a group to the end of the phase: the others wait only for blocks that have one.
+    at_once, size = ceil_div(batch, rounds), groups * group_bytes
+    blocks = min(limits.together // at_once, max(size // LEAST_SHARE, fewest), ceil_div(n - end, group))
+    if end <= start or (fewest == 1 and size <= ALONE_BYTES[is_bidiagonal]):
+        blocks = 1
+    own = ceil_div(groups, blocks)
+    blocks = ceil_div(groups, own)
+    if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded):
+        end = n
+
+    threads = min(max(1 << ceil_log(max(own * group_bytes // THREAD_BYTES, packs)), FEWEST_THREADS), MOST_THREADS)
+    log_slices = min(max(threads // limits.wave // own, 1).bit_length() - 1, ceil_log(ceil_div(packs, limits.wave)))
+    room = room_for(own, threads, 1 << log_slices)
+    is_spilled, held = room * PACK_BYTES > space, min(fitting(room), own)
+    shared = SCALAR_BYTES + held * group_bytes + (0 if is_spilled else room * PACK_BYTES)
+    at_once = batch if blocks == 1 and not is_spilled else at_once
+    return Phase(start, end, blocks, at_once, threads, packs, held, log_slices, room, is_spilled, shared)
+
+
+def phases(m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool) -> Iterator[Phase]:
+    start = 0
+    while start < n:
+        yield (phase := _phase(start, m, n, batch, dtype, limits, is_bidiagonal))
+        start = phase.end
