@@ -26,7 +26,9 @@ from vendorsolve.runtime.routines import FLOAT_KINDS, Family
 from .vendors import Vendors
 
 SHIM = Path(__file__).with_name("threads.h")
-HOPPER = Limits(wave=32, shared_bytes=227 << 10, registers=65536, together=8)  # the real ones have 132, which is slow here
+HOPPER = Limits(
+    wave=32, shared_bytes=227 << 10, registers=65536, together=8
+)  # the real ones have 132, which is slow here
 KERNEL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 FAILURES = {
     "cuda": raw.cuda.CUDA_ERROR_OUT_OF_MEMORY,
@@ -251,7 +253,9 @@ class Driver(Memory):
         if self.computes:
             return launch(f, (gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes), kernelParams)
 
-    def on_launch_cooperative_kernel(self, f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, kernelParams, **_):
+    def on_launch_cooperative_kernel(
+        self, f, gridDimX, gridDimY, gridDimZ, blockDimX, sharedMemBytes, kernelParams, **_
+    ):
         if gridDimX * gridDimY * gridDimZ > self.limits.together:
             return raw.cuda.CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
         if self.computes:

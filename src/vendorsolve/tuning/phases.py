@@ -15,12 +15,18 @@ PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/resident.cuh
 SCALAR_BYTES = 320  # `Shared` there
 ALIGNED = 4  # rows and columns; phases start at its multiples, and a matrix is padded to one
 
-ALONE_BYTES = {False: 64 << 10, True: 96 << 10}  # by `is_bidiagonal`; one block passes over so much in the time of an exchange
+ALONE_BYTES = {
+    False: 64 << 10,
+    True: 96 << 10,
+}  # by `is_bidiagonal`; one block passes over so much in the time of an exchange
 LEAST_SHARE = 8 << 10  # bytes of a matrix, below which another block saves less than it adds to an exchange
 THREAD_BYTES = 256  # of a matrix for each thread
 FEWEST_THREADS = 128
 LAST_ORDER = 48  # from which another phase gains less than its launch costs
-CROWDED_RATIO, RATIO = 0.7, 0.5  # of one phase's order to the last one's, where the batch does not fit and where it does
+CROWDED_RATIO, RATIO = (
+    0.7,
+    0.5,
+)  # of one phase's order to the last one's, where the batch does not fit and where it does
 
 
 class Phase(NamedTuple):

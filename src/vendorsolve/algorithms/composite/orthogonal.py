@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ...planning.algorithm import Algorithm, require
-from ...planning.problems import Geqrf, Gesvd, Orgqr, Ormqr, Qr
+from ...planning.problems import Gemm, Geqrf, Gesvd, Orgqr, Ormqr, Qr
 from ...planning.recorder import Recorder
 from ...planning.screening import screened_gesvd
-from ...planning.views import UPPER
+from ...planning.views import UPPER, View
 from ...planning.wrappers import ANY_BATCH, chunked
 
 TALL = 2  # rows to a column, from which a matrix is worth a QR factorisation before its SVD
@@ -23,21 +23,33 @@ def householder_qr(p: Qr, steps: Recorder) -> None:
         steps.solve(Orgqr(a=p.q, source=p.q if p.q.cols >= n else factored.block(m, m), tau=tau))
 
 
+def _thin_svd_after_qr(p: Gesvd, r: View, steps: Recorder) -> None:
+    q, of_r = (steps.like(p.a), steps.like(r)) if p.u else (None, None)
+    steps.solve(Qr(a=p.a, source=p.a, q=q, r=r))
+    steps.solve(replace(p, a=r, source=r, u=of_r))
+    if p.u and q and of_r:
+        with steps.writing(p.u) as u:
+            steps.solve(Gemm(a=q, b=of_r, c=u, source=u, alpha=1, beta=0))
+
+
+def _full_svd_after_qr(p: Gesvd, r: View, steps: Recorder) -> None:
+    assert p.u
+    tau = steps.matrices(p.dtype, p.batch, r.rows)
+    steps.solve(Geqrf(a=p.a, source=p.a, tau=tau))
+    steps.extract(r, p.a, UPPER)
+    with steps.writing(p.u) as u:
+        steps.fill(u, 1)
+        steps.solve(replace(p, a=r, source=r, u=u.block(r.rows, r.rows)))
+        steps.solve(Ormqr(a=p.a, tau=tau, c=u, source=u, left=True, trans="N"))
+
+
 def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
     """A = Q R and R = Ur Σ Vᴴ give U = Q Ur."""
     p = p.as_tall()
     m, n = p.a.rows, p.a.cols
     require(m >= TALL * n, f"it needs one side at least {TALL} times the other")
     with screened_gesvd(p, steps) as p:
-        tau, r = steps.matrices(p.dtype, p.batch, n), steps.matrices(p.dtype, p.batch, n, n)
-        steps.solve(Geqrf(a=p.a, source=p.a, tau=tau))
-        steps.extract(r, p.a, UPPER)
-        with steps.writing_if_wanted(p.u) as u:
-            if u:
-                steps.fill(u, 1)
-            steps.solve(replace(p, a=r, source=r, u=u and u.block(n, n)))
-            if u:
-                steps.solve(Ormqr(a=p.a, tau=tau, c=u, source=u, left=True, trans="N"))
+        (_thin_svd_after_qr if p.is_thin else _full_svd_after_qr)(p, steps.matrices(p.dtype, p.batch, n, n), steps)
 
 
 QR = (Algorithm("householder", chunked(householder_qr, most=ANY_BATCH)),)

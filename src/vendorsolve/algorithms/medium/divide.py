@@ -39,7 +39,9 @@ def divide_and_conquer(
 
     def by_side(stack: View) -> list[View | None]:
         """A stack has all the matrices of the first side, one on top of the other, and then those of the second."""
-        each = [stack.block(count, count, side * batch * count)._replace(batch=batch, stride=count) for side in range(sides)]
+        each = [
+            stack.block(count, count, side * batch * count)._replace(batch=batch, stride=count) for side in range(sides)
+        ]
         return [*each, None, None][:2]
 
     with steps.scope():

@@ -59,7 +59,9 @@ def _working_copy(steps: GpuRecorder, source: View, peaks: View, band: Band) -> 
     return a
 
 
-def _launch(steps: GpuRecorder, shape: str, phase: Phase, a: View, to: Reduced, count: int, mailbox: int, task: Task) -> None:
+def _launch(
+    steps: GpuRecorder, shape: str, phase: Phase, a: View, to: Reduced, count: int, mailbox: int, task: Task
+) -> None:
     """`mailbox` is the number of vectors that the blocks of a matrix exchange at a step."""
     start, blocks, a = phase.start, phase.blocks, _corner(a, phase.start)
     module = Module.of(
@@ -75,7 +77,9 @@ def _launch(steps: GpuRecorder, shape: str, phase: Phase, a: View, to: Reduced, 
             "batch": a.batch, "rows": a.rows, "cols": a.cols, "count": count, "held": phase.held,
             "log_slices": phase.log_slices, "room": phase.room, "a": a, "mail": mail, "spill": spill,
         }  # fmt: skip
-        launch = Launch(module, f"{shape}ise", (blocks, phase.at_once, 1), phase.threads, phase.shared_bytes, blocks > 1)
+        launch = Launch(
+            module, f"{shape}ise", (blocks, phase.at_once, 1), phase.threads, phase.shared_bytes, blocks > 1
+        )
         d, e = (view.block(a.cols, 1, start) for view in (to.d, to.e))
         steps.launch(launch, {"phase": layout, "d": d, "e": e, **task})
 

@@ -3,6 +3,7 @@
 // A block has WIDTH rows of one right-hand side. It multiplies each square of the triangle to its left by that part of
 // the solution, as soon as the block above has published it. Then one wavefront solves with the diagonal square.
 // Blocks take their rows in the order in which they start, so each waits only for blocks that are already running.
+#include "common/shared.cuh"
 #include "medium/triangle.cuh"
 
 constexpr int THREADS = 256, ACROSS = THREADS / WIDTH, EACH = WIDTH / ACROSS, ROWS_OF_LANE = ceil_div(WIDTH, WAVE);
@@ -16,11 +17,8 @@ struct Shared {
     unsigned ticket, done;
 };
 
-extern __shared__ __align__(16) char shared_memory[];
-
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
-    static_assert(sizeof(Shared) <= SHARED_BYTES, "the launch must ask for the shared memory that is used here");
-    Shared &s = *reinterpret_cast<Shared *>(shared_memory);
+    Shared &s = shared_as<Shared>();
     if (threadIdx.x == 0) s.ticket = atomicAdd(t.counters, 1u);
     __syncthreads();
     const unsigned sides = t.batch * t.count, side = s.ticket % sides, above = s.ticket / sides;
