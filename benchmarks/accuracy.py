@@ -43,7 +43,7 @@ def large_sizes(device, operation, dtype):
 
     edge = bisect(range(1, 300), False, key=is_past_small)
     orders = {*LARGE_ORDERS, *MORE_ORDERS.get(operation, ()), *((edge, edge + 1) if 0 < edge < 299 else ())}
-    return [square(operation, n) for n in sorted(orders)] + [TALL] * (operation in ("geqrf", "qr"))
+    return [square(operation, n) for n in sorted(orders)] + [TALL] * (operation in ("geqrf", "qr", "gesvd"))
 
 
 def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):

@@ -21,7 +21,8 @@ from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import fed_buffer
 
 ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048, 4096)
-CLIFFS = {"syevd": (33, 129), "gesvd": (33,)}  # orders where cuSOLVER changes its method
+# Orders where cuSOLVER changes its method, and where a matrix outgrows the chip
+CLIFFS = {"syevd": (33, 129, 1536, 2560, 3072), "sytrd": (1536, 2560, 3072), "gesvd": (33, 3072)}
 WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr", "gtsv")
 BUFFER_BYTES, WORKSPACE_BYTES = 1 << 30, 12 << 30
 DISTINCT = 16  # matrices, which repeat over the batch
@@ -112,6 +113,10 @@ class Bench:
                 names = [name for name in rows if any(by[name] < HOPELESS * min(by.values()) for by in (alone, each))]
                 names = [name for name in names if alone[name] < max(LONG, HOPELESS * min(alone.values()))]
                 names += waiting
+                # An algorithm that keeps its matrix on the chip slows down past some order, so it needs a rival there.
+                rivals = [name for name in sorted(alone, key=alone.get) if name not in ("resident", "small")]
+                if "resident" in names and rivals and rivals[0] not in names:
+                    names.append(rivals[0])
 
 
 def main():

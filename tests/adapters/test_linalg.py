@@ -203,6 +203,28 @@ def test_a_graph_replays_on_new_data(library, n):
         check(mapped(library.get, result))
 
 
+@pytest.mark.parametrize("library", ["torch-cuda"], indirect=True)
+@pytest.mark.parametrize("shape", [(6, 600, 600), (4096, 4096)])
+@pytest.mark.parametrize("function", [linalg.eigh, linalg.svd])
+def test_spectra_of_large_matrices_replay_on_new_data(library, function, shape):
+    torch = library.module
+    a, graph = torch.ones(shape, dtype=torch.float64, device="cuda"), torch.cuda.CUDAGraph()
+    function(a)
+    with torch.cuda.graph(graph):
+        results = function(a)
+    noise = torch.randn(shape, dtype=a.dtype, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
+    a.copy_(noise + noise.mT)
+    graph.replay()
+    u, values, vh = results if function is linalg.svd else (results[1], results[0], results[1].mT)
+    allowed, identity = 30 * shape[-1] * torch.finfo(a.dtype).eps, torch.eye(shape[-1], device="cuda")
+    for error, size in (
+        (u * values[..., None, :] @ vh - a, a),
+        (u.mT @ u - identity, identity),
+        (vh @ vh.mT - identity, identity),
+    ):
+        assert (torch.linalg.matrix_norm(error, 1) <= allowed * torch.linalg.matrix_norm(size, 1)).all()
+
+
 @pytest.mark.parametrize("order", ["vendorsolve torch cupy jax", "jax cupy torch vendorsolve"])
 def test_all_three_libraries_share_a_process(gpu, order):
     for name in order.split():

@@ -1,11 +1,12 @@
 """Runs every own kernel once in each of its shapes: `make sanitize` starts this under compute-sanitizer."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 import vendorsolve as vs
-from benchmarks.accuracy import worst_of_sizes
+from benchmarks.accuracy import square, worst_of_sizes
 from vendorsolve.algorithms.own import SMALL
 from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
@@ -43,7 +44,9 @@ def requests():
         )
         yield from (("potrf", dtype, (270,), "panels", options) for options in ({"source": "C"}, {"clean": True}))
         yield "ormqr", dtype, (70, 9, 41), "panels", {}
-        yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr"))
+        yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr", "gesvd"))
+        for operation, n in itertools.product(("sytrd", "syevd", "gesvd"), (13, 150)):
+            yield operation, dtype, square(operation, n), "resident", {}
         yield "gemm", dtype, (70, 41, 20), "tiled", {"trans_a": "C"}
     # The checks and guards
     yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))

@@ -40,6 +40,8 @@ def a_module_of_each_source(limits, dtype, size):
     vs.potrf(stand_in, dtype, 300, algorithm="panels")
     vs.getrs(stand_in, dtype, 300, 1, algorithm="panels")
     vs.qr(stand_in, dtype, 3000, 9, algorithm="tree")
+    vs.syevd(stand_in, dtype, 300, algorithm="resident")
+    vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..planning.launches import Limits, ceil_log
+from ..planning.views import View
 from ..runtime.builder import ceil_div, round_up
 from ..runtime.dtypes import DType
 
@@ -15,18 +16,15 @@ PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/resident.cuh
 SCALAR_BYTES = 320  # `Shared` there
 ALIGNED = 4  # rows and columns; phases start at its multiples, and a matrix is padded to one
 
-ALONE_BYTES = {
-    False: 64 << 10,
-    True: 96 << 10,
-}  # by `is_bidiagonal`; one block passes over so much in the time of an exchange
+# By `is_bidiagonal`: one block passes over a matrix of this size in the time that an exchange between blocks takes.
+ALONE_BYTES = {False: 72 << 10, True: 48 << 10}
 LEAST_SHARE = 8 << 10  # bytes of a matrix, below which another block saves less than it adds to an exchange
-THREAD_BYTES = 256  # of a matrix for each thread
+THREAD_BYTES = {False: 128, True: 512}  # of a matrix for each thread, by whether blocks share a multiprocessor
 FEWEST_THREADS = 128
+USABLE_SHARE = 0.75  # of shared memory, beside the vectors and after rounding to whole groups
+RATIO = 0.5  # of one phase's order to the last one's
+CROWDED_RATIO = 0.8  # the same, while the batch does not fit on the chip
 LAST_ORDER = 48  # from which another phase gains less than its launch costs
-CROWDED_RATIO, RATIO = (
-    0.7,
-    0.5,
-)  # of one phase's order to the last one's, where the batch does not fit and where it does
 
 
 class Phase(NamedTuple):
@@ -73,7 +71,13 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded):
         end = n
 
-    threads = min(max(1 << ceil_log(max(own * group_bytes // THREAD_BYTES, packs)), FEWEST_THREADS), MOST_THREADS)
+    threads = min(
+        max(
+            1 << ceil_log(max(own * group_bytes // THREAD_BYTES[blocks == 1 and batch > limits.together], packs)),
+            FEWEST_THREADS,
+        ),
+        MOST_THREADS,
+    )
     log_slices = min(max(threads // limits.wave // own, 1).bit_length() - 1, ceil_log(ceil_div(packs, limits.wave)))
     room = room_for(own, threads, 1 << log_slices)
     is_spilled, held = room * PACK_BYTES > space, min(fitting(room), own)
@@ -87,3 +91,8 @@ def phases(m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagon
     while start < n:
         yield (phase := _phase(start, m, n, batch, dtype, limits, is_bidiagonal))
         start = phase.end
+
+
+def fits_at_once(a: View, limits: Limits) -> bool:
+    """Roughly, whether the whole batch is held in shared memory from the start."""
+    return a.batch * a.matrix_bytes <= limits.together * limits.shared_bytes * USABLE_SHARE

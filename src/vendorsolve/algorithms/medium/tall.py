@@ -1,14 +1,15 @@
-"""QR of a tall matrix by a tree: its pieces are factored as a batch, and then the stack of their triangles.
+"""QR and the SVD of a tall matrix by a tree: its pieces are factored as a batch, and then the stack of their triangles.
 
 The result has Householder's accuracy at any rank. kernels/medium/signs.cu then gives it LAPACK's signs and reflectors.
 """
 
+from dataclasses import replace
 from math import prod
 
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
 from ...planning.launches import MAX_GRID, GpuRecorder, Launch
-from ...planning.problems import Geqrf, Qr
+from ...planning.problems import Geqrf, Gesvd, Qr
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View, triangle
 from ...planning.wrappers import chunked, panels
@@ -43,32 +44,52 @@ def _cut(stack: View, count: int, height: int) -> View:
     return stack._replace(batch=stack.batch * count, rows=height, stride=height)
 
 
-def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
-    """`a`, which is from `_stacked`, becomes Q."""
+def _factor_pieces(steps: GpuRecorder, a: View) -> tuple[View, Reflectors, View]:
+    """For `a` from `_stacked`: its pieces as a batch, their reflectors, and each matrix's triangles one on another."""
     n, (count, height) = a.cols, _pieces(a.rows, a.cols)
     pieces = _cut(a, count, height)
     require(pieces.batch <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
     block = Reflectors.room(steps, height, steps.matrices(a.dtype, pieces.batch, n), n)
     factor_block(steps, pieces, block, n)
-    block.find_overlaps(steps)
-    top = pieces.block(n, n)
-    if count == 1:
-        steps.extract(r, top, UPPER)
-        steps.fill(top, 1)
+    triangles = steps.matrices(a.dtype, 1, pieces.batch * n, n)._replace(
+        batch=a.batch, rows=count * n, stride=count * n
+    )
+    steps.extract(_cut(triangles, count, n), pieces.block(n, n), UPPER)
+    return pieces, block, triangles
+
+
+def _multiply_pieces(steps: GpuRecorder, pieces: View, block: Reflectors, squares: View | None) -> None:
+    """Each piece becomes its Q, times its own of the `squares`, which are laid out like the triangles."""
+    n = pieces.cols
+    if squares:
+        steps.copy(pieces.block(n, n), _cut(squares, squares.rows // n, n))
     else:
-        # Padding between the matrices of the next level would spoil the stride of its triangles, so they pass
-        # through a stack that has none.
-        triangles = steps.matrices(a.dtype, 1, pieces.batch * n, n)._replace(
-            batch=a.batch, rows=count * n, stride=count * n
-        )
-        steps.extract(_cut(triangles, count, n), top, UPPER)
-        is_padded = prod(_pieces(count * n, n)) != count * n
-        above = _stacked(steps, a, count * n) if is_padded else triangles
-        steps.copy(above, triangles)
-        _orthonormalise(steps, above, r)
-        steps.copy(triangles, above)
-        steps.copy(top, _cut(triangles, count, n))
+        steps.fill(pieces.block(n, n), 1)
+    block.find_overlaps(steps)
     block.apply(steps, pieces, adjoint=False, top_only=True)
+
+
+def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
+    """`a`, which is from `_stacked`, becomes Q."""
+    pieces, block, triangles = _factor_pieces(steps, a)
+    if triangles.rows == a.cols:
+        steps.copy(r, triangles)
+        return _multiply_pieces(steps, pieces, block, None)
+    # Padding between the matrices of the next level would spoil the stride of the triangles, which so have none.
+    is_padded = prod(_pieces(triangles.rows, a.cols)) != triangles.rows
+    above = _stacked(steps, a, triangles.rows) if is_padded else triangles
+    steps.copy(above, triangles)
+    _orthonormalise(steps, above, r)
+    steps.copy(triangles, above)
+    _multiply_pieces(steps, pieces, block, triangles)
+
+
+def _stacked_copy(steps: GpuRecorder, source: View) -> View:
+    m, n = source.rows, source.cols
+    require(n <= MOST_COLUMNS, f"n is {n}; it takes at most {MOST_COLUMNS}")
+    require(_pieces(m, n)[0] > 1, f"m is {m}; it is for matrices of more than {blocks.TREE_LEAF} rows")
+    steps.copy(stack := _stacked(steps, source, m), source)
+    return stack
 
 
 def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
@@ -97,10 +118,7 @@ def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
 
 def _factors(steps: GpuRecorder, source: View, tau: View) -> tuple[View, View, View, View]:
     """Q and R, before their signs are changed; then the LU factors and the signs of `_factor_signed`."""
-    m, n = source.rows, source.cols
-    require(n <= MOST_COLUMNS, f"n is {n}; it takes at most {MOST_COLUMNS}")
-    require(_pieces(m, n)[0] > 1, f"m is {m}; it is for matrices of more than {blocks.TREE_LEAF} rows")
-    steps.copy(q := _stacked(steps, source, m), source)
+    n, q = source.cols, _stacked_copy(steps, source)
     r = steps.matrices(source.dtype, source.batch, n, n)
     with steps.scope():
         _orthonormalise(steps, q, r)
@@ -124,7 +142,19 @@ def qr(p: Qr, steps: GpuRecorder) -> None:
         steps.helper("multiply", q, to=p.q, source=q, factors=signs)
 
 
+def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
+    """The stack of triangles has the same singular values and V. It is finite only if the matrix is."""
+    p = p.as_tall()
+    require(p.is_thin, "it makes no full U")
+    a = _stacked_copy(steps, p.source)
+    pieces, block, triangles = _factor_pieces(steps, a)
+    u = p.u and triangles._replace(address=steps.like(triangles).address)
+    steps.solve(replace(p, a=triangles, source=triangles, u=u))
+    if p.u:
+        _multiply_pieces(steps, pieces, block, u)
+        steps.copy(p.u, a)
+
+
 ALGORITHMS = {
-    "geqrf": (Algorithm("tree", chunked(geqrf), is_own_kernel=True),),
-    "qr": (Algorithm("tree", chunked(qr), is_own_kernel=True),),
+    record.__name__: (Algorithm("tree", chunked(record), is_own_kernel=True),) for record in (geqrf, qr, gesvd)
 }

@@ -78,7 +78,7 @@ INLINE void reduce(const Task &t, i64 b) {
     UNROLL_BY(1) for (int k = 0;; k++) {
         const int next = k + 1;
         own.start_at(k);
-        own.update_and_multiply(u, y, x, partial, weigh);
+        own.update_and_multiply(u, y, x, partial, true, weigh);
         __syncthreads();
         if (k == count) break;
 

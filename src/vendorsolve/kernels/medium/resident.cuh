@@ -126,14 +126,16 @@ struct Columns {
     INLINE void store() const { each_held([](const Pack &here, Pack &there) { there = here; }); }
 
     // Column j loses v * of_v[j] + w * of_w[j], where weigh(group, of_v, of_w) gives those. Then its conjugate's product
-    // with x goes to `partial`, in a term for each slice of its rows.
-    template <class Weigh> INLINE void update_and_multiply(const Pack *v, const Pack *w, const Pack *x, Group *partial, Weigh weigh) const {
+    // with x goes to `partial`, in a term for each slice of its rows. A pass that goes `upwards` after one that went down
+    // starts on what is still in the cache.
+    template <class Weigh> INLINE void update_and_multiply(const Pack *v, const Pack *w, const Pack *x, Group *partial, bool upwards, Weigh weigh) const {
         const int wave = threadIdx.x / WAVE, lane = threadIdx.x % WAVE, slice = wave & ((1 << log_slices) - 1);
         each_group(wave >> log_slices, blockDim.x / WAVE >> log_slices, [&](int group, Pack *columns, auto step) {
             Group of_v, of_w;
             weigh(group, of_v, of_w);
             T sums[GROUP] = {};
-            UNROLL_BY(1) for (int i = top + slice * WAVE + lane; i < packs; i += WAVE << log_slices) {
+            UNROLL_BY(1) for (int place = top + slice * WAVE + lane; place < packs; place += WAVE << log_slices) {
+                const int i = upwards ? top + packs - 1 - place : place;
                 Pack a[GROUP];
                 EACH_OF_GROUP(j) a[j] = columns[j * step + i];
                 const Pack own_v = v[i], own_w = w[i], own_x = x[i];

@@ -21,7 +21,7 @@ INLINE void reduce(const Task &t, i64 b) {
     UNROLL_BY(1) for (int k = 0;; k++) {
         const int next = k + 1;
         if (k < count) own.start_at(next);
-        own.update_and_multiply(v, w, x, partial, [&](int group, Group &of_v, Group &of_w) {
+        own.update_and_multiply(v, w, x, partial, k % 2, [&](int group, Group &of_v, Group &of_w) {
             of_v = reinterpret_cast<const Group *>(w)[own.in_matrix(group)], of_w = reinterpret_cast<const Group *>(v)[own.in_matrix(group)];
             EACH_OF_GROUP(j) of_v.at[j] = conjugate(of_v.at[j]), of_w.at[j] = conjugate(of_w.at[j]);
         });
