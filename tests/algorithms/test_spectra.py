@@ -77,6 +77,10 @@ def test_each_way_of_spreading_a_matrix(monkeypatch, operation, limits, dtype, n
     solved(other, operation, sample(operation, dtype, square(operation, n), batch)["a"])
 
 
+def test_blocks_that_run_out_of_columns_still_take_part(device):
+    solved(device, "gesvd", sample("gesvd", "float64", (1500, 23), 1)["a"])
+
+
 @given(
     st.sampled_from(list(CARDS.values())), st.sampled_from(list(NAMES)), st.integers(1, 6000), st.integers(0, 30_000),
     st.integers(1, 700),
@@ -87,8 +91,8 @@ def test_phases_cover_the_matrix_within_the_cards_limits(limits, dtype, n, more_
         assert [phase.start for phase in found] + [n] == [0] + [phase.end for phase in found]
         for phase in found:
             assert phase.start % 4 == 0 and phase.shared_bytes <= limits.shared_bytes
-            if phase.blocks > 1:  # none may run out of columns, and all must run at once
-                assert (phase.blocks - 1) * min(32 // dtype.itemsize, 4) < n - phase.end
+            if phase.blocks > 1:  # all must run at once, and in the tridiagonal reduction none may run out of columns
+                assert is_bidiagonal or (phase.blocks - 1) * min(32 // dtype.itemsize, 4) < n - phase.end
                 assert phase.blocks * phase.at_once <= limits.together
 
 

@@ -108,11 +108,8 @@ def test_potrs_batched_takes_one_right_hand_side(stand_in):
 def test_wide_matrices_are_transposed_and_tall_ones_factored_first(stand_in):
     run(vs.gesvd(stand_in, "float64", 300, 400, algorithm="qr_iteration"))
     assert [(args["m"], args["n"]) for args in stand_in.driver.calls("xgesvd")] == [(400, 300)]
-    assert (
-        vs.gesvd(stand_in, "float32", 65536, 256).algorithm
-        == vs.gesvd(stand_in, "float32", 256, 65536).algorithm
-        == "qr_first"
-    )
+    for sizes, algorithm in (((65536, 256), "tree"), ((65536, 300), "qr_first"), ((600, 200), "resident")):
+        assert {vs.gesvd(stand_in, "float32", *each).algorithm for each in (sizes, sizes[::-1])} == {algorithm}
 
 
 @pytest.mark.parametrize(("perturbation", "fails"), [(0, False), (2**-30, False), (0, True)])
@@ -128,8 +125,9 @@ def test_jacobis_limits_choose_it_and_reach_it(stand_in):
     assert stand_in.driver.calls("xsyevj_set_max_sweeps")[-1]["max_sweeps"] == 7
 
 
-def test_capturable_admits_no_blocking_routine(stand_in):
-    assert vs.algorithms(vs.syevd, stand_in, "float64", 500, capturable=True) == ["batched"]
+def test_capturable_admits_no_blocking_routine(stand_in, monkeypatch):
+    assert vs.algorithms(vs.syevd, stand_in, "float64", 500, capturable=True) == ["resident", "batched"]
+    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
     with pytest.raises(vs.UnsupportedError, match="blocks the host"):
         vs.gesvd(stand_in, "float64", 500, 500, capturable=True)
     with pytest.raises(vs.UnsupportedError, match="n is 600; above 512 it blocks the host"):

@@ -99,7 +99,7 @@ def test_own_kernels_are_chosen_only_when_asked_for(fake_rocm, monkeypatch, oper
 
 def test_an_own_kernel_is_no_fallback(fake_rocm, monkeypatch):
     monkeypatch.setitem(fake_rocm.library("rocsolver")._addresses, "rocsolver_sgesdd_strided_batched", None)
-    assert vs.algorithms(vs.gesvd, fake_rocm, "float32", 5, 5) == ["qr_iteration", "jacobi", "small"]
+    assert vs.algorithms(vs.gesvd, fake_rocm, "float32", 5, 5) == ["qr_iteration", "jacobi", "small", "resident"]
     with pytest.raises(vs.UnsupportedError, match="small: it is chosen only by algorithm= or VENDORSOLVE_KERNELS=1"):
         vs.gesvd(fake_rocm, "float32", 5, 5, capturable=True)
 

@@ -9,7 +9,7 @@ from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.samples import adjoint
 from vendorsolve.verify.staging import Staged
 
-from ..running import DTYPES, assert_right, destroyed, plans, results, run, run_amid_junk, sample, solved
+from ..running import DTYPES, OWN_KERNELS, assert_right, destroyed, plans, results, run, run_amid_junk, sample, solved
 from .test_conformance import SIZES, middling
 
 NOT_FINITE = 2**31 - 1
@@ -285,7 +285,7 @@ def test_balancing_comes_before_any_scaling_that_would_flush_an_entry(device, dt
 def test_a_diagonal_keeps_its_small_entries_beside_huge_ones(hardware, operation, output, n, dtype):
     for plan in plans(hardware, operation, dtype, (n,) * len(middling(operation))):
         # The vendors' iterations scale to a norm of 1 themselves, so they keep only what is then still in range.
-        rescales = hardware.kind != "cpu" and operation in ("syevd", "gesvd") and plan.algorithm != "small"
+        rescales = hardware.kind != "cpu" and operation in ("syevd", "gesvd") and plan.algorithm not in OWN_KERNELS
         power = 1 if operation in ("qr", "geqrf") else 0.7 if rescales else 0.8
         diagonal = np.array([wide_range(dtype) ** power, wide_range(dtype) ** -power, *[1] * (n - 2)])
         outputs = run(hardware, plan, inputs := batch_of(dtype, np.diag(diagonal)))

@@ -124,7 +124,8 @@ def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
     assert len(stand_in.driver.calls("mem_free_host")) == 2
 
 
-def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in):
+def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in, monkeypatch):
+    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
     driver, stand_in.memory_limit = stand_in.driver, HANDLE
     request = stand_in, "float32", 4000, 300
     assert "qr_first" in vs.algorithms(vs.gesvd, *request)

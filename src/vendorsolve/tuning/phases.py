@@ -61,9 +61,13 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     left = round_up(int(cols * (CROWDED_RATIO if is_crowded else RATIO)), ALIGNED)
     end = start + (cols - left) // ALIGNED * ALIGNED
 
-    # Each block must keep a group to the end of the phase: the others wait only for blocks that have one.
+    # In the tridiagonal reduction a block must keep a group to the phase's end, or it would send nothing to wait for.
     at_once, size = ceil_div(batch, rounds), groups * group_bytes
-    blocks = min(limits.together // at_once, max(size // LEAST_SHARE, fewest), ceil_div(n - end, group))
+    blocks = min(
+        limits.together // at_once,
+        max(size // LEAST_SHARE, fewest),
+        groups if is_bidiagonal else ceil_div(n - end, group),
+    )
     if end <= start or (fewest == 1 and size <= ALONE_BYTES[is_bidiagonal]):
         blocks = 1
     own = ceil_div(groups, blocks)
