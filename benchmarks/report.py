@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-from . import accuracy
+from . import accuracy, families
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
@@ -140,6 +140,7 @@ def sections():
         ("../README.md", "headline"): headline(latest),
         ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),
         ("performance.md", "spectra"): table(only(latest, SPECTRA)),
+        ("performance.md", "families"): families.table(json.loads(families.RESULTS.read_text())),
         ("performance.md", "floors"): table(only(latest, FLOORS)),
         ("performance.md", "medium"): sweep_summary(json.loads(MEDIUM.read_text())),
         ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),
