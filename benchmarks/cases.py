@@ -118,6 +118,7 @@ SWEEP_ELEMENTS = 1 << 21  # in the sweep's largest batch
 MEDIUM_SWEPT = ("getrf", "potrf", "trsm", "qr", *SOLVES, "syevd", "gesvd", "sytrd")
 MEDIUM_ORDERS = (129, 161, 200, 257, 384, 512, 700, 1024, 1500, 2048, 3000, 4096)
 MEDIUM_ELEMENTS, MEDIUM_BATCH = 1 << 22, 32  # bounds on the medium sweep's large batch
+LARGEST_PAIR = 2048  # above it, every library takes the matrices of a batch one at a time
 LOOPED_BATCH = 48  # where the peers take milliseconds for each matrix
 
 
@@ -197,7 +198,10 @@ def medium_sweep() -> Iterator[str]:
     """Alone and in a batch, at each order in half of the dtypes, and past 1024 in one, by turns."""
     for offset, operation in enumerate(MEDIUM_SWEPT):
         for place, n in enumerate(MEDIUM_ORDERS):
-            for turn, batch in enumerate((1, min(max(MEDIUM_ELEMENTS // n**2, 2), MEDIUM_BATCH))):
+            batches: tuple[int, ...] = 1, min(max(MEDIUM_ELEMENTS // n**2, 2), MEDIUM_BATCH)
+            if operation in ("gesvd", "sytrd"):  # the peers loop, so a larger batch would only take them longer
+                batches = (1, 2) if n <= LARGEST_PAIR else (1,)
+            for turn, batch in enumerate(batches):
                 first = place + offset + turn
                 for dtype in (first, first + 2) if n <= 1024 else (first,):
                     yield f"{operation} {list(DTYPES)[dtype % len(DTYPES)]} {batch}x{n}x{n}"
