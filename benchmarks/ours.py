@@ -47,6 +47,7 @@ class Ours:
     def measure(self, case, seconds, inputs):
         self.gpu.release()  # so that no case runs among the streams of an earlier one's strands
         make_plans(self.gpu, case)
+        self.gpu.families.clear()  # or planning would only look its steps up
         start = time.perf_counter()
         plans = make_plans(self.gpu, case)
         record = {

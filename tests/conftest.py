@@ -6,6 +6,8 @@ import hypothesis
 import pytest
 
 import vendorsolve as vs
+from vendorsolve import devices
+from vendorsolve.backends.cuda import compiler
 
 from . import rocm
 from .simulator import SimulatedDevice
@@ -21,6 +23,7 @@ QUICKLY_SIMULATED = {
     "test_hard_matrices_get_both_vectors": (),
     "test_hard_matrices_of_several_blocks": (),
     "test_layouts": (),
+    "test_mixed_orders": ("float32",),
     "test_ratios_stay_below_lapacks_threshold": (),
     "test_single_matrices_too_large_for_a_block": (),
     "test_the_largest_matrices_in_registers": (),
@@ -49,6 +52,17 @@ def pytest_collection_modifyitems(items):
             is_simulated = given.get("device", given.get("real_device")) in ("simulated", "fake_rocm")
             if is_simulated and given.get("dtype") not in QUICKLY_SIMULATED[item.originalname]:
                 item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def fresh_steps():
+    """Devices outlive a test, and would keep steps that were written with its patched block sizes."""
+    yield
+    for each in (
+        *devices._opened.values(),
+        *(simulated_device() for _ in range(simulated_device.cache_info().currsize)),
+    ):
+        each.families.clear()
 
 
 @cache
@@ -112,3 +126,11 @@ def cpu():
 def stand_in():
     """A fresh `cuda` device that logs its calls and computes nothing."""
     return SimulatedDevice()
+
+
+@pytest.fixture
+def nvrtc():
+    try:
+        compiler.nvrtc()
+    except vs.LibraryNotFoundError:
+        pytest.skip("NVRTC is not installed")

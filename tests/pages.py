@@ -150,9 +150,10 @@ def api():
         lines += [f"vendorsolve.raw.{library}.{name}{signature(f)}" for name, f in sorted(routines.items())]
     for kind, device in devices().items():
         lines += [f"algorithm {kind} {op} {name}" for op in REQUESTS for name in supported(device, op)[1]]
-    with contextlib.redirect_stdout(io.StringIO()) as usage, contextlib.suppress(SystemExit):
-        cli.main(["check", "--help"])
-    lines += [f"vendorsolve check {flag}" for flag in sorted(set(re.findall(r"--\w+", usage.getvalue())))]
+    for command in ("check", "warm", "tune"):
+        with contextlib.redirect_stdout(io.StringIO()) as usage, contextlib.suppress(SystemExit):
+            cli.main([command, "--help"])
+        lines += [f"vendorsolve {command} {flag}" for flag in sorted(set(re.findall(r"--[\w-]+", usage.getvalue())))]
     return "\n".join(lines) + "\n"
 
 

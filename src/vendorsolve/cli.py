@@ -1,61 +1,51 @@
-"""`vendorsolve check`: what is installed, and whether each operation works."""
+"""The `vendorsolve` command's arguments."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
-import vendorsolve as vs
+from .commands.check import check
+from .errors import Error
+from .runtime.dtypes import NAMES
 
-from .devices import GPU_KINDS, count_devices
-from .ops.operation import OPERATIONS, Operation
-from .verify.residuals import LIMIT
-
-ORDER, BATCH = 24, 3  # of the problems that are solved
+LARGEST_WARMED = 4096
 
 
-def check_operation(device: vs.Device, operation: Operation) -> bool:
-    try:
-        plan, measure = operation.trial(device, ORDER, BATCH)
-    except vs.Error as error:
-        is_optional = operation.is_optional and isinstance(error, vs.UnsupportedError)
-        print(f"  {operation.name:<10} {'not available' if is_optional else 'FAILED'}: {error}")
-        return is_optional
-    verdict = "ok" if measure <= LIMIT else "FAILED"
-    print(f"  {operation.name:<10} {plan.algorithm:<15} residual {measure:5.2f} n*eps  {verdict}")
-    return measure <= LIMIT
-
-
-def check_device(name: str) -> bool:
-    print(name)
-    try:
-        device = vs.device(name)
-    except vs.Error as error:
-        print(f"  FAILED: {error}")
-        return False
-    for component, state in device.components():
-        print(f"  {component:<10} {state}")
-    results = [check_operation(device, operation) for operation in OPERATIONS.values()]
-    return all(results)
-
-
-def present_devices() -> list[str]:
-    names = ["cpu"]
-    for kind in GPU_KINDS:
-        try:
-            count, reason = count_devices(kind), "the driver sees no GPU"
-        except vs.Error as error:
-            count, reason = 0, str(error)
-        if not count:
-            print(f"{kind}: not available: {reason}")
-        names += [f"{kind}:{index}" for index in range(count)]
-    return names
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="vendorsolve")
     commands = parser.add_subparsers(dest="command", required=True)
     check = commands.add_parser("check", help="list devices and libraries, and run each operation once")
     check.add_argument("--device", help='only this one, such as "cpu" or "cuda:0"')
-    options = parser.parse_args(arguments)
-    print(f"vendorsolve {vs.__version__}")
-    results = [check_device(name) for name in ([options.device] if options.device else present_devices())]
-    return 0 if all(results) else 1
+
+    warm = commands.add_parser("warm", help="compile kernels ahead, on all cores")
+    warm.add_argument("operations", nargs="+", metavar="OPERATION", help="a dense operation, such as getrf, or gtsv")
+    warm.add_argument("--max-order", type=int, default=LARGEST_WARMED, metavar="N", help="the longest side of a matrix")
+    target = warm.add_mutually_exclusive_group()
+    target.add_argument("--device", help="the GPU to compile for; by default the first")
+    target.add_argument("--architecture", help="such as sm_90; then no GPU is needed")
+
+    tune = commands.add_parser("tune", help="time the algorithms on this card, into the cache")
+    tune.add_argument("operations", nargs="*", metavar="OPERATION", help="by default all; the others' times are kept")
+    tune.add_argument("--device", default="cuda:0")
+    for command in (warm, tune):
+        command.add_argument("--dtypes", nargs="+", choices=NAMES.values(), default=list(NAMES.values()))
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    if options.command == "check":
+        return 0 if check(options.device) else 1
+    # These import the GPU backends, which `check` loads only where there is a GPU.
+    from .commands.tune import tune
+    from .commands.warm import warm
+
+    try:
+        if options.command == "warm":
+            warm(options.operations, options.dtypes, options.max_order, options.device, options.architecture)
+        else:
+            tune(options.operations, options.dtypes, options.device)
+    except Error as error:
+        print(f"vendorsolve {options.command}: {error}", file=sys.stderr)
+        return 1
+    return 0

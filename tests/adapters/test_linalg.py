@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,32 +14,8 @@ import vendorsolve as vs
 from vendorsolve import linalg
 from vendorsolve.linalg import dispatch
 
-from ..conftest import open_device
 from ..running import DTYPES
 from .cases import BAD_CALLS, cases, close, mapped
-
-
-@pytest.fixture(scope="module", params=["numpy-cpu", "torch-cpu", "torch-cuda", "cupy-cuda"])
-def library(request):
-    """`put` makes the library's array with the same strides, and `get` goes back."""
-    name, kind = request.param.split("-")
-    open_device(kind, request.config)
-    module = pytest.importorskip(name)
-
-    def put(array):
-        order = np.argsort([-stride for stride in array.strides], kind="stable").tolist()
-        stored, back = array.transpose(order).copy(), np.argsort(order).tolist()
-        return (
-            module.from_numpy(stored).to(kind).permute(back)
-            if name == "torch"
-            else module.array(stored).transpose(back)
-        )
-
-    def get(array):
-        assert type(array).__module__ == name and (name != "torch" or array.device.type == kind)
-        return array.cpu().numpy() if name == "torch" else array.get() if name == "cupy" else np.asarray(array)
-
-    return SimpleNamespace(name=name, module=module, put=put, get=get)
 
 
 def strided(library, array, layout):
@@ -164,9 +139,9 @@ def test_what_is_particular_to_tensors():
 def test_the_cache_is_bounded():
     for batch in range(dispatch.MOST_RECIPES + 20):
         linalg.cholesky(np.ones((batch, 1, 1)))
-    assert dispatch.recipe_for.cache_info().currsize == dispatch.MOST_RECIPES
+    assert dispatch.portion_for.cache_info().currsize == dispatch.MOST_RECIPES
     linalg.clear_cache()
-    assert dispatch.recipe_for.cache_info().currsize == 0
+    assert dispatch.portion_for.cache_info().currsize == 0
 
 
 def test_arrays_on_different_devices_are_named(gpu):

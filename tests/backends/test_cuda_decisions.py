@@ -49,7 +49,7 @@ def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, 
     planner, sizes = getattr(vs, operation), (8,) * len(middling(operation))
     plan = planner(stand_in, "float32", *sizes, batch=100_000)
     assert (plan.algorithm, len(plan.steps), plan.workspace_bytes) == ("small", 1, 0)
-    planner(stand_in, "float32", *sizes, batch=7, lda=11, stride_a=999, order="C", algorithm="small")
+    planner(stand_in, "float32", *sizes, batch=17, lda=11, stride_a=999, order="C", algorithm="small")
     assert len(stand_in.driver.modules) == 1
 
     monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")

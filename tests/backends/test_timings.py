@@ -4,7 +4,7 @@ from math import exp
 import pytest
 
 import vendorsolve as vs
-from benchmarks.crossovers import RIVALS
+from vendorsolve.commands.tune import RIVALS
 from vendorsolve.tuning.ranking import TIMINGS
 from vendorsolve.tuning.timings import Timings
 
@@ -13,11 +13,10 @@ from vendorsolve.tuning.timings import Timings
     ("n", "batch", "expected"),
     [(2, 1, 10), (1, 1, 10), (4, 1, 20), (2, 4, 20), (2, 160, 328), (8, 3, 120), (16, 1, 320)],
 )
-def test_times_are_interpolated_and_extended(tmp_path, cpu, n, batch, expected):
-    path = tmp_path / "timings.json"
-    path.write_text(json.dumps({"microseconds": {"potrf float32 small": {"2": [10, 40], "8": [40]}}}))
+def test_times_are_interpolated_and_extended(cpu, n, batch, expected):
+    timings = Timings({"potrf float32 small": {"2": [10, 40], "8": [40]}})
     problem = vs.potrf.__wrapped__(cpu, "float32", n, batch=batch).problem
-    assert exp(Timings(path).estimates(problem, ["small"])[0]) == pytest.approx(expected)
+    assert exp(timings.estimates(problem, ["small"], batch)[0]) == pytest.approx(expected)
 
 
 def test_every_algorithm_with_a_rival_was_measured():

@@ -8,12 +8,14 @@ import numpy as np
 import vendorsolve as vs
 from benchmarks.accuracy import square, worst_of_sizes
 from vendorsolve.algorithms.own import SMALL
+from vendorsolve.backends.cpu.orders import TAKING_ORDERS
 from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
 from ..ops.test_conformance import SIZES, every_option, middling, test_zero_based_pivots_are_scipys
 from ..ops.test_geev import hard_matrices
+from ..ops.test_orders import test_mixed_orders
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
 from ..ops.test_values import test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan
 from ..running import assert_right, run, sample
@@ -66,7 +68,7 @@ def main():
 
     def plan(request):
         operation, dtype, sizes, algorithm, options = request
-        batch = 35 if max(sizes) < 8 and algorithm == "small" else 3 if max(sizes) < 32 else 1
+        batch = 35 if max(sizes) < 8 and algorithm == "small" else 17 if max(sizes) < 32 else 1
         return getattr(vs, operation)(gpu, dtype, *sizes, batch=batch, algorithm=algorithm, **options)
 
     with ThreadPoolExecutor() as pool:
@@ -80,6 +82,8 @@ def main():
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
     test_a_few_full_rows_among_short_ones(gpu, "complex128")
     test_zero_based_pivots_are_scipys(gpu, 13)
+    for operation, n in itertools.product(TAKING_ORDERS, (4, 13, 70)):
+        test_mixed_orders(gpu, operation, n, "float32")
     for dtype, n in (("float32", 3), ("complex128", 13), ("float32", 34)):  # every branch of geev
         inputs = hard_matrices(dtype, n)
         plans.append(vs.geev(gpu, dtype, n, left=True, batch=len(inputs["a"]), algorithm="small"))

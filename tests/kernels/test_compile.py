@@ -14,14 +14,6 @@ from ..running import DTYPES, sample, solved
 from ..simulator import HOPPER, SimulatedDevice
 
 
-@pytest.fixture
-def nvrtc():
-    try:
-        compiler.nvrtc()
-    except vs.LibraryNotFoundError:
-        pytest.skip("NVRTC is not installed")
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "architecture", "size"), list(zip(DTYPES, (90, 90, 75, 120), (1, -1, 2, -2), strict=True))

@@ -39,7 +39,11 @@ def test_buffers_describe_the_call(cpu):
 
 def test_explain_shows_the_steps(cpu):
     text = vs.potrf(cpu, "float64", 4, batch=3).explain()
-    assert "for i < 3" in text and "dpotrf_work(matrix_layout=102, uplo=L, n=4, a=a+128*i, lda=4)" in text
+    assert (
+        "batch=3" in text
+        and "for i < batch" in text
+        and "dpotrf_work(matrix_layout=102, uplo=L, n=4, a=a+128*i, lda=4)" in text
+    )
 
 
 class OnlyDLPack:

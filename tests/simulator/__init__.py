@@ -22,6 +22,7 @@ from vendorsolve.kernels import disk_cache
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime import libraries
 from vendorsolve.runtime.routines import FLOAT_KINDS, Family
+from vendorsolve.tuning import cards
 
 from .vendors import Vendors
 
@@ -135,9 +136,9 @@ class Memory(HostMemory):
 class Driver(Memory):
     index, context, total_bytes, architecture, release = 0, 1, 80 << 30, 90, (13, 0)
 
-    def __init__(self, limits, computes):
+    def __init__(self, limits, computes, card):
         super().__init__()
-        self.limits, self.computes = limits, computes
+        self.limits, self.computes, self.card = limits, computes, card
         self.vendors, self.versions, self.free_bytes = Vendors(self), dict(VERSIONS), self.total_bytes
         self.tokens = {}  # a user object -> the function to call when it dies, and that function's argument
         self.graphs = {}  # a capture's id -> its tokens
@@ -153,6 +154,15 @@ class Driver(Memory):
         self.library = cache(lambda name: libraries.load(name) if name == "host" else StandIn(name, self))
 
     current = nullcontext
+
+    def describe(self):
+        return f"simulated {self.card}"
+
+    def copy(self, to, source, size):
+        ctypes.memmove(to, source, size)
+
+    def load_all(self, modules):
+        self.modules.update(modules)
 
     def kernel(self, module, entry):
         self.modules.add(module)
@@ -263,8 +273,8 @@ class Driver(Memory):
 
 
 class SimulatedDevice(CudaDevice):
-    def __init__(self, limits=HOPPER, computes=False):
-        super().__init__(Driver(limits, computes))
+    def __init__(self, limits=HOPPER, computes=False, card=cards.HOPPER):
+        super().__init__(Driver(limits, computes, card))
 
     def algorithms(self, problem):
         """Where results matter, it leaves out cuSPARSE's products, which have no stand-in."""

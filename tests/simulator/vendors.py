@@ -176,7 +176,7 @@ class Vendors:
     def ormqr(self, dtype, side, trans, m, n, k, A, lda, tau, C, ldc, **_):
         letter, order = ("R", n) if side == cublas.CUBLAS_SIDE_RIGHT else ("L", m)
         a, factors, c = (
-            self.matrix(A, dtype, order, k, lda),
+            self.matrix(A, dtype, order, k, lda).copy("F"),  # LAPACK writes to it for a while, which strands would see
             self.vector(tau, dtype, k),
             self.matrix(C, dtype, m, n, ldc),
         )

@@ -20,5 +20,7 @@ def with_own(*vendors: Table) -> Table:
     merged: dict[str, list[Algorithm]] = {}
     for table in (small, *MEDIUM, *vendors, gemm.ALGORITHMS, tall.ALGORITHMS):
         for operation, algorithms in table.items():
-            merged.setdefault(operation, []).extend(algorithms)
+            merged.setdefault(operation, []).extend(
+                each._replace(takes_any_batch=True) if each.is_own_kernel else each for each in algorithms
+            )
     return merged

@@ -1,6 +1,8 @@
 """The project's own GPU kernels, as source that is specialised and compiled at plan time."""
 
+import logging
 import re
+import time
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -53,7 +55,10 @@ def entries(module_name: str) -> dict[str, str]:
     """A module's kernels, each with the type of its one parameter."""
     forms = r"^KERNEL\((\w+)\)", r"^HELPER\((\w+), (\w+)\)", r"^extern .* vs_(\w+)\(const (\w+)"
     found = (match for form in forms for match in re.finditer(form, files()[f"{module_name}.cu"], re.M))
-    return {match[1]: match[2] if match.lastindex == 2 else "Task" for match in found}
+    named = {match[1]: match[2] if match.lastindex == 2 else "Task" for match in found}
+    if module_name.startswith("small/"):  # see small/sizes.cuh
+        named |= {f"whole_{name}": task for name, task in named.items()}
+    return named
 
 
 def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]]:
@@ -65,4 +70,13 @@ def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]
 def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
     """What `build` makes of the module. `compiler` is all else that the result depends on."""
     key = disk_cache.digest([_included(module.source), module.source, *compiler])
-    return disk_cache.fetch(f"{module.name.replace('/', '-')}-{key[:40]}", build)
+
+    def logged_build() -> bytes:
+        start, binary = time.perf_counter(), build()
+        seconds = time.perf_counter() - start
+        logging.getLogger("vendorsolve").info(
+            "compiled %s in %.1f s; `vendorsolve warm` compiles ahead", module, seconds
+        )
+        return binary
+
+    return disk_cache.fetch(f"{module.name.replace('/', '-')}-{key[:40]}", logged_build)

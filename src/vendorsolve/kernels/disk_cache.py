@@ -31,13 +31,22 @@ def find_folder() -> Path | None:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             status = folder.stat()
             is_ours = {status.st_uid, folder.lstat().st_uid} <= {os.getuid(), 0}  # another's link could be turned
-            if is_ours and not status.st_mode & 0o022 and os.access(folder, os.W_OK):
+            # An image may ship a warm cache that cannot be written to.
+            if is_ours and not status.st_mode & 0o022 and (os.access(folder, os.W_OK) or any(folder.iterdir())):
                 return folder
     return None
 
 
 def _seal(key: str, binary: bytes) -> bytes:
     return hashlib.sha256(key.encode() + binary).digest()
+
+
+def store(path: Path, content: bytes) -> None:
+    """By renaming, so that no reader sees half of it."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+        draft = Path(drafts, path.name)
+        draft.write_bytes(content)
+        draft.replace(path)
 
 
 def fetch(key: str, build: Callable[[], bytes]) -> bytes:
@@ -50,8 +59,6 @@ def fetch(key: str, build: Callable[[], bytes]) -> bytes:
         if entry[:DIGEST_BYTES] == _seal(key, entry[DIGEST_BYTES:]):
             return entry[DIGEST_BYTES:]
     binary = build()
-    with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as drafts:
-        draft = Path(drafts, key)
-        draft.write_bytes(_seal(key, binary) + binary)
-        draft.replace(folder / key)
+    with suppress(OSError):
+        store(folder / key, _seal(key, binary) + binary)
     return binary

@@ -8,11 +8,13 @@ SciPy's `overwrite_*` and `check_finite` are accepted, and have no effect.
 
 from ..adapters import functions
 from ..adapters.functions import publish
-from .dispatch import LinAlgError, apply, recipe_for
+from .dispatch import LinAlgError, apply, clear_recipes
+from .groups import each
 
 __all__ = [
-    "LinAlgError", "cho_solve", "cholesky", "clear_cache", "det", "eig", "eigh", "eigvalsh", "inv", "lu_factor",
-    "lu_solve", "qr", "slogdet", "solve", "solve_triangular", "solve_tridiagonal", "svd", "svdvals", "tridiagonalize",
+    "LinAlgError", "cho_solve", "cholesky", "clear_cache", "det", "each", "eig", "eigh", "eigvalsh", "inv",
+    "lu_factor", "lu_solve", "qr", "slogdet", "solve", "solve_triangular", "solve_tridiagonal", "svd", "svdvals",
+    "tridiagonalize",
 ]  # fmt: skip
 
 cho_solve = publish(functions.cho_solve, apply, __name__)
@@ -36,4 +38,4 @@ tridiagonalize = publish(functions.tridiagonalize, apply, __name__)
 
 def clear_cache() -> None:
     """Drop the plans that are kept for the forms of array last used."""
-    recipe_for.cache_clear()
+    clear_recipes()

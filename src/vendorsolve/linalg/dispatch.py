@@ -1,7 +1,8 @@
 """From arrays to their recipe, through a bounded cache, and from `info` to an error."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,61 @@ import numpy as np
 from ..adapters.formulas import Formula
 from ..errors import ArgumentError, Error
 from ..planning.problems import NOT_FINITE
+from .broadcasting import Folding, folding_for
 from .frameworks import Framework, as_arrays, framework_of
-from .recipe import Recipe
+from .recipe import Portion, Recipe, SideStreams
 
 MOST_RECIPES = 256
+FEW_REPORTS = 4096  # so many are copied to the host sooner than the device finds their largest
 
 
 class LinAlgError(Error, np.linalg.LinAlgError):
-    """A matrix failed. `index` is the place in the batch of the first that did."""
+    """A matrix failed. `index` is the place in the batch of the first that did, and `reason` says how."""
 
-    def __init__(self, message: str, index: tuple[int, ...] = ()) -> None:
+    def __init__(self, message: str, index: tuple[int, ...] = (), reason: str = "") -> None:
         super().__init__(message)
-        self.index = index
+        self.index, self.reason = index, reason
+
+
+_recipes: dict[Hashable, Recipe] = {}
+
+
+def _first_axis(formula: Formula, keys: Sequence[Any]) -> tuple[int, list[Any]]:
+    """The length of the batch's first axis, and the arrays' keys without it; 0 if it cannot share a recipe."""
+    ranks = [len(key[1]) - len(axes) for key, axes in zip(keys, formula.axes.values(), strict=True)]
+    longest, length, rest = max(ranks), 0, []
+    for key, rank in zip(keys, ranks, strict=True):
+        shape = key[1]
+        if 0 in shape or (rank == longest > 0 and shape[0] > 1 and length not in (0, shape[0])):
+            return 0, []
+        if rank == longest > 0 and shape[0] > 1:
+            length, key = shape[0], (key[0], None, shape[1:], key[2:])
+        rest.append(key)
+    return length, rest
 
 
 @lru_cache(maxsize=MOST_RECIPES)
-def recipe_for(
-    formula: Formula, options: tuple[Hashable, ...], framework: Framework, capturable: bool, *keys: Hashable
-) -> Recipe:
+def portion_for(
+    formula: Formula, options: tuple[Hashable, ...], framework: Framework, capturable: bool, *keys: Any
+) -> Portion | Folding:
+    length, rest = _first_axis(formula, keys)
+    name = formula, options, framework, capturable, *rest
+    if length and (recipe := _recipes.get(name)):
+        return Portion(recipe, length)
     forms = {name: framework.form(name, key) for name, key in zip(formula.axes, keys, strict=True)}
-    return Recipe(formula, options, framework, forms, capturable)
+    if folding := folding_for(formula, {name: form.shape for name, form in forms.items()}):
+        return folding
+    recipe = Recipe(formula, options, framework, forms, capturable)
+    if length:
+        if len(_recipes) >= MOST_RECIPES:
+            _recipes.clear()
+        _recipes[name] = recipe
+    return Portion(recipe, recipe.length)
+
+
+def clear_recipes() -> None:
+    portion_for.cache_clear()
+    _recipes.clear()
 
 
 def gather(names: Iterable[str], values: Sequence[Any]) -> tuple[Framework, Sequence[Any]]:
@@ -42,8 +78,14 @@ def gather(names: Iterable[str], values: Sequence[Any]) -> tuple[Framework, Sequ
     return framework, values
 
 
-def apply(formula: Formula, values: tuple[Any, ...], options: tuple[Hashable, ...], check: bool) -> Sequence[Any]:
-    """The formula's results. With `check`, if a matrix can fail, it waits for the stream and raises if one did."""
+def start(
+    formula: Formula,
+    values: tuple[Any, ...],
+    options: tuple[Hashable, ...],
+    check: bool,
+    sides: SideStreams | None = None,
+) -> tuple[Sequence[Any], Callable[[], None] | None]:
+    """Enqueues the formula. Returns its results and, with `check`, what waits and raises for a failed matrix."""
     framework, arrays = gather(formula.axes, values)
     with framework.on_device_of(arrays[0]):
         if "piv" in formula.axes:
@@ -52,19 +94,35 @@ def apply(formula: Formula, values: tuple[Any, ...], options: tuple[Hashable, ..
                 for name, a in zip(formula.axes, arrays, strict=True)
             ]
         keys, failure = [*map(framework.key, arrays)], formula.failure if check else None
-        recipe = recipe_for(formula, options, framework, False, *keys)
-        if (recipe.blocks_host or failure) and framework.is_capturing(arrays[0]):
+        portion = portion_for(formula, options, framework, False, *keys)
+        if isinstance(portion, Folding):
+            (x,), checker = start(formula, (*arrays[:-1], portion.fold(framework.xp, arrays[-1])), options, check)
+            return [portion.unfold(framework.xp, x, arrays[-1].shape[-1])], checker
+        if (portion.blocks_host or failure) and framework.is_capturing(arrays[0]):
             failure = None  # a graph cannot wait
-            if recipe.blocks_host:
-                recipe = recipe_for(formula, options, framework, True, *keys)
-        results, scratch = recipe.follow(arrays)
-        if failure and not formula.find_failures:
-            raise_first(recipe.reports(scratch), failure)
-        elif failure and formula.find_failures:
-            failed = formula.find_failures(framework.xp, arrays, results[0], *options)
-            if failed is not None:
-                raise_first(framework.on_host(failed), failure)
-        return results
+            if portion.blocks_host:
+                portion = portion_for(formula, options, framework, True, *keys)
+                assert isinstance(portion, Portion)
+        results, scratch = portion.follow(arrays, sides)
+    if not failure:
+        return results, None
+
+    def raise_if_failed() -> None:
+        with framework.on_device_of(arrays[0]):
+            finder = formula.find_failures
+            reports = finder(framework.xp, arrays, results[0], *options) if finder else portion.reports(scratch)
+            if reports is not None and (prod(reports.shape) <= FEW_REPORTS or reports.max()):
+                raise_first(framework.on_host(reports), failure)
+
+    return results, raise_if_failed
+
+
+def apply(formula: Formula, values: tuple[Any, ...], options: tuple[Hashable, ...], check: bool) -> Sequence[Any]:
+    """The formula's results. With `check`, if a matrix can fail, it waits for the stream and raises if one did."""
+    results, raise_if_failed = start(formula, values, options, check)
+    if raise_if_failed:
+        raise_if_failed()
+    return results
 
 
 def _within_range(framework: Framework, piv: Any, check: bool) -> Any:
@@ -88,4 +146,5 @@ def raise_first(reports: Any, failure: str) -> None:
     index, report = tuple(map(int, np.unravel_index(first, reports.shape))), reports.flat[first]
     which = f"the matrix at index {index[0] if len(index) == 1 else index}" if index else "the matrix"
     others = f" ({count} of {reports.size} failed)" if count > 1 else ""
-    raise LinAlgError(f"{which} {'is not finite' if report == NOT_FINITE else failure.format(report)}{others}", index)
+    why = "is not finite" if report == NOT_FINITE else failure.format(report)
+    raise LinAlgError(f"{which} {why}{others}", index, why)

@@ -30,7 +30,7 @@ class Framework(ABC):
 
     @abstractmethod
     def key(self, array: Any) -> Hashable:
-        """What `form` needs, found as quickly as can be."""
+        """What `form` needs, found as quickly as can be: a tuple that starts with the dtype and the shape."""
 
     @abstractmethod
     def form(self, name: str, key: Any) -> Form: ...
@@ -62,6 +62,16 @@ class Framework(ABC):
 
     def on_host(self, array: Any) -> Any:
         return array
+
+    def new_stream(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def fork(self, side: Any, index: int) -> int:
+        """Makes a stream from `new_stream` wait for the current one, and returns its address."""
+        raise NotImplementedError
+
+    def join(self, side: Any, index: int) -> None:
+        raise NotImplementedError
 
 
 def _in_elements(strides: Sequence[int], dtype: DType) -> Shape | None:
@@ -122,6 +132,19 @@ class CuPy(NumPy):
     def on_host(self, array: Any) -> Any:
         return array.get()
 
+    def new_stream(self, index: int) -> Any:
+        with self.xp.cuda.Device(index):
+            return self.xp.cuda.Stream(non_blocking=True)
+
+    def fork(self, side: Any, index: int) -> int:
+        with self.xp.cuda.Device(index):
+            side.wait_event(self.xp.cuda.get_current_stream().record())
+        return int(side.ptr)
+
+    def join(self, side: Any, index: int) -> None:
+        with self.xp.cuda.Device(index):
+            self.xp.cuda.get_current_stream().wait_event(side.record())
+
 
 class PyTorch(Framework):
     name = "PyTorch"
@@ -179,6 +202,16 @@ class PyTorch(Framework):
 
     def on_host(self, array: Any) -> Any:
         return array.cpu().numpy()
+
+    def new_stream(self, index: int) -> Any:
+        return self.xp.cuda.Stream(index)
+
+    def fork(self, side: Any, index: int) -> int:
+        side.wait_stream(self.xp.cuda.current_stream(index))
+        return int(side.cuda_stream)
+
+    def join(self, side: Any, index: int) -> None:
+        self.xp.cuda.current_stream(index).wait_stream(side)
 
 
 @cache

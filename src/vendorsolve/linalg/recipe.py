@@ -1,8 +1,11 @@
-"""A recipe is all that a function does for one form of its arrays: copies, allocations and runs of plans."""
+"""A recipe is all that a function does for one form of its arrays: copies, allocations and runs of plans.
+
+It also serves arrays that differ only in the length of the batch's first axis, so a new length is not traced again.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from math import prod
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,12 +15,14 @@ from ..devices import device as open_device
 from ..errors import ArgumentError
 from ..runtime.builder import ALIGNMENT, round_up
 from ..runtime.dtypes import BYTE, INT32, DType
+from ..runtime.plan import run_batch
 from .frameworks import Form, Framework
 from .tracing import Trace, Value
 
-# A place is an index into the addresses that a call holds, and the bytes from there. The addresses are those of the
-# arguments, of the results, of the scratch, and null.
-SCRATCH, NULL = -2, -1
+
+class SideStreams(Protocol):
+    def next(self, framework: Framework, index: int, *used: Any) -> int:
+        """A stream that waits for all that the current one has been given. What it will use is kept until the join."""
 
 
 def _argument(name: str, form: Form, rank: int, dtype: DType, batch: Shape) -> Value:
@@ -40,62 +45,91 @@ class Recipe:
         if len(devices := {form.device for form in forms.values()}) > 1:
             listed = " and ".join(f"{name} is on {form.device}" for name, form in forms.items())
             raise ArgumentError(f"{listed}; the arrays must be on one device")
-        self._framework, self._device = framework, open_device(devices.pop())
+        self.framework, self.device = framework, open_device(devices.pop())
         dtype = common_dtype({name: form.dtype for name, form in forms.items() if name != "piv"}, np.dtype(float))
         shapes = {name: form.shape for name, form in forms.items()}
         batch, ranks = formula.batch(shapes), formula.ranks(shapes)
         arguments = [_argument(name, form, ranks[name], dtype, batch) for name, form in forms.items()]
-        trace = Trace(self._device, dtype, capturable)
+        trace = Trace(self.device, dtype, capturable)
         results = trace.apply(formula, *arguments, *options)
 
-        self._copies = [
-            (arguments.index(a), wide + a.axes[-ranks[a.name] :], a.dtype) for a, wide in trace.copies.items()
+        self.length = batch[0] if batch else 1
+        self.copies = [
+            (arguments.index(a), wide + a.axes[-ranks[a.name] :], a.dtype, prod(wide) > 1)
+            for a, wide in trace.copies.items()
         ]
-        self._results = [self._allocation(result, is_vector=ranks.get("b") == 1) for result in results]
-        self._last_step = trace.last_step
-        self._is_on_gpu = self._device.kind != "cpu"
-        self.blocks_host = self._is_on_gpu and any(plan.blocks_host for plan, _ in trace.runs)
-        self._lay_out(trace, [*arguments, *results])
+        self.results = [self._allocation(result, is_vector=ranks.get("b") == 1) for result in results]
+        self.last_step = trace.last_step
+        # A call holds the addresses of the arguments, of the results, and of the other values, in its scratch.
+        held = list(dict.fromkeys([*arguments, *results, *(value for run in trace.runs for value in run.values)]))
+        self.runs = [(run, [held.index(value) for value in run.values]) for run in trace.runs]
+        others = held[len(arguments) + len(results) :]
+        self.in_scratch = [(value.nbytes, prod(value.batch) > 1) for value in others]
+        self.info = next(((at, value.batch) for at, value in enumerate(others) if value.name == "info"), None)
+        self.scratch = framework.allocation((1,), BYTE, False, self.device.name)[1:]
 
     def _allocation(self, result: Value, is_vector: bool) -> tuple[Any, ...]:
         shape = result.shape[:1] if is_vector else result.shape
         is_column_major = len(shape) == 2 and result.order == "F"
-        return self._framework.allocation(result.batch + shape, result.dtype, is_column_major, self._device.name)
+        return self.framework.allocation(result.batch + shape, result.dtype, is_column_major, self.device.name)
 
-    def _lay_out(self, trace: Trace, arrays: Sequence[Value]) -> None:
-        """The values that are not `arrays` go in the scratch, and then the plans' workspace."""
-        places = {value: (index, 0) for index, value in enumerate(arrays)}
-        self._scratch_bytes = 0
-        self._info: tuple[int, Shape] = 0, (0,)  # its start in the scratch, and its batch
-        for value in (value for _, values in trace.runs for value in values if value not in places):
-            places[value] = (SCRATCH, self._scratch_bytes) if value.nbytes else (NULL, 0)
-            if value.name == "info":
-                self._info = self._scratch_bytes, value.batch
-            self._scratch_bytes += round_up(value.nbytes, ALIGNMENT)
-        self._runs = [(plan, [places[value] for value in values]) for plan, values in trace.runs]
-        size = self._scratch_bytes + max(plan.workspace_bytes for plan, _ in trace.runs)
-        self._scratch = self._framework.allocation((size,), BYTE, False, self._device.name) if size else None
 
-    def follow(self, arrays: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+class Portion:
+    """A recipe for one length of the batch's first axis. Another than its own must be at least 2, as that must."""
+
+    def __init__(self, recipe: Recipe, length: int) -> None:
+        self._recipe, self._length, traced = recipe, length, recipe.length
+        self._copies, self._results, is_other = recipe.copies, recipe.results, length != traced
+        if is_other:
+            self._results = [((length, *shape[1:]), *rest) for shape, *rest in recipe.results]
+            self._copies = [
+                (at, (length, *shape[1:]) if is_batched else shape, dtype, is_batched)
+                for at, shape, dtype, is_batched in recipe.copies
+            ]
+        self._offsets, end = [], 0
+        for size, is_batched in recipe.in_scratch:
+            self._offsets.append(end)
+            end += round_up(size // traced * length if is_other and is_batched else size, ALIGNMENT)
+        self._runs, self._workspace, most, blocks = [], end, 0, False
+        for (plans, plan, batch, _), places in recipe.runs:
+            if is_other and batch > 1:
+                plan = plans(batch := batch // traced * length)
+            self._runs.append((plan, batch, places))
+            most, blocks = max(most, plan.workspace_bytes), blocks or plan.blocks_host
+        self._scratch = (end + most,) if end + most else None
+        self._is_on_gpu = not recipe.device.is_host
+        self.blocks_host = self._is_on_gpu and blocks
+
+    def follow(self, arrays: Sequence[Any], sides: SideStreams | None = None) -> tuple[Sequence[Any], Any]:
         """Enqueue it all. Returns the results, and the scratch."""
-        framework = self._framework
+        recipe = self._recipe
+        framework = recipe.framework
         if self._copies:
             arrays = list(arrays)
-            for position, shape, dtype in self._copies:
+            for position, shape, dtype, _ in self._copies:
                 arrays[position] = framework.packed(arrays[position], shape, dtype)
         results = [framework.empty(*allocation) for allocation in self._results]
-        scratch = framework.empty(*self._scratch) if self._scratch else None
+        scratch = framework.empty(self._scratch, *recipe.scratch) if self._scratch else None
         start = 0 if scratch is None else framework.address(scratch)
-        addresses = [*map(framework.address, arrays), *map(framework.address, results), start, 0]
-        stream = framework.stream(self._device.index) or None if self._is_on_gpu else None
-        for plan, places in self._runs:
-            buffers = [addresses[which] + offset for which, offset in places]
-            plan(*buffers, workspace=start + self._scratch_bytes, stream=stream)
-        return self._last_step(framework.xp, *results) if self._last_step else results, scratch
+        addresses = [*map(framework.address, arrays), *map(framework.address, results)]
+        addresses += [start + offset for offset in self._offsets]
+        stream = 0
+        if self._is_on_gpu:  # the last step is the array library's, and so on its current stream
+            stream = (
+                sides.next(framework, recipe.device.index, arrays, results, scratch)
+                if sides and not recipe.last_step
+                else framework.stream(recipe.device.index)
+            )
+        for plan, batch, places in self._runs:
+            run_batch(plan, batch, [addresses[place] for place in places], start + self._workspace, stream)
+        return recipe.last_step(framework.xp, *results) if recipe.last_step else results, scratch
 
     def reports(self, scratch: Any) -> Any:
-        """`info`, on the host, in the batch's shape."""
-        start, batch = self._info
-        if not prod(batch):
-            return np.zeros(batch, INT32)
-        return self._framework.on_host(scratch[start : start + INT32.itemsize * prod(batch)]).view(INT32).reshape(batch)
+        """`info`, on the device, in the batch's shape."""
+        assert self._recipe.info
+        at, batch = self._recipe.info
+        batch = (self._length, *batch[1:]) if prod(batch) > 1 else batch
+        start, xp = self._offsets[at], self._recipe.framework.xp
+        return (
+            scratch[start : start + INT32.itemsize * prod(batch)].view(xp.int32).reshape(batch) if prod(batch) else None
+        )

@@ -11,6 +11,7 @@ from ..adapters.conventions import Shape
 from ..adapters.formulas import Arrays, Formula
 from ..ops.operation import Operation
 from ..ops.orthogonal import ORGQR
+from ..ops.planning import AnyBatch
 from ..planning.device import Device
 from ..runtime.dtypes import DType
 from ..runtime.plan import Plan
@@ -28,7 +29,17 @@ class Value:
     strides: Shape | None = None  # of an argument that a plan can read where it lies, for all its `axes`
     axes: Shape = ()
     order: str = "C"  # of a buffer, which is packed
-    nbytes: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.batch + self.shape) * self.dtype.itemsize
+
+
+class Run(NamedTuple):
+    plans: AnyBatch
+    plan: Plan  # for the batch that was traced
+    batch: int
+    values: list[Value]
 
 
 class Layout(NamedTuple):
@@ -81,7 +92,7 @@ class Trace:
 
     def __init__(self, device: Device, dtype: DType, capturable: bool) -> None:
         self._device, self._dtype, self._capturable = device, dtype, capturable
-        self.runs: list[tuple[Plan, list[Value]]] = []
+        self.runs: list[Run] = []
         self.copies: dict[Value, Shape] = {}  # the arguments to pack first, each with the batch to broadcast to
         self.last_step: Callable[..., Arrays] | None = None
 
@@ -107,14 +118,12 @@ class Trace:
                 options["source"] = layout.order
             elif layout.stride is not None:
                 options |= {f"stride_{name}": layout.stride} | ({"lda": layout.ld} if name == "a" else {})
-        plan = operation.planner(
-            self._device, self._dtype, *sizes, batch=prod(batch), **options, capturable=self._capturable
-        )
-        for b in plan.buffers:
-            given.setdefault(
-                b.name, Value(b.name, b.dtype, batch, b.shape[1:], order=options["order"], nbytes=b.nbytes)
-            )
-        self.runs.append((plan, [given[buffer.name] for buffer in plan.buffers]))
+        options |= dict(zip(operation.sizes, sizes, strict=True))
+        plans = AnyBatch(operation, device=self._device, dtype=self._dtype, **options, capturable=self._capturable)
+        buffers = (plan := plans(prod(batch))).buffers
+        for b in buffers:
+            given.setdefault(b.name, Value(b.name, b.dtype, batch, b.shape[1:], order=options["order"]))
+        self.runs.append(Run(plans, plan, prod(batch), [given[buffer.name] for buffer in buffers]))
         return given
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:
@@ -122,8 +131,7 @@ class Trace:
 
     def identity_like(self, a: Value) -> Value:
         """It is the product of no reflectors."""
-        size = prod(a.batch + a.shape) * a.dtype.itemsize
-        identity = Value("identity", a.dtype, a.batch, a.shape, order="F", nbytes=size)
+        identity = Value("identity", a.dtype, a.batch, a.shape, order="F")
         return self.run(ORGQR, (*a.shape, 0), {"a": identity})["a"]
 
     def finish(self, function: Callable[..., Arrays], *arrays: Value) -> Arrays:

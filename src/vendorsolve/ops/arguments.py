@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 Order: TypeAlias = Literal["F", "C"]
 Trans: TypeAlias = Literal["N", "T", "C"]
+Sizes: TypeAlias = Literal["device"] | None
 Factor: TypeAlias = complex | Literal["device"]
 
 FLAG, TRANS = (True, False), ("N", "T", "C")  # the values of such options

@@ -8,7 +8,7 @@ from ..planning.device import Device
 from ..planning.problems import Potrf, Potrs
 from ..runtime.dtypes import DType
 from ..verify.cholesky import judge_potrf, judge_potrs, sample_potrf, sample_potrs
-from .arguments import FLAG, Order
+from .arguments import FLAG, Order, Sizes
 from .operands import INFO, Operand
 from .operation import Operation, Request
 from .planning import planner
@@ -41,6 +41,7 @@ def potrf(
     *,
     lower: bool = True,
     clean: bool = False,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -55,6 +56,8 @@ def potrf(
     Buffers: one triangle of `a` (batch, n, n) is read and becomes the factor; the other is left as it was, or with
     `clean` becomes zero. `info` (batch,), int32: 0, or the order of the first leading minor that is not positive
     definite or is NaN.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return POTRF.request(locals())
 
@@ -83,6 +86,7 @@ def potrs(
     nrhs: int,
     *,
     lower: bool = True,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -96,5 +100,7 @@ def potrs(
     """Plan the solution of A X = B, from what `potrf` made of A.
 
     Buffers: one triangle of `a` (batch, n, n) is read. `b` (batch, n, nrhs) becomes X.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return POTRS.request(locals())

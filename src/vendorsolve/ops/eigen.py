@@ -9,7 +9,7 @@ from ..planning.problems import Geev, Syevd, Sytrd
 from ..runtime.dtypes import DType, complex_of, real_of
 from ..verify.samples import sample_general
 from ..verify.spectra import judge_geev, judge_syevd, judge_sytrd, sample_hermitian
-from .arguments import FLAG, Order, jacobi_limits
+from .arguments import FLAG, Order, Sizes, jacobi_limits
 from .operands import INFO, Operand, output
 from .operation import Operation, Request
 from .planning import planner
@@ -48,6 +48,7 @@ def syevd(
     vectors: bool = True,
     tol: float | None = None,
     max_sweeps: int | None = None,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -65,6 +66,8 @@ def syevd(
     if the iteration did not converge, or 2**31 - 1 if the matrix is not finite, whose results are then NaN.
 
     `tol` and `max_sweeps` bound Jacobi's method. Giving either prefers it; other algorithms ignore them.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return SYEVD.request(locals(), **jacobi_limits(tol, max_sweeps))
 

@@ -12,7 +12,7 @@ from ..runtime.dtypes import INT32, DType
 from ..runtime.routines import INT_MAX
 from ..verify.lu import judge_getrf, judge_getrs, sample_getrs
 from ..verify.samples import sample_general
-from .arguments import FLAG, TRANS, Order, Trans
+from .arguments import FLAG, TRANS, Order, Sizes, Trans
 from .operands import INFO, Operand
 from .operation import Operation, Request
 from .planning import planner
@@ -51,6 +51,7 @@ def getrf(
     n: int,
     *,
     zero_based: bool = False,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -66,6 +67,8 @@ def getrf(
     Buffers: `a` (batch, m, n) becomes L, whose unit diagonal is not stored, and U. `ipiv` (batch, min(m, n)),
     int32: row i was swapped with row ipiv[i], counted from 1, or from 0 if `zero_based`. `info` (batch,), int32: 0, or
     the first i, from 1, where U[i, i] is exactly zero; the factorisation is complete even so.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return GETRF.request(locals())
 
@@ -95,6 +98,7 @@ def getrs(
     *,
     trans: Trans = "N",
     zero_based: bool = False,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -110,5 +114,7 @@ def getrs(
 
     Buffers: `a` (batch, n, n) and `ipiv` (batch, n) are read; the pivots are trusted to lie in 1...n, or in 0...n - 1
     if `zero_based`. `b` (batch, n, nrhs) becomes X, which is not finite if A is singular.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return GETRS.request(locals())

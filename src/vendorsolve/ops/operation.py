@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import refuse
 from ..planning.device import Device
 from ..planning.problems import Problem
 from ..planning.recorder import Recorder
 from ..runtime.buffers import Buffer
-from ..runtime.dtypes import NAMES, DType, checked_dtype
+from ..runtime.dtypes import INT32, NAMES, DType, checked_dtype
 from ..runtime.plan import Plan
 from ..verify.residuals import Judge
 from ..verify.samples import Arrays, Sampler
 from ..verify.staging import outputs_of
-from .arguments import algorithm_name, checked_device, flag, integer, option
+from .arguments import algorithm_name, checked_device, choice, flag, integer, option
 from .operands import Layout, Operand
 
 OPERATIONS: dict[str, "Operation"] = {}  # by name, as their planners are defined
@@ -58,7 +59,14 @@ class Operation:
         )
         named: dict[str, Any] = {name: integer(name, arguments[name]) for name in self.sizes if name not in checked}
         named |= {name: option(name, arguments[name], values) for name, values in self.choices.items()} | checked
-        named |= layout.declare(self.operands(layout.dtype, **named))
+        operands = self.operands(layout.dtype, **named)
+        if choice("sizes", arguments.get("sizes"), (None, "device")):
+            m, n = operands[0].shape
+            if m != n:
+                raise refuse("n", n, f'{m}, as m is, since sizes="device" gives each matrix one order')
+            operands = [*operands, Operand("sizes", (), "read", INT32)]
+        named |= layout.declare(operands)
+        named["orders"] = named.get("sizes")
         problem = self.problem(**{name: named[name] for name in self._problem_parameters if name in named})
         algorithm, capturable = algorithm_name(arguments["algorithm"]), flag("capturable", arguments["capturable"])
         return Request(self, layout.device, problem, tuple(layout.buffers), algorithm, capturable)

@@ -1,4 +1,4 @@
-"""From a checked request to a plan: choosing the algorithm, and pickling."""
+"""From a planner's arguments to a plan, and pickling."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -8,22 +8,20 @@ from types import FunctionType
 from typing import Any, NamedTuple, ParamSpec
 
 from ..devices import device as open_device
-from ..errors import ArgumentError, UnsupportedError, VendorError, refuse, shown
-from ..planning.algorithm import Algorithm
-from ..planning.problems import Problem
-from ..planning.recorder import Recorder
+from ..errors import ArgumentError, UnsupportedError, refuse, shown
 from ..planning.sparse import FromDense, Sparse
 from ..runtime.dtypes import ALL_NAMES, checked_dtype
-from ..runtime.plan import Origin, Plan
+from ..runtime.plan import Origin, Plan, with_batch
 from ..runtime.program import Program
 from .arguments import plain
+from .families import Family, family_of
 from .indices import check_indices
 from .operation import OPERATIONS, Operation, Request
+from .programs import make_program, when_empty
 
 Arguments = ParamSpec("Arguments")
 
 PICKLE_FORMAT = 1
-EMPTY = "empty"  # the name of the algorithm for a size of 0
 
 
 _PLANNERS: dict[str, Callable[..., Plan]] = {}  # by the names that pickles hold
@@ -34,11 +32,19 @@ def planner(operation: Operation) -> Callable[[Callable[Arguments, Request]], Ca
     """Makes the operation's public planner of a function that has its signature and returns the request."""
 
     def define(state: Callable[Arguments, Request]) -> Callable[Arguments, Plan]:
+        is_dense = "source" in (state.__kwdefaults__ or {})  # a network's `batch` is no batch of problems
+        positional = state.__code__.co_varnames[: state.__code__.co_argcount]
+
         @wraps(state)
         def plan(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Plan:
-            request = state(*args, **kwargs)
-            named = {**dict(zip(state.__code__.co_varnames, args, strict=False)), **kwargs}
-            return _make_plan(request, state.__name__, named)
+            named = dict(zip(positional, args, strict=False))
+            is_well_formed = len(named) == len(args) and named.keys().isdisjoint(kwargs)
+            named |= kwargs
+            if is_dense and is_well_formed and type(batch := plain(named.get("batch"))) is int and batch > 1:
+                family = family_of(state, {key: value for key, value in named.items() if key != "batch"})
+                if model := family and family.model(batch):
+                    return with_batch(model, batch, **_description(state.__name__, named))
+            return _make_plan(state(*args, **kwargs), state.__name__, named)
 
         plan.__annotations__ = {**state.__annotations__, "return": Plan}
         _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
@@ -54,6 +60,22 @@ def plans_several(operation: Operation, function: Callable[..., object], **fixed
     operation.planner = function
 
 
+def request_of(operation: Operation, *args: Any, **kwargs: Any) -> Request:
+    """What its planner would plan."""
+    return _REQUESTS[operation.planner](*args, **kwargs)
+
+
+class AnyBatch:
+    """The plans of one dense operation and its arguments, for `run_batch`."""
+
+    def __init__(self, operation: Operation, **arguments: Any) -> None:
+        self._plan = partial(operation.planner, **arguments)
+        self._family: Family | None = family_of(_REQUESTS[operation.planner], arguments)
+
+    def __call__(self, batch: int) -> Plan:
+        return (batch > 1 and self._family and self._family.model(batch)) or self._plan(batch=batch)
+
+
 class SparseRequest(NamedTuple):
     request: Request
     problem: Sparse
@@ -63,17 +85,7 @@ class SparseRequest(NamedTuple):
             check_indices(self.request.device, self.problem.indices, self.problem.operation, rows, cols)
 
     def analysed(self, rows: int, cols: int) -> Program:
-        return _make_program(self.request._replace(problem=replace(self.problem, bound=(rows, cols))))[0]
-
-
-def _make_program(request: Request) -> tuple[Program, str]:
-    recorder = request.device.recorder(request.capturable)
-    try:
-        with closing(recorder):
-            algorithm = _record(request, recorder)
-        return Program(request.device.pool, recorder, request.buffers, request.device.is_host), algorithm
-    except VendorError as error:
-        raise request.device.explain(error) from None
+        return make_program(self.request._replace(problem=replace(self.problem, bound=(rows, cols))))[0]
 
 
 def _storable(key: str, value: Any) -> Any:
@@ -87,55 +99,21 @@ def _title(name: str, dtype: str, arguments: dict[str, Any]) -> str:
     return f"{name}({', '.join([dtype, *(f'{key}={shown(value)}' for key, value in arguments.items())])})"
 
 
-def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
-    device, problem = request.device, request.problem
-    program, algorithm = _make_program(request)
+def _description(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The `title` and `pickled` of a plan's origin."""
     stored = {key: _storable(key, value) for key, value in arguments.items() if key != "device"}
     dtype = stored.pop("dtype")
-    title = partial(_title, name, dtype, stored)
-    pickled = replan, (PICKLE_FORMAT, name, device.name, dtype, stored)
+    pickled = replan, (PICKLE_FORMAT, name, arguments["device"].name, dtype, stored)
+    return {"title": partial(_title, name, dtype, stored), "pickled": pickled}
+
+
+def _make_plan(request: Request, name: str, arguments: dict[str, Any]) -> Plan:
+    problem, (program, algorithm) = request.problem, make_program(request)
     indexed = None
     if isinstance(problem, Sparse) and not isinstance(problem, FromDense):
         indexed = SparseRequest(request._replace(algorithm=algorithm), problem)
-    return Plan(program, Origin(device, algorithm, title, pickled, indexed, request.diagnose))
-
-
-def _when_empty(operation: Operation) -> Algorithm:
-    """It calls no vendor routine, yet some operations have results."""
-
-    def record(p: Problem, steps: Recorder) -> None:
-        if info := getattr(p, "info", None):
-            steps.fill(info)
-        if operation.when_empty:
-            operation.when_empty(p, steps)
-
-    return Algorithm(EMPTY, record)
-
-
-def _named(request: Request, recorder: Recorder) -> Algorithm | None:
-    """The algorithm that is forced, by `algorithm=` or by a size of 0."""
-    if request.algorithm is None:
-        return _when_empty(request.operation) if request.problem.is_empty else None
-    known = {algorithm.name: algorithm for algorithm in recorder.candidates(request.problem)}
-    if request.problem.is_empty and request.algorithm in (*known, EMPTY):
-        return _when_empty(request.operation)
-    if request.algorithm not in known:
-        names = ", ".join(map(repr, sorted(known)))
-        raise refuse(
-            "algorithm", request.algorithm, f"one of {names} for {request.problem.operation} on {request.device.name}"
-        )
-    return known[request.algorithm]
-
-
-def _record(request: Request, recorder: Recorder) -> str:
-    algorithm = _named(request, recorder)
-    if algorithm is None:
-        return recorder.solve(request.problem)
-    try:
-        recorder.record(algorithm, request.problem)
-    except UnsupportedError as error:
-        raise UnsupportedError(f"algorithm {algorithm.name!r} does not apply: {error}") from None
-    return algorithm.name
+    described = _description(name, arguments)
+    return Plan(program, Origin(request.device, algorithm, **described, indexed=indexed, diagnose=request.diagnose))
 
 
 def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> list[str]:
@@ -146,7 +124,7 @@ def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, *
     device, problem = request.device, request.problem
     names = []
     for algorithm in (
-        [_when_empty(request.operation)] if problem.is_empty else device.recorder(False).candidates(problem)
+        [when_empty(request.operation)] if problem.is_empty else device.recorder(False).candidates(problem)
     ):
         try:
             with closing(device.recorder(request.capturable)) as recorder:

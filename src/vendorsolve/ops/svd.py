@@ -9,7 +9,7 @@ from ..planning.problems import Gesvd
 from ..runtime.dtypes import DType, real_of
 from ..verify.samples import sample_general
 from ..verify.spectra import judge_gesvd
-from .arguments import Order, jacobi_limits
+from .arguments import Order, Sizes, jacobi_limits
 from .operands import INFO, Operand, output
 from .operation import Operation, Request
 from .planning import planner
@@ -52,6 +52,7 @@ def gesvd(
     vectors: Literal["thin", "full"] | None = "thin",
     tol: float | None = None,
     max_sweeps: int | None = None,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -74,5 +75,7 @@ def gesvd(
     matrix is not finite, whose results are then NaN.
 
     `tol` and `max_sweeps` bound Jacobi's method. Giving either prefers it; other algorithms ignore them.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return GESVD.request(locals(), **jacobi_limits(tol, max_sweeps))

@@ -11,7 +11,7 @@ from ..planning.recorder import Recorder
 from ..planning.views import ALL, View, triangle
 from ..runtime.dtypes import DType, is_complex, real_of
 from ..verify.blas import judge_gemm, judge_syrk, judge_trsm, sample_gemm, sample_syrk, sample_trsm
-from .arguments import FLAG, TRANS, Factor, Order, Trans
+from .arguments import FLAG, TRANS, Factor, Order, Sizes, Trans
 from .operands import Operand, scalar
 from .operation import Operation, Request
 from .planning import planner
@@ -54,6 +54,7 @@ def trsm(
     trans: Trans = "N",
     unit_diagonal: bool = False,
     alpha: Factor = 1,
+    sizes: Sizes = None,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -68,6 +69,8 @@ def trsm(
 
     Buffers: one triangle of `a`, (batch, m, m) if `left` and else (batch, n, n), is read; with `unit_diagonal`, not
     its diagonal. `b` (batch, m, n) becomes X. `alpha="device"` appends a buffer of one element.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return TRSM.request(locals())
 

@@ -2,7 +2,7 @@
 
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -44,6 +44,14 @@ class Device(ABC):
     is_host = False
     trusts_own_kernels = True  # whether it chooses them unasked
     sparse_alignment = 1  # in bytes, of what sparse products write, and of a COO pattern's rows
+    batch_classes = 4  # to an octave of batch counts
+
+    def __init__(self) -> None:
+        self.families: dict[Hashable, Any] = {}  # see ops/families.py
+
+    def forget_answers(self) -> None:
+        """Makes the next plan start from nothing but loaded kernels."""
+        self.families.clear()
 
     @property
     def memory_limit(self) -> int:

@@ -13,6 +13,7 @@ from ..kernels import Module, entries, with_includes
 from ..runtime.builder import ceil_div
 from ..runtime.dtypes import INT32, INT64, NAMES, DType
 from ..runtime.steps import Address, Pack
+from ..runtime.varying import shifted_down
 from .device import Device
 from .recorder import Recorder, region_of, usual_ceiling
 from .tasks import Task, Value, bind
@@ -24,6 +25,7 @@ BOX_LOG = 10  # a helper's block visits 2**10 elements
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
 PIECE = 2048  # the most of a dense row that one block compresses
 RESCUE_THREADS = 256
+RESCUE_SHAPE = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "SHARED_BYTES": 16, "AHEAD": 8}
 FEWEST_PADDING_BLOCKS = 256  # that write a compressed matrix, whose padding may far outnumber its rows
 FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
 
@@ -72,19 +74,23 @@ class GpuRecorder(Recorder):
     def clear(self, address: Address, size: int) -> None:
         """Set `size` bytes to zero."""
 
-    def launch(self, launch: Launch, task: Task) -> None:
-        """`task` has a value for each member of the structure that the kernel takes."""
+    def check_limits(self, launch: Launch) -> None:
         (x, y, z), needed, offered = launch.grid, launch.shared_bytes, self.limits.shared_bytes
         if x > MAX_GRID[0] or y > MAX_GRID[1] or z > MAX_GRID[2]:
             raise UnsupportedError(f"{launch.entry} needs a grid of {launch.grid} blocks; the limit is {MAX_GRID}")
         if needed > offered:
             raise UnsupportedError(f"it needs {needed} bytes of shared memory; the device has {offered}")
+
+    def launch(self, launch: Launch, task: Task) -> None:
+        """`task` has a value for each member of the structure that the kernel takes."""
+        self.check_limits(launch)
         name = launch.module.name
         self.add_launch(launch, bind(with_includes(f"{name}.cu"), entries(name)[launch.entry], task))
 
     def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
         log_rows, log_cols = box_of(int(over.rows), int(over.cols))
-        boxes = ceil_div(over.cols, 1 << log_cols), ceil_div(over.batch, 1 << (BOX_LOG - log_rows - log_cols))
+        log_batch = BOX_LOG - log_rows - log_cols
+        boxes = ceil_div(over.cols, 1 << log_cols), shifted_down(over.batch + (1 << log_batch) - 1, log_batch)
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
         # Integers are copied and zeroed as floats of the same size, which keeps every bit.
         dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
@@ -107,6 +113,12 @@ class GpuRecorder(Recorder):
             ("write_entries", max(m * pieces, FEWEST_PADDING_BLOCKS)),
         ):
             self.sparse_helper(name, blocks * self.limits.wave, **fields)
+
+    def fill(self, to: View, diagonal: complex = 0, band: Band = ALL) -> None:
+        if to.dtype == INT32 and to.is_packed and not (diagonal or to.is_empty) and band == ALL:  # it needs no kernel
+            self.clear(to.address, to.batch * to.matrix_bytes)
+        else:
+            super().fill(to, diagonal, band)
 
     def zeros(self, dtype: DType, batch: int, length: int = 1) -> View:
         """Vectors in scratch."""
@@ -149,9 +161,8 @@ class GpuRecorder(Recorder):
 
     def per_matrix(self, entry: str, over: View, /, **fields: Value) -> None:
         """Launch a kernel of kernels/common/rescue.cu."""
-        shape = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "SHARED_BYTES": 16, "AHEAD": 8}
-        module = helper_module("common/rescue", over.dtype, self.limits.wave, **shape)
-        self.launch(Launch(module, entry, (over.batch, 1, 1), RESCUE_THREADS, shape["SHARED_BYTES"]), fields)
+        module = helper_module("common/rescue", over.dtype, self.limits.wave, **RESCUE_SHAPE)
+        self.launch(Launch(module, entry, (over.batch, 1, 1), RESCUE_THREADS, RESCUE_SHAPE["SHARED_BYTES"]), fields)
 
     def dither(self, to: View, source: View, band: Band = ALL, hermitian: bool = False, thorough: bool = False) -> None:
         """Copy a normalised matrix, moving its entries off the diagonal by an ulp or two, and away from underflow.

@@ -18,6 +18,7 @@ Scalar: TypeAlias = complex | Address  # a constant, or one element on the devic
 # Values of `info` that LAPACK does not have.
 NOT_FINITE = 2**31 - 1
 NO_LEFT_VECTORS = 2**31 - 2
+BAD_ORDER = -1  # as in kernels/small/sizes.cuh
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,9 +46,18 @@ class Batched(Problem):
 
     a: View
     source: View
+    orders: View | None = None  # of each matrix, which is then the leading block of its slot
 
     def with_views(self, change: Callable[[View], View]) -> Self:
         return type(self)(**{name: change(v) if isinstance(v, View) else v for name, v in vars(self).items()})
+
+    def of_order(self, order: int) -> Self:
+        """The square problem in the leading blocks."""
+
+        def leading(view: View) -> View:
+            return view.block(*(order if length == self.a.rows else length for length in (view.rows, view.cols)))
+
+        return replace(self.with_views(leading), orders=None)
 
     @property
     def has_varying_sizes(self) -> bool:
@@ -64,6 +74,8 @@ class Batched(Problem):
 
     @property
     def is_empty(self) -> bool:
+        if self.orders and self.batch and hasattr(self, "info"):  # even slots of order 0 have bad orders to report
+            return False
         return self.a.is_empty or self.source.is_empty
 
     @property
@@ -90,6 +102,10 @@ class Solve(Batched):
     @property
     def right_hand_sides(self) -> int:
         return self.b.cols
+
+    def of_order(self, order: int) -> Self:
+        b, source = (view.block(order, view.cols) for view in (self.b, self.source))
+        return replace(super().of_order(order), b=b, source=source)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -160,6 +176,9 @@ class Trsm(Solve):
     @property
     def right_hand_sides(self) -> int:
         return self.b.cols if self.left else self.b.rows
+
+    def of_order(self, order: int) -> "Trsm":
+        return super().of_order(order) if self.left else self.transposed().of_order(order).transposed()
 
     def transposed(self) -> "Trsm":
         """The same equation, with both sides transposed."""

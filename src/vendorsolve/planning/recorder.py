@@ -12,7 +12,9 @@ from ..errors import ArgumentError, UnsupportedError
 from ..runtime.builder import Builder
 from ..runtime.dtypes import DType, is_complex, real_of
 from ..runtime.steps import Address
+from ..runtime.varying import Varying
 from .algorithm import Algorithm, require
+from .batches import FixedBatchError
 from .device import Device
 from .problems import NOT_FINITE, Iterative, Problem, Scalar
 from .views import ALL, Band, View
@@ -63,6 +65,9 @@ class Recorder(Builder, ABC):
     def close(self) -> None:
         """Give back the handles that workspace-size queries borrowed."""
 
+    def load_kernels(self) -> None:
+        """Compile, side by side, those that the steps launch."""
+
     # Other algorithms
 
     def candidates(self, problem: Problem) -> list[Algorithm]:
@@ -81,6 +86,9 @@ class Recorder(Builder, ABC):
         """Add the algorithm's steps, or raise `UnsupportedError` and add none."""
         require(not algorithm.is_own_kernel or own_kernels_wanted() is not False, "VENDORSOLVE_KERNELS is 0")
         require(algorithm.takes_varying_sizes or not problem.has_varying_sizes, "its sizes must not vary")
+        require(algorithm.takes_orders or not getattr(problem, "orders", None), 'it does not take sizes="device"')
+        if not algorithm.takes_any_batch and isinstance(getattr(problem, "batch", None), Varying):
+            raise FixedBatchError
         self.attempt(algorithm.record, problem, self)
 
     def solve(self, problem: Problem) -> str:

@@ -14,6 +14,7 @@ from ..runtime.builder import ceil_div, round_up
 from ..runtime.dtypes import is_complex
 from ..runtime.varying import Term, Varying
 from .algorithm import Algorithm
+from .batches import FixedBatchError
 from .launches import ceil_log
 from .problems import Batched, Gemm, Getrf, Getrs, Ormqr, Potrf, Potrs, Syrk, Trsm
 from .recorder import Recorder
@@ -37,6 +38,8 @@ def in_parts(p: P, steps: R, record: Callable[[P, R], None], most: int) -> None:
     """Record for equal parts of the batch, and once more for the rest."""
     if p.batch <= most:
         return record(p, steps)
+    if isinstance(p.batch, Varying):
+        raise FixedBatchError
     size = ceil_div(p.batch, ceil_div(p.batch, most))
     whole, rest = divmod(p.batch, size)
     with steps.repeat(whole) as depth:

@@ -14,7 +14,7 @@ from .steps import Address, Argument, Call, Load, Pack, Repeat, Step, StrandScra
 
 ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
 HOST_ALIGNMENT = 16
-MAX_DEPTH: int = lib.VS_VARIABLES - 1  # the first variable is the strand's number
+MAX_DEPTH: int = lib.VS_VARIABLE_BATCH - 1  # the first variable is the strand's number
 STRAND_WORKSPACE_BUDGET = 2 << 30  # bytes; a batch runs on fewer strands if they would need more
 
 
@@ -164,7 +164,7 @@ class Builder:
         if self._depth == MAX_DEPTH:
             raise UnsupportedError(f"it nests {MAX_DEPTH + 1} repeats; the runner takes at most {MAX_DEPTH}")
         self._depth += 1
-        strands = 1 if self.is_in_strands else min(strands, count, lib.VS_MAX_STRANDS)
+        strands = 1 if self.is_in_strands else min(strands, int(count), lib.VS_MAX_STRANDS)
         group = Repeat([], count, self._depth, strands, threaded)
         with self._group(group):
             if strands == 1:

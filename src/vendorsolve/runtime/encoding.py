@@ -9,17 +9,20 @@ import numpy as np
 from .._ffi import ffi, lib
 from ..errors import Error, UnsupportedError
 from .routines import Family, Routine, float_bits, to_signed
-from .steps import NO_STRIDES, ZERO, Address, Argument, Call, Constant, Deferred, Load, Repeat, Step
-from .varying import Varying
+from .steps import ZERO, Address, Argument, Call, Constant, Deferred, Load, Loaded, Repeat, Step
+from .varying import ShiftedDown, Varying
 
 _FAILS = {"never": lib.VS_FAILS_NEVER, "status": lib.VS_FAILS_NONZERO, "info": lib.VS_FAILS_NEGATIVE}
 _ARGUMENT = struct.Struct(f"{ffi.sizeof('vs_argument') // 8}q")
 _ARGUMENTS, _STEPS = ffi.typeof("vs_argument[]"), ffi.typeof("vs_step[]")
-_ZERO: int = lib.VS_BASE_ZERO
 _routines: dict[int, tuple[Family, Routine]] = {}  # by the number that a failure reports
 # Arguments of these types are not cached: as a key 1.0 equals 1, and a constant's memory belongs to its plan.
 _OWN_WORDS = frozenset((float, np.float64, Constant))
 _MOST_WORDS = 4096  # that the cache keeps
+
+
+def _packed(address: Address, shift: int = 0, load: int = 0) -> bytes:
+    return _ARGUMENT.pack(address.base, address.offset, shift, load, *address.all_strides)
 
 
 class _Words(dict[Argument, bytes]):
@@ -30,14 +33,16 @@ class _Words(dict[Argument, bytes]):
             return self[value.resolve()]
         if isinstance(value, Varying):
             return self[ZERO.moved(value)]
+        if isinstance(value, Loaded):
+            return self[value.load]
         if isinstance(value, Address):
-            word = _ARGUMENT.pack(value.base, value.offset, 0, *value.all_strides)
+            word = _packed(value)
         elif isinstance(value, Load):
-            word = _ARGUMENT.pack(value.address.base, value.address.offset, value.size, *value.address.all_strides)
+            word = _packed(value.address, load=value.size)
+        elif isinstance(value, ShiftedDown):
+            word = _packed(ZERO.moved(value.varying), shift=value.shift)
         else:
-            word = _ARGUMENT.pack(
-                _ZERO, ord(value) if isinstance(value, str) else to_signed(value or 0), 0, *NO_STRIDES
-            )
+            word = _packed(ZERO.moved(ord(value) if isinstance(value, str) else to_signed(value or 0)))
         if len(self) >= _MOST_WORDS:
             self.clear()
         self[value] = word
@@ -69,7 +74,8 @@ class Encoded:
                 continue
             row = {"arguments": len(words)}
             if isinstance(step, Repeat):
-                row |= {name: getattr(step, name) for name in ("count", "depth", "strands", "threaded", "handles")}
+                words.append(_word(step.count))
+                row |= {name: getattr(step, name) for name in ("depth", "strands", "threaded", "handles")}
                 row["kind"] = lib.VS_STEP_REPEAT
             else:
                 words += map(_word, step.values)

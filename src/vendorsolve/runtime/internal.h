@@ -42,6 +42,7 @@ typedef struct vs_frame {
 
 /* steps.c */
 int vs_fail(int code, int64_t culprit, int64_t detail);
+vs_word vs_evaluate(const vs_strand *strand, const vs_argument *argument);
 int vs_walk(vs_strand *strand, const vs_step *steps, int64_t count);
 int vs_hook(const vs_step *hook, uintptr_t first, uintptr_t second, uintptr_t third);
 int vs_cleanup_hook(int earlier, const vs_step *hook, uintptr_t first, uintptr_t second);

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from .._ffi import ffi, lib
 from ..errors import ArgumentError, UnsupportedError
@@ -58,13 +58,16 @@ class Plan:
 
     __slots__ = ("__weakref__", "_bound", "_buffers", "_c", "_origin", "_program", "_sizes", "_trusted", "_workspace")
 
-    def __init__(self, program: Program, origin: Origin, bound: Mapping[str, tuple[int, Any]] | None = None) -> None:
+    def __init__(
+        self, program: Program, origin: Origin, batch: int = 1, bound: Mapping[str, tuple[int, Any]] | None = None
+    ) -> None:
         self._program = program
         self._origin = origin
         self._bound = bound = bound or {}  # name -> its address, and the object to keep alive
-        self._buffers = tuple(buffer for buffer in program.buffers if buffer.name not in bound)
+        buffers = program.buffers_for(batch)
+        self._buffers = tuple(buffer for buffer in buffers if buffer.name not in bound)
         self._workspace = Buffer("workspace", BYTE, (program.workspace_bytes,), (1,), 1, "write")
-        self._sizes = program.sizes
+        self._sizes = program.sizes if batch == program.batch else program.sizes | {b.name: b.nbytes for b in buffers}
         # The type that goes to the runner as it is. With checks on, none does.
         self._trusted = None if os.environ.get("VENDORSOLVE_CHECK") == "1" else int
 
@@ -78,6 +81,7 @@ class Plan:
                 "bound": [addresses.get(buffer.name, 0) for buffer in program.buffers],
                 "workspace": addresses.get("workspace", 0),
                 "stream": addresses.get("stream", 0),
+                "batch": batch,
             },
         )
 
@@ -105,13 +109,16 @@ class Plan:
             pointers.stream_address(queue)
             raise
         if status:
-            if status == lib.VS_INTERRUPTED:
-                signals.raise_interruption()
-            if status == lib.VS_VENDOR_FAILED and self._origin.diagnose:
-                self._origin.diagnose(self._by_name(addresses))
-            if status == lib.VS_BAD_BUFFER:
-                raise self._refusal(addresses, work)
-            raise self._origin.device.explain(runner_error(status))
+            self._fail(status, addresses, work)
+
+    def _fail(self, status: int, addresses: Sequence[int], work: Any) -> NoReturn:
+        if status == lib.VS_INTERRUPTED:
+            signals.raise_interruption()
+        if status == lib.VS_VENDOR_FAILED and self._origin.diagnose:
+            self._origin.diagnose(self._by_name(addresses))
+        if status == lib.VS_BAD_BUFFER:
+            raise self._refusal(addresses, work)
+        raise self._origin.device.explain(runner_error(status))
 
     def _by_name(self, addresses: Sequence[int]) -> dict[str, int]:
         known = {name: address for name, (address, _) in self._bound.items()}
@@ -166,7 +173,7 @@ class Plan:
         failure = lib.vs_last_failure()
         known = self._by_name(addresses)
         known["workspace"] = workspace or known.get("workspace", 0)
-        every = (*self._program.buffers, self._workspace)
+        every = (*self._program.buffers_for(self._c.batch), self._workspace)
         buffer = every[failure.culprit]
         if failure.detail < 0:
             return _bad_address(buffer, known[buffer.name])
@@ -196,7 +203,7 @@ class Plan:
             if self._trusted is None:
                 self._check_indices(indexed, known, None)
             program = indexed.analysed(known["rows"], known["cols"])
-        return Plan(program, self._origin, bound)
+        return Plan(program, self._origin, self._c.batch, bound)
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:
@@ -245,6 +252,21 @@ class Plan:
         if self._bound:
             raise UnsupportedError("a bound plan holds addresses, so it does not pickle; pickle the unbound plan")
         return self._origin.pickled
+
+
+def with_batch(model: Plan, batch: int, **origin: Any) -> Plan:
+    """A plan on the steps of `model`, whose program must serve that batch. `origin` is what else differs."""
+    model._program.warm()
+    return Plan(model._program, model._origin._replace(**origin), batch)
+
+
+def run_batch(model: Plan, batch: int, addresses: Sequence[int], workspace: int, stream: int) -> None:
+    """Runs what `with_batch` would make, without making it. A plan for one count alone runs as it is."""
+    batch = min(batch, model._program.batch) or 1
+    if model._trusted is None:
+        with_batch(model, batch)(*addresses, workspace=workspace, stream=stream or None)
+    elif status := lib.vs_run_batch(model._c, batch, addresses, workspace, stream):
+        Plan(model._program, model._origin, batch)._fail(status, addresses, workspace)
 
 
 def _bad_address(buffer: Buffer, address: int) -> ArgumentError:

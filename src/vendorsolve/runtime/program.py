@@ -12,7 +12,9 @@ from .steps import Call, Repeat, walk
 
 
 class Program:
-    def __init__(self, pool: Pool, builder: Builder, buffers: Sequence[Buffer], is_host: bool) -> None:
+    def __init__(self, pool: Pool, builder: Builder, buffers: Sequence[Buffer], is_host: bool, batch: int = 1) -> None:
+        """With a `batch` above 1, which is the length of each batched buffer, it also serves fewer."""
+        self.batch, self._pool = batch, pool
         self.steps = tuple(builder.steps)
         self.buffers = tuple(buffers)
         # The runner aligns the workspace, so the caller's may start anywhere.
@@ -25,8 +27,18 @@ class Program:
         repeats = [step for step in every_step if type(step) is Repeat and step.strands > 1]
 
         steps, setup, teardown = Encoded(self.steps), Encoded(builder.setup), Encoded(builder.teardown)
-        checks = [(self.sizes[b.name], b.alignment, b.is_written, b.is_gapless, b.optional) for b in buffers]
-        c_buffers = ffi.new("vs_buffer[]", [*checks, (self.workspace_bytes, 1, True, True, False)])
+        checks = [
+            (
+                self.sizes[b.name],
+                b.byte_strides[0] if self.is_batched(b) else 0,
+                b.alignment,
+                b.is_written,
+                b.is_gapless,
+                b.optional,
+            )
+            for b in buffers
+        ]
+        c_buffers = ffi.new("vs_buffer[]", [*checks, (self.workspace_bytes, 0, 1, True, True, False)])
         self.c = ffi.new(
             "vs_program *",
             {
@@ -39,6 +51,7 @@ class Program:
                 "teardown_count": teardown.count,
                 "buffers": c_buffers,
                 "buffer_count": len(buffers),
+                "batch": batch,
                 "host_bytes": builder.host_bytes,
                 "pins_host": builder.pins_host,
                 "strands": max((repeat.strands for repeat in repeats), default=1),
@@ -53,7 +66,20 @@ class Program:
         if builder.pins_host:
             pool.free_deferred()
         check(lib.vs_program_open(self.c))
-        if builder.handles:
-            pool.warm(builder.handles, 1)
-        for repeat in repeats:
-            pool.warm(repeat.handles, repeat.strands)
+        self._handles = [(builder.handles, 1)] * bool(builder.handles) + [
+            (each.handles, each.strands) for each in repeats
+        ]
+        self.warm()
+
+    def warm(self) -> None:
+        """Has the pool make the handles that a run will want."""
+        for kinds, strands in self._handles:
+            self._pool.warm(kinds, strands)
+
+    def is_batched(self, buffer: Buffer) -> bool:
+        return self.batch > 1 and buffer.shape[0] == self.batch
+
+    def buffers_for(self, batch: int) -> tuple[Buffer, ...]:
+        if batch == self.batch:
+            return self.buffers
+        return tuple(b._replace(shape=(batch, *b.shape[1:])) if self.is_batched(b) else b for b in self.buffers)

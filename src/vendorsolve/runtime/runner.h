@@ -9,7 +9,8 @@ enum {
     VS_MAX_WORDS = 64,     /* arguments of one step */
     VS_MAX_STRANDS = 32,
     VS_HANDLE_KINDS = 5,
-    VS_VARIABLES = 7,      /* the strand's number, then the index of each nested repeat */
+    VS_VARIABLES = 8,      /* the strand's number, the index of each nested repeat, and the batch count */
+    VS_VARIABLE_BATCH = 7,
     VS_WORKSPACE_ALIGNMENT = 256,
     VS_DEFAULT_STREAM = 1  /* the null stream's other name, for a plan that has a stream bound */
 };
@@ -40,9 +41,9 @@ typedef union {
     double float64;
 } vs_word;
 
-/* base + offset + sum of variable * stride; with `load`, that many bytes read at this host address. */
+/* (base + offset + sum of variable * stride) >> shift; with `load`, that many bytes read at this host address. */
 typedef struct {
-    int64_t base, offset, load;
+    int64_t base, offset, shift, load;
     int64_t strides[VS_VARIABLES];
 } vs_argument;
 
@@ -55,8 +56,8 @@ typedef struct {
     int64_t thunk;
     uintptr_t function;
     int64_t routine, fails, pack_start, stores_result, exclusive;
-    /* A group: the `length` steps that follow. */
-    int64_t length, count, depth, strands, threaded, handles;
+    /* A group: the `length` steps that follow. A repeat's one argument is its count. */
+    int64_t length, depth, strands, threaded, handles;
 } vs_step;
 
 /* The vendor's runtime, as steps whose buffers are the operands named here. Null means "nothing to do". */
@@ -108,7 +109,7 @@ typedef struct {
 
 /* What is checked of an address before a run. A buffer of no bytes is not checked. */
 typedef struct {
-    uint64_t bytes, alignment;
+    uint64_t bytes, member_bytes, alignment;  /* `bytes` for the program's batch, of which each member adds `member_bytes` */
     int written, gapless, optional;
 } vs_buffer;
 
@@ -118,6 +119,7 @@ typedef struct {
     int64_t step_count, setup_count, teardown_count;
     const vs_buffer *buffers;                 /* and then the workspace */
     int64_t buffer_count;
+    int64_t batch;                            /* the largest that it serves */
     int64_t host_bytes, pins_host, strands, handles, capturable;
     vs_frames *frames;
 } vs_program;
@@ -127,6 +129,7 @@ typedef struct {
     int64_t positions[VS_MAX_BUFFERS];  /* among the caller's buffers, or -1 where bound */
     uintptr_t bound[VS_MAX_BUFFERS];
     uintptr_t workspace, stream;        /* for a run that gives none */
+    int64_t batch;
 } vs_plan;
 
 /* Why this thread's last run failed: a routine and its status, or a buffer and one that it overlaps (else -1). */
@@ -138,6 +141,7 @@ vs_word vs_call(int64_t thunk, uintptr_t function, const vs_word *words);
 
 int vs_run(const vs_plan *plan, void *const *buffers, void *workspace, void *stream);
 int vs_run_addresses(const vs_plan *plan, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream);
+int vs_run_batch(const vs_plan *plan, int64_t batch, const uintptr_t *buffers, uintptr_t workspace, uintptr_t stream);
 vs_failure vs_last_failure(void);
 
 /* A long run from Python's main thread calls this between repeats, and stops unless it returns 0. */

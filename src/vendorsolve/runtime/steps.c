@@ -12,9 +12,10 @@ int vs_fail(int code, int64_t culprit, int64_t detail) {
 
 vs_failure vs_last_failure(void) { return last_failure; }
 
-static vs_word evaluate(const vs_strand *strand, const vs_argument *argument) {
+vs_word vs_evaluate(const vs_strand *strand, const vs_argument *argument) {
     vs_word word = {.integer = (int64_t)(strand->bases[argument->base] + (uintptr_t)argument->offset)};
     for (int v = 0; v < VS_VARIABLES; v++) word.integer += strand->variables[v] * argument->strides[v];
+    word.integer >>= argument->shift;
     if (!argument->load) return word;
     vs_word loaded = {0};
     memcpy(&loaded, word.pointer, (size_t)argument->load);
@@ -26,7 +27,7 @@ static int call(vs_strand *strand, const vs_step *step) {
     void *pack = words + step->pack_start;
     strand->bases[VS_BASE_PACK] = (uintptr_t)pack;
     strand->bases[VS_BASE_PACK_LIST] = (uintptr_t)&pack;
-    for (int64_t i = 0; i < step->argument_count; i++) words[i] = evaluate(strand, step->arguments + i);
+    for (int64_t i = 0; i < step->argument_count; i++) words[i] = vs_evaluate(strand, step->arguments + i);
 
     static pthread_mutex_t exclusion = PTHREAD_MUTEX_INITIALIZER;
     if (step->exclusive) pthread_mutex_lock(&exclusion);
@@ -40,7 +41,7 @@ static int call(vs_strand *strand, const vs_step *step) {
 
 static int is_any_set(const vs_strand *strand, const vs_step *step) {
     for (int64_t i = 0; i < step->argument_count; i++)
-        if (evaluate(strand, step->arguments + i).integer) return 1;
+        if (vs_evaluate(strand, step->arguments + i).integer) return 1;
     return 0;
 }
 

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from .._ffi import lib
 from .routines import Family, Routine
-from .varying import Varying
+from .varying import ShiftedDown, Varying
 
 NO_STRIDES: tuple[int, ...] = (0,) * lib.VS_VARIABLES
-INDEX_NAMES = ("strand", "i", "j", "k", "l", "p", "q")
+INDEX_NAMES = ("strand", "i", "j", "k", "l", "p", "q", "batch")
+BATCH: int = lib.VS_VARIABLE_BATCH  # the variable that holds the run's batch count
 
 
 class StrandScratch:
@@ -46,7 +47,8 @@ class Address(NamedTuple):
         return (self.strand_scratch.stride, *self.strides[1:]) if self.strand_scratch else self.strides
 
     def __str__(self) -> str:
-        terms = [f"{stride:+}*{index}" for index, stride in zip(INDEX_NAMES, self.all_strides, strict=True) if stride]
+        pairs = zip(INDEX_NAMES, self.all_strides, strict=True)
+        terms = [f"+{index}" if stride == 1 else f"{stride:+}*{index}" for index, stride in pairs if stride]
         return "".join([self.label, f"{self.offset:+}" if self.offset else "", *terms]).removeprefix("+")
 
 
@@ -58,6 +60,26 @@ class Load(NamedTuple):
 
     def __str__(self) -> str:
         return f"*({self.address})"
+
+
+class Loaded(int):
+    """A size that is read from the host when the step runs. In any other use it is the largest that it may be."""
+
+    load: Load
+
+    def __new__(cls, most: int, load: Load) -> Self:
+        self = super().__new__(cls, most)
+        self.load = load
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Loaded) and self.load == other.load
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.load)
 
 
 class Constant(NamedTuple):
@@ -73,7 +95,7 @@ class Constant(NamedTuple):
 class Deferred:
     """An address that is costly to get, such as a kernel's, and so is got only for the algorithm that is chosen."""
 
-    def __init__(self, resolve: Callable[[], int], label: str, origin: object) -> None:
+    def __init__(self, resolve: Callable[[], int], label: str, origin: Any) -> None:
         self.resolve, self.label, self.origin = resolve, label, origin
 
     def __str__(self) -> str:
@@ -145,7 +167,7 @@ def _heading(step: Step) -> str:
         return f"unless {' and '.join(f'{_shown(value)} is 0' for value in step.values)}:"
     if isinstance(step, Repeat):
         spread = f", on up to {step.strands} {'threads' if step.threaded else 'streams'}" if step.strands > 1 else ""
-        return f"for {INDEX_NAMES[step.depth]} < {step.count}{spread}:"
+        return f"for {INDEX_NAMES[step.depth]} < {_shown(step.count)}{spread}:"
     own = {name: value for (name, _, _), value in zip(step.routine.parameters, step.arguments, strict=True)}
     text = f"{step.routine.symbol}({_listed(own)})" + (f" with pack ({_listed(step.pack)})" if step.pack else "")
     return f"*({step.result}) = {text}" if step.result else text
@@ -160,4 +182,8 @@ def _shown(value: Argument | list[Argument]) -> str:
         return f"[{', '.join(map(_shown, value))}]"
     if isinstance(value, Varying):
         return str(ZERO.moved(value))
+    if isinstance(value, ShiftedDown):
+        return f"({_shown(value.varying)})>>{value.shift}"
+    if isinstance(value, Loaded):
+        return str(value.load)
     return value.name if isinstance(value, Enum) else str(value)

@@ -19,6 +19,8 @@ typedef struct {
     vs_failure failure;
 } side_strand;
 
+static int64_t turns(const vs_strand *strand, const vs_step *group) { return vs_evaluate(strand, group->arguments).integer; }
+
 static int run_one(vs_strand *strand, const vs_step *group, int64_t index) {
     if (strand->next_signal_check && vs_check_signals(strand->next_signal_check)) return VS_INTERRUPTED;
     strand->variables[group->depth] = index;
@@ -26,7 +28,7 @@ static int run_one(vs_strand *strand, const vs_step *group, int64_t index) {
 }
 
 static int take_turns(vs_strand *strand, shared_work *work) {
-    for (int64_t index; !work->failed && (index = work->next++) < work->group->count;) {
+    for (int64_t index, end = turns(strand, work->group); !work->failed && (index = work->next++) < end;) {
         int status = run_one(strand, work->group, index);
         if (status) {
             work->failed = 1;
@@ -68,7 +70,7 @@ static int run_on_threads(vs_strand *strand, const vs_step *group, side_strand *
 
 static int run_in_rotation(vs_strand *strand, const vs_step *group, side_strand *sides, int count) {
     int status = VS_OK;
-    for (int64_t index = 0; index < group->count && !status; index++) {
+    for (int64_t index = 0, end = turns(strand, group); index < end && !status; index++) {
         int64_t number = index % (count + 1);
         status = run_one(number ? &sides[number - 1].strand : strand, group, index);
     }

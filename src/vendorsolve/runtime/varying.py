@@ -1,4 +1,7 @@
-"""Sizes and offsets that change with the index of a repeat, so that a loop over panels is one group of steps."""
+"""Sizes and offsets that change with the index of a repeat, or with a run's batch count.
+
+So a loop over panels is one group of steps, and one list of steps serves many batches.
+"""
 
 from typing import NamedTuple, Self
 
@@ -34,8 +37,8 @@ class Varying(int):
         return Varying(self.first + other.first, left) if left else self.first + other.first
 
     def __mul__(self, factor: int) -> int:
-        if isinstance(factor, Varying) or not factor:
-            return int(self) * int(factor)
+        if type(factor) is not int or not factor:
+            return int(self) * (int(factor) if isinstance(factor, int) else factor)
         return Varying(self.first * factor, tuple([Term(depth, step * factor, n) for depth, step, n in self.terms]))
 
     __radd__, __rmul__ = __add__, __mul__
@@ -54,3 +57,30 @@ class Varying(int):
 
     def __hash__(self) -> int:
         return hash((self.first, self.terms))
+
+
+class ShiftedDown(int):
+    """A `Varying` that the runner divides by a power of two. In any other use it is its largest value."""
+
+    varying: Varying
+    shift: int
+
+    def __new__(cls, varying: Varying, shift: int) -> Self:
+        self = super().__new__(cls, varying >> shift)
+        self.varying, self.shift = varying, shift
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ShiftedDown) and (self.varying, self.shift) == (other.varying, other.shift)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.varying, self.shift))
+
+
+def shifted_down(size: int, shift: int) -> int:
+    if not shift:
+        return size
+    return ShiftedDown(size, shift) if isinstance(size, Varying) else size >> shift

@@ -6,12 +6,15 @@ from itertools import takewhile
 from pathlib import Path
 
 from ..planning.algorithm import Algorithm
+from ..planning.batches import narrow_class
+from ..planning.device import Device
 from ..planning.launches import Limits
 from ..planning.problems import Batched, Gesvd
 from ..planning.views import View
 from .blocks import QR_WIDTHS, TREE_LEAF, tallest_panel
+from .cards import HOPPER, Card
 from .phases import fits_at_once
-from .timings import BATCH_RATIO, Timings
+from .timings import BATCH_RATIO, Timings, read_table
 
 TIMINGS = Path(__file__).with_name("hopper.json")
 BY_RULE = ("tree", "qr_first")  # algorithms for tall matrices, which a table of square ones cannot rank
@@ -23,7 +26,7 @@ LONGEST_COLUMN = 16 << 10  # bytes; each block of `resident` works on a whole co
 
 @cache
 def timings() -> Timings:
-    return Timings(TIMINGS)
+    return Timings(read_table(TIMINGS))
 
 
 def is_timed(algorithm: Algorithm) -> bool:
@@ -48,9 +51,25 @@ def _svd_order(a: View, timed: list[Algorithm], for_tall: list[Algorithm], limit
     return first + for_tall + [algorithm for algorithm in timed if algorithm not in first]
 
 
-def ranked(problem: Batched, algorithms: Sequence[Algorithm], limits: Limits) -> list[Algorithm]:
+def _by_time(problem: Batched, algorithms: list[Algorithm], card: Card, tuned: Timings | None) -> list[Algorithm]:
+    if len(algorithms) < 2:
+        return algorithms
+    names, batch = [algorithm.name for algorithm in algorithms], max(int(problem.batch), 1)
+    if tuned and tuned.covers(problem):
+        times = tuned.estimates(problem, names, batch)
+    else:
+        times = timings().estimates_on(card, problem, names, batch)
+    return [algorithms[place] for place in sorted(range(len(times)), key=times.__getitem__)]
+
+
+def ranked(
+    problem: Batched, algorithms: Sequence[Algorithm], limits: Limits, card: Card = HOPPER, tuned: Timings | None = None
+) -> list[Algorithm]:
+    # A batch is ranked as the largest of its class, whose steps it shares.
+    if (most := narrow_class(max(int(problem.batch), 1), Device.batch_classes)) > problem.batch:
+        problem = problem.with_views(lambda view: view._replace(batch=most))
     a = problem.a
-    timed = timings().ranked(problem, [algorithm for algorithm in algorithms if algorithm.name not in BY_RULE])
+    timed = _by_time(problem, [algorithm for algorithm in algorithms if algorithm.name not in BY_RULE], card, tuned)
     for_tall = [algorithm for algorithm in algorithms if algorithm.name in BY_RULE]
     if isinstance(problem, Gesvd):
         return _svd_order(problem.as_tall().a, timed, for_tall, limits)

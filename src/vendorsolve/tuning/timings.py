@@ -1,4 +1,4 @@
-"""Ranks algorithms by a table of measured times, which `python -m benchmarks.crossovers` remakes.
+"""Ranks algorithms by a table of measured times, which `vendorsolve tune` makes for a card.
 
 The table maps "operation dtype algorithm" to {order: [microseconds at batch 1, 16, 256, ...]}. Solves have two
 entries, "operation/1" for one right-hand side and "operation/n" for n of them.
@@ -6,16 +6,18 @@ entries, "operation/1" for one right-hand side and "operation/n" for n of them.
 
 import json
 from bisect import bisect
-from collections.abc import Sequence
-from math import inf, log
+from collections.abc import Mapping, Sequence
+from math import exp, inf, log
 from pathlib import Path
+from typing import Any, TypeAlias
 
-from ..planning.algorithm import Algorithm
 from ..planning.problems import Batched
 from ..runtime.dtypes import NAMES
+from .cards import HOPPER, Card, busy_microseconds, is_like_hopper
 
 BATCH_RATIO = 16
 GROWTH = 3  # beyond the last order measured, time is taken to grow with this power of it
+MOST_GAIN = 2  # that is believed of a faster card, since launches take as long there
 
 
 def between(low: float, high: float, share: float) -> float:
@@ -53,17 +55,38 @@ def at_order(rows: Rows | None, order: float, batch: int) -> float:
     return between(at_batch(times[above - 1], batch), at_batch(times[above], batch), share)
 
 
+Table: TypeAlias = dict[str, dict[str, list[float]]]
+
+
+def read_table(path: Path) -> Table:
+    table: Table = json.loads(path.read_text(encoding="utf-8-sig"))["microseconds"]
+    return table
+
+
+def table_text(card: str, table: Mapping[str, Any]) -> str:
+    """An entry a line."""
+    lines = ",\n".join(f'"{key}": {json.dumps(table[key], separators=(",", ":"))}' for key in sorted(table))
+    return f'{{"device": {json.dumps(card)}, "microseconds": {{\n{lines}\n}}}}\n'
+
+
 class Timings:
-    def __init__(self, path: Path) -> None:
-        table = json.loads(path.read_text())["microseconds"]
+    def __init__(self, table: Table) -> None:
         self._table: dict[tuple[str, ...], Rows] = {
             tuple(key.split()): (list(map(int, rows)), list(rows.values())) for key, rows in table.items()
         }
+        self._measured = {(key[0].partition("/")[0], key[1]) for key in self._table}
 
-    def estimates(self, problem: Batched, algorithms: Sequence[str]) -> list[float]:
+    def covers(self, problem: Batched) -> bool:
+        return (problem.operation, NAMES[problem.dtype]) in self._measured
+
+    def estimates(self, problem: Batched, algorithms: Sequence[str], batch: int) -> list[float]:
         """The logarithm of each one's expected time; infinite for an algorithm that was never measured."""
-        dtype, order, batch = NAMES[problem.dtype], problem.order, max(problem.batch, 1)
-        operation, sides = problem.operation, problem.right_hand_sides
+        dtype, order, operation, sides = (
+            NAMES[problem.dtype],
+            problem.order,
+            problem.operation,
+            problem.right_hand_sides,
+        )
 
         def of(entry: str) -> list[float]:
             return [at_order(self._table.get((entry, dtype, name)), order, batch) for name in algorithms]
@@ -76,8 +99,15 @@ class Timings:
         pairs = zip(of(f"{operation}/1"), of(f"{operation}/n"), strict=True)
         return [one if inf in (one, many) else between(one, many, share) for one, many in pairs]
 
-    def ranked(self, problem: Batched, algorithms: Sequence[Algorithm]) -> list[Algorithm]:
-        if len(algorithms) < 2:
-            return list(algorithms)
-        times = self.estimates(problem, [algorithm.name for algorithm in algorithms])
-        return [algorithms[place] for place in sorted(range(len(times)), key=times.__getitem__)]
+    def estimates_on(self, card: Card, problem: Batched, algorithms: Sequence[str], batch: int) -> list[float]:
+        """From Hopper's times for the batch that loads each of its multiprocessors as this one loads the card's."""
+        if is_like_hopper(card):
+            return self.estimates(problem, algorithms, batch)
+        alike = max(round(batch * HOPPER.multiprocessors / card.multiprocessors), 1) if batch > 1 else 1
+
+        def moved(name: str, time: float) -> float:
+            longer = busy_microseconds(problem, name, batch, card) - busy_microseconds(problem, name, alike, HOPPER)
+            return log(max(time + longer, time / MOST_GAIN))
+
+        times = self.estimates(problem, algorithms, alike)
+        return [moved(name, exp(time)) for name, time in zip(algorithms, times, strict=True)]

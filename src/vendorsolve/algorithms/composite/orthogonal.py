@@ -52,5 +52,5 @@ def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
         (_thin_svd_after_qr if p.is_thin else _full_svd_after_qr)(p, steps.matrices(p.dtype, p.batch, n, n), steps)
 
 
-QR = (Algorithm("householder", chunked(householder_qr, most=ANY_BATCH)),)
-QR_FIRST = Algorithm("qr_first", chunked(svd_after_qr))
+QR = (Algorithm("householder", chunked(householder_qr, most=ANY_BATCH), takes_any_batch=True),)
+QR_FIRST = Algorithm("qr_first", chunked(svd_after_qr), takes_any_batch=True)

@@ -11,16 +11,11 @@ from ...planning.problems import Gemm
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...runtime.builder import ceil_div
-from ...runtime.dtypes import is_complex
 from ...runtime.steps import ZERO
 from ...tuning import blocks
 
 THREADS, LEAF, STAGES = 128, 32, 4  # as in kernels/medium/divide.cu
 FIELDS = 13  # as in kernels/medium/merge.cuh
-
-
-def _halves(stack: View, half: int, cols: int) -> View:
-    return stack._replace(batch=stack.rows // half, rows=half, cols=cols, stride=half)
 
 
 def divide_and_conquer(
@@ -60,10 +55,11 @@ def divide_and_conquer(
                 stage: Task = {"size": size, "log_lanes": log_lanes, "stage": ZERO.stepping(depth, 1)}
                 steps.launch(launch, {**task, **stage, "vectors": by_side(factors)})
             if sides:
-                half = size // 2
-                a, c = _halves(turns[1 - above % 2], half, half), _halves(turns[above % 2], half, size)
-                steps.solve(Gemm(a=a, b=_halves(factors, half, size), c=c, source=c, alpha=1, beta=0))
+                half, parts = size // 2, sides * batch * (2 << above)
+                a, b, c = (
+                    stack._replace(batch=parts, rows=half, cols=cols, stride=half)
+                    for stack, cols in ((turns[1 - above % 2], half), (factors, size), (turns[above % 2], size))
+                )
+                steps.solve(Gemm(a=a, b=b, c=c, source=c, alpha=1, beta=0))
         for to, found in zip(vectors, filter(None, by_side(turns[0])), strict=True):
-            if is_complex(to.dtype) or to.rows > n:
-                steps.fill(to, 1)
-            steps.copy((to.real_parts(real) if is_complex(to.dtype) else to).block(n, n), found.block(n, n))
+            steps.helper("embed", to, to=to, source=found, n=n)

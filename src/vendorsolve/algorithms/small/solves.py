@@ -2,86 +2,89 @@
 
 from functools import partial
 
-from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder
-from ...planning.problems import Getrs, Ormqr, Potrs, Scalar, Trsm
+from ...planning.problems import Getrs, Ormqr, Potrs, Scalar, Solve, Trsm
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...runtime.builder import ceil_div
 from . import teams
-from .launching import launch_in_registers
+from .classes import USUAL, Classes, in_classes
+from .launching import Fit, Shape, launch_in_registers
 
 SLAB = 128  # columns of right-hand sides for one team
+FEW = 32  # up to so many columns, a class of orders has one kernel for a single column and one for the rest
+ROWS_TO_A_COLUMN = 8  # with so many, reading the matrix again for each column is quicker than a wide slab of few
 
 # The macros of kernels/small/solve.cu
 SKIPPED, DIVIDING, UNIT = range(3)
 NO_SWAPS, SWAPS_FIRST, SWAPS_LAST = range(3)
 
 
-def slab_of(b: View) -> tuple[View, int]:
-    """The columns that one team takes, and how many teams it takes to cover them all."""
-    most_columns = teams.MOST_THREADS * teams.LARGE_WORDS * 4 // (b.rows * b.dtype.itemsize)
+def _slab_width(rows: int, b: View, classes: Classes) -> int:
+    most_columns = teams.MOST_THREADS * teams.LARGE_WORDS * 4 // (rows * b.dtype.itemsize)
     widest = min(SLAB, 1 << max(most_columns.bit_length() - 1, 0))
+    if classes == USUAL and b.cols <= FEW:
+        return 1 if b.cols <= max(min(rows, FEW) // ROWS_TO_A_COLUMN, 1) else min(rows, FEW, widest)
     slabs = ceil_div(b.cols, widest)
-    width = ceil_div(b.cols, slabs) if slabs <= 2 else widest
-    return b.block(b.rows, width), slabs
+    return classes(ceil_div(b.cols, slabs)) if slabs <= 2 else widest
 
 
-def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
+def _fit(b: View, depth: int, classes: Classes) -> Fit:
+    """A team takes one slab of the columns. The kernel works out how much of the last one is there."""
+    width = _slab_width(classes(b.rows), b, classes)
+    return Fit(Shape(b.rows, width, depth), Shape(classes(b.rows), width, classes(depth)), ceil_div(b.cols, width))
+
+
+def ormqr(p: Ormqr, steps: GpuRecorder, classes: Classes) -> None:
     c, source, adjoint, conjugated = p.from_left()
-    m, k, size = c.rows, p.tau.rows, p.dtype.itemsize
-    slab, slabs = slab_of(c)
-    team = teams.column_team(m, slab.cols, p.dtype, steps.limits, shared=m * k)
-    shared = team.tile_bytes(size, m, k) + team.tile_bytes(size, k)
-    task: Task = {
-        "cols": c.cols,
-        "slabs": slabs,
-        "a": p.a,
-        "tau": p.tau,
-        "c": c,
-        "source": source,
-        "conjugated": conjugated,
-    }
-    launch_in_registers(steps, "ormqr", slab, team, shared, task, slabs=slabs, K=k, ADJOINT=adjoint)
+    m, width, k = (fit := _fit(c, p.tau.rows, classes)).room
+    team = teams.column_team(m, width, p.dtype, steps.limits, shared=m * k)
+    shared = team.tile_bytes(p.dtype.itemsize, m, k) + team.tile_bytes(p.dtype.itemsize, k)
+    task: Task = {"cols": c.cols, "a": p.a, "tau": p.tau, "c": c, "source": source, "conjugated": conjugated}
+    launch_in_registers(steps, "ormqr", p, fit, team, shared, task, ADJOINT=adjoint)
 
 
 def solve(
-    steps: GpuRecorder, a: View, b: View, source: View, forward: int, backward: int, *, ipiv: View | None = None,
+    p: Solve, steps: GpuRecorder, classes: Classes, a: View, forward: int, backward: int, *, ipiv: View | None = None,
     pivots: int = NO_SWAPS, zero_based: bool = False, mirrored: bool = False, conjugated: bool = False,
     alpha: Scalar = 1,
 ) -> None:  # fmt: skip
-    n, size = a.rows, a.dtype.itemsize
-    slab, slabs = slab_of(b)
-    team = teams.column_team(n, slab.cols, a.dtype, steps.limits, shared=n * n)
+    (n, width, _), size = (fit := _fit(p.b, a.rows, classes)).room, a.dtype.itemsize
+    team = teams.column_team(n, width, a.dtype, steps.limits, shared=n * n)
     shared = team.tile_bytes(size, n, n) + team.tile_bytes(2 * size, n if DIVIDING in (forward, backward) else 1)
     shared += 2 * team.tile_bytes(4, n if pivots else 1)
     task: Task = {
-        "cols": b.cols, "slabs": slabs, "a": a, "b": b, "source": source, "ipiv": ipiv,
-        "first_row": 0 if zero_based else 1, "conjugated": conjugated, "alpha": alpha,
+        "cols": p.b.cols, "a": a, "b": p.b, "source": p.source, "ipiv": ipiv, "first_row": 0 if zero_based else 1,
+        "conjugated": conjugated, "alpha": alpha,
     }  # fmt: skip
     sweeps = {"FORWARD": forward, "BACKWARD": backward, "MIRRORED": mirrored, "PIVOTS": pivots}
-    launch_in_registers(steps, "solve", slab, team, shared, task, triangular=False, slabs=slabs, **sweeps)
+    launch_in_registers(steps, "solve", p, fit, team, shared, task, triangular=False, **sweeps)
 
 
-def trsm(p: Trsm, steps: GpuRecorder) -> None:
+def trsm(p: Trsm, steps: GpuRecorder, classes: Classes) -> None:
     p = p if p.left else p.transposed()
     a, lower = (p.a, p.lower) if p.trans == "N" else (p.a.T, not p.lower)
     sweep = UNIT if p.unit_diagonal else DIVIDING
     forward, backward = (sweep, SKIPPED) if lower else (SKIPPED, sweep)
-    solve(steps, a, p.b, p.source, forward, backward, conjugated=p.trans == "C", alpha=p.alpha)
+    solve(p, steps, classes, a, forward, backward, conjugated=p.trans == "C", alpha=p.alpha)
 
 
-def getrs(p: Getrs, steps: GpuRecorder) -> None:
-    solve_pivoted = partial(solve, steps, b=p.b, source=p.source, ipiv=p.ipiv, zero_based=p.zero_based)
+def getrs(p: Getrs, steps: GpuRecorder, classes: Classes) -> None:
+    solve_pivoted = partial(solve, p, steps, classes, ipiv=p.ipiv, zero_based=p.zero_based)
     if p.trans == "N":
-        solve_pivoted(p.a, forward=UNIT, backward=DIVIDING, pivots=SWAPS_FIRST)
+        solve_pivoted(p.a, UNIT, DIVIDING, pivots=SWAPS_FIRST)
     else:
-        solve_pivoted(p.a.T, forward=DIVIDING, backward=UNIT, pivots=SWAPS_LAST, conjugated=p.trans == "C")
+        solve_pivoted(p.a.T, DIVIDING, UNIT, pivots=SWAPS_LAST, conjugated=p.trans == "C")
 
 
-def potrs(p: Potrs, steps: GpuRecorder) -> None:
+def potrs(p: Potrs, steps: GpuRecorder, classes: Classes) -> None:
     """Uᵀ is the lower factor of conj(A)."""
-    solve(steps, p.a if p.lower else p.a.T, p.b, p.source, DIVIDING, DIVIDING, mirrored=True, conjugated=not p.lower)
+    solve(p, steps, classes, p.a if p.lower else p.a.T, DIVIDING, DIVIDING, mirrored=True, conjugated=not p.lower)
 
 
-ALGORITHMS = {record.__name__: Algorithm("small", record, is_own_kernel=True) for record in (ormqr, trsm, getrs, potrs)}
+ALGORITHMS = {
+    "ormqr": in_classes(ormqr),
+    "trsm": in_classes(trsm, takes_orders=True),
+    "getrs": in_classes(getrs, takes_orders=True),
+    "potrs": in_classes(potrs, takes_orders=True),
+}

@@ -2,27 +2,25 @@
 
 from dataclasses import replace
 
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import require
 from ...planning.launches import GpuRecorder
-from ...planning.problems import (
-    NOT_FINITE,
-    Geev,
-    Gesvd,
-    Syevd,
-    Sytrd,
-)
+from ...planning.problems import NOT_FINITE, Batched, Geev, Gesvd, Syevd, Sytrd
 from ...planning.tasks import Task
 from ...planning.views import View, triangle
 from ...planning.wrappers import in_chunks
 from ...runtime.builder import round_up
 from ...runtime.dtypes import DType, real_of
 from . import teams
-from .launching import launch
+from .classes import USUAL, Classes, in_classes
+from .launching import Fit, Shape, launch
 from .teams import Team
 
 # Loads that a thread has in flight. A matrix in global memory needs more of them to hide the latency.
 LOADS_AHEAD, LOADS_AHEAD_STREAMED = 4, 16
 LARGEST_STREAMED = 1024  # the order to which `sytrd` works on a matrix in global memory
+# So few matrices leave most of a card idle, and unfilled room costs them nothing. So one class serves them all.
+FEW_MATRICES = 16
+ROOMY = 64, 32  # its rows and columns
 
 
 def vectors_bytes(team: Team, dtype: DType, n: int, elements: int, reals: int, rotations: int = 0) -> int:
@@ -32,12 +30,26 @@ def vectors_bytes(team: Team, dtype: DType, n: int, elements: int, reals: int, r
     return sum(team.tile_bytes(size, n) for size in sizes)
 
 
-def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
-    n = p.a.rows
-    require(n <= LARGEST_STREAMED, f"n is {n}; one block takes at most {LARGEST_STREAMED}")
+def _room(p: Batched, steps: GpuRecorder, classes: Classes, below: bool = False) -> tuple[int, int, Team]:
+    """The rows and columns of the class, and its team. With `below`, a square of vectors is rotated with the matrix."""
+    m, n = p.a.rows, p.a.cols
+    if classes == USUAL and p.batch <= FEW_MATRICES and m <= ROOMY[0] and n <= ROOMY[1]:
+        return ROOMY[0] if isinstance(p, Gesvd) else ROOMY[1], ROOMY[1], Team(steps.limits.wave, 1, steps.limits.wave)
+    m, n = classes(m), classes(n)
+    if p.orders or isinstance(p, Geev):
+        return m, n, teams.branching_team(n, p.dtype, steps.limits)
+    return m, n, teams.memory_team(m, n, p.dtype, steps.limits, below=n if below else 0)
+
+
+def _square(p: Batched, room: int) -> Fit:
+    return Fit(Shape(p.a.rows, p.a.rows, 0), Shape(room, room, 0))
+
+
+def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
+    require(p.a.rows <= LARGEST_STREAMED, f"n is {p.a.rows}; one block takes at most {LARGEST_STREAMED}")
     if not p.lower:
         p = replace(p.with_views(View.reversed), lower=True)
-    team = teams.memory_team(n, n, p.dtype, steps.limits)
+    _, n, team = _room(p, steps, classes)
     vectors = vectors_bytes(team, p.dtype, n, elements=3, reals=2)
     tile = team.tile_bytes(p.dtype.itemsize, n, n)
     streamed = team.per_block == 1 and vectors + tile > steps.limits.shared_bytes
@@ -55,9 +67,8 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
             "scratch": scratch,
         }
         ahead = LOADS_AHEAD_STREAMED if streamed else min(LOADS_AHEAD, n // 4) or 1
-        shared = vectors + (16 if streamed else tile)
-        words = 2 * ahead * p.dtype.itemsize // 4
-        launch(steps, "sytrd", p.a, team, shared, task, words=words, N=n, STREAMED=streamed, AHEAD=ahead)
+        shared, words = vectors + (16 if streamed else tile), 2 * ahead * p.dtype.itemsize // 4
+        launch(steps, "sytrd", p, _square(p, n), team, shared, task, words=words, STREAMED=streamed, AHEAD=ahead)
 
     if streamed:
         in_chunks(p, steps, record)
@@ -66,42 +77,43 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
 
 
 def launch_iteration(
-    steps: GpuRecorder, name: str, a: View, team: Team, shared: int, task: Task, **macros: int
+    steps: GpuRecorder, p: Batched, fit: Fit, team: Team, shared: int, task: Task, **macros: int
 ) -> None:
-    shared += team.tile_bytes(4, a.cols) + team.tile_bytes(real_of(a.dtype).itemsize, 1)
-    ahead = min(LOADS_AHEAD, a.rows // 4) or 1
-    words = 2 * ahead * a.dtype.itemsize // 4
-    launch(
-        steps, name, a, team, shared, {**task, "not_finite": NOT_FINITE}, words=words, N=a.cols, AHEAD=ahead, **macros
-    )
+    shared += team.tile_bytes(4, fit.room.n) + team.tile_bytes(real_of(p.dtype).itemsize, 1)
+    ahead = min(LOADS_AHEAD, fit.room.m // 4) or 1
+    task, words = {**task, "not_finite": NOT_FINITE}, 2 * ahead * p.dtype.itemsize // 4
+    launch(steps, p.operation, p, fit, team, shared, task, words=words, is_in_registers=False, AHEAD=ahead, **macros)
 
 
-def syevd(p: Syevd, steps: GpuRecorder) -> None:
-    n = p.a.rows
-    team = teams.memory_team(n, n, p.dtype, steps.limits)
+def syevd(p: Syevd, steps: GpuRecorder, classes: Classes) -> None:
+    _, n, team = _room(p, steps, classes)
     shared = team.tile_bytes(p.dtype.itemsize, n, n) + vectors_bytes(team, p.dtype, n, elements=3, reals=3, rotations=1)
     task: Task = {"a": p.a, "source": p.source, "w": p.w, "info": p.info, "lower": p.lower}
-    launch_iteration(steps, "syevd", p.a, team, shared, task, VECTORS=p.vectors)
+    launch_iteration(steps, p, _square(p, n), team, shared, task, VECTORS=p.vectors)
 
 
-def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
-    p = p.as_tall()
-    m, n, size, u_cols = p.a.rows, p.a.cols, p.dtype.itemsize, p.u.cols if p.u else 0
-    team = teams.memory_team(m, n, p.dtype, steps.limits, below=n if p.u else 0)
-    right = n if p.u else 1
+def gesvd(p: Gesvd, steps: GpuRecorder, classes: Classes) -> None:
+    p, size = p.as_tall(), p.dtype.itemsize
+    m, n, team = _room(p, steps, classes, below=bool(p.u))
+    right, u_cols = (n, n if p.is_thin else m) if p.u else (1, 0)
     shared = team.tile_bytes(size, m, max(n, u_cols)) + team.tile_bytes(size, right, right) + team.tile_bytes(size, m)
     shared += vectors_bytes(team, p.dtype, n, elements=2, reals=3, rotations=2)
     task: Task = {"source": p.source, "s": p.s, "u": p.u, "vh": p.vh, "info": p.info}
-    launch_iteration(steps, "gesvd", p.a, team, shared, task, M=m, U_COLS=u_cols)
+    fit = Fit(Shape(p.a.rows, p.a.cols, p.u.cols if p.u else 0), Shape(m, n, u_cols))
+    launch_iteration(steps, p, fit, team, shared, task)
 
 
-def geev(p: Geev, steps: GpuRecorder) -> None:
-    n, size, vectors = p.a.rows, p.dtype.itemsize, bool(p.vl or p.vr)
-    team = teams.branching_team(n, p.dtype, steps.limits)
+def geev(p: Geev, steps: GpuRecorder, classes: Classes) -> None:
+    (_, n, team), size, vectors = _room(p, steps, classes), p.dtype.itemsize, bool(p.vl or p.vr)
     shared = team.tile_bytes(size, n, n) + team.tile_bytes(size, n, n if vectors else 1)
     shared += vectors_bytes(team, p.dtype, n, elements=2, reals=2) + team.tile_bytes(p.w.dtype.itemsize, n)
     task: Task = {"source": p.source, "w": p.w, "vl": p.vl, "vr": p.vr, "info": p.info}
-    launch_iteration(steps, "geev", p.a, team, shared, task, VECTORS=vectors)
+    launch_iteration(steps, p, _square(p, n), team, shared, task, VECTORS=vectors)
 
 
-ALGORITHMS = {record.__name__: Algorithm("small", record, is_own_kernel=True) for record in (sytrd, syevd, gesvd, geev)}
+ALGORITHMS = {
+    "sytrd": in_classes(sytrd),
+    "syevd": in_classes(syevd, takes_orders=True),
+    "gesvd": in_classes(gesvd, takes_orders=True),
+    "geev": in_classes(geev),
+}

@@ -18,12 +18,15 @@ from ...runtime.builder import make_call
 from ...runtime.dtypes import DType, real_of
 from ...runtime.pool import FIRST, Pool
 from . import factorisations, spectral, tridiagonal
+from .orders import TAKING_ORDERS, with_orders
 from .recorder import CpuRecorder
 
 # OpenBLAS ends the process when more than 64 calls are inside it at once. Its own threads count too.
 MAX_CALLERS = 32
-ALGORITHMS = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **tridiagonal.ALGORITHMS, **CONVERSIONS, "qr": QR}
-ALGORITHMS |= {"spmv": (DIRECT,), "spmm": (DIRECT,)}
+DENSE = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **tridiagonal.ALGORITHMS, "qr": QR}
+DENSE |= {operation: tuple(map(with_orders, DENSE[operation])) for operation in TAKING_ORDERS}
+ALGORITHMS = {name: tuple(each._replace(takes_any_batch=True) for each in DENSE[name]) for name in DENSE}
+ALGORITHMS |= {**CONVERSIONS, "spmv": (DIRECT,), "spmm": (DIRECT,)}
 
 
 class HostMemory:
@@ -49,8 +52,10 @@ class CpuDevice(Device):
     name = kind = "cpu"
     index = 0
     is_host = True
+    batch_classes = 1  # only the number of threads depends on the batch
 
     def __init__(self) -> None:
+        super().__init__()
         threads = {
             "get_threads": make_call(self.library, cblas.get_num_threads, None, {}).function,
             "set_threads": make_call(self.library, cblas.set_num_threads, None, {"num_threads": 1}).function,

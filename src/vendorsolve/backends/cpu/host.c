@@ -218,3 +218,10 @@ void vs_host_end_serial_blas(void (*set_threads)(int)) {
     if (!--serial_runs) set_threads(usual_threads);
     pthread_mutex_unlock(&serial_lock);
 }
+
+/* An order outside 0...most counts as 0, and is reported in `info`, if there is one. */
+void vs_host_take_order(const vs_take_order *task) {
+    const int is_allowed = *task->given >= 0 && *task->given <= task->most;
+    *task->order = is_allowed ? *task->given : 0;
+    if (task->info) *task->info = is_allowed ? 0 : (int32_t)task->code;
+}

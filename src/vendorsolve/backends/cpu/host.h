@@ -27,6 +27,7 @@ typedef struct { vs_region region; vs_view to, source, peaks; int64_t ceiling, h
 typedef struct { vs_region region; vs_view vectors; } vs_normalise_columns;
 typedef struct { vs_region region; vs_view to, source; int64_t by; } vs_renumber;
 typedef struct { vs_region region; vs_result values, vectors[2]; vs_view peaks, info; int64_t ceiling, code; } vs_restore;
+typedef struct { const int32_t *given; int64_t most; int64_t *order; int32_t *info; int64_t code; } vs_take_order;
 typedef struct { vs_region region; vs_view to, source, w; } vs_unpack_pairs;
 typedef struct { vs_region region; vs_view c, product; Factor alpha, beta; int64_t hermitian; } vs_update;
 
@@ -39,6 +40,7 @@ void vs_host_normalise(const vs_normalise *task);
 void vs_host_normalise_columns(const vs_normalise_columns *task);
 void vs_host_renumber(const vs_renumber *task);
 void vs_host_restore(const vs_restore *task);
+void vs_host_take_order(const vs_take_order *task);
 void vs_host_unpack_pairs(const vs_unpack_pairs *task);
 void vs_host_update(const vs_update *task);
 

@@ -91,7 +91,7 @@ def gemm(p: Gemm, steps: CudaRecorder) -> None:
 
 
 ALGORITHMS = {
-    "gemm": (Algorithm("batched", within_grid(gemm), takes_varying_sizes=True),),
+    "gemm": (Algorithm("batched", within_grid(gemm), takes_varying_sizes=True, takes_any_batch=True),),
     "trsm": (Algorithm("blocked", chunked(trsm_blocked)), Algorithm("batched", chunked(trsm_batched))),
     "syrk": (Algorithm("blocked", syrk_blocked), Algorithm("batched", chunked(syrk_batched))),
 }

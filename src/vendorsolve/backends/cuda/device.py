@@ -3,10 +3,13 @@
 import ctypes
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 
+from ... import kernels
 from ...algorithms.composite.orthogonal import QR_FIRST
 from ...algorithms.own import with_own
-from ...errors import UnsupportedError
+from ...errors import LibraryNotFoundError, UnsupportedError
+from ...kernels.disk_cache import digest
 from ...planning.algorithm import Algorithm
 from ...planning.problems import Batched, Problem
 from ...planning.recurrent import Footprint, Network, Rnn
@@ -16,6 +19,8 @@ from ...runtime.libraries import CUDA_INSTALL
 from ...runtime.pool import FIRST, SECOND, THIRD
 from ...runtime.steps import Call
 from ...tuning.ranking import ranked
+from ...tuning.timings import Timings
+from ...tuning.tuned import find_tuned
 from ..gpu import gtsv2
 from ..gpu.device import GpuDevice
 from . import (
@@ -99,4 +104,18 @@ class CudaDevice(GpuDevice):
         if isinstance(problem, Sparse):
             return sparse.algorithms(problem)
         assert isinstance(problem, Batched)
-        return ranked(problem, ALGORITHMS[problem.operation], self.driver.limits)
+        return ranked(problem, ALGORITHMS[problem.operation], self.driver.limits, self.driver.card, self.tuned)
+
+    def tuning_versions(self) -> list[str]:
+        """Of the software that the timings depend on: the own kernels, and the libraries."""
+        return [
+            digest(kernels.files().values()),
+            *(str(self.version(name)) for name in ("cublas", "cusolver", "cusparse")),
+        ]
+
+    @cached_property
+    def tuned(self) -> Timings | None:
+        with suppress(LibraryNotFoundError, UnsupportedError):  # then it was tuned with other libraries
+            if table := find_tuned(self.driver.describe(), self.tuning_versions):
+                return Timings(table)
+        return None

@@ -9,12 +9,15 @@ from ...errors import ArgumentError, LibraryNotFoundError, VendorError
 from ...kernels import Module
 from ...planning.launches import Limits
 from ...runtime import libraries
+from ...tuning.cards import Card
 from ..gpu.driver import GpuDriver
 from ..gpu.results import checked_call
 from . import compiler, releases
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+HOST_BANDWIDTH = 2e11  # bytes a second
 
 
 @cache
@@ -56,6 +59,10 @@ class CudaDriver(GpuDriver):
         shared = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         together = self._ask("MULTIPROCESSOR_COUNT") if self._ask("COOPERATIVE_LAUNCH") else 1
         self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"), together)
+        # The clock is in kHz, and the bus moves its bits twice a cycle. A GPU that shares the host's memory may give 0.
+        bandwidth = self._ask("MEMORY_CLOCK_RATE") * 1000 * self._ask("GLOBAL_MEMORY_BUS_WIDTH") / 4 or HOST_BANDWIDTH
+        slowdown = self._ask("SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO")
+        self.card = Card(self._ask("MULTIPROCESSOR_COUNT"), bandwidth, slowdown, shared)
 
     def _ask(self, attribute: str) -> int:
         member = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")
@@ -131,6 +138,10 @@ class CudaDriver(GpuDriver):
         with self.current():
             call("cuMemcpyHtoD", address, data.ctypes.data, data.nbytes)
             call("cuStreamSynchronize", 0)  # from pageable memory, the copy returns before it has landed
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        with self.current():
+            call("cuMemcpyDtoD", to, source, size)
 
     def download(self, data: "NDArray[Any]", address: int) -> None:
         with self.current():

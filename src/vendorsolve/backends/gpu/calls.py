@@ -15,7 +15,7 @@ from ...planning.views import View
 from ...planning.wrappers import P, one_by_one
 from ...runtime.dtypes import DType
 from ...runtime.routines import INT_MAX, Dispatcher, in_order, parameter_names
-from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Constant, Deferred, Load, Pack
+from ...runtime.steps import PACK_LIST, STREAM, Address, Argument, Call, Constant, Deferred, Load, Pack, walk
 from .descriptors import Settings
 from .device import GpuDevice
 from .questions import Questions
@@ -52,6 +52,10 @@ class VendorRecorder(GpuRecorder):
 
     def close(self) -> None:
         self.questions.close()
+
+    def load_kernels(self) -> None:
+        launches = (step.arguments[0] for step in walk(self.steps) if isinstance(step, Call) and step.pack)
+        self.device.driver.load_all({kernel.origin for kernel in launches if isinstance(kernel, Deferred)})
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
         kernel = Deferred(partial(self.device.driver.kernel, launch.module, launch.entry), launch.entry, launch.module)

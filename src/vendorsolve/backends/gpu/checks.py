@@ -14,14 +14,14 @@ import numpy as np
 
 from ...algorithms.medium.gemm import tiled
 from ...kernels import Module
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.launches import RESCUE_SHAPE, GpuRecorder, Launch
 from ...planning.problems import Gemm, Gesvd, Syevd
 from ...planning.recorder import packed
 from ...planning.screening import normalised_copy, screened_gesvd
 from ...planning.tasks import Task
 from ...planning.views import View, triangle
 from ...runtime.builder import ceil_div
-from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.dtypes import INT32, NAMES, DType, is_complex, real_of
 from ...runtime.steps import ZERO, Load
 from .calls import VendorRecorder
 
@@ -36,6 +36,17 @@ class Decomposition(IntEnum):
     HERMITIAN = 0
     SINGULAR = 1
     GENERAL = 2
+
+
+def guard_modules(dtype: DType, wave: int) -> set[Module]:
+    """All that the checks, the guards and the helper loops may launch around a vendor's routine for this dtype."""
+    plain = "common/copies", "common/helpers", "common/columns", "common/checks", "medium/gemm"
+    modules = {Module.of(name, dtype, wave) for name in plain} | {
+        Module.of("common/rescue", dtype, wave, **RESCUE_SHAPE)
+    }
+    modules.add(Module.of("common/helpers", real_of(dtype), wave))
+    # Integers are copied as floats.
+    return modules | {Module.of("common/copies", each, wave) for each in NAMES if not is_complex(each)}
 
 
 def _parts(view: View) -> Task:

@@ -52,6 +52,7 @@ class GpuDevice(Device):
     install: ClassVar[str]  # how to get the libraries
 
     def __init__(self, driver: GpuDriver, relaxed_mode: int) -> None:
+        super().__init__()
         self.memory = self.driver = driver
         self.index = driver.index
         self.name = f"{self.kind}:{driver.index}"
@@ -107,11 +108,12 @@ class GpuDevice(Device):
         answer: T | None = self._answers.get(question)
         if answer is None:
             if len(self._answers) >= MOST_ANSWERS:
-                self.forget_answers()
+                self._answers.clear()
             answer = self._answers[question] = ask()
         return answer
 
     def forget_answers(self) -> None:
+        super().forget_answers()
         self._answers.clear()
 
     def _call_in_order(self, dispatcher: Dispatcher, *arguments: Any) -> None:

@@ -2,6 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -26,13 +28,23 @@ class GpuDriver(Memory, ABC):
     def library(self, name: str) -> libraries.Library:
         return libraries.load(name)
 
-    def kernel(self, module: Module, entry: str) -> int:
-        if (module, entry) not in self._kernels:
-            # Compiling is outside the lock, so that threads can plan side by side.
-            binary = b"" if module in self._modules else self.compile(module)
+    def load_all(self, modules: Collection[Module]) -> None:
+        missing = [module for module in modules if module not in self._modules]
+        if len(missing) > 1:
+            with ThreadPoolExecutor(len(missing)) as pool:
+                binaries = list(pool.map(self.compile, missing))
+        else:
+            binaries = list(map(self.compile, missing))
+        # Compiling is outside the lock, so that threads can plan side by side.
+        for module, binary in zip(missing, binaries, strict=True):
             with self._loading, self.beside_captures():
                 if module not in self._modules:
                     self._modules[module] = self.load(binary)
+
+    def kernel(self, module: Module, entry: str) -> int:
+        if (module, entry) not in self._kernels:
+            self.load_all([module])
+            with self._loading, self.beside_captures():
                 self._kernels[module, entry] = self.function(self._modules[module], f"vs_{entry}".encode())
         return self._kernels[module, entry]
 

@@ -18,6 +18,12 @@ HELPER(unpack_reflectors, Unpack) {
     assign_often(t.region, t.to, [&](i64 b, i64 i, i64 j) { return i > j ? conjugate_if(t.conjugated, t.source(b, i, j)) : T(i == j); });
 }
 
+// A real matrix of order n, in the top left corner of the identity.
+struct Embed { Region region; View<T> to; View<R> source; i64 n; };
+HELPER(embed, Embed) {
+    assign_often(t.region, t.to, [&](i64 b, i64 i, i64 j) { return T(i < t.n && j < t.n ? t.source(b, i, j) : R(i == j)); });
+}
+
 // Copies, and multiplies each element by the real part of the same element of `factors`.
 struct Multiply { Region region; View<T> to, source, factors; };
 HELPER(multiply, Multiply) {

@@ -60,6 +60,7 @@ template <class Value> INLINE void assign_often(const Region &r, const View<T> &
     constexpr int LOG = BOX_LOG / 2, SIDE = 1 << LOG;
     const i64 top = i64(blockIdx.x) * SIDE, left = blockIdx.y * SIDE;
     const bool is_only_box = r.log_rows == LOG && r.log_cols == LOG && gridDim.y * SIDE >= r.cols && gridDim.z >= r.batch;
+    if (blockIdx.z >= r.batch) return;
     const bool is_in_band = r.lowest <= top - left - SIDE && top - left + SIDE <= r.highest;
     if (!is_only_box || !is_in_band || top + SIDE > r.rows || left + SIDE > r.cols) return assign(r, to, value);
     const int lane = threadIdx.x % 32, patch = threadIdx.x / 32;

@@ -8,8 +8,6 @@
 
 constexpr int TEAM = TEAM_ROWS * TEAM_COLS, THREADS = larger(TEAM, WAVE), TEAMS = THREADS / TEAM;
 
-#define KERNEL(name) extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) vs_##name(const Task task)
-
 INLINE int team() { return TEAMS == 1 ? 0 : threadIdx.x / TEAM; }
 INLINE int member() { return TEAMS == 1 ? threadIdx.x : threadIdx.x % TEAM; }
 
@@ -40,6 +38,18 @@ struct Share {
     }
 };
 
+// How much of one side of a tile, or of a team's registers, the matrices fill. Constant members fold into the code.
+struct Length {
+    int own, most;      // for this team, and for any in its wavefront
+    bool is_whole;      // whether it is all that the kernel has room for
+    const int *orders;  // for each of the block's teams, if they differ
+
+    INLINE bool has(int i) const { return is_whole || i < own; }
+    INLINE bool has(int team, int i) const { return TEAMS > 1 && orders ? i < orders[team] : has(i); }
+};
+INLINE Length whole(int length) { return {length, length, true, nullptr}; }
+INLINE Length part(int length) { return {length, length, false, nullptr}; }
+
 // The block's threads form a box, along memory first, which steps over the block's matrices.
 template <int FAST, int SLOW, class E, class Visit>
 INLINE void step_box(Share share, E *data, i64 fast_step, i64 slow_step, i64 stride, Visit visit) {
@@ -61,13 +71,15 @@ INLINE void step_box(Share share, E *data, i64 fast_step, i64 slow_step, i64 str
 }
 
 // Calls visit(team, i, j, element) for the block's matrices in global memory, in an order that coalesces.
-template <int ROWS, int COLS, class E, class Visit> INLINE void each_element(Share share, const View<E> &view, Visit visit) {
+template <int ROWS, int COLS, class E, class Visit>
+INLINE void each_element(Share share, const View<E> &view, Length rows, Length cols, Visit visit) {
     if constexpr (ROWS > 0 && COLS > 0) {
-        auto swapped = [&](int t, int j, int i, E &element) { visit(t, i, j, element); };
+        auto within = [&](int t, int i, int j, E &element) { if (rows.has(t, i) && cols.has(t, j)) visit(t, i, j, element); };
+        auto swapped = [&](int t, int j, int i, E &element) { within(t, i, j, element); };
         const bool along_rows = view.col_step == 1 || view.col_step == -1;
         if (COLS > 1 && (ROWS == 1 || along_rows))
             step_box<COLS, ROWS>(share, view.data, view.col_step, view.row_step, view.stride, swapped);
-        else step_box<ROWS, COLS>(share, view.data, view.row_step, view.col_step, view.stride, visit);
+        else step_box<ROWS, COLS>(share, view.data, view.row_step, view.col_step, view.stride, within);
     }
 }
 
@@ -85,14 +97,14 @@ template <class E, int ROWS, int COLS = 1> struct alignas(16) Tile {
     INLINE E &operator()(int i, int j = 0) { return of(team(), i, j); }
 
     // The elements are there after await_tiles().
-    template <class Keep = Everything> INLINE void fetch(Share share, const View<E> &from, Keep keep = {}) {
-        each_element<ROWS, COLS>(share, from, [&](int t, int i, int j, E &element) {
+    template <class Keep = Everything> INLINE void fetch(Share share, const View<E> &from, Length rows, Length cols = whole(1), Keep keep = {}) {
+        each_element<ROWS, COLS>(share, from, rows, cols, [&](int t, int i, int j, E &element) {
             if (keep(i, j)) copy_async(of(t, i, j), element);
         });
     }
 
-    template <class Keep = Everything> INLINE void flush(Share share, const View<E> &to, Keep keep = {}) {
-        each_element<ROWS, COLS>(share, to, [&](int t, int i, int j, E &element) {
+    template <class Keep = Everything> INLINE void flush(Share share, const View<E> &to, Length rows, Length cols = whole(1), Keep keep = {}) {
+        each_element<ROWS, COLS>(share, to, rows, cols, [&](int t, int i, int j, E &element) {
             if (keep(i, j)) element = of(t, i, j);
         });
     }

@@ -9,10 +9,11 @@ constexpr R LEAST_PIVOT = SMALLEST_NORMAL / (EPSILON * EPSILON);  // so that no 
 // form's left ones, reversed and conjugated.
 template <class Square> struct Schur {
     Square h;
+    int n;
     const Complex *w;
     bool is_flipped;
 
-    INLINE int place(int k) const { return is_flipped ? N - 1 - k : k; }
+    INLINE int place(int k) const { return is_flipped ? n - 1 - k : k; }
     INLINE T &operator()(int i, int j) const { return is_flipped ? h(place(j), place(i)) : h(i, j); }
     INLINE Complex value(int k) const { return w[place(k)]; }
     INLINE bool ends_pair(int k) const { return !COMPLEX && (is_flipped ? value(k).im > 0 : value(k).im < 0); }

@@ -4,9 +4,9 @@
 #include "small/reflect.cuh"
 #include "common/reflector.cuh"
 
-constexpr int K = smaller(M, N), GROUP = group_for(ceil_div(K, STEP));
+constexpr int GROUP = group_for(ceil_div(K, STEP));
 
-struct Task { i64 batch; View<T> a, source, tau; };
+struct Task { Sizes sizes; View<T> a, source, tau; };
 
 struct Notes {
     Column reflectors[2];  // in turn, so that the next can be written while this one is read
@@ -27,15 +27,14 @@ INLINE void replace_if(bool wanted, T &x, T by) { x = make(wanted ? real_part(by
 
 KERNEL(geqrf) {
     Shared &shared = shared_as<Shared>();
-    const Share share(task.batch, blockIdx.x);
     Notes own, &notes = shared.notes.pick(own);
 
-    shared.stage.fetch(share, task.source);
+    shared.stage.fetch(share, task.source, m, n);
     await_tiles();
     Registers a;
-    shared.stage.load(a, share, task.source);
+    shared.stage.load(a, share, task.source, m, n);
 
-    EACH_STEP(k, base, K, GROUP * STEP) {
+    EACH_STEP(k, base, K, depth, GROUP * STEP) {
         const Span rows = span_of<TEAM_ROWS>(base, GROUP * STEP), cols = span_of<TEAM_COLS>(base, GROUP * STEP);
         const int p0 = rows.first, q0 = cols.first;
         Column &published = notes.reflectors[k & 1];
@@ -65,7 +64,7 @@ KERNEL(geqrf) {
         reflect(a, v, conjugate(shared.tau(k)), rows, k, {q0 + (TEAM_COLS == 1), cols.last}, k + 1);
     }
 
-    EACH_Q(q, 0) EACH_P(p, 0) if (has_row(p) && has_col(q)) shared.stage.at(share, task.a, row_of(p), col_of(q)) = a[p][q];
-    shared.stage.flush(share, task.a);
-    shared.tau.flush(share, task.tau);
+    EACH_Q(q, 0) EACH_P(p, 0) if (holds_row(m, p) && holds_col(n, q)) shared.stage.at(share, task.a, row_of(p), col_of(q)) = a[p][q];
+    shared.stage.flush(share, task.a, m, n);
+    shared.tau.flush(share, task.tau, depth);
 }

@@ -1,14 +1,14 @@
-// The SVD of an M × N matrix with M >= N, whole, in shared memory: scale, reduce to bidiagonal form (see
+// The SVD of a matrix with m >= n, whole, in shared memory: scale, reduce to bidiagonal form (see
 // reduction.cuh), run the implicit QR iteration (see iteration.cuh), and sort. The matrix's tile becomes U, which has
-// U_COLS columns; with 0, no vectors are made.
+// `depth` columns; with K = 0, no vectors are made.
 #include "small/iteration.cuh"
 
-constexpr bool VECTORS = U_COLS > 0;
+constexpr bool VECTORS = K > 0;
 
-struct Task { i64 batch; View<T> source; View<R> s; View<T> u, vh; View<int> info; i64 not_finite; };
+struct Task { Sizes sizes; View<T> source; View<R> s; View<T> u, vh; View<int> info; i64 not_finite; };
 
 struct Shared {
-    Tile<T, M, larger(N, U_COLS)> a;
+    Tile<T, M, larger(N, K)> a;
     Tile<T, VECTORS ? N : 1, VECTORS ? N : 1> right;
     Tile<T, M> v;
     Tile<T, N> tau_left, tau_right;
@@ -66,24 +66,23 @@ INLINE void sweep(R *d, R *e, Rotation *lefts, Rotation *rights, const Progress 
 
 KERNEL(gesvd) {
     Shared &shared = shared_as<Shared>();
-    const Share share(task.batch, blockIdx.x);
     const auto a = matrix_in(shared.a);
     const auto right = matrix_in(shared.right);
     R *d = &shared.d(0), *e = &shared.e(0);
     T *v = &shared.v(0);
     Rotation *lefts = &shared.left_rotations(0), *rights = &shared.right_rotations(0);
 
-    each_element<M, N>(share, task.source, [&](int t, int i, int j, T &x) { copy_async(shared.a.of(t, i, j), x); });
+    each_element<M, N>(share, task.source, m, n, [&](int t, int i, int j, T &x) { copy_async(shared.a.of(t, i, j), x); });
     await_tiles();
-    const Bits peak = normalise(a, M, N, reinterpret_cast<R *>(v));
+    const Bits peak = normalise(a, m.own, n.own, reinterpret_cast<R *>(v));
     const bool is_finite = peak < INFINITE_BITS;
-    bidiagonalise(a, M, N, d, e, &shared.tau_left(0), &shared.tau_right(0), v);
+    bidiagonalise(a, m.own, n.own, d, e, &shared.tau_left(0), &shared.tau_right(0), v);
     if (VECTORS) {
-        form_product(right, N, N, 1, N, [&](int j, int k) { return a(k, j); }, &shared.tau_right(0), v);
-        form_product(a, M, U_COLS, 0, N, a, &shared.tau_left(0), v);
+        form_product(right, n.own, n.own, 1, n.own, [&](int j, int k) { return a(k, j); }, &shared.tau_right(0), v);
+        form_product(a, m.own, depth.own, 0, n.own, a, &shared.tau_left(0), v);
     }
 
-    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
+    Progress progress(n.own, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
         unsigned has_zero = 0;
         EACH_LANE(i, progress.low, progress.high + 1) has_zero |= fabs(d[i]) <= progress.negligible();
@@ -91,23 +90,23 @@ KERNEL(gesvd) {
         team_sync();
         if (progress.is_active() && member() == 0) sweep(d, e, lefts, rights, progress, has_zero);
         team_sync();
-        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, M + N) {
-            if (i < M) rotate(a.row(i), lefts, progress.low, progress.high);
-            else rotate(right.row(i - M), rights, progress.low, progress.high);
+        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, m.own + n.own) {
+            if (i < m.own) rotate(a.row(i), lefts, progress.low, progress.high);
+            else rotate(right.row(i - m.own), rights, progress.low, progress.high);
         }
     }
 
-    sort_indices(&shared.order(0), N, [&](int j) { return -fabs(d[j]); });
-    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? fabs(d[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
+    sort_indices(&shared.order(0), n.own, [&](int j) { return -fabs(d[j]); });
+    EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? fabs(d[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
-    shared.values.flush(share, task.s);
-    each_element<M, U_COLS>(share, task.u, [&](int t, int i, int j, T &x) {
-        x = shared.a.of(t, i, j < N ? shared.order.of(t, j) : j) * shared.vector_factor.of(t, 0);
+    shared.values.flush(share, task.s, n);
+    each_element<M, K>(share, task.u, m, depth, [&](int t, int i, int j, T &x) {
+        x = shared.a.of(t, i, n.has(t, j) ? shared.order.of(t, j) : j) * shared.vector_factor.of(t, 0);
     });
-    if (VECTORS) each_element<N, N>(share, task.vh, [&](int t, int j, int i, T &x) {
+    if (VECTORS) each_element<N, N>(share, task.vh, n, n, [&](int t, int j, int i, T &x) {
         const int from = shared.order.of(t, j);
         x = conjugate(shared.right.of(t, i, from)) * copysign(shared.vector_factor.of(t, 0), shared.d.of(t, from));
     });
-    share.report(task.info, is_finite ? progress.high : int(task.not_finite));
+    report_info(task.sizes, share, task.info, is_finite ? progress.high : int(task.not_finite));
 }

@@ -5,11 +5,11 @@
 // the pivot's row publish that, each for its own wavefront; after the wavefront has, all update what they hold.
 #include "small/registers.cuh"
 
-constexpr int K = smaller(M, N), RUN = 64 / sizeof(T);
+constexpr int RUN = 64 / sizeof(T);
 // A tall matrix's code is mostly the search for the pivot, which about triples it.
 constexpr int GROUP = group_for(ceil_div(K, TEAM_COLS) * (P > Q ? 3 : 1));
 
-struct Task { i64 batch; View<T> a, source; View<int> ipiv, info; i64 first_row; };
+struct Task { Sizes sizes; View<T> a, source; View<int> ipiv, info; i64 first_row; };
 
 // One wavefront may publish the next column while another still reads this one, so steps take turns at two places.
 constexpr bool SPANS_WAVES = TEAM > WAVE;
@@ -50,18 +50,17 @@ INLINE void eliminate(Registers &a, Row &row, const T (&multipliers)[P], const i
 
 KERNEL(getrf) {
     Shared &shared = shared_as<Shared>();
-    const Share share(task.batch, blockIdx.x);
     Notes own, &notes = shared.notes.pick(own);
 
-    shared.stage.fetch(share, task.source);
+    shared.stage.fetch(share, task.source, m, n);
     await_tiles();
     Registers a;
     int places[P];
-    EACH_P(p, 0) places[p] = has_row(p) ? row_of(p) : -1;
-    shared.stage.load(a, share, task.source);
+    EACH_P(p, 0) places[p] = holds_row(m, p) ? row_of(p) : -1;
+    shared.stage.load(a, share, task.source, m, n);
 
     int info = 0;
-    EACH_STEP(k, base, K, GROUP * TEAM_COLS) {
+    EACH_STEP(k, base, K, depth, GROUP * TEAM_COLS) {
         const int q0 = base / TEAM_COLS, q1 = smaller(q0 + GROUP, Q), qk = GROUP == 1 ? q0 : k / TEAM_COLS;
         const bool holds_column = col_of(qk) == k;
         T multipliers[P];
@@ -84,7 +83,7 @@ KERNEL(getrf) {
         if (TEAM > 1) wave_sync();
 
         const T pivot = SPANS_WAVES ? shared.pivots[k % 2] : notes.row(k - qk * TEAM_COLS, qk);
-        if (is_zero(pivot) && !info) info = k + 1;
+        if (is_zero(pivot) && !info && (!IS_MIXED || depth.has(k))) info = k + 1;
         const auto divided = divide_by(is_zero(pivot) ? T(1) : pivot);
         EACH_P(p, 0) multipliers[p] = divided(multipliers[p]);
         EACH_Q(q, q0) if (q < q1) {
@@ -94,8 +93,8 @@ KERNEL(getrf) {
         UNROLL for (int q = 0; q < Q; q += RUN) if (q1 + q < Q) eliminate<RUN>(a, notes.row, multipliers, places, k, q1 + q);
     }
 
-    EACH_P(p, 0) EACH_Q(q, 0) if (has_row(p) && has_col(q)) shared.stage.at(share, task.a, places[p], col_of(q)) = a[p][q];
-    shared.stage.flush(share, task.a);
-    shared.ipiv.flush(share, task.ipiv);
-    share.report(task.info, info);
+    EACH_P(p, 0) EACH_Q(q, 0) if (holds_row(m, p) && holds_col(n, q)) shared.stage.at(share, task.a, places[p], col_of(q)) = a[p][q];
+    shared.stage.flush(share, task.a, m, n);
+    shared.ipiv.flush(share, task.ipiv, depth);
+    report_info(task.sizes, share, task.info, info);
 }

@@ -5,6 +5,9 @@
 #pragma once
 #include "common/reduction.cuh"
 #include "common/rotation.cuh"
+#include "small/sizes.cuh"
+
+static_assert(!IS_MIXED || TEAM == 1 || TEAMS == 1, "teams that synchronise in loops of different lengths cannot share a wavefront");
 
 constexpr int SWEEPS_PER_VALUE = 30;  // LAPACK's limit; about 2 are needed
 constexpr int PATIENCE = 6;           // sweeps for one value, before accuracy relative to the norm must do

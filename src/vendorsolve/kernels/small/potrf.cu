@@ -4,7 +4,7 @@
 // Columns stay unscaled until the end, which takes the square roots out of the chain of steps.
 #include "small/registers.cuh"
 
-struct Task { i64 batch; View<T> a, source; View<int> info; i64 clean; };
+struct Task { Sizes sizes; View<T> a, source; View<int> info; i64 clean; };
 
 struct Notes {
     Column columns[2];  // in turn, so that the next can be written while this one is read
@@ -20,11 +20,11 @@ struct Shared {
 INLINE constexpr bool reaches_triangle(int p, int q) { return (p + 1) * TEAM_ROWS > q * TEAM_COLS; }
 INLINE constexpr bool reaches_above(int p, int q) { return p * TEAM_ROWS < (q + 1) * TEAM_COLS - 1; }
 INLINE bool is_above(int p, int q) { return !reaches_triangle(p, q) || (reaches_above(p, q) && row_of(p) < col_of(q)); }
-INLINE bool in_triangle(int p, int q) { return !is_above(p, q) && has_row(p); }
+INLINE bool in_triangle(Length n, int p, int q) { return !is_above(p, q) && holds_row(n, p); }
 
-#define EACH_ABOVE(p, q) EACH_Q(q, 0) if (has_col(q)) EACH_P(p, 0) if (is_above(p, q))
+#define EACH_ABOVE(p, q) EACH_Q(q, 0) if (holds_col(n, q)) EACH_P(p, 0) if (is_above(p, q))
 
-INLINE void write_upper_triangle(Stage &stage, Share share, const Task &task) {
+INLINE void write_upper_triangle(Stage &stage, Share share, const Task &task, Length n) {
     Registers a;
     EACH_ABOVE(p, q) a[p][q] = STAGED || task.clean ? T(0) : task.source(share.first, row_of(p), col_of(q));
     EACH_ABOVE(p, q) stage.at(share, task.a, row_of(p), col_of(q)) = a[p][q];
@@ -32,25 +32,24 @@ INLINE void write_upper_triangle(Stage &stage, Share share, const Task &task) {
 
 KERNEL(potrf) {
     Shared &shared = shared_as<Shared>();
-    const Share share(task.batch, blockIdx.x);
     Notes own, &notes = shared.notes.pick(own);
     const bool writes_above = task.clean || task.a.data != task.source.data;
     auto up_to = [](int highest) { return [=](int i, int j) { return j - i <= highest; }; };
 
-    shared.stage.fetch(share, task.source, up_to(writes_above && !task.clean ? N : 0));
-    if (STAGED ? task.clean : writes_above) write_upper_triangle(shared.stage, share, task);
+    shared.stage.fetch(share, task.source, n, n, up_to(writes_above && !task.clean ? N : 0));
+    if (STAGED ? task.clean : writes_above) write_upper_triangle(shared.stage, share, task, n);
     await_tiles();
     Registers a;
-    EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = in_triangle(p, q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
+    EACH_Q(q, 0) EACH_P(p, 0) a[p][q] = in_triangle(n, p, q) ? shared.stage.at(share, task.source, row_of(p), col_of(q)) : T(0);
 
     int info = 0;
-    EACH_STEP(k, base, N, TEAM_COLS) {
+    EACH_STEP(k, base, N, n, TEAM_COLS) {
         const int p0 = base / TEAM_ROWS, q0 = base / TEAM_COLS;
         Column &column = notes.columns[k & 1];
         if (col_of(q0) == k) EACH_P(p, p0) column(team_row(), p) = a[p][q0];
         team_sync();
         const R pivot = real_part(column(k - p0 * TEAM_ROWS, p0));
-        if (!(pivot > 0) && !info) info = k + 1;
+        if (!(pivot > 0) && !info && (!IS_MIXED || n.has(k))) info = k + 1;
         if (member() == 0) notes.roots[k] = pivot;
 
         const auto divided = divide_by(-pivot);
@@ -64,17 +63,17 @@ KERNEL(potrf) {
 
     team_sync();
     UNROLL for (int first = 0; first < N; first += TEAM)
-        if (const int j = first + member(); j < N) {
+        if (const int j = first + member(); j < N && n.has(j)) {
             notes.roots[j] = sqrt(notes.roots[j]);
             notes.inverse_roots[j] = 1 / notes.roots[j];
         }
     team_sync();
-    EACH_Q(q, 0) if (has_col(q)) {
+    EACH_Q(q, 0) if (holds_col(n, q)) {
         const int j = col_of(q);
         const R root = notes.roots[j], inverse_root = notes.inverse_roots[j];
-        EACH_P(p, 0) if (in_triangle(p, q))
+        EACH_P(p, 0) if (in_triangle(n, p, q))
             shared.stage.at(share, task.a, row_of(p), j) = p * TEAM_ROWS < (q + 1) * TEAM_COLS && row_of(p) == j ? T(root) : a[p][q] * inverse_root;
     }
-    shared.stage.flush(share, task.a, up_to(writes_above ? N : 0));
-    share.report(task.info, info);
+    shared.stage.flush(share, task.a, n, n, up_to(writes_above ? N : 0));
+    report_info(task.sizes, share, task.info, info);
 }

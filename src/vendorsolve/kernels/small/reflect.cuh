@@ -18,6 +18,6 @@ INLINE void reflect(Registers &a, const T (&v)[P], T tau, Span rows, int k, Span
 }
 
 // Reflector k of those that geqrf left below a tile's diagonal.
-template <class Reflectors> INLINE void read_reflector(T (&v)[P], Reflectors &tile, int p0, int k) {
-    EACH_P(p, p0) v[p] = has_row(p) && (p > p0 || row_of(p) > k) ? tile(row_of(p), k) : T(row_of(p) == k);
+template <class Reflectors> INLINE void read_reflector(T (&v)[P], Reflectors &tile, Length m, int p0, int k) {
+    EACH_P(p, p0) v[p] = holds_row(m, p) && (p > p0 || row_of(p) > k) ? tile(row_of(p), k) : T(row_of(p) == k);
 }

@@ -7,7 +7,6 @@
 #include "common/rotation.cuh"
 
 constexpr int BULGE = COMPLEX ? 2 : 3;
-constexpr int MOST_SWEEPS = 30 * larger(N, 10);  // for one eigenvalue: LAPACK's limit
 constexpr int UNUSUAL_EVERY = 10;                // sweeps, since the usual shifts can cycle
 constexpr int PATIENCE = 30;                     // sweeps for one eigenvalue, before accuracy relative to the norm must do
 
@@ -67,7 +66,7 @@ template <class Square> INLINE void start_bulge(T (&x)[BULGE], Square h, int low
 }
 
 // The similarity by the reflector that folds x, on the rows and columns from k of the part low...high.
-template <class Square> INLINE void chase(Square h, Square z, const T (&x)[BULGE], int k, int low, int high) {
+template <class Square> INLINE void chase(Square h, Square z, int n, const T (&x)[BULGE], int k, int low, int high) {
     const Reflector folded = make_reflector<1>(x[0], [&](auto visit) { UNROLL for (int i = 1; i < BULGE; i++) visit(x[i]); });
     T v[BULGE] = {T(1)};
     UNROLL for (int i = 1; i < BULGE; i++) v[i] = folded(x[i]);
@@ -81,8 +80,8 @@ template <class Square> INLINE void chase(Square h, Square z, const T (&x)[BULGE
         UNROLL for (int i = 0; i < BULGE; i++)
             if (i < 2 || k + i <= high) line[k + i] = plus_product(elements[i], sum, conjugate_if(!is_column, v[i]));
     };
-    EACH_OWN(j, k, VECTORS ? N : high + 1) reflect(h.col(j), true);
-    if (VECTORS) EACH_OWN(i, 0, N) reflect(z.row(i), false);
+    EACH_OWN(j, k, VECTORS ? n : high + 1) reflect(h.col(j), true);
+    if (VECTORS) EACH_OWN(i, 0, n) reflect(z.row(i), false);
     team_sync();
     if (k > low) EACH_OWN(i, k, smaller(k + BULGE, high + 1)) h(i, k - 1) = i == k ? folded.beta : 0;
     EACH_OWN(i, VECTORS ? 0 : low, smaller(k + BULGE, high) + 1) reflect(h.row(i), false);
@@ -90,12 +89,12 @@ template <class Square> INLINE void chase(Square h, Square z, const T (&x)[BULGE
 }
 
 // Solves the real block that ends at (k, k): it becomes triangular, or stays as a pair with the positive one first.
-template <class Square> INLINE void settle_pair(Square h, Square z, int k, Complex *w) {
+template <class Square> INLINE void settle_pair(Square h, Square z, int n, int k, Complex *w) {
     const Corner corner(h, k);
     const T x[BULGE] = {corner.lead.re, h(k, k - 1)};
     const bool is_real = corner.far.im == 0;
     team_sync();
-    if (is_real) chase(h, z, x, k - 1, k - 1, k);
+    if (is_real) chase(h, z, n, x, k - 1, k - 1, k);
     if (member() != 0) return;
     if (is_real) h(k - 1, k - 1) = corner.far.re, h(k, k) = corner.near.re;
     w[k - 1] = Complex(corner.far.re, fabs(corner.far.im));
@@ -103,15 +102,15 @@ template <class Square> INLINE void settle_pair(Square h, Square z, int k, Compl
 }
 
 // Writes the eigenvalues to w. Returns how many of the first did not converge.
-template <class Square> INLINE int iterate(Square h, Square z, Complex *w, R peak) {
-    int high = N - 1, sweeps = 0;
-    while (high >= 0 && sweeps <= MOST_SWEEPS) {
-        const R negligible = sweeps < PATIENCE ? N * SMALLEST_NORMAL / EPSILON : EPSILON * peak;
+template <class Square> INLINE int iterate(Square h, Square z, int n, Complex *w, R peak) {
+    int high = n - 1, sweeps = 0;
+    while (high >= 0 && sweeps <= 30 * larger(n, 10)) {  // LAPACK's limit for one eigenvalue
+        const R negligible = sweeps < PATIENCE ? n * SMALLEST_NORMAL / EPSILON : EPSILON * peak;
         unsigned start = 0;
         EACH_LANE(k, 1, high + 1) if (is_split(h, k, negligible)) start = k;
         const int low = lanes_max<LANES>(start);
         if (high - low + 1 < BULGE) {
-            if (!COMPLEX && low < high) settle_pair(h, z, high, w);
+            if (!COMPLEX && low < high) settle_pair(h, z, n, high, w);
             else if (member() == 0) w[high] = h(high, high);
             high = low - 1, sweeps = 0;
             continue;
@@ -122,7 +121,7 @@ template <class Square> INLINE int iterate(Square h, Square z, Complex *w, R pea
         if (low && member() == 0) h(low, low - 1) = 0;
         UNROLL_BY(1) for (int k = low; k < high; k++) {
             if (k > low) UNROLL for (int i = 0; i < BULGE; i++) x[i] = k + i <= high ? h(k + i, k - 1) : T(0);
-            chase(h, z, x, k, low, high);
+            chase(h, z, n, x, k, low, high);
         }
     }
     EACH_OWN(i, 0, high + 1) w[i] = h(i, i);

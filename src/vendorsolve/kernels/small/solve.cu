@@ -1,10 +1,10 @@
-// trsm, getrs and potrs: substitution with an M × M matrix in shared memory, on right-hand sides in registers (see
+// trsm, getrs and potrs: substitution with a square matrix in shared memory, on right-hand sides in registers (see
 // registers.cuh). A block takes a slab of N columns.
 //
 // Each solved element goes by a shuffle to the lanes that share its column, so the sweeps need no synchronisation.
 // FORWARD sweeps with the lower triangle and then BACKWARD with the upper: each is 0 (not at all), 1, or 2 (with a
 // unit diagonal). With MIRRORED the upper triangle is the lower one's conjugate transpose. PIVOTS is 0, or 1 to
-// swap rows beforehand, or 2 to swap them back afterwards.
+// swap rows beforehand, or 2 to swap them back afterwards. Rows past the order hold junk, which no sweep carries upwards.
 #include "common/factor.cuh"
 #include "small/registers.cuh"
 
@@ -13,7 +13,8 @@ enum { NO_SWAPS, SWAPS_FIRST, SWAPS_LAST };
 constexpr bool DIVIDES = FORWARD == DIVIDING || BACKWARD == DIVIDING;
 
 struct Task {
-    i64 batch, cols, slabs;
+    Sizes sizes;
+    i64 cols;
     View<T> a, b, source;
     View<int> ipiv;
     i64 first_row;
@@ -31,15 +32,15 @@ struct Shared {
 INLINE bool is_read(int i, int j) { return i > j ? FORWARD : i < j ? BACKWARD && !MIRRORED : DIVIDES; }
 
 // The row that the swaps bring to row i.
-INLINE int origin_of(Shared &shared, int i, unsigned first_row) {
-    UNROLL_BY(8) for (int k = M - 1; k >= 0; k--) {
-        const int other = smaller<unsigned>(shared.ipiv(k) - first_row, M - 1);
+INLINE int origin_of(Shared &shared, int m, int i, unsigned first_row) {
+    UNROLL_BY(8) for (int k = m - 1; k >= 0; k--) {
+        const int other = smaller<unsigned>(shared.ipiv(k) - first_row, m - 1);
         i = i == k ? other : i == other ? k : i;
     }
     return i;
 }
 
-template <bool DOWNWARD, int KIND> INLINE void eliminate(Shared &shared, Registers &x, int p0, int k) {
+template <bool DOWNWARD, int KIND> INLINE void eliminate(Shared &shared, Registers &x, Length m, int p0, int k) {
     Divisor<T> divided = shared.diagonal(KIND == DIVIDING ? k : 0);
     divided.reciprocal = conjugate_if(!DOWNWARD && MIRRORED, divided.reciprocal);
     T solved[Q];
@@ -50,7 +51,7 @@ template <bool DOWNWARD, int KIND> INLINE void eliminate(Shared &shared, Registe
     }
     EACH_P(p, 0) {
         const int i = row_of(p);
-        if (!has_row(p) || !(p == p0 ? (DOWNWARD ? i > k : i < k) : DOWNWARD == (p > p0))) continue;
+        if (!has_row(p) || (IS_MIXED && !m.has(k)) || !(p == p0 ? (DOWNWARD ? i > k : i < k) : DOWNWARD == (p > p0))) continue;
         const T entry = !DOWNWARD && MIRRORED ? conjugate(shared.a(k, i)) : shared.a(i, k);
         EACH_Q(q, 0) x[p][q] = plus_product(x[p][q], -entry, solved[q]);
     }
@@ -58,38 +59,37 @@ template <bool DOWNWARD, int KIND> INLINE void eliminate(Shared &shared, Registe
 
 KERNEL(solve) {
     Shared &shared = shared_as<Shared>();
-    const Slab slab(task.batch, task.cols, task.slabs);
-    const Share share = slab.share;
+    const Slab slab(task.sizes, task.cols);
     const View<T> b = slab.of(task.b), source = slab.of(task.source);
 
-    shared.a.fetch(share, task.a, [](int i, int j) { return is_read(i, j); });
-    shared.stage.fetch(share, source, slab);
-    if (PIVOTS) shared.ipiv.fetch(share, task.ipiv);
+    shared.a.fetch(share, task.a, m, m, [](int i, int j) { return is_read(i, j); });
+    shared.stage.fetch(share, source, m, slab.width);
+    if (PIVOTS) shared.ipiv.fetch(share, task.ipiv, m);
     const T alpha = value_of(task.alpha);
     await_tiles();
-    for (int i = member(); i < M; i += TEAM) {
+    for (int i = member(); i < m.own; i += TEAM) {
         if (DIVIDES) shared.diagonal(i) = divide_by(shared.a(i, i));
-        if (PIVOTS) shared.origins(i) = origin_of(shared, i, task.first_row);
+        if (PIVOTS) shared.origins(i) = origin_of(shared, m.own, i, task.first_row);
     }
     team_sync();
 
     Registers x;
     const bool is_scaled = !PIVOTS && !MIRRORED && !is_zero(alpha - T(1));
     EACH_P(p, 0) {
-        const int i = PIVOTS == SWAPS_FIRST && has_row(p) ? shared.origins(row_of(p)) : row_of(p);
-        EACH_Q(q, 0) x[p][q] = has_row(p) && col_of(q) < slab.width ? shared.stage.at(share, source, i, col_of(q)) : T(0);
+        const int i = PIVOTS == SWAPS_FIRST && holds_row(m, p) ? shared.origins(row_of(p)) : row_of(p);
+        EACH_Q(q, 0) x[p][q] = holds_row(m, p) && slab.width.has(col_of(q)) ? shared.stage.at(share, source, i, col_of(q)) : T(0);
     }
     EACH_P(p, 0) EACH_Q(q, 0) x[p][q] = conjugate_if(task.conjugated, is_scaled ? x[p][q] * alpha : x[p][q]);
 
-    if (FORWARD) EACH_STEP(k, base, M, TEAM_ROWS) eliminate<true, FORWARD>(shared, x, base / TEAM_ROWS, k);
-    if (BACKWARD) EACH_STEP_BACK(k, base, M, TEAM_ROWS) eliminate<false, BACKWARD>(shared, x, base / TEAM_ROWS, k);
+    if (FORWARD) EACH_STEP(k, base, M, m, TEAM_ROWS) eliminate<true, FORWARD>(shared, x, m, base / TEAM_ROWS, k);
+    if (BACKWARD) EACH_STEP_BACK(k, base, M, m, TEAM_ROWS) eliminate<false, BACKWARD>(shared, x, m, base / TEAM_ROWS, k);
 
     if (PIVOTS) team_sync();  // rows are stored where other threads loaded them
     const bool is_cleared = is_scaled && is_zero(alpha);  // BLAS then reads neither matrix
-    EACH_P(p, 0) if (has_row(p)) {
+    EACH_P(p, 0) if (holds_row(m, p)) {
         const int i = PIVOTS == SWAPS_LAST ? shared.origins(row_of(p)) : row_of(p);
-        EACH_Q(q, 0) if (col_of(q) < slab.width)
+        EACH_Q(q, 0) if (slab.width.has(col_of(q)))
             shared.stage.at(share, b, i, col_of(q)) = is_cleared ? T(0) : conjugate_if(task.conjugated, x[p][q]);
     }
-    shared.stage.flush(share, b, slab);
+    shared.stage.flush(share, b, m, slab.width);
 }

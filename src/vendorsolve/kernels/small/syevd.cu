@@ -2,7 +2,7 @@
 // implicit QR iteration (see iteration.cuh), and sort. With VECTORS the matrix's tile becomes the eigenvectors.
 #include "small/iteration.cuh"
 
-struct Task { i64 batch; View<T> a, source; View<R> w; View<int> info; i64 lower, not_finite; };
+struct Task { Sizes sizes; View<T> a, source; View<R> w; View<int> info; i64 lower, not_finite; };
 
 struct Shared {
     Tile<T, N, N> a;
@@ -39,33 +39,32 @@ INLINE void sweep(R *d, R *e, Rotation *rotations, int low, int high) {
 
 KERNEL(syevd) {
     Shared &shared = shared_as<Shared>();
-    const Share share(task.batch, blockIdx.x);
     const auto a = matrix_in(shared.a);
     R *d = &shared.d(0), *e = &shared.e(0);
 
-    shared.a.fetch(share, task.source, [&](int i, int j) { return task.lower ? i >= j : i <= j; });
+    shared.a.fetch(share, task.source, n, n, [&](int i, int j) { return task.lower ? i >= j : i <= j; });
     await_tiles();
-    mirror(a, N, task.lower);
-    const Bits peak = normalise(a, N, N, d);
+    mirror(a, n.own, task.lower);
+    const Bits peak = normalise(a, n.own, n.own, d);
     const bool is_finite = peak < INFINITE_BITS;
-    tridiagonalise(a, N, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
-    if (VECTORS) form_product(a, N, N, 1, N, a, &shared.tau(0), &shared.v(0));
+    tridiagonalise(a, n.own, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
+    if (VECTORS) form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0));
 
-    Progress progress(N, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
+    Progress progress(n.own, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
         team_sync();
         if (progress.is_active() && member() == 0) sweep(d, e, &shared.rotations(0), progress.low, progress.high);
         team_sync();
-        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, N) rotate(a.row(i), &shared.rotations(0), progress.low, progress.high);
+        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, n.own) rotate(a.row(i), &shared.rotations(0), progress.low, progress.high);
     }
 
-    sort_indices(&shared.order(0), N, [&](int j) { return d[j]; });
-    EACH_OWN(j, 0, N) shared.values(j) = is_finite ? d[shared.order(j)] * scale_into_range(peak).up : not_a_number();
+    sort_indices(&shared.order(0), n.own, [&](int j) { return d[j]; });
+    EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? d[shared.order(j)] * scale_into_range(peak).up : not_a_number();
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
-    shared.values.flush(share, task.w);
-    if (VECTORS) each_element<N, N>(share, task.a, [&](int t, int i, int j, T &x) {
+    shared.values.flush(share, task.w, n);
+    if (VECTORS) each_element<N, N>(share, task.a, n, n, [&](int t, int i, int j, T &x) {
         x = shared.a.of(t, i, shared.order.of(t, j)) * shared.vector_factor.of(t, 0);
     });
-    share.report(task.info, is_finite ? progress.high : int(task.not_finite));
+    report_info(task.sizes, share, task.info, is_finite ? progress.high : int(task.not_finite));
 }

@@ -1,0 +1,98 @@
+"""Finds the kernels that an operation may launch, by recording its own algorithms for a GPU that need not be there."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ..algorithms.composite.orthogonal import QR, QR_FIRST
+from ..algorithms.own import with_own
+from ..algorithms.small.classes import USUAL
+from ..backends.gpu.checks import guard_modules
+from ..errors import ArgumentError, UnsupportedError
+from ..kernels import Module
+from ..ops.operation import OPERATIONS, Operation
+from ..ops.planning import request_of
+from ..planning.algorithm import Algorithm
+from ..planning.device import Device
+from ..planning.launches import GpuRecorder, Launch, Limits
+from ..planning.problems import Batched, Problem
+from ..runtime.steps import Address, Pack
+from ..tuning.cards import Card
+from ..tuning.ranking import ranked
+
+BY_THE_VENDOR = Algorithm("batched", lambda p, steps: None, takes_varying_sizes=True)
+ALGORITHMS = with_own({"gemm": (BY_THE_VENDOR,), "qr": QR, "gesvd": (QR_FIRST,)})
+BATCHES = (1, 17, 4096)  # a few matrices have kernels of their own, and the best algorithm changes with the batch
+EVERY_ORDER = 256  # up to here; at the edge of what the chip holds, an order can have a kernel to itself
+SIDES = (1, 8, 32)  # beside the classes above 32, numbers of right-hand sides with a kernel each
+
+
+class Surveyor(GpuRecorder):
+    def __init__(self, device: "Survey") -> None:
+        super().__init__(device, False, device.limits)
+        self.launched: set[Module] = set()
+
+    def launch(self, launch: Launch, task: Any) -> None:
+        self.check_limits(launch)
+        self.launched = self.launched | {launch.module}  # a new set, which a failed attempt can put back
+
+    def add_launch(self, launch: Launch, task: Pack) -> None: ...
+
+    def clear(self, address: Address, size: int) -> None: ...
+
+
+class Survey(Device):
+    name = kind = "survey"
+
+    def __init__(self, limits: Limits, card: Card) -> None:
+        super().__init__()
+        self.limits, self._card = limits, card
+
+    def check_address(self, name: str, address: int, size: int) -> None: ...
+
+    def recorder(self, capturable: bool) -> Surveyor:
+        return Surveyor(self)
+
+    def algorithms(self, problem: Problem) -> Sequence[Algorithm]:
+        assert isinstance(problem, Batched)
+        return ranked(problem, ALGORITHMS.get(problem.operation, ()), self.limits, self._card)
+
+    def components(self) -> list[tuple[str, str]]:
+        return []
+
+    def _launched(self, operation: Operation, dtype: str, sizes: tuple[int, ...], **options: Any) -> set[Module]:
+        recorder = self.recorder(False)
+        with suppress(ArgumentError, UnsupportedError):  # such sizes or options are not for this operation
+            recorder.solve(request_of(operation, self, dtype, *sizes, **options).problem)
+        return recorder.launched
+
+    def modules(self, name: str, dtype: str, max_order: int) -> set[Module]:
+        operation, found = OPERATIONS[name], guard_modules(np.dtype(dtype), self.limits.wave)
+        choices = [
+            dict(zip(operation.choices, each, strict=True)) for each in itertools.product(*operation.choices.values())
+        ]
+        for sizes in _shapes(operation, max_order):
+            for batch in BATCHES:
+                plain = self._launched(operation, dtype, sizes, batch=batch)
+                # Only a small kernel is compiled for its options.
+                is_small = any(module.name.startswith("small/") for module in plain)
+                found = found.union(
+                    plain,
+                    *(self._launched(operation, dtype, sizes, batch=batch, **each) for each in choices * is_small),
+                )
+        return found
+
+
+def _shapes(operation: Operation, max_order: int) -> Iterator[tuple[int, ...]]:
+    """A size of each class, in every pair; and every order of a square."""
+    tops = sorted({min(USUAL(size), max_order) for size in range(1, max_order + 1)})
+    count, orders = len(operation.sizes), {*tops, *range(1, min(max_order, EVERY_ORDER) + 1)}
+    yield from ((n,) * count for n in orders)
+    if operation.name in ("getrs", "potrs", "trsm", "gtsv"):
+        yield from itertools.product(orders, SIDES)
+        yield from itertools.product(tops, (top for top in tops if SIDES[-1] < top <= EVERY_ORDER))
+    elif count > 1 and operation.name not in ("gemm", "syrk"):
+        yield from ((m, n, min(m, n))[:count] for m, n in itertools.product(tops, tops))

@@ -1,0 +1,72 @@
+"""`vendorsolve warm`: fills the kernel cache on all cores, so that no later plan waits for a compile."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from ..backends.cuda import compiler, releases
+from ..backends.gpu.device import GpuDevice
+from ..devices import device as open_device
+from ..errors import refuse
+from ..kernels import Module
+from ..ops.arguments import integer
+from ..ops.operation import OPERATIONS
+from ..planning.launches import Limits
+from ..tuning.cards import HOPPER, Card
+from .shared import check_names, with_progress, writable_cache
+from .survey import Survey
+
+LARGEST_ORDER = 1 << 16
+# A usual card of each compute capability. Only its shared memory, which they all have, changes a kernel.
+CARDS = {
+    70: Card(80, 9e11, 2, 96 << 10),
+    75: Card(40, 3.2e11, 32, 64 << 10),
+    80: Card(108, 2e12, 2, 163 << 10),
+    86: Card(82, 9.4e11, 64, 99 << 10),
+    89: Card(128, 1e12, 64, 99 << 10),
+    90: HOPPER,
+    100: Card(148, 8e12, 2, 227 << 10),
+    120: Card(170, 1.8e12, 64, 99 << 10),
+}
+ARCHITECTURES = {f"sm_{number}": number for number in CARDS}
+
+
+def limits_of(card: Card) -> Limits:
+    return Limits(wave=32, shared_bytes=card.shared_bytes, registers=1 << 16, together=card.multiprocessors)
+
+
+def _target(device: str | None, architecture: str | None) -> tuple[Survey, Callable[[Module], object]]:
+    """What to plan for, and what compiles for it."""
+    if architecture is None:
+        if not isinstance(gpu := open_device(device), GpuDevice):
+            raise refuse("the device", gpu.name, "a GPU; without one, give --architecture")
+        return Survey(gpu.driver.limits, getattr(gpu.driver, "card", HOPPER)), gpu.driver.compile
+    if (number := ARCHITECTURES.get(architecture.lower())) is None:
+        raise refuse("--architecture", architecture, f"one of {', '.join(ARCHITECTURES)}")
+    # The driver that will run them is not known, and a newer one may want PTX.
+    drivers = {compiler.options(number, driver): driver for driver in ((), releases.COMPILER_KEEPS_REGISTERS)}
+
+    def compile_for_each(module: Module) -> None:
+        for driver in drivers.values():
+            compiler.binary(module, number, driver)
+
+    return Survey(limits_of(CARDS[number]), CARDS[number]), compile_for_each
+
+
+def warm(
+    operations: Sequence[str], dtypes: Sequence[str], max_order: int, device: str | None, architecture: str | None
+) -> None:
+    check_names(operations, [name for name, operation in OPERATIONS.items() if "source" in operation.defaults])
+    max_order, folder = integer("--max-order", max_order, 1, LARGEST_ORDER), writable_cache()
+    survey, build = _target(device, architecture)
+    modules: set[Module] = set()
+    jobs = [(operation, dtype) for operation in operations for dtype in dtypes]
+    for operation, dtype in with_progress("planning", jobs, len(jobs)):
+        modules |= survey.modules(operation, dtype, max_order)
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        for _ in with_progress("compiling", pool.map(build, sorted(modules)), len(modules)):
+            pass
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for them all
+    print(f"{len(modules)} kernels are in {folder}")

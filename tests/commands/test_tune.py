@@ -1,0 +1,122 @@
+"""How cards that the shipped table is not from rank their algorithms, untuned and after `vendorsolve tune`."""
+
+import json
+
+import pytest
+
+import vendorsolve as vs
+from benchmarks.accuracy import square
+from benchmarks.cases import DENSE
+from vendorsolve import cli
+from vendorsolve.backends.cuda.driver import CudaDriver
+from vendorsolve.commands import tune
+from vendorsolve.commands.warm import CARDS, limits_of
+from vendorsolve.tuning.cards import HOPPER, is_like_hopper
+from vendorsolve.tuning.ranking import TIMINGS
+
+from ..simulator import SimulatedDevice
+
+NAMED = {"T4": CARDS[75], "A100": CARDS[80], "RTX 4090": CARDS[89], "H100": HOPPER, "B200": CARDS[100]}
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VENDORSOLVE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def simulated(name):
+    return SimulatedDevice(limits_of(NAMED[name]), card=NAMED[name])
+
+
+def chosen(device, operation, dtype, n, batch=1):
+    return getattr(vs, operation)(device, dtype, *square(operation, n), batch=batch).algorithm
+
+
+@pytest.mark.parametrize("card", NAMED)
+def test_every_card_plans_everything_and_takes_one_launch_for_tiny_matrices(card):
+    device = simulated(card)
+    for operation in DENSE:
+        for dtype in ("float32", "complex128"):
+            assert all(chosen(device, operation, dtype, n) for n in (50, 300, 3000))
+            assert operation in ("gemm", "syrk", "qr") or chosen(device, operation, dtype, 4, 100_000) == "small"
+
+
+@pytest.mark.parametrize("card", NAMED)
+def test_one_multiprocessor_gets_a_large_float64_matrix_only_where_float64_is_fast(card):
+    is_fast = NAMED[card].float64_slowdown == 2
+    assert (chosen(simulated(card), "getrf", "complex128", 90) == "small") == is_fast
+    assert chosen(simulated(card), "getrf", "float32", 90) == "small"
+
+
+@pytest.mark.parametrize(("card", "algorithm"), [("T4", "blocked"), ("H100", "resident"), ("B200", "resident")])
+def test_a_reduction_is_left_to_the_vendor_where_little_fits_on_the_chip_and_memory_is_slow(card, algorithm):
+    assert chosen(simulated(card), "sytrd", "float32", 3000) == algorithm
+
+
+def test_more_bandwidth_moves_the_crossover_up():
+    assert [chosen(simulated(card), "sytrd", "complex128", 3500) for card in ("H100", "B200")] == [
+        "blocked",
+        "resident",
+    ]
+
+
+@pytest.fixture
+def tuned(monkeypatch, cache, capsys):
+    """Tunes a simulated card on which `blocked` is the fastest, and returns its file."""
+    monkeypatch.setattr(tune, "open_device", lambda name: simulated("T4"))
+    monkeypatch.setattr(tune, "ORDERS", (4, 16))
+    monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 24)
+    monkeypatch.setattr(
+        tune.Bench, "microseconds", lambda self, plan: 40_000 if plan.algorithm == "blocked" else 50_000
+    )
+    shipped = TIMINGS.read_bytes()
+    for operation in ("potrf", "getrs"):
+        assert cli.main(["tune", operation, "--dtypes", "float32"]) == 0
+    [path] = cache.iterdir()
+    assert str(path) in capsys.readouterr().out and TIMINGS.read_bytes() == shipped
+    return path
+
+
+def test_tuning_changes_only_what_was_timed_on_that_card_with_those_libraries(tuned):
+    assert chosen(simulated("T4"), "potrf", "float32", 8) == chosen(simulated("T4"), "getrs", "float32", 8) == "blocked"
+    assert chosen(simulated("T4"), "potrf", "float64", 8) == chosen(simulated("T4"), "getrf", "float32", 8) == "small"
+    upgraded = simulated("T4")
+    upgraded.driver.versions["cusolver"] = (12, 9, 1)
+    assert chosen(upgraded, "potrf", "float32", 8) == chosen(simulated("A100"), "potrf", "float32", 8) == "small"
+
+
+def test_a_file_saved_by_an_editor_still_counts(tuned):
+    tuned.write_text(json.dumps(json.loads(tuned.read_text()), indent=1), encoding="utf-8-sig", newline="\r\n")
+    assert chosen(simulated("T4"), "potrf", "float32", 8) == "blocked"
+
+
+ENTRY = b'{"microseconds": {"potrf float32 blocked": %s}}'
+BAD_ROWS = b"{}", b'{"4": []}', b'{"4": [0]}', b'{"4": [NaN]}', b'{"8": [1], "4": [1]}', b'{"4": ["1"]}'
+DAMAGED = b"", b"\xff\xfe", b"[]", b'{"microseconds": 3}', b"[" * 100_000, *(ENTRY % rows for rows in BAD_ROWS)
+
+
+@pytest.mark.parametrize("content", DAMAGED, ids=lambda content: repr(content[-20:]))
+def test_a_damaged_file_costs_a_warning(tuned, content):
+    tuned.write_bytes(content)
+    with pytest.warns(UserWarning, match="is damaged, and is ignored"):
+        assert chosen(simulated("T4"), "potrf", "float32", 8) == "small"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["lu"], "OPERATION is 'lu'"), (["--device", "cpu"], "an NVIDIA GPU")]
+)
+def test_refusals(capsys, arguments, message):
+    assert cli.main(["tune", *arguments]) == 1 and message in capsys.readouterr().err
+
+
+def test_a_real_card_is_tuned(gpu, monkeypatch, cache):
+    monkeypatch.setattr(tune, "ORDERS", (4, 256))
+    monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 24)
+    assert cli.main(["tune", "potrf", "--dtypes", "float32"]) == 0
+    again = type(gpu)(CudaDriver(0))
+    assert again.tuned and chosen(again, "potrf", "float32", 4, 4096) == "small"
+    card = gpu.driver.card
+    assert 1e10 < card.bandwidth < 1e14 and is_like_hopper(card) == (
+        card.multiprocessors == 132 and gpu.driver.architecture == 90
+    )
