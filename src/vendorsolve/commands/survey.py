@@ -63,7 +63,7 @@ class Survey(Device):
     def components(self) -> list[tuple[str, str]]:
         return []
 
-    def _launched(self, operation: Operation, dtype: str, sizes: tuple[int, ...], **options: Any) -> set[Module]:
+    def _launched(self, operation: Operation, dtype: str, sizes: tuple[int, ...], /, **options: Any) -> set[Module]:
         recorder = self.recorder(False)
         with suppress(ArgumentError, UnsupportedError):  # such sizes or options are not for this operation
             recorder.solve(request_of(operation, self, dtype, *sizes, **options).problem)
@@ -74,15 +74,16 @@ class Survey(Device):
         choices = [
             dict(zip(operation.choices, each, strict=True)) for each in itertools.product(*operation.choices.values())
         ]
-        for sizes in _shapes(operation, max_order):
-            for batch in BATCHES:
-                plain = self._launched(operation, dtype, sizes, batch=batch)
-                # Only a small kernel is compiled for its options.
-                is_small = any(module.name.startswith("small/") for module in plain)
-                found = found.union(
-                    plain,
-                    *(self._launched(operation, dtype, sizes, batch=batch, **each) for each in choices * is_small),
-                )
+        if "sizes" in operation.defaults:
+            choices += [{**each, "sizes": "device"} for each in choices]
+        classes: set[tuple[frozenset[Module], bool]] = set()
+        for sizes, batch in itertools.product(_shapes(operation, max_order), BATCHES):
+            found |= (plain := self._launched(operation, dtype, sizes, batch=batch))
+            # Only a small kernel is compiled for its options, which are tried once for each.
+            kind = frozenset(module for module in plain if module.name.startswith("small/")), len(set(sizes)) == 1
+            if kind[0] and kind not in classes:
+                classes.add(kind)
+                found = found.union(*(self._launched(operation, dtype, sizes, batch=batch, **each) for each in choices))
         return found
 
 
