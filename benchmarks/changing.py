@@ -55,12 +55,15 @@ def main():
     shapes = len({a.shape for a in chain})
     print(f"{len(chain)} SVDs in {shapes} shapes: {compiles.count} kernels, and {cold - warm:.1f} s of stalls")
 
+    def on_an_idle_card(a, b):
+        torch.cuda.synchronize()
+        return 1e6 * seconds(linalg.solve, a, b, check=False)
+
     a, b = normal(4096, 6, 6), normal(4096, 6, 1)
     linalg.solve(a, b)
     times = []
     for batch in np.random.default_rng(0).permutation(np.arange(1, 4096))[:400].tolist():
-        times.append([1e6 * seconds(linalg.solve, a[:batch], b[:batch], check=False) for _ in range(2)])
-        torch.cuda.synchronize()
+        times.append([on_an_idle_card(a[:batch], b[:batch]) for _ in range(2)])
     for average in (statistics.median, statistics.mean):
         new, seen = map(average, zip(*times, strict=True))
         print(f"solve of 6 × 6, {average.__name__}: {new:.1f} µs with a new batch, and {seen:.1f} with one seen")

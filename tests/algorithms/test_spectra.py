@@ -55,6 +55,7 @@ def test_sizes_and_layouts(device, operation, dtype):
         solved(device, operation, sample(operation, dtype, sizes, batch)["a"], **options, **gaps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limits", "dtype", "n", "batch", "is_so"),
     [

@@ -48,8 +48,7 @@ _launching = threading.Lock()
 
 
 @cache
-def compiled(module):
-    entries = kernels.entries(module.name)
+def compiled(module, entries):
     *macros, include = module.source.splitlines()
     source = "\n".join(
         [*macros, f'#include "{SHIM}"', include, *(f"SIMULATE(vs_{entry})" for entry in sorted(entries))]
@@ -69,7 +68,9 @@ def compiled(module):
 
 
 def simulated_kernel(module, entry):
-    return ctypes.cast(compiled(module)[f"run_vs_{entry}"], ctypes.c_void_p).value
+    # Each of a small module's two kernels takes as long to compile as a whole other module.
+    entries = (entry,) if module.name.startswith("small/") else tuple(kernels.entries(module.name))
+    return ctypes.cast(compiled(module, entries)[f"run_vs_{entry}"], ctypes.c_void_p).value
 
 
 def launch(kernel, shape, parameters, is_cooperative=False):

@@ -7,7 +7,7 @@
 #include <ucontext.h>
 
 #define __device__
-#define __global__
+#define __global__ inline  // so that only the kernels that are simulated are compiled
 #define __shared__
 #define __forceinline__ inline
 #define __launch_bounds__(...)

@@ -32,14 +32,15 @@ _recipes: dict[Hashable, Recipe] = {}
 def _first_axis(formula: Formula, keys: Sequence[Any]) -> tuple[int, list[Any]]:
     """The length of the batch's first axis, and the arrays' keys without it; 0 if it cannot share a recipe."""
     ranks = [len(key[1]) - len(axes) for key, axes in zip(keys, formula.axes.values(), strict=True)]
-    longest, length, rest = max(ranks), 0, []
-    for key, rank in zip(keys, ranks, strict=True):
-        shape = key[1]
-        if 0 in shape or (rank == longest > 0 and shape[0] > 1 and length not in (0, shape[0])):
+    longest, length, rest = max(ranks), 0, list(keys)
+    for at, rank in enumerate(ranks):
+        key, shape = keys[at], tuple(keys[at][1])
+        if 0 in shape:
             return 0, []
         if rank == longest > 0 and shape[0] > 1:
-            length, key = shape[0], (key[0], None, shape[1:], key[2:])
-        rest.append(key)
+            if length and length != shape[0]:
+                return 0, []
+            length, rest[at] = shape[0], (key[0], None, shape[1:], key[2:])
     return length, rest
 
 

@@ -13,7 +13,7 @@ from ..adapters.conventions import Shape, common_dtype
 from ..adapters.formulas import Formula
 from ..devices import device as open_device
 from ..errors import ArgumentError
-from ..runtime.builder import ALIGNMENT, round_up
+from ..runtime.builder import ALIGNMENT
 from ..runtime.dtypes import BYTE, INT32, DType
 from ..runtime.plan import run_batch
 from .frameworks import Form, Framework
@@ -77,11 +77,24 @@ class Recipe:
 class Portion:
     """A recipe for one length of the batch's first axis. Another than its own must be at least 2, as that must."""
 
+    __slots__ = (
+        "_copies",
+        "_length",
+        "_offsets",
+        "_recipe",
+        "_results",
+        "_runs",
+        "_scratch",
+        "_workspace",
+        "blocks_host",
+    )
+
     def __init__(self, recipe: Recipe, length: int) -> None:
         self._recipe, self._length, traced = recipe, length, recipe.length
         self._copies, self._results, is_other = recipe.copies, recipe.results, length != traced
         if is_other:
-            self._results = [((length, *shape[1:]), *rest) for shape, *rest in recipe.results]
+            self._results = [((length, *result[0][1:]), *result[1:]) for result in recipe.results]
+        if is_other and recipe.copies:
             self._copies = [
                 (at, (length, *shape[1:]) if is_batched else shape, dtype, is_batched)
                 for at, shape, dtype, is_batched in recipe.copies
@@ -89,16 +102,18 @@ class Portion:
         self._offsets, end = [], 0
         for size, is_batched in recipe.in_scratch:
             self._offsets.append(end)
-            end += round_up(size // traced * length if is_other and is_batched else size, ALIGNMENT)
+            end += size // traced * length if is_other and is_batched else size
+            end += -end % ALIGNMENT
         self._runs, self._workspace, most, blocks = [], end, 0, False
         for (plans, plan, batch, _), places in recipe.runs:
             if is_other and batch > 1:
-                plan = plans(batch := batch // traced * length)
+                plan = plans.serving(batch := batch // traced * length)
             self._runs.append((plan, batch, places))
-            most, blocks = max(most, plan.workspace_bytes), blocks or plan.blocks_host
+            if plan.workspace_bytes > most:
+                most = plan.workspace_bytes
+            blocks = blocks or plan.blocks_host
         self._scratch = (end + most,) if end + most else None
-        self._is_on_gpu = not recipe.device.is_host
-        self.blocks_host = self._is_on_gpu and blocks
+        self.blocks_host = blocks and not recipe.device.is_host
 
     def follow(self, arrays: Sequence[Any], sides: SideStreams | None = None) -> tuple[Sequence[Any], Any]:
         """Enqueue it all. Returns the results, and the scratch."""
@@ -114,7 +129,7 @@ class Portion:
         addresses = [*map(framework.address, arrays), *map(framework.address, results)]
         addresses += [start + offset for offset in self._offsets]
         stream = 0
-        if self._is_on_gpu:  # the last step is the array library's, and so on its current stream
+        if not recipe.device.is_host:  # the last step is the array library's, and so on its current stream
             stream = (
                 sides.next(framework, recipe.device.index, arrays, results, scratch)
                 if sides and not recipe.last_step

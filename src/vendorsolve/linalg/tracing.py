@@ -120,7 +120,7 @@ class Trace:
                 options |= {f"stride_{name}": layout.stride} | ({"lda": layout.ld} if name == "a" else {})
         options |= dict(zip(operation.sizes, sizes, strict=True))
         plans = AnyBatch(operation, device=self._device, dtype=self._dtype, **options, capturable=self._capturable)
-        buffers = (plan := plans(prod(batch))).buffers
+        buffers = (plan := plans.serving(prod(batch))).buffers
         for b in buffers:
             given.setdefault(b.name, Value(b.name, b.dtype, batch, b.shape[1:], order=options["order"]))
         self.runs.append(Run(plans, plan, prod(batch), [given[buffer.name] for buffer in buffers]))

@@ -41,10 +41,14 @@ class Family:
         self._models: dict[
             tuple[int, int], tuple[Plan | None]
         ] = {}  # by the least count that is ranked, and the largest
+        self._wide: dict[int, Plan | None] = {}  # those of the wide classes again, by octave, which is quicker to find
 
     def model(self, batch: int) -> Plan | None:
         """A plan whose steps serve this batch, of at least 2; None if the batch needs steps of its own."""
-        if model := self._kept(*wide_class(batch)):
+        octave = (batch - 1).bit_length()
+        if octave not in self._wide:
+            self._wide[octave] = self._kept(*wide_class(batch))
+        if model := self._wide[octave]:
             return model
         most = narrow_class(batch, self._classes)
         return self._kept(most, most)

@@ -72,7 +72,7 @@ class AnyBatch:
         self._plan = partial(operation.planner, **arguments)
         self._family: Family | None = family_of(_REQUESTS[operation.planner], arguments)
 
-    def __call__(self, batch: int) -> Plan:
+    def serving(self, batch: int) -> Plan:
         return (batch > 1 and self._family and self._family.model(batch)) or self._plan(batch=batch)
 
 
