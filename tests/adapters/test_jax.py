@@ -141,6 +141,7 @@ SCALARS = {
 
 
 @pytest.mark.parametrize("name", SCALARS)
+@pytest.mark.slow
 def test_second_derivatives_inside_a_scan(name):
     a, direction = random("float64", 3, 3) + 4 * np.eye(3), random("float64", 3, 3, seed=1)
 
