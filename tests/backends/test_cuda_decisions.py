@@ -33,15 +33,17 @@ def run(plan, stream=None):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operation, dtype):
-    used = set()
+    used, streams = set(), set()
     for sizes, options, order in itertools.product(
         [middling(operation), SIZES[operation][1]], every_option(operation), "FC"
     ):
         for plan in plans(stand_in, operation, dtype, sizes, **options, order=order):
+            stand_in.driver.log.clear()
             run(plan, stream=77)
+            streams |= {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log}
             used.add(plan.algorithm)
     assert used >= {algorithm.name for algorithm in ALGORITHMS[operation]} - {"tree"}  # which is for tall matrices
-    assert {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log} == {77}
+    assert streams == {77}
 
 
 @pytest.mark.parametrize("operation", SMALL)

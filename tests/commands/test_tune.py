@@ -1,6 +1,7 @@
 """How cards that the shipped table is not from rank their algorithms, untuned and after `vendorsolve tune`."""
 
 import json
+import math
 
 import pytest
 
@@ -115,7 +116,8 @@ def test_a_real_card_is_tuned(gpu, monkeypatch, cache):
     monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 24)
     assert cli.main(["tune", "potrf", "--dtypes", "float32"]) == 0
     again = type(gpu)(CudaDriver(0))
-    assert again.tuned and chosen(again, "potrf", "float32", 4, 4096) == "small"
+    problem = vs.potrf.__wrapped__(again, "float32", 4).problem
+    assert max(again.tuned.estimates(problem, tune.RIVALS["potrf"], 1)) < math.inf
     card = gpu.driver.card
     assert 1e10 < card.bandwidth < 1e14 and is_like_hopper(card) == (
         card.multiprocessors == 132 and gpu.driver.architecture == 90

@@ -254,6 +254,8 @@ def interrupt_a_batch(name):
     device, batch, n = vs.device(name), 600, 200
     inputs = {"a": np.broadcast_to(sample("geev", "float32", (n,), 1)["a"], (batch, n, n))}
     plan = vs.geev(device, "float32", n, right=False, batch=batch, algorithm="qr_iteration")
+    # Loading the vendor's kernels could outlast the timer.
+    run(device, vs.geev(device, "float32", n, right=False, algorithm="qr_iteration"), {"a": inputs["a"][:1]})
     with Staged(device, plan, inputs) as staged:
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         with pytest.raises(KeyboardInterrupt):

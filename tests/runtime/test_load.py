@@ -155,12 +155,14 @@ def test_a_plan_may_be_dropped_while_its_work_waits(gpu, operation, algorithm, h
     planner = getattr(vs, operation)
     with Staged(gpu, planner(gpu, float, *sizes, **options), inputs) as staged, new_stream(gpu) as stream:
         named = dict(zip((buffer.name for buffer in staged.plan.buffers), staged.addresses, strict=True))
+        gpu.families.clear()  # or it would share its steps with the staged plan
         doomed = [planner(gpu, float, *sizes, **options).bind(stream, **named, workspace=staged.workspace)]
         doomed[0]()  # the first run may load a vendor's kernels, which waits
         gpu.wait(int(stream))
         staged.load(inputs)
 
         def drop():
+            gpu.families.clear()  # which would keep the steps for other batches
             program = weakref.ref(doomed.pop()._program)
             assert program() is None
             return [np.full(size, 0xFF, np.uint8) for size in range(16, 4096, 16)]  # over whatever was freed

@@ -62,6 +62,7 @@ def test_strands_shrink_to_the_limit(stand_in, room):
 def test_an_error_halfway_joins_the_strands(stand_in, operation, routine):
     plan = blocked(stand_in, 20) if operation == "potrf" else vs.geev(stand_in, "float64", 200, batch=20)
     stand_in.driver.failing[routine] = 5
+    stand_in.driver.log.clear()
     with pytest.raises(vs.VendorError, match="CUSOLVER_STATUS_EXECUTION_FAILED"):
         run(plan, 5)
     driver = stand_in.driver
@@ -122,6 +123,16 @@ def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
     del plan
     stand_in.release()
     assert len(stand_in.driver.calls("mem_free_host")) == 2
+
+
+def test_a_workspace_query_meets_no_stream_of_an_earlier_run(stand_in):
+    run(vs.geev(stand_in, "float32", 40, algorithm="qr_iteration"), 77)
+    stand_in.driver.log.clear()
+    vs.geev(stand_in, "float32", 41, algorithm="qr_iteration")
+    names = [name for name, _ in stand_in.driver.log]
+    _, attached = stand_in.driver.log[at := names.index("set_stream")]
+    _, asked = stand_in.driver.log[names.index("xgeev_buffer_size", at)]
+    assert (attached["handle"], attached["streamId"]) == (asked["handle"], 0)
 
 
 def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in, monkeypatch):
