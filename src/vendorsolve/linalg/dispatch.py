@@ -139,13 +139,16 @@ def _within_range(framework: Framework, piv: Any, check: bool) -> Any:
     return within
 
 
+def matrix_at(index: tuple[int, ...]) -> str:
+    return f"the matrix at index {index[0] if len(index) == 1 else index}" if index else "the matrix"
+
+
 def raise_first(reports: Any, failure: str) -> None:
     """`reports` is on the host, with an element for each matrix. `failure` may have a place for its value."""
     if not reports.any():
         return
     first, count = int(np.flatnonzero(reports)[0]), np.count_nonzero(reports)
     index, report = tuple(map(int, np.unravel_index(first, reports.shape))), reports.flat[first]
-    which = f"the matrix at index {index[0] if len(index) == 1 else index}" if index else "the matrix"
     others = f" ({count} of {reports.size} failed)" if count > 1 else ""
     why = "is not finite" if report == NOT_FINITE else failure.format(report)
-    raise LinAlgError(f"{which} {why}{others}", index, why)
+    raise LinAlgError(f"{matrix_at(index)} {why}{others}", index, why)

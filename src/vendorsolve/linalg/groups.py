@@ -7,7 +7,7 @@ from typing import Any
 
 from ..adapters.formulas import Formula
 from ..errors import ArgumentError, refuse
-from .dispatch import LinAlgError, gather, start
+from .dispatch import LinAlgError, gather, matrix_at, start
 from .frameworks import Framework
 
 SIDE_STREAMS = 4  # each takes a library handle, and more seldom find room on the card
@@ -67,7 +67,7 @@ def _raise_first_failure(checks: Iterable[tuple[list[int], Callable[[], None]]])
             failures.append(((places[error.index[0]], *error.index[1:]), error.reason))
     if failures:
         index, why = min(failures)
-        raise LinAlgError(f"the matrix at index {index[0] if len(index) == 1 else index} {why}", index, why)
+        raise LinAlgError(f"{matrix_at(index)} {why}", index, why)
 
 
 def each(function: Callable[..., Any], arrays: Iterable[Any], **options: Any) -> list[Any]:

@@ -29,18 +29,16 @@ def _is_plain(value: object) -> bool:
 
 def _with_batch(request: Request, batch: int) -> Request:
     assert isinstance(request.problem, Batched)
-    return request._replace(problem=request.problem.with_views(lambda view: view._replace(batch=batch)))
+    return request._replace(problem=request.problem.with_batch(batch))
 
 
 class Family:
     """A planner's arguments, but for the batch."""
 
     def __init__(self, state: Callable[..., Request], arguments: Mapping[str, Any]) -> None:
-        self._state, self.arguments = state, arguments
+        self._state, self._arguments = state, arguments
         self._classes = arguments["device"].batch_classes
-        self._models: dict[
-            tuple[int, int], tuple[Plan | None]
-        ] = {}  # by the least count that is ranked, and the largest
+        self._models: dict[tuple[int, int], Plan | None] = {}  # by the least count that is ranked, and the largest
         self._wide: dict[int, Plan | None] = {}  # those of the wide classes again, by octave, which is quicker to find
 
     def model(self, batch: int) -> Plan | None:
@@ -54,19 +52,19 @@ class Family:
         return self._kept(most, most)
 
     def _kept(self, least: int, most: int) -> Plan | None:
-        if known := self._models.get((least, most)):
-            return known[0]
+        if (known := self._models.get((least, most), ...)) is not ...:  # None is an answer too
+            return known
         model = None
         # The batch's own request will say what is wrong, if it is wrong too.
         with suppress(ArgumentError, UnsupportedError, FixedBatchError):
             model = self._planned(least, most)
         if len(self._models) >= MOST_CLASSES:
             self._models.clear()
-        self._models[least, most] = (model,)
+        self._models[least, most] = model
         return model
 
     def _planned(self, least: int, most: int) -> Plan | None:
-        request, is_wide = self._state(**self.arguments, batch=most), least < most
+        request, is_wide = self._state(**self._arguments, batch=most), least < most
         if is_wide and request.algorithm != "small":
             ends = (_with_batch(request, least), request)
             rank = request.device.recorder(request.capturable).candidates

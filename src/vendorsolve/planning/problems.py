@@ -51,6 +51,9 @@ class Batched(Problem):
     def with_views(self, change: Callable[[View], View]) -> Self:
         return type(self)(**{name: change(v) if isinstance(v, View) else v for name, v in vars(self).items()})
 
+    def with_batch(self, batch: int) -> Self:
+        return self.with_views(lambda view: view._replace(batch=batch))
+
     def of_order(self, order: int) -> Self:
         """The square problem in the leading blocks."""
 

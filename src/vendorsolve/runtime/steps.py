@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from .._ffi import lib
 from .routines import Family, Routine
-from .varying import ShiftedDown, Varying
+from .varying import RunTimeSize, ShiftedDown, Varying
 
 NO_STRIDES: tuple[int, ...] = (0,) * lib.VS_VARIABLES
 INDEX_NAMES = ("strand", "i", "j", "k", "l", "p", "q", "batch")
@@ -62,7 +62,7 @@ class Load(NamedTuple):
         return f"*({self.address})"
 
 
-class Loaded(int):
+class Loaded(RunTimeSize):
     """A size that is read from the host when the step runs. In any other use it is the largest that it may be."""
 
     load: Load
@@ -71,15 +71,6 @@ class Loaded(int):
         self = super().__new__(cls, most)
         self.load = load
         return self
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Loaded) and self.load == other.load
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(self.load)
 
 
 class Constant(NamedTuple):

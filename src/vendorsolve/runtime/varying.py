@@ -12,7 +12,20 @@ class Term(NamedTuple):
     turns: int
 
 
-class Varying(int):
+class RunTimeSize(int):
+    """A size that only the run knows. The integer is just its bound, so sizes compare by their attributes instead."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+
+class Varying(RunTimeSize):
     """`first`, plus a multiple of each repeat's index. The runner works it out at each turn.
 
     Sums, differences and multiples by a plain integer are `Varying` too. In any other use it is the largest value that
@@ -49,17 +62,8 @@ class Varying(int):
     def __rsub__(self, other: int) -> int:
         return self * -1 + other
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Varying) and (self.first, self.terms) == (other.first, other.terms)
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash((self.first, self.terms))
-
-
-class ShiftedDown(int):
+class ShiftedDown(RunTimeSize):
     """A `Varying` that the runner divides by a power of two. In any other use it is its largest value."""
 
     varying: Varying
@@ -69,15 +73,6 @@ class ShiftedDown(int):
         self = super().__new__(cls, varying >> shift)
         self.varying, self.shift = varying, shift
         return self
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, ShiftedDown) and (self.varying, self.shift) == (other.varying, other.shift)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash((self.varying, self.shift))
 
 
 def shifted_down(size: int, shift: int) -> int:

@@ -67,7 +67,7 @@ def ranked(
 ) -> list[Algorithm]:
     # A batch is ranked as the largest of its class, whose steps it shares.
     if (most := narrow_class(max(int(problem.batch), 1), Device.batch_classes)) > problem.batch:
-        problem = problem.with_views(lambda view: view._replace(batch=most))
+        problem = problem.with_batch(most)
     a = problem.a
     timed = _by_time(problem, [algorithm for algorithm in algorithms if algorithm.name not in BY_RULE], card, tuned)
     for_tall = [algorithm for algorithm in algorithms if algorithm.name in BY_RULE]
