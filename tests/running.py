@@ -1,5 +1,8 @@
 """Runs a plan by every algorithm, and checks what holds for all operations."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -87,3 +90,9 @@ def destroyed(operation, dtype, sizes, **options):
 
 def sample(operation, dtype, sizes, batch=3, seed=0, **options):
     return OPERATIONS[operation].sample(Sampler(np.dtype(dtype), batch, seed), *sizes, **options)
+
+
+def in_process(function, *arguments):
+    """Calls a test module's function in a fresh process."""
+    code = f"from {function.__module__} import *; {function.__name__}{arguments!r}"
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)

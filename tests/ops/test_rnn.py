@@ -14,7 +14,7 @@ from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
 from ..backends.test_cuda_decisions import FAR_APART
-from ..running import assert_only_outputs_changed, run
+from ..running import assert_only_outputs_changed, in_process, run
 from ..runtime.streams import captured, held_up, new_stream
 from ..runtime.test_streams import ENDLESS
 from .test_sparse import epsilon, numbers, random, stored
@@ -199,7 +199,8 @@ def test_a_capture_freezes_the_lengths(gpu, more, lengths):
     gpu.release()
 
 
-def test_dropout_advances_in_a_graph(gpu):
+def replay_dropout(name):
+    gpu = vs.device(name)
     net = vs.rnn(gpu, "float32", cell="gru", **SIZES, num_layers=2, dropout=0.5, capturable=True)
     with new_stream(gpu) as stream, training(gpu, net, sample(net, "float32", None)) as (forward, _):
 
@@ -215,6 +216,15 @@ def test_dropout_advances_in_a_graph(gpu):
         with captured(stream, seed) as reseed, captured(stream, lambda: forward.run(stream)) as replay:
             assert after(reseed, replay) == after(seed, lambda: forward.run(stream)) != after(replay)
     gpu.release()
+
+
+def test_dropout_advances_in_a_graph(gpu):
+    replay_dropout(gpu.name)
+
+
+def test_a_process_may_first_use_dropout_in_a_capture(gpu):
+    child = in_process(replay_dropout, gpu.name)
+    assert child.returncode == 0, child.stderr
 
 
 @pytest.mark.parametrize("more", [{}, {**DEEP, "dropout": 0.5}], ids=str)

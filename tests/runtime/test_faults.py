@@ -4,8 +4,6 @@ import gc
 import multiprocessing
 import os
 import signal
-import subprocess
-import sys
 import threading
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +17,7 @@ from vendorsolve.verify.staging import Staged
 from ..conftest import open_device
 from ..ops.test_conformance import SIZES, middling
 from ..ops.test_rnn import SIZES as NETWORK
-from ..running import assert_right, run, sample
+from ..running import assert_right, in_process, run, sample
 from ..simulator import SimulatedDevice
 
 STREAM = 5
@@ -138,11 +136,6 @@ def test_a_killed_context_is_named(stand_in):
     for action in (lambda: run_anywhere(plan), lambda: vs.geev(stand_in, "float32", 300)):
         with pytest.raises(vs.VendorError, match="CUDA_ERROR_ILLEGAL_ADDRESS has killed the context of cuda:0"):
             action()
-
-
-def in_process(function, *arguments):
-    code = f"from {__name__} import *; {function.__name__}{arguments!r}"
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
 
 
 def fault_then_run():

@@ -125,14 +125,37 @@ def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
     assert len(stand_in.driver.calls("mem_free_host")) == 2
 
 
-def test_a_workspace_query_meets_no_stream_of_an_earlier_run(stand_in):
-    run(vs.geev(stand_in, "float32", 40, algorithm="qr_iteration"), 77)
-    stand_in.driver.log.clear()
-    vs.geev(stand_in, "float32", 41, algorithm="qr_iteration")
-    names = [name for name, _ in stand_in.driver.log]
-    _, attached = stand_in.driver.log[at := names.index("set_stream")]
-    _, asked = stand_in.driver.log[names.index("xgeev_buffer_size", at)]
-    assert (attached["handle"], attached["streamId"]) == (asked["handle"], 0)
+ASKING = {
+    "cusolver": lambda device, n: vs.geev(device, "float32", n, algorithm="qr_iteration"),
+    "cusparse": lambda device, n: vs.spmv(device, "float32", vs.Csr(n, n, 99), algorithm="balanced"),
+    "cudnn": lambda device, n: vs.rnn(
+        device, "float32", cell="gru", input_size=n, hidden_size=8, batch=4, max_length=6, num_layers=2, dropout=0.5
+    ),
+}
+
+
+@pytest.mark.parametrize("library", ASKING)
+def test_planning_meets_no_stream_of_an_earlier_run(stand_in, library):
+    """The caller may have destroyed it."""
+    driver, asked_on = stand_in.driver, set()
+    with stand_in.handle(library, 77) as handle:
+        stream = 77
+    driver.log.clear()
+    ASKING[library](stand_in, 40)
+    for name, arguments in driver.log:
+        if name == "set_stream" and arguments["handle"] == handle:
+            stream = arguments["streamId"]
+        elif "size" in name and arguments.get("handle") == handle:
+            asked_on.add(stream)
+    assert asked_on and asked_on <= driver.alive
+
+
+def test_a_handle_that_cannot_take_its_own_stream_is_given_back(stand_in):
+    stand_in.memory_limit, stand_in.driver.failing["set_stream"] = HANDLE, 0
+    with pytest.raises(vs.VendorError, match="SetStream"):
+        ASKING["cusolver"](stand_in, 40)
+    run(ASKING["cusolver"](stand_in, 40))
+    assert stand_in.memory_held == HANDLE
 
 
 def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in, monkeypatch):

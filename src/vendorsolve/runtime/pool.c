@@ -302,14 +302,15 @@ int vs_pool_warm(vs_pool *pool, int64_t kinds, int64_t strands) {
     return vs_leave(pool, previous, unrelax(pool, mode, status));
 }
 
-/* Lends a handle to Python, in the device's context. One that `enqueues` nothing needs no stream. */
+/* Lends a handle to Python, in the device's context. One that `enqueues` nothing is put on its own side stream:
+ * the caller may have destroyed the stream of its last run, and even a workspace query may read its handle's stream. */
 int vs_pool_borrow(vs_pool *pool, int64_t kind, uintptr_t stream, int enqueues, vs_handle **handle) {
     vs_handle *handles[VS_HANDLE_KINDS] = {0};
     vs_queue queue = {stream, 0};
     int status = VS_OK;
     if (enqueues) {
         if (!(status = vs_find_queue(pool, stream, &queue))) status = vs_lease(pool, 1 << kind, queue, handles);
-        if (!status && (status = vs_attach(pool, handles, stream))) give_back(pool, handles);
+        if (!status) status = vs_attach(pool, handles, stream);
     } else {
         pthread_mutex_lock(&pool->state->lock);
         EACH_HANDLE(any, pool)
@@ -317,7 +318,9 @@ int vs_pool_borrow(vs_pool *pool, int64_t kind, uintptr_t stream, int enqueues, 
         if (handles[kind]) hold(handles[kind]);
         else status = hold_all(pool, 1 << kind, queue, handles);
         pthread_mutex_unlock(&pool->state->lock);
+        if (!status) status = vs_hook(pool->kinds[kind].attach, handles[kind]->address, handles[kind]->side_stream, 0);
     }
+    if (status) give_back(pool, handles);
     *handle = handles[kind];
     return status;
 }

@@ -38,8 +38,6 @@ class Questions:
         symbol = make_call(device.library, query, dtype, question).routine.symbol  # refuses a size that does not fit
         if library not in self._handles:
             self._handles[library] = self._held.enter_context(device.borrow(library, None))
-            if library == "cusolver":  # its last run's stream may have been destroyed, and a query might look at that
-                device.call(device.kinds[library].routines.set_stream, handle=self._handles[library], streamId=None)
         question["handle"] = self._handles[library]
         try:
             question |= {name: self._object(value) for name, value in question.items() if type(value) is Settings}
