@@ -32,13 +32,25 @@ static Index threadIdx, blockIdx, blockDim, gridDim;
 __align__(16) char shared_memory[256 << 10];
 
 namespace simulator {
-constexpr int MOST_THREADS = 1024, STACK = 128 << 10, GUARD = 1024;
+constexpr int MOST_THREADS = 1024, GUARD = 1024;
+constexpr int STACK = (128 << 10) + 320;  // not a power of two, or the tops of all stacks would share a few cache sets
 constexpr int MOST_TOGETHER = 16;  // blocks along x, in a cooperative launch
 enum { LAUNCH_FAILED = 719, COOPERATIVE_LAUNCH_TOO_LARGE = 720 };  // as in CUresult
 struct Barrier { unsigned arrived, round; };
 
+// Most of a simulation's time goes on switching fibres, and the compiler's jumps are much cheaper than the C library's.
+#if defined(__clang__) && !defined(__x86_64__)  // where clang lacks them
+typedef jmp_buf Place;
+#define MARK _setjmp
+static void jump(Place to) { _longjmp(to, 1); }
+#else
+typedef void *Place[5];
+#define MARK __builtin_setjmp
+static __attribute__((noinline)) void jump(Place to) { __builtin_longjmp(to, 1); }  // it may not share a function with MARK
+#endif
+
 struct Block {
-    jmp_buf fibres[MOST_THREADS];
+    Place fibres[MOST_THREADS];
     bool finished[MOST_THREADS], has_fibre[MOST_THREADS];
     unsigned left;
     Barrier all, waves[MOST_THREADS / WAVE];
@@ -46,13 +58,13 @@ struct Block {
     char *stacks, kept[sizeof shared_memory];  // its shared memory, while another block runs
 };
 
-static jmp_buf scheduler;
+static Place scheduler;
 static Block blocks[MOST_TOGETHER], *block;
 static unsigned events, shared_bytes;
 static void (*body)();
 
 static void give_way() {
-    if (!_setjmp(block->fibres[threadIdx.x])) _longjmp(scheduler, 1);
+    if (!MARK(block->fibres[threadIdx.x])) jump(scheduler);
 }
 
 static void wait(Barrier &barrier, unsigned members) {
@@ -74,8 +86,8 @@ static void start() {
 
 static __attribute__((noinline)) void resume() {
     static ucontext_t context;
-    if (_setjmp(scheduler)) return;
-    if (block->has_fibre[threadIdx.x]) _longjmp(block->fibres[threadIdx.x], 1);
+    if (MARK(scheduler)) return;
+    if (block->has_fibre[threadIdx.x]) jump(block->fibres[threadIdx.x]);
     block->has_fibre[threadIdx.x] = true;
     if (!block->stacks) block->stacks = (char *)__builtin_malloc(size_t(MOST_THREADS) * STACK);
     getcontext(&context);
