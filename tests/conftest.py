@@ -12,31 +12,27 @@ from vendorsolve.backends.cuda import compiler
 from . import rocm
 from .simulator import SimulatedDevice
 
-# Simulating kernels is slow. `make test` runs these tests there in the dtypes given, and `make test-slow` in the rest.
-QUICKLY_SIMULATED = {
-    "test_batches": ("float32",),
-    "test_options": (),
-    "test_systems": ("float32",),
-    "test_a_matrix_that_is_not_finite_is_reported_alone": ("float32",),
-    "test_every_option_and_layout": (),
-    "test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan": (),
-    "test_reflectors_and_signs_are_lapacks": (),
-    "test_sytrd_beyond_shared_memory": (),
-    "test_the_other_triangle_is_ignored_and_kept": (),
-    "test_sizes_and_layouts": ("float32",),
-    "test_extreme_scales_keep_full_accuracy": ("float32",),
-    "test_hard_eigenvalue_spectra": ("float32",),
-    "test_hard_singular_values": (),
-    "test_hard_matrices_get_both_vectors": (),
-    "test_hard_matrices_of_several_blocks": (),
-    "test_layouts": (),
-    "test_mixed_orders": (),
-    "test_one_kernel_is_right_for_each_size_of_its_class": (),
-    "test_nor_does_that_of_a_medium_algorithm": (),
-    "test_ratios_stay_below_lapacks_threshold": (),
-    "test_single_matrices_too_large_for_a_block": (),
-    "test_the_largest_matrices_in_registers": (),
-    "test_wavefronts_of_64_with_little_shared_memory": (),
+# Simulating kernels is slow, and each dtype compiles its own. So on a simulated device `make test` runs float32 alone,
+# and none of these tests. `make test-slow` runs the rest.
+SLOW_TO_SIMULATE = {
+    "test_every_option_and_layout",
+    "test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan",
+    "test_hard_matrices_get_both_vectors",
+    "test_hard_matrices_of_several_blocks",
+    "test_hard_singular_values",
+    "test_layouts",
+    "test_mixed_orders",
+    "test_nor_does_that_of_a_medium_algorithm",
+    "test_one_kernel_is_right_for_each_size_of_its_class",
+    "test_options",
+    "test_random_requests",
+    "test_ratios_stay_below_lapacks_threshold",
+    "test_reflectors_and_signs_are_lapacks",
+    "test_single_matrices_too_large_for_a_block",
+    "test_sytrd_beyond_shared_memory",
+    "test_the_largest_matrices_in_registers",
+    "test_the_other_triangle_is_ignored_and_kept",
+    "test_wavefronts_of_64_with_little_shared_memory",
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -56,11 +52,10 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.originalname in QUICKLY_SIMULATED:
-            given = item.callspec.params
-            is_simulated = given.get("device", given.get("real_device")) in ("simulated", "fake_rocm")
-            if is_simulated and given.get("dtype") not in QUICKLY_SIMULATED[item.originalname]:
-                item.add_marker(pytest.mark.slow)
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        is_simulated = given.get("device", given.get("real_device")) in ("simulated", "fake_rocm")
+        if is_simulated and (item.originalname in SLOW_TO_SIMULATE or given.get("dtype", "float32") != "float32"):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

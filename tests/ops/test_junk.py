@@ -78,8 +78,13 @@ def throw_junk_at(device, operation, examples):
 
 
 @pytest.mark.parametrize("operation", PLANNERS)
-def test_planners(cpu, stand_in, operation):
+def test_planners_on_the_cpu(cpu, operation):
     throw_junk_at(cpu, operation, 30)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("operation", PLANNERS)
+def test_planners_on_a_simulated_gpu(stand_in, operation):
     throw_junk_at(stand_in, operation, 60)
     for module in stand_in.driver.modules:
         assert re.fullmatch(r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+/[a-z]+\.cu"\n', module.source)
