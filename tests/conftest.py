@@ -12,8 +12,10 @@ from vendorsolve.backends.cuda import compiler
 from . import rocm
 from .simulator import SimulatedDevice
 
-# Simulating kernels is slow, and each dtype compiles its own. So on a simulated device `make test` runs float32 alone,
-# and none of these tests. `make test-slow` runs the rest.
+SIMULATED = ("simulated", "fake_rocm")  # the devices whose kernels run on the host
+
+# Simulating kernels is slow, and each dtype compiles its own. So on a simulated device `make test` leaves to
+# `make test-slow` these tests, and every case whose `dtype` parameter is not float32.
 SLOW_TO_SIMULATE = {
     "test_every_option_and_layout",
     "test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan",
@@ -53,7 +55,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
-        is_simulated = given.get("device", given.get("real_device")) in ("simulated", "fake_rocm")
+        is_simulated = given.get("device", given.get("real_device")) in SIMULATED
         if is_simulated and (item.originalname in SLOW_TO_SIMULATE or given.get("dtype", "float32") != "float32"):
             item.add_marker(pytest.mark.slow)
 
@@ -82,7 +84,7 @@ def best_kind():
 
 def open_device(name, config):
     kind = best_kind()
-    if name in ("simulated", "fake_rocm") and not shutil.which("c++"):
+    if name in SIMULATED and not shutil.which("c++"):
         pytest.skip("simulating kernels needs a C++ compiler")
     if name == "simulated":
         return simulated_device()

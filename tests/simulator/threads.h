@@ -38,7 +38,7 @@ constexpr int MOST_TOGETHER = 16;  // blocks along x, in a cooperative launch
 enum { LAUNCH_FAILED = 719, COOPERATIVE_LAUNCH_TOO_LARGE = 720 };  // as in CUresult
 struct Barrier { unsigned arrived, round; };
 
-// Most of a simulation's time goes on switching fibres, and the compiler's jumps are much cheaper than the C library's.
+// Every barrier and shuffle switches fibres, and on some processors the compiler's jumps are cheaper than the C library's.
 #if defined(__clang__) && !defined(__x86_64__)  // where clang lacks them
 typedef jmp_buf Place;
 #define MARK _setjmp
