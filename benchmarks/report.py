@@ -4,11 +4,13 @@ import json
 import statistics
 from pathlib import Path
 
-from . import accuracy, families
+from . import accuracy, families, programs
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
-LATEST, SWEEP, MEDIUM = (HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium"))
+LATEST, SWEEP, MEDIUM, PROGRAMS, CALLS = (
+    HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium", "programs", "calls")
+)
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
@@ -95,19 +97,63 @@ def headline(results):
     return "\n".join(lines)
 
 
+def summary_row(title, ratios):
+    worst, losses = min(ratios, key=ratios.get), sum(ratio < SWEEP_TARGET for ratio in ratios.values())
+    mean = figure(statistics.geometric_mean(ratios.values()))
+    return f"| {title} | {len(ratios)} | {mean} | {figure(ratios[worst])} at {worst} | {losses} |"
+
+
 def sweep_summary(results):
     ratios = speedups(results)
     lines = [f"| operation | cases | geometric mean | least | below {SWEEP_TARGET} |", "|---|--:|--:|---|--:|"]
     for operation in SWEPT:
-        if own := {name: ratio for name, ratio in ratios.items() if name.startswith(operation)}:
-            worst, losses = min(own, key=own.get), sum(ratio < SWEEP_TARGET for ratio in own.values())
-            mean, least = (
-                figure(statistics.geometric_mean(own.values())),
-                f"{figure(own[worst])} at {worst.partition(' ')[2]}",
-            )
-            lines.append(f"| {operation} | {len(own)} | {mean} | {least} | {losses} |")
+        if own := {name.partition(" ")[2]: ratio for name, ratio in ratios.items() if name.split()[0] == operation}:
+            lines.append(summary_row(operation, own))
     lines += [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]
     return "\n".join(lines)
+
+
+def programs_table(results):
+    ratios = speedups(results)
+    lines = ["| program | stock, ms | installed, ms | speed-up | target | launches | GPU busy, ms | own kernels, ms |"]
+    lines.append("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, record in results["cases"].items():
+        if "error" in record:
+            lines.append(f"| {name} | {record['error']} |")
+            continue
+        cells = [name, *map(figure, (record["peers"]["stock"], record["ms"], ratios[name]))]
+        cells += [f"{programs.TARGETS[name]}{' **missed**' * (ratios[name] < programs.TARGETS[name])}"]
+        cells += [str(record["launches"]), figure(record["busy_ms"]), figure(record["own_kernels_ms"])]
+        lines.append(f"| {' | '.join(cells)} |")
+    lines.append("\nThe speed-ups have a geometric mean of {}, and a median of {}.".format(*averages(ratios.values())))
+    return "\n".join(lines)
+
+
+def calls_table(results):
+    """A case's name ends with its dtype and its shape."""
+    groups = {}
+    for name, ratio in speedups(results).items():
+        framework, function, *_ = name.split()
+        groups.setdefault(f"{framework} `{function}`", {})[name.split(maxsplit=2)[2]] = ratio
+    lines = [f"| call | cases | geometric mean | least | below {SWEEP_TARGET} |", "|---|--:|--:|---|--:|"]
+    lines += [summary_row(title, ratios) for title, ratios in groups.items()]
+    return "\n".join(lines)
+
+
+def plot_programs(results, path):
+    import matplotlib.pyplot as plt
+
+    ratios = dict(sorted(speedups(results).items(), key=lambda item: item[1]))
+    plt.rcParams.update({"font.size": 9})
+    canvas, axis = plt.subplots(figsize=(7, 3), layout="constrained")
+    colors = ["C0" if name.startswith("torch") else "C1" for name in ratios]
+    bars = axis.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colors)
+    axis.bar_label(bars, [f" {ratio:.1f}×" for ratio in ratios.values()])
+    axis.set(xscale="log", xlabel=f"speed-up of the whole program after install(), on an {results['device']}")
+    axis.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
+    axis.minorticks_off()
+    axis.spines[["top", "right"]].set_visible(False)
+    canvas.savefig(path, dpi=110)
 
 
 def plot(results, path):

@@ -17,18 +17,28 @@ from .ours import make_plans
 SHOWN = 6
 
 
-def events_of_one_run(case):
-    gpu = vs.device("cuda:0")
-    [plan] = make_plans(gpu, case)
-    with Staged(gpu, plan, case.inputs()) as staged, tempfile.NamedTemporaryFile("r", suffix=".json") as trace:
-        staged.run()
+def events_of(run):
+    with tempfile.NamedTemporaryFile("r", suffix=".json") as trace:
         torch.cuda.synchronize()
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-            staged.run()
+            run()
             torch.cuda.synchronize()
         profile.export_chrome_trace(trace.name)
         with open(trace.name) as written:
             return json.load(written)["traceEvents"]
+
+
+def kernel_times(run):
+    """The name and the milliseconds of each kernel that `run` launches, through any library."""
+    return [(event["name"], event["dur"] / 1000) for event in events_of(run) if event.get("cat") == "kernel"]
+
+
+def events_of_one_run(case):
+    gpu = vs.device("cuda:0")
+    [plan] = make_plans(gpu, case)
+    with Staged(gpu, plan, case.inputs()) as staged:
+        staged.run()
+        return events_of(staged.run)
 
 
 def main(name):

@@ -26,6 +26,7 @@ SLOW_TO_SIMULATE = {
     "test_mixed_orders",
     "test_nor_does_that_of_a_medium_algorithm",
     "test_one_kernel_is_right_for_each_size_of_its_class",
+    "test_one_row_major_operand_among_column_major_ones",
     "test_options",
     "test_random_requests",
     "test_ratios_stay_below_lapacks_threshold",

@@ -80,10 +80,11 @@ def get_include() -> str:
 if TYPE_CHECKING:
     from . import jax as jax
     from . import linalg as linalg
+    from . import torch as torch
 else:
 
     def __getattr__(name: str) -> object:
         """The adapters are imported on first use."""
-        if name not in ("jax", "linalg"):
+        if name not in ("jax", "linalg", "torch"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return importlib.import_module(f"{__name__}.{name}")

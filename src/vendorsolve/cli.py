@@ -5,10 +5,17 @@ import sys
 from collections.abc import Sequence
 
 from .commands.check import check
+from .commands.run import missing, run
 from .errors import Error
 from .runtime.dtypes import NAMES
 
 LARGEST_WARMED = 4096
+
+
+def _devices(text: str) -> list[str]:
+    if not set(devices := text.split(",")) <= {"cuda", "cpu"}:
+        raise argparse.ArgumentTypeError(f"it is {text!r}; it must be cuda, cpu or cuda,cpu")
+    return devices
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -29,11 +36,23 @@ def _parser() -> argparse.ArgumentParser:
     tune.add_argument("--device", default="cuda:0")
     for command in (warm, tune):
         command.add_argument("--dtypes", nargs="+", choices=NAMES.values(), default=list(NAMES.values()))
+
+    run = commands.add_parser("run", help="run a PyTorch or JAX program unchanged, with its solvers taken over")
+    run.add_argument("--devices", type=_devices, default=["cuda"], help="cuda, which is the default; cpu; or cuda,cpu")
+    run.add_argument("--calls", action="store_true", help="at the end, print what was taken and what passed on")
+    run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
+    run.add_argument("program", nargs=argparse.PARSER, help="a script or a module, and then its own arguments")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options = (parser := _parser()).parse_args(arguments)
+    if options.command == "run":
+        program, *its_arguments = options.program
+        if problem := missing(program, options.is_module):
+            parser.error(problem)
+        run(program, its_arguments, options.is_module, options.devices, options.calls)
+        return 0
     if options.command == "check":
         return 0 if check(options.device) else 1
     # These import the GPU backends, which `check` loads only where there is a GPU.

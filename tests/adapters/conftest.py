@@ -27,3 +27,20 @@ def library(request):
         return array.cpu().numpy() if name == "torch" else array.get() if name == "cupy" else np.asarray(array)
 
     return SimpleNamespace(name=name, module=module, put=put, get=get)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def platform(request):
+    """JAX's default device, with double precision."""
+    jax = pytest.importorskip("jax")
+    open_device(request.param, request.config)
+    jax.config.update("jax_enable_x64", True)
+    with jax.default_device(jax.devices(request.param)[0]):
+        yield request.param
+
+
+@pytest.fixture(scope="module", params=["cpu", "cuda"])
+def kind(request):
+    """Of PyTorch's device."""
+    open_device(request.param, request.config)
+    return request.param

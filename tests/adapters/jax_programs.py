@@ -18,6 +18,15 @@ def work(linalg, a):
     return linalg.inv(a) + gradient + linalg.svdvals(a)[..., None] + linalg.solve(A[0], a)
 
 
+def own_work(_, a):
+    """Of JAX's functions, those that can themselves be traced on an explicit mesh."""
+    lax, gram = jax.lax.linalg, a @ a.mT
+    values = lax.svd(a, compute_uv=False) + lax.eigh(gram)[1]
+    return (
+        lax.triangular_solve(lax.cholesky_p.bind(gram), a, lower=True) + lax.lu(a)[0] + lax.qr(a)[1] + values[..., None]
+    )
+
+
 def cached(folder):
     hits = []
     jax.config.update("jax_compilation_cache_dir", folder)
@@ -29,16 +38,23 @@ def cached(folder):
     print(sum(hits), "hits")
 
 
-def solve_in_place(kinds):
+def solve_in_place(kinds, is_installed):
     """Prints the batches that were planned for, but for the one matrix that all share."""
-    expected, batches, planned = np.asarray(jax.jit(lambda a: work(jax.numpy.linalg, a))(A)), set(), vj.requests.planned
+    compute = own_work if is_installed else work
+    expected, batches, planned = (
+        np.asarray(jax.jit(lambda a: compute(jax.numpy.linalg, a))(A)),
+        set(),
+        vj.requests.planned,
+    )
+    if is_installed:
+        vj.install(["cpu"])
     vj.requests.planned = lambda text, device, batch: batches.add(batch) or planned(text, device, batch)
     for kind in kinds:
         mesh = jax.make_mesh((4,), ("batch",), (AxisType.Explicit if kind == "explicit" else AxisType.Auto,))
         a = jax.make_array_from_callback(A.shape, NamedSharding(mesh, BATCH), A.__getitem__)
 
         def function(a):
-            return work(vj, a)
+            return compute(vj, a)
 
         if kind == "manual":
             function = jax.shard_map(function, mesh=mesh, in_specs=BATCH, out_specs=BATCH)
@@ -51,18 +67,18 @@ def solve_in_place(kinds):
     print("batches", sorted(batches - {1}))
 
 
-def sharded():
+def sharded(is_installed):
     jax.config.update("jax_num_cpu_devices", 4)
-    solve_in_place(["auto", "explicit", "manual"])
+    solve_in_place(["auto", "explicit", "manual"], is_installed)
 
 
-def distributed(port, rank):
+def distributed(port, rank, is_installed):
     jax.config.update("jax_num_cpu_devices", 2)
     address = f"127.0.0.1:{port}"
     jax.distributed.initialize(
         address, 2, int(rank), coordinator_bind_address=address, cluster_detection_method="deactivate"
     )
-    solve_in_place(["auto"])
+    solve_in_place(["auto"], is_installed)
 
 
 if __name__ == "__main__":

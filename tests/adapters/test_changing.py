@@ -8,6 +8,7 @@ import scipy.linalg
 
 import vendorsolve as vs
 from vendorsolve import linalg
+from vendorsolve.adapters import portions
 from vendorsolve.linalg import dispatch
 from vendorsolve.verify.samples import Sampler
 
@@ -26,7 +27,7 @@ def test_a_new_batch_is_right_and_is_not_traced_again(library, monkeypatch, inne
     for length in (3, 2, 21):
         for call, arrays, check in cases("float32", (length, *inner), 5).values():
             check(mapped(library.get, call(linalg, *map(library.put, arrays))))
-        monkeypatch.setattr(dispatch, "Recipe", lambda *_: pytest.fail("a new batch was traced"))
+        monkeypatch.setattr(portions, "Recipe", lambda *_: pytest.fail("a new batch was traced"))
 
 
 def test_a_new_batch_names_its_failed_matrix_and_checks_its_shapes(library):
@@ -107,7 +108,7 @@ def test_each_keeps_the_form_of_the_results(library):
 
 def test_each_runs_one_batch_for_each_shape(monkeypatch):
     batches = []
-    monkeypatch.setattr("vendorsolve.linalg.recipe.run_batch", lambda plan, batch, *_: batches.append(batch))
+    monkeypatch.setattr("vendorsolve.adapters.recipe.run_batch", lambda plan, batch, *_: batches.append(batch))
     linalg.each(linalg.cholesky, [np.eye(n) for n in (2, 3, 2, 4, 2, 3)], check=False)
     assert batches == [1, 2, 3]
 

@@ -12,21 +12,13 @@ import pytest
 
 import vendorsolve as vs
 
-from ..conftest import open_device
 from ..ops.test_sparse import matrix, random
 from .cases import BAD_CALLS, cases, close, mapped
 
 jax = pytest.importorskip("jax")
 jnp, vj = jax.numpy, vs.jax
 check_grads = pytest.importorskip("jax.test_util").check_grads
-jax.config.update("jax_enable_x64", True)
-
-
-@pytest.fixture(params=["cpu", "cuda"], autouse=True)
-def platform(request):
-    open_device(request.param, request.config)
-    with jax.default_device(jax.devices(request.param)[0]):
-        yield request.param
+pytestmark = pytest.mark.usefixtures("platform")
 
 
 @pytest.mark.parametrize(
@@ -251,6 +243,9 @@ def test_python_plans_a_shape_once(monkeypatch):
         vj.cholesky(a[:10]).block_until_ready()
 
 
+THROUGH_EITHER = pytest.mark.parametrize("installed", ["", "yes"], ids=["vendorsolve.jax", "install"])
+
+
 def program(*arguments, **environment):
     command = [sys.executable, "-m", "tests.adapters.jax_programs", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
@@ -268,15 +263,17 @@ def test_a_second_process_takes_the_program_from_the_persistent_cache(platform, 
 
 
 @pytest.mark.parametrize("platform", ["cpu"], indirect=True)
-def test_a_batch_is_solved_where_it_lies_on_four_devices():
-    assert last_line(program("sharded", JAX_PLATFORMS="cpu")) == "batches [2]"
+@THROUGH_EITHER
+def test_a_batch_is_solved_where_it_lies_on_four_devices(installed):
+    assert last_line(program("sharded", installed, JAX_PLATFORMS="cpu")) == "batches [2]"
 
 
 @pytest.mark.parametrize("platform", ["cpu"], indirect=True)
-def test_a_batch_is_solved_where_it_lies_in_two_processes():
+@THROUGH_EITHER
+def test_a_batch_is_solved_where_it_lies_in_two_processes(installed):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    processes = [program("distributed", port, rank, JAX_PLATFORMS="cpu") for rank in range(2)]
+    processes = [program("distributed", port, rank, installed, JAX_PLATFORMS="cpu") for rank in range(2)]
     try:
         assert list(map(last_line, processes)) == ["batches [2]"] * 2
     finally:

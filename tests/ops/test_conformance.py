@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import vendorsolve as vs
 from benchmarks.cases import DENSE
 from vendorsolve.algorithms.own import SMALL
+from vendorsolve.ops.arguments import RowMajor
 
 from ..running import DTYPES, assert_right, plans, results, run, sample, solved
 
@@ -82,6 +83,19 @@ def test_layouts(device, operation, dtype, order):
         layout = {"order": order, "source": source}
         gaps = padding(operation, dtype, sizes, **layout)
         solved(device, operation, sample(operation, dtype, sizes, 2), sizes, **layout, **gaps)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize(
+    ("operation", "name"),
+    [*((each, "a") for each in ("getrs", "potrs", "trsm", "ormqr")), ("trsm", "b"), ("gesvd", "vh"), ("geev", "vr")],
+)
+def test_one_row_major_operand_among_column_major_ones(device, operation, name, dtype):
+    """As PyTorch's strides need."""
+    for sizes in SIZES[operation][2:4]:
+        for options in every_option(operation) if operation == "trsm" and sizes[1] > 1 else [{}]:
+            inputs = sample(operation, dtype, sizes, 2, **options)
+            solved(device, operation, inputs, sizes, **options, order=RowMajor((name,)), source="C")
 
 
 @pytest.mark.parametrize("order", "FC")

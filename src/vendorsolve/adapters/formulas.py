@@ -5,7 +5,9 @@ A front end supplies the `Namespace`. That of `linalg` writes down the plans to 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
 
 from ..ops.cholesky import POTRF, POTRS
 from ..ops.eigen import GEEV, SYEVD, SYTRD
@@ -15,8 +17,9 @@ from ..ops.orthogonal import GEQRF, QR
 from ..ops.svd import GESVD
 from ..ops.triangular import TRSM
 from ..ops.tridiagonal import GTSV
+from ..runtime.dtypes import DType
 from . import determinants
-from .conventions import Shape, check_length, check_rank, common_batch, square_order
+from .conventions import Shape, check_length, check_rank, common_batch, common_dtype, square_order
 
 Arrays = tuple[Any, ...]
 
@@ -49,6 +52,11 @@ class Formula:
     failure: str | None = None  # what a positive `info` says of a matrix
     # For an operation that has no `info`: from the library, the arrays, the result and the options, which failed
     find_failures: Callable[..., Any] | None = None
+    may_fold: ClassVar[bool] = True  # whether a solve's result may have whatever strides `broadcasting` leaves
+
+    def dtype(self, dtypes: Mapping[str, DType | str]) -> DType:
+        """The one to compute in."""
+        return common_dtype({name: dtype for name, dtype in dtypes.items() if name != "piv"}, np.dtype(float))
 
     def ranks(self, shapes: Mapping[str, Shape]) -> dict[str, int]:
         """The number of each array's own axes. `b` is one vector only if it has one dimension."""
@@ -71,18 +79,18 @@ def formula(
     return lambda compute: Formula(compute, axes, failure, find_failures)
 
 
-def _pick(written: Mapping[str, Any], *names: str) -> Arrays:
+def pick(written: Mapping[str, Any], *names: str) -> Arrays:
     return tuple(written[name] for name in names)
 
 
 @formula(SINGULAR, a="mn")
 def lu_factor(ns: Namespace, a: Any) -> Arrays:
-    return _pick(ns.run(GETRF, a.shape, {"a": a}, zero_based=True), "a", "ipiv")
+    return pick(ns.run(GETRF, a.shape, {"a": a}, zero_based=True), "a", "ipiv")
 
 
 @formula(lu="nn", piv="n", b="nk")
 def lu_solve(ns: Namespace, lu: Any, piv: Any, b: Any, trans: str) -> Arrays:
-    return _pick(ns.run(GETRS, b.shape, {"b": b, "a": lu, "ipiv": piv}, trans=trans, zero_based=True), "b")
+    return pick(ns.run(GETRS, b.shape, {"b": b, "a": lu, "ipiv": piv}, trans=trans, zero_based=True), "b")
 
 
 @formula(SINGULAR, a="nn", b="nk")
@@ -107,12 +115,12 @@ def slogdet(ns: Namespace, a: Any) -> Arrays:
 
 @formula(INDEFINITE, a="nn")
 def cholesky(ns: Namespace, a: Any, lower: bool) -> Arrays:
-    return _pick(ns.run(POTRF, a.shape[:1], {"a": a}, lower=lower, clean=True), "a")
+    return pick(ns.run(POTRF, a.shape[:1], {"a": a}, lower=lower, clean=True), "a")
 
 
 @formula(c="nn", b="nk")
 def cho_solve(ns: Namespace, c: Any, b: Any, lower: bool) -> Arrays:
-    return _pick(ns.run(POTRS, b.shape, {"b": b, "a": c}, lower=lower), "b")
+    return pick(ns.run(POTRS, b.shape, {"b": b, "a": c}, lower=lower), "b")
 
 
 def _has_zero_pivot(xp: Any, arrays: Arrays, x: Any, trans: str, lower: bool, unit_diagonal: bool) -> Any:
@@ -121,7 +129,7 @@ def _has_zero_pivot(xp: Any, arrays: Arrays, x: Any, trans: str, lower: bool, un
 
 @formula("is singular: its diagonal has a zero", _has_zero_pivot, a="nn", b="nk")
 def solve_triangular(ns: Namespace, a: Any, b: Any, trans: str, lower: bool, unit_diagonal: bool) -> Arrays:
-    return _pick(ns.run(TRSM, b.shape, {"b": b, "a": a}, trans=trans, lower=lower, unit_diagonal=unit_diagonal), "b")
+    return pick(ns.run(TRSM, b.shape, {"b": b, "a": a}, trans=trans, lower=lower, unit_diagonal=unit_diagonal), "b")
 
 
 def _is_not_finite(xp: Any, arrays: Arrays, x: Any) -> Any:
@@ -131,34 +139,34 @@ def _is_not_finite(xp: Any, arrays: Arrays, x: Any) -> Any:
 
 @formula("is singular or not finite", _is_not_finite, d="n", dl="n", du="n", b="nk")
 def solve_tridiagonal(ns: Namespace, d: Any, dl: Any, du: Any, b: Any) -> Arrays:
-    return _pick(ns.run(GTSV, b.shape, {"b": b, "dl": dl, "d": d, "du": du}), "b")
+    return pick(ns.run(GTSV, b.shape, {"b": b, "dl": dl, "d": d, "du": du}), "b")
 
 
 @formula(a="mn")
 def qr(ns: Namespace, a: Any, mode: str) -> Arrays:
-    return _pick(ns.run(QR, a.shape, {"a": a}, mode=mode), *(("r",) if mode == "r" else ("q", "r")))
+    return pick(ns.run(QR, a.shape, {"a": a}, mode=mode), *(("r",) if mode == "r" else ("q", "r")))
 
 
 @formula(a="mn")
 def reflectors(ns: Namespace, a: Any) -> Arrays:
-    return _pick(ns.run(GEQRF, a.shape, {"a": a}), "a", "tau")
+    return pick(ns.run(GEQRF, a.shape, {"a": a}), "a", "tau")
 
 
 @formula(UNCONVERGED, a="nn")
 def eigh(ns: Namespace, a: Any, lower: bool, vectors: bool) -> Arrays:
-    return _pick(ns.run(SYEVD, a.shape[:1], {"a": a}, lower=lower, vectors=vectors), *("w", "a")[: 1 + vectors])
+    return pick(ns.run(SYEVD, a.shape[:1], {"a": a}, lower=lower, vectors=vectors), *("w", "a")[: 1 + vectors])
 
 
 @formula(UNCONVERGED, a="mn")
 def svd(ns: Namespace, a: Any, vectors: str | None) -> Arrays:
-    return _pick(ns.run(GESVD, a.shape, {"a": a}, vectors=vectors), *(("u", "s", "vh") if vectors else ("s",)))
+    return pick(ns.run(GESVD, a.shape, {"a": a}, vectors=vectors), *(("u", "s", "vh") if vectors else ("s",)))
 
 
 @formula(UNCONVERGED, a="nn")
 def eig(ns: Namespace, a: Any) -> Arrays:
-    return _pick(ns.run(GEEV, a.shape[:1], {"a": a}), "w", "vr")
+    return pick(ns.run(GEEV, a.shape[:1], {"a": a}), "w", "vr")
 
 
 @formula(a="nn")
 def tridiagonalize(ns: Namespace, a: Any, lower: bool) -> Arrays:
-    return _pick(ns.run(SYTRD, a.shape[:1], {"a": a}, lower=lower), "a", "d", "e", "tau")
+    return pick(ns.run(SYTRD, a.shape[:1], {"a": a}, lower=lower), "a", "d", "e", "tau")

@@ -2,7 +2,7 @@
  * Python plans it once for each batch and device; later runs find the plan here, and never take the GIL. */
 #include "handler.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,12 +19,15 @@ typedef struct known {
     struct known *next;
     where place;
     vs_xla_entry entry;
+    int64_t runs, last_used;  /* in progress; by the table's count of uses */
     size_t length;
     char problem[];
 } known;
 
 static vs_xla_planner python;
-static known *_Atomic table[BUCKETS];  /* entries are only ever added, so reading takes no lock */
+static known *table[BUCKETS];
+static int64_t entries, uses;
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;  /* never held while Python is called */
 
 void vs_xla_set_planner(vs_xla_planner planner) { python = planner; }
 
@@ -68,24 +71,54 @@ static int64_t local_batch(const XLA_FFI_CallFrame *frame) {
     return batch;
 }
 
-static const char *find_entry(const char *problem, size_t length, where place, const vs_xla_entry **entry) {
+/* Unlinks the idle entry that was used longest ago, if the table is too full. It needs the lock. */
+static known *evict(void) {
+    if (entries <= python.most_entries) return NULL;
+    known **oldest = NULL;
+    for (int bucket = 0; bucket < BUCKETS; bucket++)
+        for (known **link = table + bucket; *link; link = &(*link)->next)
+            if (!(*link)->runs && (!oldest || (*link)->last_used < (*oldest)->last_used)) oldest = link;
+    known *evicted = oldest ? *oldest : NULL;
+    if (evicted) *oldest = evicted->next, entries--;
+    return evicted;
+}
+
+/* The entry stays until it is given back. */
+static const char *lease(const char *problem, size_t length, where place, known **leased) {
     uint64_t hash = (uint64_t)place.batch;
     for (size_t i = 0; i < length; i++) hash = hash * 31 + (unsigned char)problem[i];
-    known *_Atomic *bucket = table + hash % BUCKETS;
+    known **bucket = table + hash % BUCKETS;
+    pthread_mutex_lock(&table_lock);
     known *found = *bucket;
     while (found && (found->length != length || memcmp(&found->place, &place, sizeof place) || memcmp(found->problem, problem, length)))
         found = found->next;
+    if (found) found->runs++;
+    pthread_mutex_unlock(&table_lock);
     if (!found) {
-        /* Two threads may both get here. Python gives them one plan, and either entry serves. */
+        /* Two threads may both get here, and either entry serves. */
         if (!(found = calloc(1, sizeof *found + length))) return "out of host memory";
         const char *error = python.plan(problem, length, (int)place.platform, (int)place.ordinal, place.batch, &found->entry);
         if (error) return free(found), error;
-        found->place = place, found->length = length, found->next = *bucket;
+        found->place = place, found->length = length, found->runs = 1;
         memcpy(found->problem, problem, length);
-        while (!atomic_compare_exchange_weak(bucket, &found->next, found)) {}
+        pthread_mutex_lock(&table_lock);
+        found->next = *bucket, *bucket = found, entries++;
+        pthread_mutex_unlock(&table_lock);
     }
-    *entry = &found->entry;
+    *leased = found;
     return NULL;
+}
+
+static void give_back(known *leased) {
+    pthread_mutex_lock(&table_lock);
+    leased->runs--, leased->last_used = ++uses;
+    for (known *evicted; (evicted = evict());) {
+        pthread_mutex_unlock(&table_lock);
+        python.forget(evicted->entry.ticket);
+        free(evicted);
+        pthread_mutex_lock(&table_lock);
+    }
+    pthread_mutex_unlock(&table_lock);
 }
 
 static void *run(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry, void *workspace, void *stream) {
@@ -129,10 +162,12 @@ static void *handle(const XLA_FFI_CallFrame *frame, int platform) {
     if (error) return error;
 
     const XLA_FFI_ByteSpan *problem = attribute(frame, PROBLEM);
-    const vs_xla_entry *entry;
-    const char *message = find_entry(problem->ptr, problem->len, (where){platform, device.device_ordinal, local_batch(frame)}, &entry);
+    known *leased;
+    const char *message = lease(problem->ptr, problem->len, (where){platform, device.device_ordinal, local_batch(frame)}, &leased);
     if (message) return failure(api, message);
-    return platform == VS_XLA_CPU ? run_on_host(frame, entry) : run_on_gpu(frame, entry);
+    error = platform == VS_XLA_CPU ? run_on_host(frame, &leased->entry) : run_on_gpu(frame, &leased->entry);
+    give_back(leased);
+    return error;
 }
 
 void *vs_xla_on_cpu(void *frame) { return handle(frame, VS_XLA_CPU); }

@@ -9,14 +9,19 @@ typedef struct {
     const vs_plan *plan;
     int64_t buffer_count, slots[VS_MAX_BUFFERS];
     uint64_t workspace_bytes;
+    int64_t ticket;  /* under which Python keeps the plan alive */
 } vs_xla_entry;
 
-/* Python's part. `plan` fills an entry for a problem's first run. Each returns null, or else what went wrong. */
+/* Python's part. `plan` fills an entry for a problem's first run. It and `explain` return null, or else what went
+ * wrong. Beyond `most_entries`, `forget` gets the ticket of the one that has gone unused for longest. */
 typedef const char *vs_xla_plan(const char *problem, size_t length, int platform, int ordinal, int64_t batch, vs_xla_entry *entry);
 typedef const char *vs_xla_explain(int status);
+typedef void vs_xla_forget(int64_t ticket);
 typedef struct {
     vs_xla_plan *plan;
     vs_xla_explain *explain;
+    vs_xla_forget *forget;
+    int64_t most_entries;
 } vs_xla_planner;
 
 void vs_xla_set_planner(vs_xla_planner planner);

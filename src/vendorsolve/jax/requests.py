@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable
-from functools import cache
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..ops.operation import OPERATIONS
 from ..runtime.encoding import runner_error
 
 KINDS = {lib.VS_XLA_CPU: "cpu", lib.VS_XLA_CUDA: "cuda", lib.VS_XLA_HIP: "hip"}
+MOST_PLANS = 1024  # that the handler keeps
 PATTERNS = {"Csr": vs.Csr, "Coo": vs.Coo}
 
 
@@ -47,7 +48,6 @@ class StoredRequest(NamedTuple):
         return planner(device, self.dtype, *self.sizes, **options, batch=batch, order="C", source="C")
 
 
-@cache  # never evicted, since the handler keeps the plan's address
 def planned(text: str, device: str, batch: int) -> tuple[vs.Plan, list[int]]:
     request = StoredRequest(*json.loads(text))
     plan = request.plan(vs.device(device), batch)
@@ -56,6 +56,8 @@ def planned(text: str, device: str, batch: int) -> tuple[vs.Plan, list[int]]:
 
 
 _planning = threading.Lock()
+_tickets = count()
+_kept: dict[int, vs.Plan] = {}  # by ticket, while the handler has their addresses
 _messages: dict[int, Any] = {}  # each thread's last, which XLA has yet to copy
 
 
@@ -71,7 +73,8 @@ def _plan(text: Any, length: int, platform: int, ordinal: int, batch: int, entry
         device = "cpu" if platform == lib.VS_XLA_CPU else f"{KINDS[platform]}:{ordinal}"
         with _planning:
             plan, slots = planned(ffi.unpack(text, length).decode(), device, batch)
-        entry[0] = ffi.cast("vs_plan *", plan.c_entry.plan), len(slots), slots, plan.workspace_bytes
+            _kept[ticket := next(_tickets)] = plan
+        entry[0] = ffi.cast("vs_plan *", plan.c_entry.plan), len(slots), slots, plan.workspace_bytes, ticket
     except BaseException as error:  # it cannot pass through XLA
         return _message(error)
     return ffi.NULL
@@ -80,5 +83,6 @@ def _plan(text: Any, length: int, platform: int, ordinal: int, batch: int, entry
 CALLBACKS = (
     ffi.callback("vs_xla_plan *", _plan),
     ffi.callback("vs_xla_explain *", lambda status: _message(runner_error(status))),
+    ffi.callback("vs_xla_forget *", _kept.__delitem__),
 )
-lib.vs_xla_set_planner(CALLBACKS)
+lib.vs_xla_set_planner((*CALLBACKS, MOST_PLANS))

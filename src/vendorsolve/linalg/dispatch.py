@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..adapters.broadcasting import Folding
 from ..adapters.formulas import Formula
+from ..adapters.frameworks import Framework, as_arrays, framework_of
+from ..adapters.portions import FEW_REPORTS, MOST_RECIPES, RECIPES, find_portion
+from ..adapters.recipe import Portion, SideStreams
 from ..errors import ArgumentError, Error
 from ..planning.problems import NOT_FINITE
-from .broadcasting import Folding, folding_for
-from .frameworks import Framework, as_arrays, framework_of
-from .recipe import Portion, Recipe, SideStreams
-
-MOST_RECIPES = 256
-FEW_REPORTS = 4096  # so many are copied to the host sooner than the device finds their largest
 
 
 class LinAlgError(Error, np.linalg.LinAlgError):
@@ -26,46 +24,12 @@ class LinAlgError(Error, np.linalg.LinAlgError):
         self.index, self.reason = index, reason
 
 
-_recipes: dict[Hashable, Recipe] = {}
-
-
-def _first_axis(formula: Formula, keys: Sequence[Any]) -> tuple[int, list[Any]]:
-    """The length of the batch's first axis, and the arrays' keys without it; 0 if it cannot share a recipe."""
-    ranks = [len(key[1]) - len(axes) for key, axes in zip(keys, formula.axes.values(), strict=True)]
-    longest, length, rest = max(ranks), 0, list(keys)
-    for at, rank in enumerate(ranks):
-        key, shape = keys[at], tuple(keys[at][1])
-        if 0 in shape:
-            return 0, []
-        if rank == longest > 0 and shape[0] > 1:
-            if length and length != shape[0]:
-                return 0, []
-            length, rest[at] = shape[0], (key[0], None, shape[1:], key[2:])
-    return length, rest
-
-
-@lru_cache(maxsize=MOST_RECIPES)
-def portion_for(
-    formula: Formula, options: tuple[Hashable, ...], framework: Framework, capturable: bool, *keys: Any
-) -> Portion | Folding:
-    length, rest = _first_axis(formula, keys)
-    name = formula, options, framework, capturable, *rest
-    if length and (recipe := _recipes.get(name)):
-        return Portion(recipe, length)
-    forms = {name: framework.form(name, key) for name, key in zip(formula.axes, keys, strict=True)}
-    if folding := folding_for(formula, {name: form.shape for name, form in forms.items()}):
-        return folding
-    recipe = Recipe(formula, options, framework, forms, capturable)
-    if length:
-        if len(_recipes) >= MOST_RECIPES:
-            _recipes.clear()
-        _recipes[name] = recipe
-    return Portion(recipe, recipe.length)
+portion_for = lru_cache(maxsize=MOST_RECIPES)(find_portion)
 
 
 def clear_recipes() -> None:
     portion_for.cache_clear()
-    _recipes.clear()
+    RECIPES.clear()
 
 
 def gather(names: Iterable[str], values: Sequence[Any]) -> tuple[Framework, Sequence[Any]]:

@@ -6,9 +6,9 @@ from itertools import cycle
 from typing import Any
 
 from ..adapters.formulas import Formula
+from ..adapters.frameworks import Framework
 from ..errors import ArgumentError, refuse
 from .dispatch import LinAlgError, gather, matrix_at, start
-from .frameworks import Framework
 
 SIDE_STREAMS = 4  # each takes a library handle, and more seldom find room on the card
 SCALARS = (bool, int, str, type(None))

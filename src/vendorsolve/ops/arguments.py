@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,12 @@ Factor: TypeAlias = complex | Literal["device"]
 FLAG, TRANS = (True, False), ("N", "T", "C")  # the values of such options
 
 MAX_BYTES = 1 << 56  # more than any machine addresses, and far from overflowing a 64-bit offset
+
+
+class RowMajor(NamedTuple):
+    """An `order` for a front end that must keep to a framework's strides: the operands not named are column-major."""
+
+    names: tuple[str, ...] = ()
 
 
 def plain(value: Any) -> Any:

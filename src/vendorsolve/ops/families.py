@@ -15,11 +15,12 @@ from ..planning.batches import FixedBatchError, narrow_class, up_to, wide_class
 from ..planning.device import Device
 from ..planning.problems import Batched
 from ..runtime.plan import Origin, Plan
+from .arguments import RowMajor
 from .operation import Request
 from .programs import program_of, recorded
 
 MOST_FAMILIES, MOST_CLASSES = 256, 32  # that a device keeps, and each family
-PLAIN = (int, float, complex, str, type(None), type, np.dtype, np.generic, Device)  # equal ones mean the same
+PLAIN = (int, float, complex, str, type(None), type, np.dtype, np.generic, Device, RowMajor)  # equal ones agree
 SETTINGS = ("VENDORSOLVE_KERNELS", "VENDORSOLVE_CHECK")
 
 

@@ -14,7 +14,7 @@ from ..runtime.buffers import Access, Buffer
 from ..runtime.dtypes import INT32, DType, is_complex
 from ..runtime.routines import INT_MAX
 from ..runtime.steps import Address, buffer_address
-from .arguments import MAX_BYTES, choice, integer, plain
+from .arguments import MAX_BYTES, RowMajor, choice, integer, plain
 
 
 class Operand(NamedTuple):
@@ -48,7 +48,8 @@ class Layout:
         self.device, self.dtype, self._arguments = device, dtype, arguments
         self.buffers: list[Buffer] = []
         self._batch = integer("batch", arguments.get("batch", 1))
-        self._order = choice("order", arguments.get("order", "C"), ("F", "C"))
+        order = arguments.get("order", "C")
+        self._order = order if isinstance(order, RowMajor) else choice("order", order, ("F", "C"))
         self._source_order = choice("source", arguments.get("source"), (None, "F", "C"))
 
     def declare(self, operands: Sequence[Operand]) -> dict[str, View | Scalar | None]:
@@ -77,10 +78,10 @@ class Layout:
                     views.setdefault("source", views[name])
         return views
 
-    def _view(self, operand: Operand, order: str, ld: Any = None, stride: Any = None) -> View:
+    def _view(self, operand: Operand, order: str | RowMajor, ld: Any = None, stride: Any = None) -> View:
         name, rank, dtype = operand.name, len(operand.shape), operand.dtype or self.dtype
         rows, cols = (*operand.shape, 1, 1)[:2]
-        by_rows = rank == 2 and order == "C"
+        by_rows = rank == 2 and (name in order.names if isinstance(order, RowMajor) else order == "C")
         length, lines, line = (cols, rows, "row") if by_rows else (rows, cols, "column")
         if ld is not None:
             ld = integer(f"ld{name}", ld, length, why=f", the length of a {line} of {name}")

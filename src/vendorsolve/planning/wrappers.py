@@ -148,8 +148,15 @@ def column_major_potrf(p: Potrf) -> Potrf:
     return p if p.a.is_column_major else p.transposed()
 
 
-def column_major_trsm(p: Trsm) -> Trsm:
-    return p if p.a.is_column_major and p.b.is_column_major else p.transposed()
+def column_major_trsm(p: Trsm, steps: Recorder) -> Trsm:
+    """BLAS cannot conjugate without transposing, so an adjoint in the other order than `b` is copied."""
+    for q in (p, p.transposed()):
+        if q.a.is_column_major and q.b.is_column_major:
+            return q
+    p = p if p.b.is_column_major else p.transposed()
+    if p.trans == "C" and is_complex(p.dtype):
+        return replace(p, a=steps.reading(p.a))
+    return replace(p, a=p.a.T, lower=not p.lower, trans="T" if p.trans == "N" else "N")
 
 
 def column_major_syrk(p: Syrk) -> Syrk:

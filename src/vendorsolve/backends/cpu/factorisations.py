@@ -51,7 +51,8 @@ def potrs(p: Potrs, steps: CpuRecorder) -> None:
 
 
 def trsm(p: Trsm, steps: CpuRecorder) -> None:
-    with steps.each(column_major_trsm(p)) as p:
+    with steps.each(p) as p:
+        p = column_major_trsm(p, steps)
         steps.copy(p.b, p.source)
         steps.blas(
             cblas.trsm, p.dtype, Order=cblas.CblasColMajor, Side=cblas.CblasLeft if p.left else cblas.CblasRight,

@@ -24,7 +24,7 @@ def trsm_options(p: Trsm) -> dict[str, Argument]:
 
 
 def trsm_blocked(p: Trsm, steps: CudaRecorder) -> None:
-    p = column_major_trsm(p)
+    p = column_major_trsm(p, steps)
     # In single precision cuBLAS 13.1 takes up to 1.6 times as long from the right, which outweighs transposing B.
     if (
         not p.left
@@ -39,7 +39,7 @@ def trsm_blocked(p: Trsm, steps: CudaRecorder) -> None:
 
 
 def trsm_batched(p: Trsm, steps: CudaRecorder) -> None:
-    p = column_major_trsm(p)
+    p = column_major_trsm(p, steps)
     require_countable(p.a.span, p.b.span)
     steps.copy(p.b, p.source)
     triangles = steps.pointers(p.a)

@@ -13,7 +13,7 @@ DIAGONAL = {True: rocblas.rocblas_diagonal_unit, False: rocblas.rocblas_diagonal
 
 
 def trsm(p: Trsm, steps: HipRecorder) -> None:
-    p = column_major_trsm(p)
+    p = column_major_trsm(p, steps)
     steps.copy(p.b, p.source)
     routine = rocblas.trsm_strided_batched if max(p.a.span, p.b.span) <= INT_MAX else rocblas.trsm_strided_batched_64
     steps.roc(

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any, NamedTuple
 
-from ..adapters.conventions import Shape, common_batch
-from ..adapters.formulas import Formula
+from .conventions import Shape, common_batch
+from .formulas import Formula
 
 
 class Folding(NamedTuple):
@@ -31,7 +31,8 @@ class Folding(NamedTuple):
 def folding_for(formula: Formula, shapes: Mapping[str, Shape]) -> Folding | None:
     """None where there is nothing to gain. A plan reads one matrix for a whole batch where it lies."""
     matrix = next(iter(shapes))
-    if "b" not in shapes or formula.axes[matrix] != "nn" or shapes[matrix][:-2] == shapes["b"][:-2]:
+    is_solve = formula.may_fold and "b" in shapes and formula.axes[matrix] == "nn"
+    if not is_solve or shapes[matrix][:-2] == shapes["b"][:-2]:
         return None
     batch, ranks = formula.batch(shapes), formula.ranks(shapes)
     own = common_batch((name, shape, ranks[name]) for name, shape in shapes.items() if name != "b")

@@ -7,15 +7,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from math import prod
 from typing import Any, Protocol
 
-import numpy as np
-
-from ..adapters.conventions import Shape, common_dtype
-from ..adapters.formulas import Formula
 from ..devices import device as open_device
 from ..errors import ArgumentError
 from ..runtime.builder import ALIGNMENT
 from ..runtime.dtypes import BYTE, INT32, DType
 from ..runtime.plan import run_batch
+from .conventions import Shape
+from .formulas import Formula
 from .frameworks import Form, Framework
 from .tracing import Trace, Value
 
@@ -46,7 +44,7 @@ class Recipe:
             listed = " and ".join(f"{name} is on {form.device}" for name, form in forms.items())
             raise ArgumentError(f"{listed}; the arrays must be on one device")
         self.framework, self.device = framework, open_device(devices.pop())
-        dtype = common_dtype({name: form.dtype for name, form in forms.items() if name != "piv"}, np.dtype(float))
+        dtype = formula.dtype({name: form.dtype for name, form in forms.items()})
         shapes = {name: form.shape for name, form in forms.items()}
         batch, ranks = formula.batch(shapes), formula.ranks(shapes)
         arguments = [_argument(name, form, ranks[name], dtype, batch) for name, form in forms.items()]
@@ -58,7 +56,7 @@ class Recipe:
             (arguments.index(a), wide + a.axes[-ranks[a.name] :], a.dtype, prod(wide) > 1)
             for a, wide in trace.copies.items()
         ]
-        self.results = [self._allocation(result, is_vector=ranks.get("b") == 1) for result in results]
+        self.results = [self._allocation(result, result.name == "b" and ranks.get("b") == 1) for result in results]
         self.last_step = trace.last_step
         # A call holds the addresses of the arguments, of the results, and of the other values, in its scratch.
         held = list(dict.fromkeys([*arguments, *results, *(value for run in trace.runs for value in run.values)]))
@@ -82,18 +80,18 @@ class Portion:
         "_length",
         "_offsets",
         "_recipe",
-        "_results",
         "_runs",
         "_scratch",
         "_workspace",
+        "allocations",
         "blocks_host",
     )
 
     def __init__(self, recipe: Recipe, length: int) -> None:
         self._recipe, self._length, traced = recipe, length, recipe.length
-        self._copies, self._results, is_other = recipe.copies, recipe.results, length != traced
+        self._copies, self.allocations, is_other = recipe.copies, recipe.results, length != traced
         if is_other:
-            self._results = [((length, *result[0][1:]), *result[1:]) for result in recipe.results]
+            self.allocations = [((length, *result[0][1:]), *result[1:]) for result in recipe.results]
         if is_other and recipe.copies:
             self._copies = [
                 (at, (length, *shape[1:]) if is_batched else shape, dtype, is_batched)
@@ -115,15 +113,17 @@ class Portion:
         self._scratch = (end + most,) if end + most else None
         self.blocks_host = blocks and not recipe.device.is_host
 
-    def follow(self, arrays: Sequence[Any], sides: SideStreams | None = None) -> tuple[Sequence[Any], Any]:
-        """Enqueue it all. Returns the results, and the scratch."""
+    def follow(
+        self, arrays: Sequence[Any], sides: SideStreams | None = None, results: Sequence[Any] | None = None
+    ) -> tuple[Sequence[Any], Any]:
+        """Enqueue it all. Returns the results, which may be given if they match `allocations`, and the scratch."""
         recipe = self._recipe
         framework = recipe.framework
         if self._copies:
             arrays = list(arrays)
             for position, shape, dtype, _ in self._copies:
                 arrays[position] = framework.packed(arrays[position], shape, dtype)
-        results = [framework.empty(*allocation) for allocation in self._results]
+        results = results or [framework.empty(*allocation) for allocation in self.allocations]
         scratch = framework.empty(self._scratch, *recipe.scratch) if self._scratch else None
         start = 0 if scratch is None else framework.address(scratch)
         addresses = [*map(framework.address, arrays), *map(framework.address, results)]

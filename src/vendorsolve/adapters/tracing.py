@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..adapters.conventions import Shape
-from ..adapters.formulas import Arrays, Formula
+from ..ops.arguments import RowMajor
 from ..ops.operation import Operation
 from ..ops.orthogonal import ORGQR
 from ..ops.planning import AnyBatch
 from ..planning.device import Device
 from ..runtime.dtypes import DType
 from ..runtime.plan import Plan
+from .conventions import Shape
+from .formulas import Arrays, Formula
 
 
 @dataclass(eq=False)
@@ -88,7 +89,7 @@ def _layout_in_place(argument: Value, batch: Shape, must_be_packed: bool) -> Lay
 
 
 class Trace:
-    """The namespace of `linalg`."""
+    """The namespace of `linalg` and `torch`. A formula may name, by `order`, the results that are to be row-major."""
 
     def __init__(self, device: Device, dtype: DType, capturable: bool) -> None:
         self._device, self._dtype, self._capturable = device, dtype, capturable
@@ -112,7 +113,12 @@ class Trace:
             if operand.access == "readwrite" and given[operand.name].is_argument:
                 given["source"] = given.pop(operand.name)
         layouts = {name: self._layout(value, batch, name == "source") for name, value in given.items()}
-        options["order"] = layouts["a"].order if "a" in layouts else "F"
+        by_rows = [name for name, layout in layouts.items() if layout.order == "C" and name != "source"]
+        if "order" in options:
+            by_rows += options["order"].names
+        elif "a" in by_rows:
+            by_rows = [operand.name for operand in operands]
+        options["order"] = RowMajor(tuple(by_rows))
         for name, layout in layouts.items():
             if name == "source":
                 options["source"] = layout.order
@@ -122,7 +128,9 @@ class Trace:
         plans = AnyBatch(operation, device=self._device, dtype=self._dtype, **options, capturable=self._capturable)
         buffers = (plan := plans.serving(prod(batch))).buffers
         for b in buffers:
-            given.setdefault(b.name, Value(b.name, b.dtype, batch, b.shape[1:], order=options["order"]))
+            given.setdefault(
+                b.name, Value(b.name, b.dtype, batch, b.shape[1:], order="C" if b.name in by_rows else "F")
+            )
         self.runs.append(Run(plans, plan, prod(batch), [given[buffer.name] for buffer in buffers]))
         return given
 

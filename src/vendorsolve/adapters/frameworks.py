@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..adapters.conventions import Shape
 from ..errors import ArgumentError
 from ..runtime.arrays import refuse_tracing
 from ..runtime.dtypes import DType
+from .conventions import Shape
 
 
 class Form(NamedTuple):
@@ -166,7 +166,10 @@ class PyTorch(Framework):
     def form(self, name: str, key: Any) -> Form:
         dtype, shape, strides, device, is_lazy, needs_gradient = key
         if needs_gradient:
-            raise ArgumentError(f"{name} needs gradients, and vendorsolve.linalg has none; pass {name}.detach()")
+            raise ArgumentError(
+                f"{name} needs gradients, and vendorsolve.linalg has none; pass {name}.detach(), "
+                "or call vendorsolve.torch.install() and use torch.linalg"
+            )
         if strides is None or device.type not in ("cpu", "cuda"):
             raise ArgumentError(f"{name} is sparse or on {device}; it must be a strided tensor on the CPU or a GPU")
         place = "cpu" if device.type == "cpu" else f"{'hip' if self.xp.version.hip else 'cuda'}:{device.index}"
@@ -215,7 +218,7 @@ class PyTorch(Framework):
 
 
 @cache
-def _instance(kind: type[Framework]) -> Framework:
+def instance_of(kind: type[Framework]) -> Framework:
     return kind()
 
 
@@ -230,7 +233,7 @@ _KINDS: dict[tuple[str, str], type[Framework]] = {
 def framework_of(cls: type) -> Framework | None:
     for base in cls.__mro__:
         if kind := _KINDS.get((base.__module__.partition(".")[0], base.__name__)):
-            return _instance(kind)
+            return instance_of(kind)
     return None
 
 

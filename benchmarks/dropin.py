@@ -1,0 +1,103 @@
+"""The two sides of a comparison in PyTorch or JAX: the same code as it is, and after `install()`."""
+
+import os
+import statistics
+from contextlib import nullcontext
+
+import numpy as np
+
+import vendorsolve as vs
+
+from .timing import median_ms
+
+TURNS = 5
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the card
+
+
+class Sides:
+    """`ours` and `stock` each run and wait. The first needs `installed`."""
+
+    def times(self, seconds):
+        """The sides take turns, so that a host whose speed drifts is fair to both."""
+        turns = []
+        for _ in range(TURNS):
+            with self.installed():
+                ours = median_ms(self.ours, seconds, fewest=0)
+            turns.append((ours, median_ms(self.stock, seconds, fewest=0)))
+        return tuple(map(statistics.median, zip(*turns, strict=True)))
+
+    def results(self):
+        with self.installed():
+            ours = self.on_host(self.ours())
+        return ours, self.on_host(self.stock())
+
+
+class Torch(Sides):
+    def __init__(self, function, device):
+        import torch
+
+        self._function, self._device = function, device
+        self._wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+
+    @classmethod
+    def of_program(cls, program, device, **size):
+        import torch
+
+        torch.manual_seed(0)
+        return cls(program(device, **size), device)
+
+    def installed(self):
+        return vs.torch.install([self._device])
+
+    def stock(self):
+        results = self._function()
+        self._wait()
+        return results
+
+    ours = stock
+
+    def on_host(self, results):
+        return [result.cpu().numpy() for result in results]
+
+
+class Jax(Sides):
+    """A compiled program keeps the solvers that it was lowered with."""
+
+    installed = nullcontext
+
+    def __init__(self, function, arguments, device):
+        import jax
+
+        self._jax, self._arguments = jax, arguments
+        with jax.default_matmul_precision("highest"):  # TF32 would round both sides' results apart
+            self._stock = jax.jit(function).lower(*arguments).compile()
+            with vs.jax.install([device]):
+                self._ours = jax.jit(function).lower(*arguments).compile()
+
+    @classmethod
+    def of_program(cls, program, device, **size):
+        import jax
+
+        with jax.default_device(jax.devices(device)[0]):
+            return cls(*program(**size), device)
+
+    def stock(self):
+        return self._jax.block_until_ready(self._stock(*self._arguments))
+
+    def ours(self):
+        return self._jax.block_until_ready(self._ours(*self._arguments))
+
+    def on_host(self, results):
+        return list(map(np.asarray, self._jax.tree.leaves(results)))
+
+
+SIDES = {"torch": Torch, "jax": Jax}
+
+
+def versions():
+    import jax
+    import torch
+
+    named = {"vendorsolve": vs.__version__, "torch": torch.__version__, "jax": jax.__version__}
+    return {"device": torch.cuda.get_device_name(), "versions": named | {"CUDA": torch.version.cuda}}

@@ -1,0 +1,121 @@
+"""JAX's own solver primitives, as formulas. Each takes one member of the batch, and the primitive's parameters.
+
+It raises `PassOn` for what JAX is to have, such as a call that names one of JAX's algorithms.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from ..adapters import formulas
+from ..adapters.formulas import Arrays, pick
+from ..adapters.takeover import PassOn
+from ..ops.eigen import GEEV
+from ..ops.orthogonal import ORGQR, ORMQR
+from ..ops.triangular import TRSM
+from .namespace import TRACED, plainly
+
+
+class Leaf(NamedTuple):
+    compute: Callable[..., Arrays]
+    rank: int  # of its first operand, without the batch
+
+
+LEAVES: dict[str, Leaf] = {}  # by the primitives' names
+
+
+def leaf(rank: int = 2) -> Callable[[Callable[..., Arrays]], None]:
+    return lambda compute: LEAVES.update({compute.__name__: Leaf(compute, rank)})
+
+
+def _is_whole(subset: tuple[int, int] | None, a: Any) -> bool:
+    return subset in (None, (0, min(a.shape)))
+
+
+@leaf()
+def cholesky(a: Any) -> Arrays:
+    return plainly(formulas.cholesky, a, True)
+
+
+@leaf()
+def lu(a: Any) -> Arrays:
+    factors, pivots = plainly(formulas.lu_factor, a)
+    return factors, pivots, jax.lax.linalg.lu_pivots_to_permutation(pivots, len(a))
+
+
+@leaf()
+def triangular_solve(
+    a: Any, b: Any, *, left_side: bool, lower: bool, transpose_a: bool, conjugate_a: bool, unit_diagonal: bool
+) -> Arrays:
+    trans = "N" if not transpose_a else "C" if conjugate_a else "T"
+    inputs = {"b": b, "a": jnp.conj(a) if conjugate_a and not transpose_a else a}
+    options = {"left": bool(left_side), "lower": bool(lower), "unit_diagonal": bool(unit_diagonal)}
+    return pick(TRACED.run(TRSM, b.shape, inputs, trans=trans, **options), "b")
+
+
+@leaf()
+def qr(a: Any, *, pivoting: bool, full_matrices: bool, use_magma: bool | None) -> Arrays:
+    if pivoting:
+        raise PassOn
+    return plainly(formulas.qr, a, "full" if full_matrices else "thin")
+
+
+@leaf()
+def geqrf(a: Any) -> Arrays:
+    return plainly(formulas.reflectors, a)
+
+
+@leaf()
+def householder_product(a: Any, tau: Any) -> Arrays:
+    return pick(TRACED.run(ORGQR, a.shape + tau.shape, {"a": a, "tau": tau}), "a")
+
+
+@leaf()
+def ormqr(a: Any, tau: Any, c: Any, *, left: bool, transpose: bool) -> Arrays:
+    if len(tau) > min(a.shape):
+        raise PassOn
+    inputs = {"c": c, "a": a[:, : len(tau)], "tau": tau}
+    return pick(TRACED.run(ORMQR, c.shape + tau.shape, inputs, left=bool(left), trans="C" if transpose else "N"), "c")
+
+
+@leaf()
+def eigh(a: Any, *, lower: bool, sort_eigenvalues: bool, subset_by_index: Any, algorithm: Any) -> Arrays:
+    if algorithm is not None or not _is_whole(subset_by_index, a):
+        raise PassOn
+    return plainly(formulas.eigh, a, bool(lower), True)[::-1]
+
+
+@leaf()
+def svd(a: Any, *, full_matrices: bool, compute_uv: bool, subset_by_index: Any, algorithm: Any) -> Arrays:
+    if algorithm not in (None, jax.lax.linalg.SvdAlgorithm.DEFAULT) or not _is_whole(subset_by_index, a):
+        raise PassOn
+    if not compute_uv:
+        return plainly(formulas.svd, a, None)
+    u, s, vh = plainly(formulas.svd, a, "full" if full_matrices else "thin")
+    return s, u, vh
+
+
+@leaf()
+def eig(
+    a: Any, *, compute_left_eigenvectors: bool, compute_right_eigenvectors: bool, enable_eigvec_derivs: bool = False,
+    implementation: Any,
+) -> Arrays:  # fmt: skip
+    """A large matrix's left vectors would come from inverting its right ones, which fails if it is defective."""
+    if compute_left_eigenvectors or implementation is not None:
+        raise PassOn
+    right = bool(compute_right_eigenvectors)
+    return pick(TRACED.run(GEEV, a.shape[:1], {"a": a}, right=right), *("w", "vr")[: 1 + right])
+
+
+@leaf()
+def tridiagonal(a: Any, *, lower: bool) -> Arrays:
+    return plainly(formulas.tridiagonalize, a, bool(lower))
+
+
+@leaf(rank=1)
+def tridiagonal_solve(dl: Any, d: Any, du: Any, b: Any, *, perturb_singular: bool = False) -> Arrays:
+    if perturb_singular:
+        raise PassOn
+    return plainly(formulas.solve_tridiagonal, d, dl, du, b)

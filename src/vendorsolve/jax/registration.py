@@ -1,0 +1,68 @@
+"""Puts the leaves in place of JAX's lowering rules. Only this file reads JAX's private tables."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+from jax.interpreters import mlir
+
+from ..adapters.takeover import PassOn, Tally, Undo, cuda_is_usable
+from ..errors import UnsupportedError
+from ..runtime.dtypes import NAMES
+from .leaves import LEAVES, Leaf
+
+
+def _lowered(leaf: Leaf, platform: str, context: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
+    first, lengths = context.avals_in[0], [length for operand in context.avals_in for length in operand.shape]
+    # An exported program must run where vendorsolve is not installed.
+    if context.module_context.lowering_parameters.for_export or first.dtype not in NAMES:
+        raise PassOn
+    if not all(isinstance(length, int) and length for length in lengths) or (
+        platform == "cuda" and not cuda_is_usable()
+    ):
+        raise PassOn
+    if parameters.keys() - inspect.signature(leaf.compute).parameters.keys():  # of a newer JAX
+        raise PassOn
+    function: Callable[..., Any] = partial(leaf.compute, **parameters)
+    for _ in range(first.ndim - leaf.rank):
+        function = jax.vmap(function)
+    return mlir.lower_fun(function, multiple_results=True)(context, *operands)
+
+
+def _rule(leaf: Leaf, platform: str, stock: Callable[..., Any], tally: Tally) -> Callable[..., Any]:
+    def rule(context: Any, *operands: Any, **parameters: Any) -> Any:
+        try:
+            results = _lowered(leaf, platform, context, operands, parameters)
+        except PassOn:
+            tally.passed_on += 1
+            return stock(context, *operands, **parameters)
+        tally.taken += 1
+        return results
+
+    return rule
+
+
+def replace(platform: str, tallies: dict[str, Tally]) -> Undo:
+    try:
+        from jax._src.interpreters.mlir import _lowerings, _platform_specific_lowerings
+        from jax._src.lax import linalg
+
+        entries = _platform_specific_lowerings[platform]
+        primitives = {name: getattr(linalg, f"{name}_p") for name in LEAVES if hasattr(linalg, f"{name}_p")}
+        stock = {name: (entries.get(each) or _lowerings[each]).rule for name, each in primitives.items()}
+    except (ImportError, AttributeError, KeyError) as error:
+        raise UnsupportedError(f"install() cannot find the lowering rules of JAX {jax.__version__}: {error}") from None
+    before = {primitive: entries[primitive] for primitive in primitives.values() if primitive in entries}
+    for name, primitive in primitives.items():
+        mlir.register_lowering(primitive, _rule(LEAVES[name], platform, stock[name], tallies[name]), platform)
+    jax.clear_caches()
+
+    def undo() -> None:
+        for primitive in primitives.values():
+            del entries[primitive]
+        entries.update(before)
+        jax.clear_caches()
+
+    return undo

@@ -1,0 +1,33 @@
+"""Makes PyTorch's own solvers run here, with autograd, `vmap`, `torch.compile` and CUDA graphs."""
+
+from collections.abc import Iterable
+
+import torch
+
+from ..adapters.takeover import Calls, Installation, Takeover
+from .leaves import LEAVES
+from .registration import replace
+
+__all__ = ["calls", "install", "uninstall"]
+
+TESTED = ("2.11", "2.13")
+
+_takeover = Takeover("PyTorch", torch.__version__, TESTED, LEAVES, replace)
+
+
+def install(devices: Iterable[str] = ("cuda",)) -> Installation:
+    """Take over `torch.linalg` and its older relatives on those devices; "cpu" is allowed.
+
+    Calling it again changes nothing. The result is also a context manager, which undoes this call.
+    """
+    return _takeover.install(devices)
+
+
+def uninstall() -> None:
+    """Put PyTorch back as it was."""
+    _takeover.uninstall()
+
+
+def calls() -> dict[str, Calls]:
+    """For each of PyTorch's operations, how many of this process's calls were taken, and how many passed on."""
+    return _takeover.calls()

@@ -1,0 +1,96 @@
+"""Puts the leaves in PyTorch's dispatcher, in front of its own kernels, and gives them `out=`."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ..adapters.takeover import PassOn, Tally, Undo
+from ..errors import Error, UnsupportedError
+from .leaves import LEAVES, NotFinite
+from .running import Tensors, portion_for, shape_like
+
+
+def _deliver(results: Tensors, outs: Tensors) -> Tensors:
+    """PyTorch gets an `out` that needs a cast or resizing, for which each operation has its own rules and warnings."""
+    pending = [(result, out) for result, out in zip(results, outs, strict=True) if result is not out]
+    for result, out in pending:
+        if (out.dtype, out.device) != (result.dtype, result.device) or (out.numel() and out.shape != result.shape):
+            raise PassOn
+    for result, out in pending:
+        if not out.numel():
+            shape_like(out, result.shape, result.stride())
+        out.copy_(result)
+    return outs
+
+
+def _kernel(compute: Callable[..., Tensors], stock: Any, out_names: Sequence[str], tally: Tally) -> Callable[..., Any]:
+    def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
+        outs = {name: kwargs.pop(name) for name in out_names} if out_names else {}
+        into = tuple(outs.values())
+        try:
+            try:
+                results = compute(into, *args, **kwargs)
+            except NotFinite as found:
+                results = found.results
+                stock.call_boxed(keyset, *args, **kwargs, **{name: out.new_empty(0) for name, out in outs.items()})
+            if into:
+                results = _deliver(results, into)
+        except (PassOn, Error):
+            tally.passed_on += 1
+        else:
+            tally.taken += 1
+            return tuple(results) if len(results) > 1 else results[0]
+        return stock.call_boxed(keyset, *args, **kwargs, **outs)
+
+    return kernel
+
+
+def _hide_from_dynamo(function: Callable[..., Any]) -> None:
+    """Code that `torch.compile` leaves to run eagerly has its Python frames compiled, and a kernel is one.
+
+    `torch.compiler.disable` would import the compiler, and cost each call a microsecond.
+    """
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+def _kernels(key: str, tallies: dict[str, Tally]) -> dict[str, Callable[..., Any]]:
+    """An operation that this PyTorch lacks, or gives other arguments, is left alone."""
+    kernels = {}
+    for name, (compute, overloads) in LEAVES.items():
+        for overload in overloads:
+            packet, _, variant = overload.partition(".")
+            if not (operation := getattr(getattr(torch.ops.aten, packet, None), variant, None)):
+                continue
+            out_names = [argument.name for argument in operation._schema.arguments if argument.is_out]
+            if len(operation._schema.arguments) - len(out_names) == len(inspect.signature(compute).parameters) - 1:
+                kernel = _kernel(compute, torch.library.get_kernel(operation, key), out_names, tallies[name])
+                _hide_from_dynamo(kernel)
+                kernels[operation] = kernel
+    return kernels
+
+
+def replace(device: str, tallies: dict[str, Tally]) -> Undo:
+    if device == "cuda" and not torch.version.cuda:  # a build for ROCm calls its GPUs "cuda" too
+        return lambda: None
+    try:
+        kernels = _kernels(device.upper(), tallies)
+    except AttributeError as error:
+        raise UnsupportedError(
+            f"install() cannot replace the kernels of PyTorch {torch.__version__}: {error}"
+        ) from None
+    library = torch.library.Library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for operation, kernel in kernels.items():
+            library.impl(operation, kernel, device.upper(), with_keyset=True)
+
+    def undo() -> None:
+        library._destroy()
+        portion_for.cache_clear()
+
+    return undo

@@ -1,0 +1,176 @@
+"""`vendorsolve.jax.install()`, against JAX itself."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+import pytest
+
+import vendorsolve as vs
+
+from ..ops.test_sparse import random
+from .cases import close
+from .test_jax import projectors
+
+jax = pytest.importorskip("jax")
+jnp, lax, vj, scipy = jax.numpy, jax.lax.linalg, vs.jax, pytest.importorskip("jax.scipy.linalg")
+
+
+def hermitian(a):
+    return a @ a.conj().mT
+
+
+def spectrum(w, v):
+    return w, projectors(v)
+
+
+def thin(u, s, vh):
+    return s, u[..., : s.shape[-1]] @ vh[..., : s.shape[-1], :], hermitian(u), hermitian(vh.mT)
+
+
+def reflected(a, b):
+    reflectors, tau = jnp.linalg.qr(a[..., :3], "raw")
+    products = (lax.ormqr(reflectors.mT, tau, c, left=left, transpose=left) for left, c in ((True, b), (False, b.mT)))
+    return reflectors, tau, lax.householder_product(reflectors.mT, tau), *products
+
+
+def general(a):
+    w, v = jnp.linalg.eig(a)
+    return (v * w[..., None, :]) @ v.conj().mT, (jnp.linalg.eigvals(a) ** 3).sum(-1)
+
+
+def triangular(a, b):
+    flags = [(True, False, False), (True, False, True), (False, True, False), (False, True, True)]
+    return [
+        lax.triangular_solve(
+            a, b if left else b.mT, left_side=left, lower=conjugate, transpose_a=transpose, conjugate_a=conjugate,
+            unit_diagonal=transpose and not conjugate,
+        )
+        for left, transpose, conjugate in flags
+    ]  # fmt: skip
+
+
+# By the primitive that each must reach. It gets a matrix of order 5, and right-hand sides.
+FUNCTIONS = {
+    "cholesky": lambda a, b: scipy.cho_solve(scipy.cho_factor(hermitian(a)), b),
+    "lu": lambda a, b: (jnp.linalg.solve(a[..., ::-1, :], b), jnp.linalg.slogdet(a), lax.lu(b), lax.lu(b.mT)),
+    "triangular_solve": triangular,
+    "qr": lambda a, b: (jnp.linalg.qr(a), jnp.linalg.qr(b)),
+    "eigh": lambda a, b: (
+        spectrum(*jnp.linalg.eigh(hermitian(a))),
+        lax.eigh(a, lower=False, symmetrize_input=False)[1],
+    ),
+    "svd": lambda a, b: (thin(*jnp.linalg.svd(b.mT, False)), jnp.linalg.svdvals(a), jnp.linalg.pinv(b)),
+    "tridiagonal_solve": lambda a, b: lax.tridiagonal_solve(
+        a[..., 0].at[..., 0].set(0), a[..., 1] + 20, a[..., 2].at[..., -1].set(0), b
+    ),
+}
+UNDIFFERENTIATED = {
+    "geqrf": reflected,
+    "eig": lambda a, b: general(a),
+    "tridiagonal": lambda a, b: lax.tridiagonal(hermitian(a))[1:],
+    "svd": lambda a, b: thin(*jnp.linalg.svd(b)),
+    "qr": lambda a, b: (jnp.linalg.qr(b, "complete"), jnp.linalg.qr(b.mT, "r")),
+}
+
+
+def arguments(dtype, *batch):
+    return random(dtype, *batch, 5, 5) + np.diag(np.arange(4, 14, 2)).astype(dtype), random(dtype, *batch, 5, 2, seed=1)
+
+
+def agree(platform, function, given, names):
+    function = jax.jit(function)
+    expected, before = function(*given), vj.calls()
+    with vj.install([platform]):
+        results = function(*given)
+    assert all(vj.calls()[name].taken > before[name].taken for name in names)
+    assert all(now.passed_on == before[name].passed_on for name, now in vj.calls().items())
+    for got, theirs in zip(jax.tree.leaves(results), jax.tree.leaves(expected), strict=True):
+        assert (got.shape, got.dtype) == (theirs.shape, theirs.dtype)
+        compare = np.testing.assert_array_equal if got.dtype.kind == "i" else partial(close, n=5)
+        compare(np.asarray(got), np.asarray(theirs))
+
+
+@pytest.mark.parametrize(("dtype", "batch"), [("float32", (2, 3)), ("complex128", ())], ids=str)
+def test_values(platform, dtype, batch):
+    def every(a, b):
+        return [function(a, b) for function in (*FUNCTIONS.values(), *UNDIFFERENTIATED.values())]
+
+    agree(platform, every, arguments(dtype, *batch), vj.calls())
+
+
+def test_batched_gradients_inside_a_scan(platform):
+    def loss(a, b):
+        def step(b, scale):
+            results = jax.tree.leaves([function(scale * a, b) for function in FUNCTIONS.values()])
+            return b / 2, sum((jnp.abs(result) ** 2).sum() for result in results)
+
+        return jax.lax.scan(step, b, jnp.arange(1.0, 3))[1].sum()
+
+    agree(platform, jax.vmap(jax.grad(loss, (0, 1))), arguments("complex128", 3), FUNCTIONS)
+
+
+def test_a_failed_matrix_is_nan_as_in_jax(platform):
+    a = np.array([[[4.0, 0], [0, 4]], [[1, 2], [2, 1]]])
+    expected = jnp.linalg.cholesky(a)
+    with vj.install([platform]):
+        np.testing.assert_array_equal(jnp.linalg.cholesky(a), expected)
+
+
+def test_what_is_not_supported_is_passed_on(platform):
+    a = arguments("float64")[0]
+    unsupported = {
+        "svd": lambda: lax.svd(a, algorithm=lax.SvdAlgorithm.QR),
+        "qr": lambda: scipy.qr(a, pivoting=True),
+        "eig": lambda: lax.eig(a),
+        "cholesky": lambda: lax.cholesky(jnp.zeros((0, 3, 3))),
+    }
+    for name, call in unsupported.items():
+        expected, before = call(), vj.calls()[name]
+        with vj.install([platform]):
+            jax.tree.map(np.testing.assert_allclose, call(), expected)
+        assert vj.calls()[name] == (before.taken, before.passed_on + 1)
+
+
+def test_an_exported_program_does_not_need_vendorsolve(platform):
+    with vj.install([platform]):
+        exported = jax.export.export(jax.jit(jnp.linalg.inv), platforms=[platform])(np.eye(3))
+    assert "vendorsolve_run" not in exported.mlir_module()
+
+
+def test_installing_again_changes_nothing_and_uninstalling_puts_all_back(platform):
+    function = jax.jit(lambda a: jnp.linalg.solve(a, a))
+
+    def custom_calls():
+        return function.lower(np.eye(3)).as_text().count("@vendorsolve_run")
+
+    stock = function.lower(np.eye(3)).as_text()
+    with vj.install([platform]):
+        with vj.install([platform]):
+            assert custom_calls() == 3
+        assert custom_calls() == 3
+    vj.install([platform])
+    vj.uninstall()
+    assert function.lower(np.eye(3)).as_text() == stock
+
+
+def test_other_versions_get_a_warning_or_a_refusal(monkeypatch):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        monkeypatch.setattr(vj.installing._takeover, "_version", "0.99.1")
+        with pytest.warns(UserWarning, match=r"tested with JAX 0\.10.*this is 0\.99\.1"), vj.install(["cpu"]):
+            pass
+        monkeypatch.delattr("jax._src.interpreters.mlir._platform_specific_lowerings")
+        with pytest.raises(vs.UnsupportedError, match="cannot find the lowering rules"):
+            vj.install(["cpu"])
+
+
+def test_plans_are_bounded(platform):
+    requests, a = vj.requests, np.tile(9 * np.eye(2), (9, 1, 1))
+    requests.lib.vs_xla_set_planner((*requests.CALLBACKS, 3))
+    try:
+        for batch in (5, 6, 7, 8, 9, 5):
+            assert vj.cholesky(a[:batch])[-1, 1, 1] == 3
+        assert len(requests._kept) == 3
+    finally:
+        requests.lib.vs_xla_set_planner((*requests.CALLBACKS, requests.MOST_PLANS))
