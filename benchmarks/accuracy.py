@@ -21,18 +21,31 @@ OBLONG, SOLVES = [(3, 3), (13, 6), (7, 20), (32, 32), (70, 41)], [(3, 3), (13, 1
 BY_NAMES = {
     ("n",): [(3,), (13,), (32,), (70,)], ("m", "n"): OBLONG, ("n", "k"): OBLONG, ("n", "nrhs"): SOLVES,
     ("m", "n", "k"): [(3, 3, 3), (32, 32, 32), (70, 41, 41)],
+    ("m", "n", "nrhs"): [(3, 3, 3), (13, 6, 1), (7, 20, 2), (32, 32, 32), (70, 41, 3)],
 }  # fmt: skip
 SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {
     "trsm": SOLVES, "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "geev": [(3,), (13,), (20,)],
     "gtsv": [*SOLVES, (600, 1)],
 }  # fmt: skip
 LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
-MORE_ORDERS = {"syevd": (100, 512, 1200), "geev": (200, 512), "gesvd": (200,), "gtsv": (33, 2048, 2049)}
-TALL = 2100, 70  # for the tree
+MORE_ORDERS = {
+    "syevd": (100, 512, 1200),
+    "geev": (200, 512),
+    "gesvd": (200,),
+    "gtsv": (33, 2048, 2049),
+    "lstsq": (8, 9),
+}
+TALL = {**{name: [(2100, 70)] for name in ("geqrf", "qr", "gesvd")}, "lstsq": [(2100, 70, 1), (200, 300, 2)]}
 
 
 def square(operation, n):
-    return (n, 2) if operation == "gtsv" else (n,) * len(SIZES[operation][0])
+    return (
+        (n, 2)
+        if operation == "gtsv"
+        else (n + n // 2, n, 2)
+        if operation == "lstsq"
+        else (n,) * len(SIZES[operation][0])
+    )
 
 
 def large_sizes(device, operation, dtype):
@@ -43,7 +56,7 @@ def large_sizes(device, operation, dtype):
 
     edge = bisect(range(1, 300), False, key=is_past_small)
     orders = {*LARGE_ORDERS, *MORE_ORDERS.get(operation, ()), *((edge, edge + 1) if 0 < edge < 299 else ())}
-    return [square(operation, n) for n in sorted(orders)] + [TALL] * (operation in ("geqrf", "qr", "gesvd"))
+    return [square(operation, n) for n in sorted(orders)] + TALL.get(operation, [])
 
 
 def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
@@ -54,7 +67,7 @@ def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
     n = max(max(values.shape[1:], default=1) for values in inputs.values())
     scale = {"getrs": 2 * n, "potrs": 2 * n, "trsm": 2 * n, "gtsv": 2 * min(n, 100), "geev": n}
     scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
-    scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr"), 2)
+    scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr", "gesv", "posv", "inverse"), 2)
     is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
     return np.inf if is_reported else scale.get(operation, 1) * OPERATIONS[operation].judge(inputs, outputs)
 

@@ -84,4 +84,5 @@ def main():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["VENDORSOLVE_CACHE"]:
+        os.environ["CUDA_CACHE_DISABLE"] = "1"  # the driver may finish a compile, and has a cache of its own
         main()

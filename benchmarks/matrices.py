@@ -101,10 +101,13 @@ def families(dtype, m, n, kind, seed=0):
 
 def left_out(operation, names):
     """The families for which the operation has no answer in range, or LAPACK's own misses the threshold."""
-    if operation in ("potrf", "potrs"):
+    if operation in ("potrf", "potrs", "posv"):
         return ["rank-deficient"]
-    if operation in ("getrs", "trsm", "gtsv"):
+    if operation == "expm":
+        return ["near overflow", "extreme columns"]
+    if operation in ("getrs", "trsm", "gtsv", "gesv", "inverse", "det"):
         singular = "constant", "rank", "graded ", "columns", "zero", "shift", "permutation", "glued", "reversal"
+        singular = singular if operation in ("getrs", "trsm", "gtsv") else singular[:5]
         return [name for name in names if any(word in name for word in singular)]
     return ["extreme columns"] if operation in ("geev", "syrk", "gemm", "ormqr") else []
 
@@ -112,7 +115,9 @@ def left_out(operation, names):
 def inputs_of(operation, dtype, sizes):
     """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
     order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
-    kind = {"potrf": "definite", "potrs": "definite", "syevd": "hermitian", "sytrd": "hermitian"}
+    kind = dict.fromkeys(("potrf", "potrs", "posv"), "definite") | dict.fromkeys(
+        ("syevd", "sytrd", "sygvd"), "hermitian"
+    )
     first, *_ = OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, {})
     shape = (order, order) if operation in ("gtsv", "ormqr") else first.shape
     named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
@@ -129,6 +134,16 @@ def inputs_of(operation, dtype, sizes):
         inputs = {"a": lu, "ipiv": piv + 1, "b": a @ x}
     elif operation == "potrs":
         inputs = {"a": np.linalg.cholesky(a), "b": a @ x}
+    elif operation in ("gesv", "posv"):
+        inputs = {"a": a, "b": a @ x}
+    elif operation == "lstsq":  # with the matrix's size, so that the solution is in range
+        b = Sampler(np.dtype(dtype), len(a), 1).normal(order, sizes[2])
+        inputs = {"a": a, "b": b * np.abs(a).max(axis=(1, 2), keepdims=True)}
+    elif operation == "det":  # scaled by powers of two, so that the determinant is in range
+        exponents = np.diff(np.rint(np.linalg.slogdet(a)[1][:, None] / np.log(2) * np.linspace(0, 1, order + 1)))
+        inputs = {"a": (a * 2.0 ** -exponents[:, None]).astype(dtype)}
+    elif operation == "expm":  # with a norm of at most 30, so that the result is in range
+        inputs = {"a": a / np.maximum(np.abs(a).sum(1, keepdims=True).max(2, keepdims=True) / 30, 1)}
     elif operation == "trsm":
         triangles = adjoint(np.linalg.qr(a, "r"))
         inputs = {"a": triangles, "b": triangles @ x}

@@ -8,7 +8,10 @@ from . import raw
 from .devices import device
 from .errors import ArgumentError, Error, LibraryNotFoundError, UnsupportedError, VendorError
 from .ops.cholesky import potrf, potrs
-from .ops.eigen import geev, syevd, sytrd
+from .ops.direct import det, gesv, inverse, posv
+from .ops.eigen import geev, syevd, sygvd, sytrd
+from .ops.exponential import expm
+from .ops.least_squares import lstsq
 from .ops.lu import getrf, getrs
 from .ops.orthogonal import geqrf, orgqr, ormqr, qr
 from .ops.patterns import Coo, Csr
@@ -43,19 +46,25 @@ __all__ = [
     "VendorError",
     "algorithms",
     "csrlsvqr",
+    "det",
     "device",
+    "expm",
     "from_dense",
     "geev",
     "gemm",
     "geqrf",
+    "gesv",
     "gesvd",
     "get_include",
     "getrf",
     "getrs",
     "gtsv",
+    "inverse",
+    "lstsq",
     "orgqr",
     "ormqr",
     "pack_weights",
+    "posv",
     "potrf",
     "potrs",
     "qr",
@@ -64,6 +73,7 @@ __all__ = [
     "spmm",
     "spmv",
     "syevd",
+    "sygvd",
     "syrk",
     "sytrd",
     "to_dense",

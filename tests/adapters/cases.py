@@ -1,6 +1,7 @@
 """Calls that `vendorsolve.linalg` and `vendorsolve.jax` both take, each with its check against NumPy or SciPy."""
 
 import itertools
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ class Case(NamedTuple):
 
 def close(got, expected, n):
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+    if got.dtype.kind == "i":
+        return np.testing.assert_array_equal(got, expected)
     tolerance = LIMIT * max(n, 1) * np.finfo(got.dtype).eps * np.abs(expected).max(initial=0)
     np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance)
 
@@ -105,11 +108,74 @@ def cases(dtype, batch, n):
     found["solve_tridiagonal"] = agrees(
         lambda m, *x: m.solve_tridiagonal(*x), lambda *x: solve(banded, b), dl, d, du, b
     )
+    found |= {name: agrees(*case) for name, case in derived_cases(normal, square, definite, batch).items()}
     if not batch:
         found["scipy's pivots"] = Case(
             lambda m, a: m.lu_factor(a)[1], [square],
             lambda got: np.testing.assert_array_equal(got, scipy.linalg.lu_factor(square)[1], strict=True),
         )  # fmt: skip
+    return found
+
+
+def derived_cases(normal, square, definite, batch):
+    """Each is a call, NumPy's or SciPy's function of single matrices, and their arrays."""
+    n, dtype = square.shape[-1], square.dtype
+
+    def each(function):
+        def reference(*arrays):
+            results = [function(*(array[at] for array in arrays)) for at in np.ndindex(batch)]
+            model = np.asarray(
+                results[0] if results else function(*(np.eye(*a.shape[-2:], dtype=dtype) for a in arrays))
+            )
+            return np.array(results, model.dtype).reshape(batch + model.shape)
+
+        return reference
+
+    def case(call, function, *arrays, part=...):
+        picked = (lambda results: results) if part is ... else operator.itemgetter(part)
+        return lambda m, *given: picked(call(m, *given)), each(lambda *given: picked(function(*given))), *arrays
+
+    def of_rank(rows, cols, rank):
+        """Its other singular values are exactly zero, and those that it has are near 1."""
+        u, v = (np.linalg.qr(normal(side, rank))[0] for side in (rows, cols))
+        return u * np.linspace(1, 2, rank, dtype=dtype) @ adjoint(v)
+
+    found, rcond, linalg = {}, 1e-3, scipy.linalg
+    for shape, (rows, cols) in {"tall": (n + 2, n), "wide": (n, n + 2)}.items():
+        full, low, b = of_rank(rows, cols, n), of_rank(rows, cols, n // 2), normal(rows, 2)
+        for part in (0, 3):
+            found[f"lstsq {shape} {part}"] = case(
+                lambda m, a, b: m.lstsq(a, b, rcond), lambda a, b: np.linalg.lstsq(a, b, rcond), low, b, part=part
+            )
+        found[f"residuals {shape}"] = case(lambda m, a, b: m.lstsq(a, b), np.linalg.lstsq, full, b, part=1)
+        found[f"pinv {shape}"] = case(lambda m, a: m.pinv(a, rcond), lambda a: np.linalg.pinv(a, rcond), low)
+        found[f"matrix_rank {shape}"] = case(
+            lambda m, a: m.matrix_rank(a, rtol=rcond), lambda a: np.linalg.matrix_rank(a, rtol=rcond), low
+        )
+        for part in (0, 1):
+            side = "left" if shape == "wide" else "right"
+            found[f"polar {shape} {part}"] = case(
+                lambda m, a, s=side: m.polar(a, s), lambda a, s=side: linalg.polar(a, s), full, part=part
+            )
+        for part in range(3):
+            found[f"lu {shape} {part}"] = case(lambda m, a: m.lu(a), linalg.lu, full, part=part)
+        found[f"P L {shape}"] = case(lambda m, a: m.lu(a, True), lambda a: linalg.lu(a, True), full, part=0)
+    for p in (None, -2, 1, -np.inf, "fro", "nuc"):
+        found[f"cond {p}"] = case(lambda m, a, p=p: m.cond(a, p), lambda a, p=p: np.linalg.cond(a, p), square)
+    found["expm"] = case(lambda m, a: m.expm(a), linalg.expm, square)
+    found["eigvals"] = case(
+        lambda m, a: (m.eigvals(a) ** 2).sum(-1), lambda a: np.trace(a @ a) * np.complex64(1), definite
+    )
+    found["cho_factor"] = case(lambda m, a: m.cho_factor(a)[0], linalg.cholesky, definite)
+    pair = square + adjoint(square), definite
+    found["eigvalsh with b"] = case(lambda m, a, b: m.eigvalsh(a, "U", b=b), linalg.eigvalsh, *pair)
+
+    def rebuilt(m, a, b):
+        """B V diag(w) Vᴴ B is A."""
+        w, v = m.eigh(a, b=b)
+        return b @ (v * w[..., None, :]) @ v.swapaxes(-1, -2).conj() @ b
+
+    found["eigh with b"] = case(rebuilt, lambda a, b: a, *pair)
     return found
 
 
@@ -127,5 +193,16 @@ BAD_CALLS = [
     (lambda m, z: m.cho_solve(z(2, 2), z(2)), "c_and_lower is .*; it must be a pair"),
     (lambda m, z: m.eigh(z(2, 2), "X"), "UPLO is 'X'; it must be one of 'L', 'U'"),
     (lambda m, z: m.qr(z(2, 2), []), r"mode is \[\]; it must be one of 'reduced'"),
+    (lambda m, z: m.lstsq(z(3, 2), z(2)), r"b has shape \(2,\); its axis -1 must have length 3"),
+    (lambda m, z: m.lstsq(z(3, 2), z(3), "1"), "rcond is '1'; it must be None, or a finite number"),
+    (lambda m, z: m.pinv(z(3, 2), -1), "rcond is -1; it must be None, or a finite number of at least 0"),
+    (lambda m, z: m.pinv(z(3, 2), 1, rtol=1), "rtol is 1; it must be None, since rcond is given"),
+    (lambda m, z: m.matrix_rank(z(3, 2), np.nan), "tol is nan"),
+    (lambda m, z: m.cond(z(3, 2), 1), r"x has shape \(3, 2\); its matrices must be square"),
+    (lambda m, z: m.cond(z(3, 3), 3), "p is 3; it must be one of None, 1"),
+    (lambda m, z: m.cond(z(0, 0)), "a condition number needs at least one element"),
+    (lambda m, z: m.polar(z(3, 3), "up"), "side is 'up'"),
+    (lambda m, z: m.expm(z(3, 2)), r"A has shape \(3, 2\); its matrices must be square"),
+    (lambda m, z: m.eigh(z(3, 3), b=z(3)), r"b has shape \(3,\); it must have at least 2 dimensions"),
     (lambda m, z: m.det(None), "a is a NoneType"),
 ]

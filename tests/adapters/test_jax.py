@@ -11,8 +11,14 @@ import numpy as np
 import pytest
 
 import vendorsolve as vs
+from vendorsolve.commands.survey import Survey
+from vendorsolve.commands.warm import CARDS, limits_of
+from vendorsolve.ops.operation import OPERATIONS
+from vendorsolve.ops.planning import request_of
+from vendorsolve.ops.programs import recorded
 
 from ..ops.test_sparse import matrix, random
+from ..running import DTYPES
 from .cases import BAD_CALLS, cases, close, mapped
 
 jax = pytest.importorskip("jax")
@@ -38,6 +44,18 @@ def test_large_matrices_get_a_workspace_from_xla():
     every = cases("float64", (2,), 170)
     for name in ("solve", "cholesky U", "svd tall False", "eigh L"):
         every[name].check(mapped(np.asarray, every[name].call(vj, *every[name].arrays)))
+
+
+@pytest.mark.parametrize("platform", ["cpu"], indirect=True)
+@pytest.mark.parametrize("architecture", CARDS)
+def test_what_xla_may_put_in_a_graph_is_one_launch_without_a_workspace(architecture):
+    card = Survey(limits_of(CARDS[architecture]), CARDS[architecture])
+    for (name, longest), dtype, batch in itertools.product(vj.requests.ONE_LAUNCH.items(), DTYPES, (1, 1000)):
+        operation = OPERATIONS[name]
+        for sizes in itertools.product((1, 5, longest), repeat=len(operation.sizes)):
+            options = {"order": "C", "source": "C", "batch": batch, "algorithm": "small"}
+            recorder, _ = recorded(request_of(operation, card, dtype, *sizes, **options))
+            assert (len(recorder.launched), recorder.workspace_bytes) == (1, 0)
 
 
 def test_vmap_makes_one_batched_call():
@@ -77,6 +95,13 @@ DIFFERENTIABLE = {
     "triangular": (lambda a, b: vj.solve_triangular(a, vj.solve_triangular(a, b, "C"), 1, True, True), (4, 4), (4, 2)),
     "tridiagonal": (lambda a, b: vj.solve_tridiagonal(a[:, 1], a[:, 0] + 9, a[:, 2], b), (4, 3), (4, 2)),
     "qr": (lambda a, b: (*vj.qr(a), *vj.qr(b), vj.qr(a, "r")), (5, 3), (3, 5)),
+    "lstsq": (lambda a, b: (*vj.lstsq(a, b)[:2], vj.lstsq(a.mT, b[..., :3, :])[::3]), (5, 3), (5, 2)),
+    "pinv": (lambda a, b: (vj.pinv(a), vj.pinv(a @ b, 1e-6)), (5, 3), (3, 4)),
+    "polar": (lambda a: (vj.polar(a), vj.polar(a.mT, "left")), (5, 3)),
+    "expm": (lambda a: vj.expm(a / 4), (3, 3)),
+    "eigvals": (lambda a: (vj.eigvals(a) ** 3).sum(), (4, 4)),
+    "lu and cond": (lambda a: (vj.lu(a[::-1], True), vj.cond(a), vj.cond(a, "fro")), (4, 4)),
+    "eigh with b": (lambda b, a: projectors(vj.eigh(a, b=b)[1]), (3, 3), (3, 3)),
     "eigh": (lambda a: (vj.eigvalsh(a, "U"), projectors(vj.eigh(a)[1])), (4, 4)),
     **{
         f"svd {shape}": (
@@ -102,6 +127,11 @@ def test_derivatives_match_differences(name, dtype, batch, order):
 def test_the_determinant_has_derivatives_at_a_singular_matrix_and_at_the_identity():
     np.testing.assert_allclose(jax.hessian(vj.det)(np.eye(3)), jax.hessian(jnp.linalg.det)(np.eye(3)), atol=1e-14)
     np.testing.assert_allclose(jax.grad(vj.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]], atol=1e-14)
+
+
+def test_a_rotations_polar_factor_has_a_derivative():
+    change = random("float64", 3, 3)
+    np.testing.assert_allclose(jax.jvp(vj.polar, (np.eye(3),), (change,))[1][0], (change - change.T) / 2, atol=1e-14)
 
 
 def leibniz(a):

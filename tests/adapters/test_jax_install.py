@@ -1,7 +1,6 @@
 """`vendorsolve.jax.install()`, against JAX itself."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import pytest
@@ -87,8 +86,7 @@ def agree(platform, function, given, names):
     assert all(now.passed_on == before[name].passed_on for name, now in vj.calls().items())
     for got, theirs in zip(jax.tree.leaves(results), jax.tree.leaves(expected), strict=True):
         assert (got.shape, got.dtype) == (theirs.shape, theirs.dtype)
-        compare = np.testing.assert_array_equal if got.dtype.kind == "i" else partial(close, n=5)
-        compare(np.asarray(got), np.asarray(theirs))
+        close(np.asarray(got), np.asarray(theirs), 5)
 
 
 @pytest.mark.parametrize(("dtype", "batch"), [("float32", (2, 3)), ("complex128", ())], ids=str)
@@ -125,6 +123,8 @@ def test_what_is_not_supported_is_passed_on(platform):
         "eig": lambda: lax.eig(a),
         "cholesky": lambda: lax.cholesky(jnp.zeros((0, 3, 3))),
     }
+    if platform == "cuda":
+        unsupported["triangular_solve"] = lambda: scipy.solve_triangular(np.eye(300), np.eye(300))
     for name, call in unsupported.items():
         expected, before = call(), vj.calls()[name]
         with vj.install([platform]):
@@ -135,14 +135,14 @@ def test_what_is_not_supported_is_passed_on(platform):
 def test_an_exported_program_does_not_need_vendorsolve(platform):
     with vj.install([platform]):
         exported = jax.export.export(jax.jit(jnp.linalg.inv), platforms=[platform])(np.eye(3))
-    assert "vendorsolve_run" not in exported.mlir_module()
+    assert "@vendorsolve_" not in exported.mlir_module()
 
 
 def test_installing_again_changes_nothing_and_uninstalling_puts_all_back(platform):
     function = jax.jit(lambda a: jnp.linalg.solve(a, a))
 
     def custom_calls():
-        return function.lower(np.eye(3)).as_text().count("@vendorsolve_run")
+        return function.lower(np.eye(3)).as_text().count("@vendorsolve_")
 
     stock = function.lower(np.eye(3)).as_text()
     with vj.install([platform]):

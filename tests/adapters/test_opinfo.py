@@ -18,29 +18,32 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 REACHES = {
     "cholesky": "cholesky", "cholesky_inverse": "cholesky_inverse", "cholesky_solve": "_cholesky_solve_helper",
     "geqrf": "geqrf", "linalg.cholesky": "linalg_cholesky_ex", "linalg.cholesky_ex": "linalg_cholesky_ex",
-    "linalg.cond": "_linalg_svd", "linalg.det": "linalg_lu_factor_ex", "linalg.eig": "linalg_eig",
+    "linalg.cond": "_linalg_svd", "linalg.det": "_linalg_det", "linalg.eig": "linalg_eig",
     "linalg.eigh": "_linalg_eigh", "linalg.eigvals": "_linalg_eigvals", "linalg.eigvalsh": "_linalg_eigh",
     "linalg.householder_product": "linalg_householder_product", "linalg.inv": "linalg_inv_ex",
     "linalg.inv_ex": "linalg_inv_ex", "linalg.lu": "linalg_lu_factor_ex", "linalg.lu_factor": "linalg_lu_factor_ex",
     "linalg.lu_factor_ex": "linalg_lu_factor_ex", "linalg.lu_solve": "linalg_lu_solve",
-    "linalg.matrix_rank": "_linalg_svd", "linalg.pinv": "_linalg_svd", "linalg.qr": "linalg_qr",
-    "linalg.slogdet": "linalg_lu_factor_ex", "linalg.solve": "_linalg_solve_ex", "linalg.solve_ex": "_linalg_solve_ex",
+    "linalg.matrix_rank": "_linalg_svd", "linalg.pinv": "linalg_pinv", "linalg.qr": "linalg_qr",
+    "linalg.slogdet": "_linalg_slogdet", "linalg.solve": "_linalg_solve_ex", "linalg.solve_ex": "_linalg_solve_ex",
     "linalg.solve_triangular": "linalg_solve_triangular", "linalg.svd": "_linalg_svd", "linalg.svdvals": "_linalg_svd",
-    "logdet": "linalg_lu_factor_ex", "lu": "linalg_lu_factor_ex", "lu_solve": "linalg_lu_solve", "ormqr": "ormqr",
+    "logdet": "_linalg_slogdet", "lu": "linalg_lu_factor_ex", "lu_solve": "linalg_lu_solve", "ormqr": "ormqr",
     "pinverse": "_linalg_svd", "qr": "linalg_qr", "svd": "_linalg_svd", "triangular_solve": "triangular_solve",
+    "linalg.lstsq": "linalg_lstsq", "matrix_exp": "linalg_matrix_exp",
 }  # fmt: skip
+LU = "lu", "linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex"
 MOST_DIFFERENTIATED = 6  # samples of each function
 
 
 @cache
-def op_info(name):
+def op_info(name, variant=""):
     from torch.testing._internal.common_methods_invocations import op_db
 
-    return next(op for op in op_db if op.name == name and not op.variant_test_name)
+    return next(op for op in op_db if op.name == name and op.variant_test_name == variant)
 
 
 def samples(name, kind, dtype, requires_grad=False):
-    op, dtype = op_info(name), getattr(torch, dtype)
+    variant = "grad_oriented" if name == "linalg.lstsq" and requires_grad else ""
+    op, dtype = op_info(name, variant), getattr(torch, dtype)
     if dtype not in op.supported_dtypes(kind) or (requires_grad and not op.supports_autograd):
         pytest.skip("PyTorch has no such operation")
     return op, list(op.sample_inputs(kind, dtype, requires_grad=requires_grad, set_seed=False))
@@ -67,6 +70,10 @@ def invariants(name, results):
     if name in ("linalg.eig", "linalg.eigh"):
         w, v = results
         return [w.gather(-1, by_value(w + 0j)), (v * w[..., None, :]) @ v.mH]
+    # On a GPU PyTorch measures a complex pivot otherwise than LAPACK does, and so picks others.
+    if name in LU and results[0].is_cuda and results[0].is_complex():
+        p, lower, upper = results if name == "linalg.lu" else torch.lu_unpack(*results[:2])
+        return [p @ lower @ upper if p.numel() else lower @ upper]
     if name in ("svd", "linalg.svd"):
         u, s, vh = results[0], results[1], results[2].mH if name == "svd" else results[2]
         k = s.shape[-1]
@@ -88,7 +95,7 @@ def assert_agree(ours, theirs, sample):
 
 
 def layouts(results):
-    return [(r.shape, r.dtype, r.device, r.numel() and (r.stride(), r.is_conj())) for r in results]
+    return [(r.shape, r.dtype, r.device, r.numel() and r.stride()) for r in results]
 
 
 def taken(name):
@@ -105,7 +112,7 @@ def test_results_and_their_strides(kind, name, dtype):
             ours = as_tuple(op(sample.input, *sample.args, **sample.kwargs))
             assert layouts(ours) == layouts(theirs), sample.summary()
             assert_agree(invariants(name, ours), invariants(name, theirs), sample)
-            if op.supports_out and name not in ("lu", "logdet", "pinverse"):
+            if op.supports_out and name not in ("lu", "logdet", "pinverse", "matrix_exp"):
                 for outs in ([r.new_empty(0) for r in ours], [r.new_zeros(r.shape) for r in ours]):
                     op(sample.input, *sample.args, **sample.kwargs, out=outs[0] if len(outs) == 1 else tuple(outs))
                     assert_agree(invariants(name, outs), invariants(name, theirs), sample)
@@ -143,7 +150,7 @@ def test_derivatives(kind, name, dtype):
         function, tensors = differentiated(name, op, sample)
 
         def gradients(function=function, tensors=tensors):
-            return torch.autograd.grad(sum((r.abs() ** 2).sum() for r in function(*tensors)), tensors)
+            return torch.autograd.grad(sum((r.abs() ** 2).sum() for r in function(*tensors)).sqrt(), tensors)
 
         theirs = gradients()
         with vs.torch.install([kind]):

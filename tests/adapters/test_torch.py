@@ -241,6 +241,15 @@ def test_a_matrix_that_is_not_finite_raises_as_in_pytorch_or_gives_nan(kind, fun
         assert values[0].isnan().all() and values[1].tolist() == [2, 2]
 
 
+@pytest.mark.parametrize("shape", [(3, 9, 4), (3, 12, 20), (300, 140)], ids=str)
+def test_least_squares_of_low_rank_is_of_least_norm(kind, shape):
+    """On a GPU, PyTorch's own assumes full rank."""
+    a, b = random(kind, *shape[:-1], 3) @ random(kind, 3, shape[-1], seed=1), random(kind, *shape[:-1], 2, seed=2)
+    with vt.install([kind]):
+        x = la.lstsq(a, b, driver="gels").solution
+    torch.testing.assert_close(x.cpu(), la.lstsq(a.cpu(), b.cpu(), driver="gelsd").solution)
+
+
 def test_info_is_pytorchs(kind):
     a = random(kind, 3, 4, 4)
     a[1, :, 2] = a[1, 2] = 0

@@ -21,6 +21,7 @@ OBLONG = [(1, 1), (3, 3), (13, 6), (7, 20), (32, 32), (70, 41)]
 SOLVES = [(1, 1), (3, 3), (13, 1), (7, 20), (32, 32), (70, 41)]
 REFLECTORS = [(1, 1, 1), (3, 3, 3), (13, 6, 4), (32, 32, 32), (70, 41, 41)]
 BY_NAMES = {("n",): SQUARE, ("m", "n"): OBLONG, ("n", "k"): OBLONG, ("n", "nrhs"): SOLVES, ("m", "n", "k"): REFLECTORS}
+BY_NAMES["m", "n", "nrhs"] = [(1, 1, 1), (3, 3, 3), (13, 6, 2), (7, 20, 3), (32, 32, 32), (70, 41, 1)]
 SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {"trsm": SOLVES}
 BOTH = True, False
 OPTIONS = {name: dict(operation.choices) for name, operation in DENSE.items() if operation.choices}
@@ -44,7 +45,7 @@ def padding(operation, dtype, sizes, **options):
     """Leading dimensions and strides that leave gaps in every buffer."""
     gaps = {}
     for buffer in getattr(vs, operation)(vs.device("cpu"), dtype, *sizes, **options).buffers:
-        if buffer.name != "source" and buffer.access != "unused":
+        if not buffer.name.startswith("source") and buffer.access != "unused":
             longest = max(buffer.shape[1:], default=1)
             gaps[f"stride_{buffer.name}"] = (longest + 3) * longest + 5
             if len(buffer.shape) == 3:
@@ -88,7 +89,14 @@ def test_layouts(device, operation, dtype, order):
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize(
     ("operation", "name"),
-    [*((each, "a") for each in ("getrs", "potrs", "trsm", "ormqr")), ("trsm", "b"), ("gesvd", "vh"), ("geev", "vr")],
+    [
+        *((each, "a") for each in ("getrs", "potrs", "trsm", "ormqr")),
+        ("trsm", "b"),
+        ("gesvd", "vh"),
+        ("geev", "vr"),
+        ("lstsq", "b"),
+        ("lstsq", "x"),
+    ],
 )
 def test_one_row_major_operand_among_column_major_ones(device, operation, name, dtype):
     """As PyTorch's strides need."""

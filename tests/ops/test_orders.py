@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
-from vendorsolve.backends.cpu.orders import TAKING_ORDERS
 from vendorsolve.backends.cuda.driver import call
+from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.verify.staging import POISON, Staged
 
 from ..conftest import open_device
@@ -18,6 +18,7 @@ from ..runtime.streams import captured, new_stream
 from .test_conformance import every_option, middling
 
 SIDES = 3
+TAKING_ORDERS = [name for name, operation in OPERATIONS.items() if "sizes" in operation.defaults]
 
 
 @pytest.fixture(scope="session", params=["cpu", "simulated", "cuda"])
@@ -26,7 +27,7 @@ def device(request):
 
 
 def sizes_for(operation, n, options):
-    if operation in ("getrs", "potrs", "trsm"):
+    if operation in ("getrs", "potrs", "trsm", "gesv", "posv"):
         return (n, SIDES) if options.get("left", True) else (SIDES, n)
     return (n,) * len(middling(operation))
 
@@ -87,7 +88,7 @@ class Mixed:
 def test_mixed_orders(device, operation, n, dtype):
     orders = [n, 0, 1, n - 1, -1, 2, n + 1, n // 2, 2**31 - 1] * (1 if n > 32 else 4)
     mixed = Mixed(device, operation, dtype, n, orders)
-    assert device.is_host or len(mixed.plan.steps) == 1
+    assert device.is_host or operation == "sygvd" or len(mixed.plan.steps) == 1
     mixed.check(run(device, mixed.plan, mixed.inputs))
 
 

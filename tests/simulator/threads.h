@@ -26,6 +26,7 @@ FOR_REALS(int, ilogb, (X x), x)
 FOR_REALS(X, rint, (X x), x)
 FOR_REALS(X, scalbn, (X x, int by), x, by)
 FOR_REALS(X, sqrt, (X x), x)
+FOR_REALS(X, log, (X x), x)
 
 struct Index { unsigned x, y, z; };
 static Index threadIdx, blockIdx, blockDim, gridDim;

@@ -31,7 +31,7 @@ class Folding(NamedTuple):
 def folding_for(formula: Formula, shapes: Mapping[str, Shape]) -> Folding | None:
     """None where there is nothing to gain. A plan reads one matrix for a whole batch where it lies."""
     matrix = next(iter(shapes))
-    is_solve = formula.may_fold and "b" in shapes and formula.axes[matrix] == "nn"
+    is_solve = formula.may_fold and formula.axes.get("b") == "nk" and formula.axes[matrix] == "nn"
     if not is_solve or shapes[matrix][:-2] == shapes["b"][:-2]:
         return None
     batch, ranks = formula.batch(shapes), formula.ranks(shapes)

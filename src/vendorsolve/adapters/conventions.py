@@ -1,6 +1,7 @@
 """NumPy's rules for shapes, dtypes and options, and the classes of its results."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ TRANSPOSES = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 TRIANGLES = {"L": True, "U": False, "l": True, "u": False}
 QR_MODES = {"reduced": "thin", "complete": "full", "r": "r", "raw": "raw"}
 FLAGS = {False: False, True: True}
+NORMS: dict[Any, Any] = {None: 2, **{p: p for p in (1, -1, 2, -2, np.inf, -np.inf, "fro", "nuc")}}
 
 
 class EighResult(NamedTuple):
@@ -60,6 +62,12 @@ def option(name: str, value: Any, meanings: Mapping[Any, T]) -> T:
         return meanings[value]
     except (KeyError, TypeError):
         raise refuse(name, value, f"one of {', '.join(map(repr, meanings))}") from None
+
+
+def cutoff(name: str, value: Any, least: float = 0) -> float | None:
+    if value is not None and not (isinstance(value, Real) and least <= float(value) < np.inf):
+        raise refuse(name, value, "None, or a finite number" + " of at least 0" * (least == 0))
+    return None if value is None else float(value)
 
 
 def pair(name: str, value: Any) -> tuple[Any, Any]:

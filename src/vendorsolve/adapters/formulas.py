@@ -10,7 +10,10 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from ..ops.cholesky import POTRF, POTRS
-from ..ops.eigen import GEEV, SYEVD, SYTRD
+from ..ops.direct import DET, GESV, INVERSE
+from ..ops.eigen import GEEV, SYEVD, SYGVD, SYTRD
+from ..ops.exponential import EXPM
+from ..ops.least_squares import LSTSQ
 from ..ops.lu import GETRF, GETRS
 from ..ops.operation import Operation
 from ..ops.orthogonal import GEQRF, QR
@@ -18,7 +21,6 @@ from ..ops.svd import GESVD
 from ..ops.triangular import TRSM
 from ..ops.tridiagonal import GTSV
 from ..runtime.dtypes import DType
-from . import determinants
 from .conventions import Shape, check_length, check_rank, common_batch, common_dtype, square_order
 
 Arrays = tuple[Any, ...]
@@ -39,10 +41,20 @@ class Namespace(Protocol):
     def apply(self, formula: "Formula", *arguments: Any) -> Arrays:
         """Another formula, on its arrays and then its options."""
 
-    def identity_like(self, a: Any) -> Any: ...
+    def identity_like(self, a: Any) -> Any:
+        """Of as many rows as `a` has."""
+
+    def is_shared(self, a: Any, b: Any) -> bool:
+        """Whether one `a` may serve several members of `b`'s batch."""
+
+    def row_places(self, piv: Any, rows: int) -> Any:
+        """The row of L U to which the pivots, which count from 0, take each row of A."""
 
     def finish(self, function: Callable[..., Arrays], *arrays: Any) -> Arrays:
-        """`function(xp, *arrays)` in the array library `xp`, with any batch dimensions. It ends a formula."""
+        """`function(xp, *arrays)` in the array library `xp`, with any batch dimensions. It ends a formula.
+
+        The formula's own arguments come last.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +64,7 @@ class Formula:
     failure: str | None = None  # what a positive `info` says of a matrix
     # For an operation that has no `info`: from the library, the arrays, the result and the options, which failed
     find_failures: Callable[..., Any] | None = None
+    may_wait: ClassVar[bool] = True  # whether its plans may block the host
     may_fold: ClassVar[bool] = True  # whether a solve's result may have whatever strides `broadcasting` leaves
 
     def dtype(self, dtypes: Mapping[str, DType | str]) -> DType:
@@ -59,8 +72,9 @@ class Formula:
         return common_dtype({name: dtype for name, dtype in dtypes.items() if name != "piv"}, np.dtype(float))
 
     def ranks(self, shapes: Mapping[str, Shape]) -> dict[str, int]:
-        """The number of each array's own axes. `b` is one vector only if it has one dimension."""
-        return {name: 1 if name == "b" and len(shapes[name]) < 2 else len(axes) for name, axes in self.axes.items()}
+        """The number of each array's own axes. Right-hand sides are one vector only if they have one dimension."""
+        ranks = {name: len(axes) for name, axes in self.axes.items()}
+        return ranks | {"b": 1} if self.axes.get("b", "nn") != "nn" and len(shapes["b"]) < 2 else ranks
 
     def batch(self, shapes: Mapping[str, Shape]) -> Shape:
         """What the arrays' other axes broadcast to. It refuses shapes that do not fit."""
@@ -95,22 +109,24 @@ def lu_solve(ns: Namespace, lu: Any, piv: Any, b: Any, trans: str) -> Arrays:
 
 @formula(SINGULAR, a="nn", b="nk")
 def solve(ns: Namespace, a: Any, b: Any) -> Arrays:
-    return ns.apply(lu_solve, *ns.apply(lu_factor, a), b, "N")
+    if ns.is_shared(a, b) or not b.shape[1]:
+        return ns.apply(lu_solve, *ns.apply(lu_factor, a), b, "N")
+    return pick(ns.run(GESV, b.shape, {"a": a, "b": b}), "b")
 
 
 @formula(SINGULAR, a="nn")
 def inv(ns: Namespace, a: Any) -> Arrays:
-    return ns.apply(solve, a, ns.identity_like(a))
+    return pick(ns.run(INVERSE, a.shape[:1], {"a": a}), "a")
 
 
 @formula(a="nn")
 def det(ns: Namespace, a: Any) -> Arrays:
-    return ns.finish(determinants.determinant, *ns.apply(lu_factor, a))
+    return pick(ns.run(DET, a.shape[:1], {"a": a}), "value")
 
 
 @formula(a="nn")
 def slogdet(ns: Namespace, a: Any) -> Arrays:
-    return ns.finish(determinants.sign_and_logarithm, *ns.apply(lu_factor, a))
+    return pick(ns.run(DET, a.shape[:1], {"a": a}, log=True), "value", "logarithm")
 
 
 @formula(INDEFINITE, a="nn")
@@ -155,6 +171,33 @@ def reflectors(ns: Namespace, a: Any) -> Arrays:
 @formula(UNCONVERGED, a="nn")
 def eigh(ns: Namespace, a: Any, lower: bool, vectors: bool) -> Arrays:
     return pick(ns.run(SYEVD, a.shape[:1], {"a": a}, lower=lower, vectors=vectors), *("w", "a")[: 1 + vectors])
+
+
+@formula("did not converge, or its b is not positive definite", a="nn", b="nn")
+def generalised_eigh(ns: Namespace, a: Any, b: Any, lower: bool, vectors: bool) -> Arrays:
+    return pick(ns.run(SYGVD, a.shape[:1], {"a": a, "b": b}, lower=lower, vectors=vectors), *("w", "a")[: 1 + vectors])
+
+
+@formula(UNCONVERGED, a="mn", b="mk")
+def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | None) -> Arrays:
+    rcond = float(np.finfo(a.dtype).eps) if rcond is not None and rcond < 0 else rcond
+    written = ns.run(LSTSQ, (*a.shape, b.shape[1]), {"a": a, "b": b}, rcond=rcond, values=True, residuals=True)
+    return pick(written, "x", "squares", "rank", "s")
+
+
+@formula(UNCONVERGED, a="mn")
+def pinv(ns: Namespace, a: Any, rcond: float | None) -> Arrays:
+    return pick(ns.run(LSTSQ, (*a.shape, a.shape[0]), {"a": a, "b": ns.identity_like(a)}, rcond=rcond), "x")
+
+
+@formula("is too large: its norm must be below 2**28", A="nn")
+def expm(ns: Namespace, a: Any) -> Arrays:
+    return pick(ns.run(EXPM, a.shape[:1], {"a": a}), "a")
+
+
+@formula(UNCONVERGED, a="nn")
+def eigvals(ns: Namespace, a: Any) -> Arrays:
+    return pick(ns.run(GEEV, a.shape[:1], {"a": a}, right=False), "w")
 
 
 @formula(UNCONVERGED, a="mn")

@@ -3,11 +3,17 @@
 import inspect
 from collections.abc import Callable, Hashable, Sequence
 from functools import update_wrapper
+from math import inf
+from numbers import Number
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar
 
-from . import formulas
+import numpy as np
+
+from ..errors import refuse
+from . import derived, formulas
 from .conventions import (
     FLAGS,
+    NORMS,
     QR_MODES,
     TRANSPOSES,
     TRIANGLES,
@@ -18,6 +24,7 @@ from .conventions import (
     SVDResult,
     Trans,
     TridiagonalResult,
+    cutoff,
     option,
     pair,
 )
@@ -61,6 +68,15 @@ def lu_solve(
     return apply(formulas.lu_solve, (lu, piv, b), (option("trans", trans, TRANSPOSES),), check)[0]
 
 
+def lu(
+    apply: Apply, a: Any, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True,
+    p_indices: bool = False, *, check: bool = True,
+) -> tuple[Any, ...]:  # fmt: skip
+    """P, L and U with A = P L U. With `p_indices`, A = L[P] U; with `permute_l`, only P L and U. No matrix fails."""
+    flags = option("permute_l", permute_l, FLAGS), option("p_indices", p_indices, FLAGS)
+    return tuple(apply(derived.lu, (a,), flags, check))
+
+
 def solve(apply: Apply, a: Any, b: Any, *, check: bool = True) -> Any:
     """The solution of A x = b. `b` is a vector only if it has one dimension; batch dimensions broadcast."""
     return apply(formulas.solve, (a, b), (), check)[0]
@@ -84,6 +100,15 @@ def slogdet(apply: Apply, a: Any, *, check: bool = True) -> SlogdetResult:
 def cholesky(apply: Apply, a: Any, *, upper: bool = False, check: bool = True) -> Any:
     """L with A = L Lᴴ, or with `upper` U with A = Uᴴ U. Only that triangle of `a` is read."""
     return apply(formulas.cholesky, (a,), (not option("upper", upper, FLAGS),), check)[0]
+
+
+def cho_factor(
+    apply: Apply, a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True, *,
+    check: bool = True,
+) -> tuple[Any, bool]:  # fmt: skip
+    """A Cholesky factor, from that triangle of `a`, and whether it is the lower one: what `cho_solve` takes."""
+    lower = option("lower", lower, FLAGS)
+    return apply(formulas.cholesky, (a,), (lower,), check)[0], lower
 
 
 def cho_solve(
@@ -123,14 +148,22 @@ def qr(
     return results[0] if mode == "r" else QRResult(*results)
 
 
-def eigh(apply: Apply, a: Any, UPLO: Literal["L", "U"] = "L", *, check: bool = True) -> EighResult:
-    """The ascending eigenvalues and the eigenvectors of a Hermitian matrix, from one triangle."""
-    return EighResult(*apply(formulas.eigh, (a,), (option("UPLO", UPLO, TRIANGLES), True), check))
+def _eigh(apply: Apply, a: Any, b: Any, uplo: str, vectors: bool, check: bool) -> Sequence[Any]:
+    formula, arrays = (formulas.eigh, (a,)) if b is None else (formulas.generalised_eigh, (a, b))
+    return apply(formula, arrays, (option("UPLO", uplo, TRIANGLES), vectors), check)
 
 
-def eigvalsh(apply: Apply, a: Any, UPLO: Literal["L", "U"] = "L", *, check: bool = True) -> Any:
+def eigh(apply: Apply, a: Any, UPLO: Literal["L", "U"] = "L", *, b: Any = None, check: bool = True) -> EighResult:
+    """The ascending eigenvalues and the eigenvectors of a Hermitian matrix, from one triangle.
+
+    With a positive definite `b`, they solve A v = w B v, and Vᴴ B V = I.
+    """
+    return EighResult(*_eigh(apply, a, b, UPLO, True, check))
+
+
+def eigvalsh(apply: Apply, a: Any, UPLO: Literal["L", "U"] = "L", *, b: Any = None, check: bool = True) -> Any:
     """The eigenvalues of `eigh`."""
-    return apply(formulas.eigh, (a,), (option("UPLO", UPLO, TRIANGLES), False), check)[0]
+    return _eigh(apply, a, b, UPLO, False, check)[0]
 
 
 def svd(
@@ -152,6 +185,69 @@ def svdvals(apply: Apply, a: Any, *, check: bool = True) -> Any:
 def eig(apply: Apply, a: Any, *, check: bool = True) -> EigResult:
     """The eigenvalues and right eigenvectors of a general matrix. They are complex even where all are real."""
     return EigResult(*apply(formulas.eig, (a,), (), check))
+
+
+def eigvals(apply: Apply, a: Any, *, check: bool = True) -> Any:
+    """The eigenvalues of `eig`."""
+    return apply(formulas.eigvals, (a,), (), check)[0]
+
+
+def lstsq(apply: Apply, a: Any, b: Any, rcond: float | None = None, *, check: bool = True) -> tuple[Any, Any, Any, Any]:
+    """The least-norm x that minimises ‖A x - b‖, each column's squared residual, the rank, and the singular values.
+
+    Values of at most `rcond` times the largest count as zero: by default eps · max(m, n), and eps if it is negative.
+    There are no residuals unless m > n; nor, with `check`, for a single matrix whose rank is below n.
+    """
+    x, squares, rank, s = apply(formulas.lstsq, (a, b), (cutoff("rcond", rcond, least=-inf),), check)
+    *_, m, n = np.asarray(a).shape if isinstance(a, list | tuple) else a.shape
+    has_residuals = m > n and not (check and rank.ndim == 0 and rank < n)
+    return x, squares if has_residuals else squares[..., :0], rank[()], s
+
+
+def pinv(
+    apply: Apply, a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: float | None = None,
+    check: bool = True,
+) -> Any:  # fmt: skip
+    """The pseudo-inverse. `rcond`, or by its other name `rtol`, is as in `lstsq`. `hermitian` has no effect."""
+    if rcond is not None and rtol is not None:
+        raise refuse("rtol", rtol, "None, since rcond is given")
+    options = (cutoff("rcond", rcond) if rtol is None else cutoff("rtol", rtol),)
+    shape = getattr(a, "shape", ())
+    if len(shape) > 1 and shape[-2] > shape[-1]:  # it solves for an identity of as many rows
+        return apply(formulas.pinv, (a.swapaxes(-1, -2),), options, check)[0].swapaxes(-1, -2)
+    return apply(formulas.pinv, (a,), options, check)[0]
+
+
+def matrix_rank(
+    apply: Apply, A: Any, tol: float | None = None, hermitian: bool = False, *, rtol: float | None = None,
+    check: bool = True,
+) -> Any:  # fmt: skip
+    """The number of singular values above `tol`, or above `rtol` times the largest: by default eps · max(m, n).
+
+    A vector or a number counts as one row. `hermitian` has no effect.
+    """
+    if tol is not None and rtol is not None:
+        raise refuse("rtol", rtol, "None, since tol is given")
+    is_plain = isinstance(A, Number) or (isinstance(A, list | tuple) and all(isinstance(each, Number) for each in A))
+    rows = np.reshape(A, (1, -1)) if is_plain else A.reshape(1, -1) if getattr(A, "ndim", 2) < 2 else A
+    return apply(derived.matrix_rank, (rows,), (cutoff("tol", tol), cutoff("rtol", rtol)), check)[0][()]
+
+
+def cond(apply: Apply, x: Any, p: float | Literal["fro", "nuc"] | None = None, *, check: bool = True) -> Any:
+    """The condition number in the norm `p`, by default 2. It is infinite for a singular matrix. No matrix fails."""
+    norm = option("p", p, NORMS)
+    return apply(derived.spectral_condition if norm in (2, -2) else derived.condition, (x,), (norm,), check)[0][()]
+
+
+def polar(apply: Apply, a: Any, side: Literal["right", "left"] = "right", *, check: bool = True) -> tuple[Any, Any]:
+    """U with orthonormal columns or rows, and a Hermitian semidefinite P: A = U P, or from the left A = P U."""
+    u, p = apply(derived.polar, (a,), (option("side", side, {"right": True, "left": False}),), check)
+    return u, p
+
+
+def expm(apply: Apply, A: Any, *, check: bool = True) -> Any:
+    """The matrix exponential. A matrix that is not finite fails, and one whose norm is past 2**28 may."""
+    return apply(formulas.expm, (A,), (), check)[0]
 
 
 def tridiagonalize(apply: Apply, a: Any, lower: bool = True, *, check: bool = True) -> TridiagonalResult:

@@ -48,15 +48,19 @@ class Recipe:
         shapes = {name: form.shape for name, form in forms.items()}
         batch, ranks = formula.batch(shapes), formula.ranks(shapes)
         arguments = [_argument(name, form, ranks[name], dtype, batch) for name, form in forms.items()]
-        trace = Trace(self.device, dtype, capturable)
-        results = trace.apply(formula, *arguments, *options)
+        trace = Trace(self.device, dtype, capturable or not (formula.may_wait or self.device.is_host))
+        returned = trace.apply(formula, *arguments, *options)
+        results = [value for value in returned if not value.is_argument]
+        self.passed = [arguments.index(value) for value in returned if value.is_argument]  # to the last step
 
         self.length = batch[0] if batch else 1
         self.copies = [
             (arguments.index(a), wide + a.axes[-ranks[a.name] :], a.dtype, prod(wide) > 1)
             for a, wide in trace.copies.items()
         ]
-        self.results = [self._allocation(result, result.name == "b" and ranks.get("b") == 1) for result in results]
+        self.results = [
+            self._allocation(result, result.name in ("b", "x") and ranks.get("b") == 1) for result in results
+        ]
         self.last_step = trace.last_step
         # A call holds the addresses of the arguments, of the results, and of the other values, in its scratch.
         held = list(dict.fromkeys([*arguments, *results, *(value for run in trace.runs for value in run.values)]))
@@ -137,7 +141,9 @@ class Portion:
             )
         for plan, batch, places in self._runs:
             run_batch(plan, batch, [addresses[place] for place in places], start + self._workspace, stream)
-        return recipe.last_step(framework.xp, *results) if recipe.last_step else results, scratch
+        if recipe.last_step:
+            results = recipe.last_step(framework.xp, *results, *(arrays[at] for at in recipe.passed))
+        return results, scratch
 
     def reports(self, scratch: Any) -> Any:
         """`info`, on the device, in the batch's shape."""

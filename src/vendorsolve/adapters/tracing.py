@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ops.arguments import RowMajor
+from ..ops.lu import ROW_PLACES
+from ..ops.operands import SOURCES
 from ..ops.operation import Operation
 from ..ops.orthogonal import ORGQR
 from ..ops.planning import AnyBatch
@@ -94,6 +96,7 @@ class Trace:
     def __init__(self, device: Device, dtype: DType, capturable: bool) -> None:
         self._device, self._dtype, self._capturable = device, dtype, capturable
         self.runs: list[Run] = []
+        self.info: Value | None = None  # of the first plan that has one
         self.copies: dict[Value, Shape] = {}  # the arguments to pack first, each with the batch to broadcast to
         self.last_step: Callable[..., Arrays] | None = None
 
@@ -109,21 +112,23 @@ class Trace:
     ) -> dict[str, Value]:
         batch = np.broadcast_shapes(*(value.batch for value in inputs.values()))
         operands, given = operation.operands_for(self._dtype, sizes, options), dict(inputs)
-        for operand in operands:  # an argument is never overwritten, and an earlier plan's result may be
-            if operand.access == "readwrite" and given[operand.name].is_argument:
-                given["source"] = given.pop(operand.name)
-        layouts = {name: self._layout(value, batch, name == "source") for name, value in given.items()}
-        by_rows = [name for name, layout in layouts.items() if layout.order == "C" and name != "source"]
+        # An argument is never overwritten, and an earlier plan's result may be.
+        for operand, source in zip((each for each in operands if each.access == "readwrite"), SOURCES, strict=False):
+            if given[operand.name].is_argument:
+                given[source] = given.pop(operand.name)
+        layouts = {name: self._layout(value, batch, name in SOURCES) for name, value in given.items()}
+        by_rows = [name for name, layout in layouts.items() if layout.order == "C" and name not in SOURCES]
         if "order" in options:
             by_rows += options["order"].names
         elif "a" in by_rows:
             by_rows = [operand.name for operand in operands]
         options["order"] = RowMajor(tuple(by_rows))
         for name, layout in layouts.items():
-            if name == "source":
-                options["source"] = layout.order
+            if name in SOURCES:
+                options[name] = layout.order
             elif layout.stride is not None:
-                options |= {f"stride_{name}": layout.stride} | ({"lda": layout.ld} if name == "a" else {})
+                options[f"stride_{name}"] = layout.stride
+                options |= {f"ld{name}": layout.ld} if len(given[name].shape) == 2 else {}
         options |= dict(zip(operation.sizes, sizes, strict=True))
         plans = AnyBatch(operation, device=self._device, dtype=self._dtype, **options, capturable=self._capturable)
         buffers = (plan := plans.serving(prod(batch))).buffers
@@ -132,6 +137,7 @@ class Trace:
                 b.name, Value(b.name, b.dtype, batch, b.shape[1:], order="C" if b.name in by_rows else "F")
             )
         self.runs.append(Run(plans, plan, prod(batch), [given[buffer.name] for buffer in buffers]))
+        self.info = self.info or given.get("info")
         return given
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:
@@ -139,8 +145,14 @@ class Trace:
 
     def identity_like(self, a: Value) -> Value:
         """It is the product of no reflectors."""
-        identity = Value("identity", a.dtype, a.batch, a.shape, order="F")
-        return self.run(ORGQR, (*a.shape, 0), {"a": identity})["a"]
+        identity = Value("identity", a.dtype, a.batch, 2 * a.shape[:1], order="F")
+        return self.run(ORGQR, (*identity.shape, 0), {"a": identity})["a"]
+
+    def is_shared(self, a: Value, b: Value) -> bool:
+        return prod(a.batch) != prod(b.batch)
+
+    def row_places(self, piv: Value, rows: int) -> Value:
+        return self.run(ROW_PLACES, (rows, *piv.shape), {"ipiv": piv})["places"]
 
     def finish(self, function: Callable[..., Arrays], *arrays: Value) -> Arrays:
         self.last_step = function

@@ -6,15 +6,24 @@ fails raises nothing: its results are not finite. `install()` makes JAX's own so
 
 from .installing import calls, install, uninstall
 from .linalg import (
+    cho_factor,
     cho_solve,
     cholesky,
+    cond,
     det,
     eig,
     eigh,
+    eigvals,
     eigvalsh,
+    expm,
     inv,
+    lstsq,
+    lu,
     lu_factor,
     lu_solve,
+    matrix_rank,
+    pinv,
+    polar,
     qr,
     slogdet,
     solve,
@@ -28,7 +37,7 @@ from .recurrent import lstm
 from .sparse import spmm, spmv
 
 __all__ = [
-    "calls", "cho_solve", "cholesky", "det", "eig", "eigh", "eigvalsh", "install", "inv", "lstm", "lu_factor",
-    "lu_solve", "qr", "slogdet", "solve", "solve_triangular", "solve_tridiagonal", "spmm", "spmv", "svd", "svdvals",
-    "tridiagonalize", "uninstall",
+    "calls", "cho_factor", "cho_solve", "cholesky", "cond", "det", "eig", "eigh", "eigvals", "eigvalsh", "expm",
+    "install", "inv", "lstm", "lstsq", "lu", "lu_factor", "lu_solve", "matrix_rank", "pinv", "polar", "qr", "slogdet",
+    "solve", "solve_triangular", "solve_tridiagonal", "spmm", "spmv", "svd", "svdvals", "tridiagonalize", "uninstall",
 ]  # fmt: skip

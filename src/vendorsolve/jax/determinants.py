@@ -5,10 +5,11 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from ..adapters import determinants, formulas
+from ..adapters import formulas
 from ..adapters.formulas import Arrays
 from .derivatives import Differentiable, derivative_of
 from .factorisations import svd
+from .mantissas import product, shifted, split
 from .solves import adjoint, solve, times
 
 LOST_DIGITS = 0.25  # the share of its digits that a derivative may lose to solving
@@ -29,12 +30,12 @@ def _products_without(values: Any, *left_out: Any) -> Any:
     """The product of all values but those at the indices `left_out`, which broadcast."""
     zeros = (values == 0).astype(int)
     nonzero = jnp.where(values == 0, 1, values)
-    (mantissa, exponent), zeros_left = determinants.product(jnp, nonzero), zeros.sum()
-    mantissas, exponents = determinants.split(jnp, nonzero)
+    (mantissa, exponent), zeros_left = product(nonzero), zeros.sum()
+    mantissas, exponents = split(nonzero)
     for index in left_out:
         mantissa, exponent = mantissa / mantissas[index], exponent - exponents[index].astype(exponent.dtype)
         zeros_left = zeros_left - zeros[index]
-    return jnp.where(zeros_left > 0, 0, determinants.shifted(jnp, mantissa, exponent))
+    return jnp.where(zeros_left > 0, 0, shifted(mantissa, exponent))
 
 
 def _from_singular_basis(u: Any, inner: Any, vh: Any) -> Any:

@@ -16,7 +16,7 @@ from .solves import adjoint, divided_by_triangle, times
 Pair = tuple[Any, Any]
 
 
-def _hermitian(a: Any, lower: bool) -> Any:
+def hermitian(a: Any, lower: bool) -> Any:
     beside = jnp.tril(a, -1) if lower else jnp.triu(a, 1)
     return beside + adjoint(beside) + jnp.diag(jnp.diag(a).real).astype(a.dtype)
 
@@ -33,7 +33,7 @@ def cholesky(a: Any, da: Any, lower: bool) -> Pair:
     [factor] = cholesky(a, lower)
     left = factor if lower else adjoint(factor)
     divided = partial(divided_by_triangle, left, lower=True)
-    both = divided(adjoint(divided(_hermitian(da, lower))))
+    both = divided(adjoint(divided(hermitian(da, lower))))
     change = times(left, jnp.tril(both) - jnp.diag(jnp.diag(both)) / 2)
     return (factor,), (change if lower else adjoint(change),)
 
@@ -56,7 +56,7 @@ def qr(a: Any, da: Any, mode: str) -> Pair:
 @derivative_of(formulas.eigh)
 def eigh(a: Any, da: Any, lower: bool, vectors: bool) -> Pair:
     w, v = eigh(a, lower, True)
-    inner = times(adjoint(v), _hermitian(da, lower), v)
+    inner = times(adjoint(v), hermitian(da, lower), v)
     dw = jnp.diag(inner).real
     return ((w, v), (dw, times(v, _inverse_gaps(w).astype(v.dtype) * inner))) if vectors else ((w,), (dw,))
 

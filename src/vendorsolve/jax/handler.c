@@ -40,7 +40,7 @@ static void *failure(const XLA_FFI_Api *api, const char *message) {
     return ask(api->XLA_FFI_Error_Create, &arguments);
 }
 
-static int answer_metadata(const XLA_FFI_CallFrame *frame) {
+static int answer_metadata(const XLA_FFI_CallFrame *frame, int is_one_launch) {
     const XLA_FFI_Metadata_Extension *extension = frame->extension_start;
     if (!extension || extension->extension_base_type != XLA_FFI_Extension_Metadata) return 0;
     XLA_FFI_Metadata *metadata = extension->metadata;
@@ -50,7 +50,7 @@ static int answer_metadata(const XLA_FFI_CallFrame *frame) {
     /* XLA refuses a handler that declares a version newer than its own, and may refuse one over a year old. */
     const int running = ((const XLA_FFI_Api *)frame->api)->api_version_minor_version;
     metadata->api_version_minor_version = running < XLA_FFI_API_MINOR ? running : XLA_FFI_API_MINOR;
-    metadata->traits = 0;
+    metadata->traits = is_one_launch ? XLA_FFI_HANDLER_TRAITS_COMMAND_BUFFER_COMPATIBLE : 0;
     return 1;
 }
 
@@ -153,8 +153,9 @@ static void *run_on_gpu(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entr
     return error ? error : later;
 }
 
-static void *handle(const XLA_FFI_CallFrame *frame, int platform) {
-    if (answer_metadata(frame)) return NULL;
+/* XLA may record a call that `is_one_launch` in a graph, which would outlive a workspace. So it must need none. */
+static void *handle(const XLA_FFI_CallFrame *frame, int platform, int is_one_launch) {
+    if (answer_metadata(frame, is_one_launch)) return NULL;
     const XLA_FFI_Api *api = frame->api;
     if (frame->attrs_size != 2) return failure(api, "a vendorsolve call has the attributes batch_dims and problem");
     XLA_FFI_DeviceOrdinal_Get_Args device = {.struct_size = XLA_FFI_DeviceOrdinal_Get_Args_STRUCT_SIZE, .ctx = frame->ctx};
@@ -165,11 +166,13 @@ static void *handle(const XLA_FFI_CallFrame *frame, int platform) {
     known *leased;
     const char *message = lease(problem->ptr, problem->len, (where){platform, device.device_ordinal, local_batch(frame)}, &leased);
     if (message) return failure(api, message);
-    error = platform == VS_XLA_CPU ? run_on_host(frame, &leased->entry) : run_on_gpu(frame, &leased->entry);
+    if (is_one_launch && leased->entry.workspace_bytes) error = failure(api, "a single launch of vendorsolve needs a workspace");
+    else error = platform == VS_XLA_CPU ? run_on_host(frame, &leased->entry) : run_on_gpu(frame, &leased->entry);
     give_back(leased);
     return error;
 }
 
-void *vs_xla_on_cpu(void *frame) { return handle(frame, VS_XLA_CPU); }
-void *vs_xla_on_cuda(void *frame) { return handle(frame, VS_XLA_CUDA); }
-void *vs_xla_on_hip(void *frame) { return handle(frame, VS_XLA_HIP); }
+void *vs_xla_on_cpu(void *frame) { return handle(frame, VS_XLA_CPU, 0); }
+void *vs_xla_on_cuda(void *frame) { return handle(frame, VS_XLA_CUDA, 0); }
+void *vs_xla_on_hip(void *frame) { return handle(frame, VS_XLA_HIP, 0); }
+void *vs_xla_launch_on_cuda(void *frame) { return handle(frame, VS_XLA_CUDA, 1); }

@@ -28,3 +28,4 @@ void vs_xla_set_planner(vs_xla_planner planner);
 void *vs_xla_on_cpu(void *frame);
 void *vs_xla_on_cuda(void *frame);
 void *vs_xla_on_hip(void *frame);
+void *vs_xla_launch_on_cuda(void *frame);

@@ -8,7 +8,7 @@ from ..adapters.takeover import Calls, Installation, Takeover
 from .leaves import LEAVES
 from .registration import replace
 
-TESTED = ("0.10", "0.11")
+TESTED = ("0.10", "0.11", "0.12")
 
 _takeover = Takeover("JAX", jax.__version__, TESTED, LEAVES, replace)
 

@@ -17,24 +17,28 @@ from ..ops.orthogonal import ORGQR, ORMQR
 from ..ops.triangular import TRSM
 from .namespace import TRACED, plainly
 
+# Beyond these, one matrix goes to the same vendor routine as in JAX, which stores it by columns and so saves a copy.
+VENDORS_ORDER, VENDORS_SIDES = 160, 256
+
 
 class Leaf(NamedTuple):
     compute: Callable[..., Arrays]
     rank: int  # of its first operand, without the batch
+    is_no_quicker_alone: Callable[..., bool]  # from the operands' shapes: whether one matrix is best left to JAX
 
 
 LEAVES: dict[str, Leaf] = {}  # by the primitives' names
 
 
-def leaf(rank: int = 2) -> Callable[[Callable[..., Arrays]], None]:
-    return lambda compute: LEAVES.update({compute.__name__: Leaf(compute, rank)})
+def leaf(rank: int = 2, alone: Callable[..., bool] = lambda *_: False) -> Callable[[Callable[..., Arrays]], None]:
+    return lambda compute: LEAVES.update({compute.__name__: Leaf(compute, rank, alone)})
 
 
 def _is_whole(subset: tuple[int, int] | None, a: Any) -> bool:
     return subset in (None, (0, min(a.shape)))
 
 
-@leaf()
+@leaf(alone=lambda a: a.shape[-1] > VENDORS_ORDER)
 def cholesky(a: Any) -> Arrays:
     return plainly(formulas.cholesky, a, True)
 
@@ -45,7 +49,7 @@ def lu(a: Any) -> Arrays:
     return factors, pivots, jax.lax.linalg.lu_pivots_to_permutation(pivots, len(a))
 
 
-@leaf()
+@leaf(alone=lambda a, b: min(b.shape[-2:]) > VENDORS_SIDES)
 def triangular_solve(
     a: Any, b: Any, *, left_side: bool, lower: bool, transpose_a: bool, conjugate_a: bool, unit_diagonal: bool
 ) -> Arrays:

@@ -12,7 +12,7 @@ from ..adapters.conventions import common_dtype
 from ..adapters.formulas import Formula
 from ..adapters.functions import publish
 from ..errors import ArgumentError
-from . import determinants, factorisations, solves  # noqa: F401  (they register the derivatives)
+from . import composed, determinants, factorisations, solves  # noqa: F401  (they register the derivatives)
 from .namespace import TRACED
 from .primitive import on_one_mesh
 
@@ -64,18 +64,27 @@ def apply(formula: Formula, values: tuple[Any, ...], options: tuple[Hashable, ..
     results: Sequence[Any] = _mapped(
         formula, options, tuple(map(len, formula.axes.values())), *on_one_mesh(*arrays.values())
     )
-    return [results[0][..., 0]] if is_vector else results
+    return [results[0][..., 0], *results[1:]] if is_vector else results
 
 
+cho_factor = publish(functions.cho_factor, apply, __name__, has_check=False)
 cho_solve = publish(functions.cho_solve, apply, __name__, has_check=False)
 cholesky = publish(functions.cholesky, apply, __name__, has_check=False)
+cond = publish(functions.cond, apply, __name__, has_check=False)
 det = publish(functions.det, apply, __name__, has_check=False)
 eig = publish(functions.eig, apply, __name__, has_check=False)
 eigh = publish(functions.eigh, apply, __name__, has_check=False)
+eigvals = publish(functions.eigvals, apply, __name__, has_check=False)
 eigvalsh = publish(functions.eigvalsh, apply, __name__, has_check=False)
+expm = publish(functions.expm, apply, __name__, has_check=False)
 inv = publish(functions.inv, apply, __name__, has_check=False)
+lstsq = publish(functions.lstsq, apply, __name__, has_check=False)
+lu = publish(functions.lu, apply, __name__, has_check=False)
 lu_factor = publish(functions.lu_factor, apply, __name__, has_check=False)
 lu_solve = publish(functions.lu_solve, apply, __name__, has_check=False)
+matrix_rank = publish(functions.matrix_rank, apply, __name__, has_check=False)
+pinv = publish(functions.pinv, apply, __name__, has_check=False)
+polar = publish(functions.polar, apply, __name__, has_check=False)
 qr = publish(functions.qr, apply, __name__, has_check=False)
 slogdet = publish(functions.slogdet, apply, __name__, has_check=False)
 solve = publish(functions.solve, apply, __name__, has_check=False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import jax
 import jax.numpy as jnp
 
 from ..adapters.formulas import Arrays, Formula
@@ -32,7 +33,7 @@ class Traced:
         is_solved = results.pop("info") == 0
         if operation is POTRF:  # its other triangle stays zero, as in JAX's own
             return {"a": (jnp.tril if options["lower"] else jnp.triu)(jnp.where(is_solved, results["a"], jnp.nan))}
-        return {name: jnp.where(is_solved, result, jnp.nan) for name, result in results.items()}
+        return {name: x if name == "rank" else jnp.where(is_solved, x, jnp.nan) for name, x in results.items()}
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:
         return _DIFFERENTIABLE[formula](*arguments) if formula in _DIFFERENTIABLE else plainly(formula, *arguments)
@@ -40,8 +41,16 @@ class Traced:
     def identity_like(self, a: Any) -> Any:
         return on_one_mesh(a, jnp.eye(len(a), dtype=a.dtype))[1]
 
+    def is_shared(self, a: Any, b: Any) -> bool:
+        """Only `vmap` will know."""
+        return True
+
+    def row_places(self, piv: Any, rows: int) -> Any:
+        return jnp.argsort(jax.lax.linalg.lu_pivots_to_permutation(piv, rows)).astype(piv.dtype)
+
     def finish(self, function: Callable[..., Arrays], *arrays: Any) -> Arrays:
-        return function(jnp, *arrays)
+        with jax.default_matmul_precision("highest"):
+            return function(jnp, *arrays)
 
 
 TRACED = Traced()

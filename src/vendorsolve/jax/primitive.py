@@ -24,7 +24,13 @@ from ..ops.operation import OPERATIONS
 from .requests import StoredRequest
 
 TARGET = "vendorsolve_run_v1"
-HANDLERS = {"cpu": "vs_xla_on_cpu", "CUDA": "vs_xla_on_cuda", "ROCM": "vs_xla_on_hip"}
+LAUNCH_TARGET = "vendorsolve_launch_v1"  # which XLA may put in a CUDA graph with its neighbours
+HANDLERS = {
+    (TARGET, "cpu"): "vs_xla_on_cpu",
+    (TARGET, "CUDA"): "vs_xla_on_cuda",
+    (TARGET, "ROCM"): "vs_xla_on_hip",
+    (LAUNCH_TARGET, "CUDA"): "vs_xla_launch_on_cuda",
+}
 MOST_BROADCAST_BYTES = 64 << 20  # of the copies of a matrix that a whole batch shares
 
 Result = tuple[tuple[int, ...], Any]  # a shape without the batch, and a dtype
@@ -79,13 +85,18 @@ def _sharding_rule(operands: Sequence[Any], results: Sequence[Any], batch_dims: 
     return sdy.OpShardingRuleAttr.get(sizes, given, made, need_replication_factors=whole, is_custom=True)
 
 
-def _lower(context: Any, *operands: Any, request: StoredRequest, results: tuple[Result, ...], batch_dims: int) -> Any:
+def _lower(
+    context: Any, *operands: Any, request: StoredRequest, results: tuple[Result, ...], batch_dims: int,
+    is_on_cuda: bool = False,
+) -> Any:  # fmt: skip
+    launch = request.as_one_launch() if is_on_cuda else None
+    target, request = (LAUNCH_TARGET, launch) if launch else (TARGET, request)
     attributes = {
         "mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": str(batch_dims)}),
         "sdy.sharding_rule": _sharding_rule(context.avals_in, context.avals_out, batch_dims),
     }
     shared = {request.operands.index(name): at for at, name in enumerate(request.results) if name in request.operands}
-    call = jax.ffi.ffi_lowering(TARGET, operand_output_aliases=shared, extra_attributes=attributes)
+    call = jax.ffi.ffi_lowering(target, operand_output_aliases=shared, extra_attributes=attributes)
     return call(context, *operands, batch_dims=np.int64(batch_dims), problem=request.dumps())
 
 
@@ -131,9 +142,11 @@ def _refuse_derivative(primals: Any, tangents: Any, *, request: StoredRequest, *
 
 run_p.def_abstract_eval(_shapes)
 mlir.register_lowering(run_p, _lower)
+mlir.register_lowering(run_p, partial(_lower, is_on_cuda=True), "cuda")
 batching.primitive_batchers[run_p] = _batch
 ad.primitive_jvps[run_p] = _refuse_derivative
-for _platform, _name in HANDLERS.items():
+for (_target, _platform), _name in HANDLERS.items():
     _handler = ctypes.c_void_p(int(ffi.cast("uintptr_t", ffi.addressof(lib, _name))))
-    jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(_handler), platform=_platform)
-jax.ffi.register_ffi_target_as_batch_partitionable(TARGET)
+    jax.ffi.register_ffi_target(_target, jax.ffi.pycapsule(_handler), platform=_platform)
+for _target in (TARGET, LAUNCH_TARGET):
+    jax.ffi.register_ffi_target_as_batch_partitionable(_target)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from typing import Any
 
 import jax
@@ -24,6 +25,8 @@ def _lowered(leaf: Leaf, platform: str, context: Any, operands: tuple[Any, ...],
     ):
         raise PassOn
     if parameters.keys() - inspect.signature(leaf.compute).parameters.keys():  # of a newer JAX
+        raise PassOn
+    if platform == "cuda" and prod(first.shape[: -leaf.rank]) == 1 and leaf.is_no_quicker_alone(*context.avals_in):
         raise PassOn
     function: Callable[..., Any] = partial(leaf.compute, **parameters)
     for _ in range(first.ndim - leaf.rank):

@@ -12,10 +12,16 @@ import vendorsolve as vs
 
 from .._ffi import ffi, lib
 from ..ops.operation import OPERATIONS
+from ..planning.recorder import own_kernels_wanted
 from ..runtime.encoding import runner_error
 
 KINDS = {lib.VS_XLA_CPU: "cpu", lib.VS_XLA_CUDA: "cuda", lib.VS_XLA_HIP: "hip"}
 MOST_PLANS = 1024  # that the handler keeps
+# The longest side up to which `small` applies on every NVIDIA card, needs no workspace, and is best for any batch.
+ONE_LAUNCH = {
+    **dict.fromkeys(("getrf", "getrs", "potrf", "potrs", "trsm", "inverse", "det", "expm"), 32),
+    **dict.fromkeys(("syevd", "gesvd"), 16),
+}
 PATTERNS = {"Csr": vs.Csr, "Coo": vs.Coo}
 
 
@@ -31,6 +37,12 @@ class StoredRequest(NamedTuple):
 
     def dumps(self) -> str:
         return json.dumps(self, separators=(",", ":"))
+
+    def as_one_launch(self) -> "StoredRequest | None":
+        if self.planner not in ONE_LAUNCH or own_kernels_wanted() is False:
+            return None
+        is_small = all(isinstance(size, int) and size <= ONE_LAUNCH[self.planner] for size in self.sizes)
+        return self._replace(options=(*self.options, ("algorithm", "small"))) if is_small else None
 
     def plan(self, device: vs.Device, batch: int) -> vs.Plan:
         options = dict(self.options)

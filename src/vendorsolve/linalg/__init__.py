@@ -8,30 +8,47 @@ SciPy's `overwrite_*` and `check_finite` are accepted, and have no effect.
 
 from ..adapters import functions
 from ..adapters.functions import publish
+from . import unchecked
 from .dispatch import LinAlgError, apply, clear_recipes
 from .groups import each
 
 __all__ = [
-    "LinAlgError", "cho_solve", "cholesky", "clear_cache", "det", "each", "eig", "eigh", "eigvalsh", "inv",
-    "lu_factor", "lu_solve", "qr", "slogdet", "solve", "solve_triangular", "solve_tridiagonal", "svd", "svdvals",
-    "tridiagonalize",
+    "LinAlgError", "cho_factor", "cho_solve", "cholesky", "cholesky_ex", "clear_cache", "cond", "det", "each", "eig",
+    "eigh", "eigh_ex", "eigvals", "eigvalsh", "expm", "inv", "inv_ex", "lstsq", "lu", "lu_factor", "lu_factor_ex",
+    "lu_solve", "matrix_rank", "pinv", "polar", "qr", "slogdet", "solve", "solve_ex", "solve_triangular",
+    "solve_tridiagonal", "svd", "svd_ex", "svdvals", "tridiagonalize",
 ]  # fmt: skip
 
+cho_factor = publish(functions.cho_factor, apply, __name__)
 cho_solve = publish(functions.cho_solve, apply, __name__)
 cholesky = publish(functions.cholesky, apply, __name__)
+cholesky_ex = publish(unchecked.cholesky_ex, apply, __name__)
+cond = publish(functions.cond, apply, __name__)
 det = publish(functions.det, apply, __name__)
 eig = publish(functions.eig, apply, __name__)
 eigh = publish(functions.eigh, apply, __name__)
+eigh_ex = publish(unchecked.eigh_ex, apply, __name__)
+eigvals = publish(functions.eigvals, apply, __name__)
 eigvalsh = publish(functions.eigvalsh, apply, __name__)
+expm = publish(functions.expm, apply, __name__)
 inv = publish(functions.inv, apply, __name__)
+inv_ex = publish(unchecked.inv_ex, apply, __name__)
+lstsq = publish(functions.lstsq, apply, __name__)
+lu = publish(functions.lu, apply, __name__)
 lu_factor = publish(functions.lu_factor, apply, __name__)
+lu_factor_ex = publish(unchecked.lu_factor_ex, apply, __name__)
 lu_solve = publish(functions.lu_solve, apply, __name__)
+matrix_rank = publish(functions.matrix_rank, apply, __name__)
+pinv = publish(functions.pinv, apply, __name__)
+polar = publish(functions.polar, apply, __name__)
 qr = publish(functions.qr, apply, __name__)
 slogdet = publish(functions.slogdet, apply, __name__)
 solve = publish(functions.solve, apply, __name__)
+solve_ex = publish(unchecked.solve_ex, apply, __name__)
 solve_triangular = publish(functions.solve_triangular, apply, __name__)
 solve_tridiagonal = publish(functions.solve_tridiagonal, apply, __name__)
 svd = publish(functions.svd, apply, __name__)
+svd_ex = publish(unchecked.svd_ex, apply, __name__)
 svdvals = publish(functions.svdvals, apply, __name__)
 tridiagonalize = publish(functions.tridiagonalize, apply, __name__)
 

@@ -61,8 +61,8 @@ def start(
         keys, failure = [*map(framework.key, arrays)], formula.failure if check else None
         portion = portion_for(formula, options, framework, False, *keys)
         if isinstance(portion, Folding):
-            (x,), checker = start(formula, (*arrays[:-1], portion.fold(framework.xp, arrays[-1])), options, check)
-            return [portion.unfold(framework.xp, x, arrays[-1].shape[-1])], checker
+            (x, *rest), checker = start(formula, (*arrays[:-1], portion.fold(framework.xp, arrays[-1])), options, check)
+            return [portion.unfold(framework.xp, x, arrays[-1].shape[-1]), *rest], checker
         if (portion.blocks_host or failure) and framework.is_capturing(arrays[0]):
             failure = None  # a graph cannot wait
             if portion.blocks_host:

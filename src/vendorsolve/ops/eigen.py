@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..planning.compound import Sygvd
 from ..planning.device import Device
 from ..planning.problems import Geev, Syevd, Sytrd
 from ..runtime.dtypes import DType, complex_of, real_of
 from ..verify.samples import sample_general
-from ..verify.spectra import judge_geev, judge_syevd, judge_sytrd, sample_hermitian
+from ..verify.spectra import judge_geev, judge_syevd, judge_sygvd, judge_sytrd, sample_hermitian, sample_sygvd
 from .arguments import FLAG, Order, Sizes, jacobi_limits
 from .operands import INFO, Operand, output
 from .operation import Operation, Request
@@ -70,6 +71,57 @@ def syevd(
     `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return SYEVD.request(locals(), **jacobi_limits(tol, max_sweeps))
+
+
+def _sygvd_operands(dtype: DType, n: int, vectors: bool, **_: Any) -> list[Operand]:
+    a, *results = _syevd_operands(dtype, n, vectors)
+    return [a, Operand("b", (n, n), "readwrite"), *results]
+
+
+SYGVD = Operation(
+    name="sygvd",
+    computes="A V = B V diag(w)",
+    sizes=("n",),
+    choices={"lower": FLAG, "vectors": FLAG},
+    operands=_sygvd_operands,
+    problem=Sygvd,
+    sample=sample_sygvd,
+    judge=judge_sygvd,
+)
+
+
+@planner(SYGVD)
+def sygvd(
+    device: Device,
+    dtype: DTypeLike,
+    n: int,
+    *,
+    lower: bool = True,
+    vectors: bool = True,
+    sizes: Sizes = None,
+    batch: int = 1,
+    order: Order = "F",
+    source: Order | None = None,
+    source_b: Order | None = None,
+    lda: int | None = None,
+    stride_a: int | None = None,
+    ldb: int | None = None,
+    stride_b: int | None = None,
+    stride_w: int | None = None,
+    stride_info: int | None = None,
+    algorithm: str | None = None,
+    capturable: bool = False,
+) -> Request:
+    """Plan A V = B V diag(w) with Vᴴ B V = I, for a Hermitian A and a Hermitian positive definite B.
+
+    Buffers: one triangle of `a` (batch, n, n) is read. With `vectors`, `a` becomes V; without, it is destroyed. The
+    same triangle of `b` (batch, n, n) becomes its Cholesky factor. `w` (batch, n), real, gets the eigenvalues in
+    ascending order. `info` (batch,), int32: 0; from 1 to n if the iteration did not converge; n + i if B's leading
+    minor of order i is not positive definite; 2**31 - 1 if A is not finite.
+
+    `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
+    """
+    return SYGVD.request(locals())
 
 
 def _sytrd_operands(dtype: DType, n: int, **_: Any) -> list[Operand]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UnsupportedError
+from ..planning.compound import RowPlaces
 from ..planning.device import Device
 from ..planning.problems import Getrf, Getrs
 from ..runtime.buffers import Access
@@ -21,14 +22,14 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-def _pivots(rows: int, length: int, access: Access) -> Operand:
+def pivots(rows: int, length: int, access: Access) -> Operand:
     if rows > INT_MAX:
         raise UnsupportedError(f"the matrix has {rows} rows; int32 pivots count at most {INT_MAX}")
     return Operand("ipiv", (length,), access, INT32)
 
 
 def _getrf_operands(dtype: DType, m: int, n: int, **_: Any) -> list[Operand]:
-    return [Operand("a", (m, n), "readwrite"), _pivots(m, min(m, n), "write"), INFO]
+    return [Operand("a", (m, n), "readwrite"), pivots(m, min(m, n), "write"), INFO]
 
 
 GETRF = Operation(
@@ -74,7 +75,7 @@ def getrf(
 
 
 def _getrs_operands(dtype: DType, n: int, nrhs: int, **_: Any) -> list[Operand]:
-    return [Operand("a", (n, n), "read"), _pivots(n, n, "read"), Operand("b", (n, nrhs), "readwrite")]
+    return [Operand("a", (n, n), "read"), pivots(n, n, "read"), Operand("b", (n, nrhs), "readwrite")]
 
 
 GETRS = Operation(
@@ -118,3 +119,26 @@ def getrs(
     `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return GETRS.request(locals())
+
+
+def _places_operands(dtype: DType, m: int, k: int, **_: Any) -> list[Operand]:
+    return [pivots(m, k, "read"), Operand("places", (m,), "write", INT32)]
+
+
+ROW_PLACES = Operation(
+    name="row_places",
+    computes="P",
+    sizes=("m", "k"),
+    operands=_places_operands,
+    problem=lambda ipiv, places: RowPlaces(a=places, source=places, ipiv=ipiv),
+    is_public=False,
+)
+
+
+@planner(ROW_PLACES)
+def row_places(
+    device: Device, dtype: DTypeLike, m: int, k: int, *, batch: int = 1, order: Order = "F",
+    algorithm: str | None = None, capturable: bool = False,
+) -> Request:  # fmt: skip
+    """Plan, from k pivots that count from 0, the row of L U to which each of A's m rows was swapped."""
+    return ROW_PLACES.request(locals())

@@ -29,6 +29,7 @@ class Operand(NamedTuple):
     is_scalar: bool = False  # an option such as alpha, which is a buffer only if it is "device"
 
 
+SOURCES = "source", "source_b"  # of the first operand that is read and written, and of the second
 INFO = Operand("info", (), "write", INT32)
 
 
@@ -36,9 +37,10 @@ def scalar(name: str, dtype: DType | None = None) -> Operand:
     return Operand(name, (1,), "read", dtype, is_scalar=True)
 
 
-def output(name: str, shape: tuple[int, int], is_wanted: bool, dtype: DType | None = None) -> Operand:
-    """Matrices that the options may leave unused."""
-    return Operand(name, shape, "write", dtype) if is_wanted else Operand(name, (0, 0), "unused", dtype)
+def output(name: str, shape: tuple[int, ...], is_wanted: bool, dtype: DType | None = None) -> Operand:
+    """A result that the options may leave unused."""
+    unused = (0,) * max(len(shape), 1)
+    return Operand(name, shape, "write", dtype) if is_wanted else Operand(name, unused, "unused", dtype)
 
 
 class Layout:
@@ -50,17 +52,19 @@ class Layout:
         self._batch = integer("batch", arguments.get("batch", 1))
         order = arguments.get("order", "C")
         self._order = order if isinstance(order, RowMajor) else choice("order", order, ("F", "C"))
-        self._source_order = choice("source", arguments.get("source"), (None, "F", "C"))
+        self._source_orders = {name: choice(name, arguments.get(name), (None, "F", "C")) for name in SOURCES}
 
     def declare(self, operands: Sequence[Operand]) -> dict[str, View | Scalar | None]:
         """Adds the buffers, and returns each operand as a problem takes it.
 
         `source` is where the "readwrite" operand's input is: that operand itself, or else a buffer before all others.
+        `source_b` is the same for a second one.
         """
         views: dict[str, View | Scalar | None] = {}
-        for operand in operands:
-            if operand.access == "readwrite" and self._source_order:
-                views["source"] = self._view(Operand("source", operand.shape, "read"), self._source_order)
+        sources = dict(zip((each for each in operands if each.access == "readwrite"), SOURCES, strict=False))
+        for operand, source in sources.items():
+            if order := self._source_orders[source]:
+                views[source] = self._view(Operand(source, operand.shape, "read"), order)
         for operand in operands:
             name = operand.name
             if operand.is_scalar:
@@ -69,13 +73,13 @@ class Layout:
                 self._view(operand, self._order)
                 views[name] = None
             else:
-                has_source = operand.access == "readwrite" and self._source_order
+                has_source = sources.get(operand) in views
                 ld, stride = self._arguments.get(f"ld{name}"), self._arguments.get(f"stride_{name}")
                 views[name] = self._view(
                     operand._replace(access="write") if has_source else operand, self._order, ld, stride
                 )
-                if operand.access == "readwrite":
-                    views.setdefault("source", views[name])
+                if operand in sources:
+                    views.setdefault(sources[operand], views[name])
         return views
 
     def _view(self, operand: Operand, order: str | RowMajor, ld: Any = None, stride: Any = None) -> View:

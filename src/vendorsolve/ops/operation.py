@@ -38,9 +38,10 @@ class Operation:
     # Gets those that it names of the operands' views, `source`, the sizes and the options.
     problem: Callable[..., Problem]
     when_empty: Callable[[Any, Recorder], None] | None = None  # the results for a size of 0, beside an `info` of 0
-    sample: Callable[..., Arrays]  # from a `Sampler` and the sizes in order, inputs by buffer name
-    judge: Judge
+    sample: Callable[..., Arrays] = NotImplemented  # from a `Sampler` and the sizes in order, inputs by buffer name
+    judge: Judge = NotImplemented
     is_optional: bool = False  # whether a sound device may lack it
+    is_public: bool = True  # or else it only serves the front ends, is not in OPERATIONS, and has no samples
     planner: Callable[..., Any] = field(init=False)
 
     @cached_property

@@ -48,7 +48,9 @@ def planner(operation: Operation) -> Callable[[Callable[Arguments, Request]], Ca
 
         plan.__annotations__ = {**state.__annotations__, "return": Plan}
         _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
-        OPERATIONS[operation.name], operation.planner = operation, plan
+        operation.planner = plan
+        if operation.is_public:
+            OPERATIONS[operation.name] = operation
         return plan
 
     return define

@@ -21,6 +21,7 @@ from .views import ALL, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 HELPER_THREADS = 256  # as in kernels/common/regions.cuh
+HELPER_SOURCES = "common/copies", "common/helpers", "common/compound"
 BOX_LOG = 10  # a helper's block visits 2**10 elements
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
 PIECE = 2048  # the most of a dense row that one block compresses
@@ -94,7 +95,7 @@ class GpuRecorder(Recorder):
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
         # Integers are copied and zeroed as floats of the same size, which keeps every bit.
         dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
-        source = "common/copies" if name in entries("common/copies") else "common/helpers"
+        source = next(source for source in HELPER_SOURCES if name in entries(source))
         launch = Launch(helper_module(source, dtype, self.limits.wave), name, grid, HELPER_THREADS)
         region = {**region_of(over, band), "log_rows": log_rows, "log_cols": log_cols}
         self.launch(launch, {"region": region, **fields})
@@ -152,12 +153,8 @@ class GpuRecorder(Recorder):
         return wide
 
     def per_column(self, entry: str, over: View, /, **fields: Value) -> None:
-        """Launch a kernel of kernels/common/columns.cu."""
         module = helper_module("common/columns", over.dtype, self.limits.wave)
         self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"rows": over.rows, **fields})
-
-    def normalise_columns(self, vectors: View) -> None:
-        self.per_column("normalise_columns", vectors, vectors=vectors)
 
     def per_matrix(self, entry: str, over: View, /, **fields: Value) -> None:
         """Launch a kernel of kernels/common/rescue.cu."""

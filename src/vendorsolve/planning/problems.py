@@ -115,8 +115,8 @@ class Solve(Batched):
 class Iterative(Batched):
     """`tol` and `max_sweeps` are for Jacobi's method; None is the algorithm's own default."""
 
-    tol: float | None
-    max_sweeps: int | None
+    tol: float | None = None
+    max_sweeps: int | None = None
     info: View
 
     @property
@@ -300,6 +300,7 @@ class Gesvd(Iterative):
     s: View
     u: View | None
     vh: View | None
+    wanted: View | None = None  # an algorithm may skimp on a matrix for which this is 0
 
     @property
     def is_thin(self) -> bool:

@@ -162,6 +162,14 @@ class Recorder(Builder, ABC):
         if not over.is_empty:
             self.run_helper(name, over, band, fields)
 
+    def per_column(self, entry: str, over: View, /, **fields: Value) -> None:
+        """Add a helper that needs whole columns: on a GPU, a kernel of kernels/common/columns.cu."""
+        self.helper(entry, over, **fields)
+
+    def download(self, view: View) -> Address:
+        """Where the host finds a packed view, once the steps so far have finished."""
+        return view.address
+
     def copy(self, to: View, source: View, band: Band = ALL, conjugate: bool = False) -> None:
         conjugate = conjugate and is_complex(to.dtype)
         if to.runs_along_rows:
@@ -233,7 +241,7 @@ class Recorder(Builder, ABC):
 
     def normalise_columns(self, vectors: View) -> None:
         """Give each eigenvector norm 1, and make its largest element real."""
-        self.helper("normalise_columns", vectors, vectors=vectors)
+        self.per_column("normalise_columns", vectors, vectors=vectors)
 
     def as_complex_vectors(self, to: View, source: View, w: View) -> None:
         """Normalised eigenvectors from LAPACK's, which for a real matrix hold a conjugate pair in two columns."""

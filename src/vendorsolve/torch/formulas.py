@@ -9,7 +9,10 @@ from ..adapters.formulas import Arrays, Formula, Namespace, pick
 from ..adapters.takeover import PassOn
 from ..ops.arguments import RowMajor
 from ..ops.cholesky import POTRF, POTRS
+from ..ops.direct import DET, GESV, INVERSE
 from ..ops.eigen import GEEV, SYEVD
+from ..ops.exponential import EXPM
+from ..ops.least_squares import LSTSQ
 from ..ops.lu import GETRF, GETRS
 from ..ops.orthogonal import GEQRF, ORGQR, ORMQR, QR
 from ..ops.svd import GESVD
@@ -77,8 +80,7 @@ def lu_solve(ns: Namespace, lu: Any, piv: Any, b: Any, trans: str) -> Arrays:
 
 @strict("a", "b", a="nn", b="nk")
 def solve(ns: Namespace, a: Any, b: Any) -> Arrays:
-    lu, piv, info = ns.apply(lu_factor, a)
-    return *ns.apply(lu_solve, lu, piv, b, "N"), lu, piv, info
+    return pick(ns.run(GESV, b.shape, {"a": a, "b": b}), "b", "a", "ipiv", "info")
 
 
 solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
@@ -86,8 +88,34 @@ solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
 
 @strict(a="nn")
 def inverse(ns: Namespace, a: Any) -> Arrays:
-    x, _, _, info = ns.apply(solve, a, ns.identity_like(a))
-    return x, info
+    return pick(ns.run(INVERSE, a.shape[:1], {"a": a}), "a", "info")
+
+
+@strict(a="nn")
+def det(ns: Namespace, a: Any, log: bool) -> Arrays:
+    written = ns.run(DET, a.shape[:1], {"a": a}, log=log, factors=True)
+    return pick(written, *("value", "logarithm")[: 1 + log], "a", "ipiv")
+
+
+@strict("a", "b", a="mn", b="mk")
+def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | None, residuals: bool, algorithm: str | None) -> Arrays:
+    options = {"rcond": rcond, "residuals": residuals, "algorithm": algorithm}
+    written = ns.run(LSTSQ, (*a.shape, b.shape[1]), {"a": a, "b": b}, **options)
+    return pick(written, "x", "rank", *("squares",) * residuals)
+
+
+lstsq_for_vectors = replace(lstsq, axes={"a": "mn", "b": "m"})
+
+
+@strict(a="mn")
+def pinv(ns: Namespace, a: Any, is_row_major: bool) -> Arrays:
+    inputs = {"a": a, "b": ns.identity_like(a)}
+    return pick(ns.run(LSTSQ, (*a.shape, a.shape[0]), inputs, order=_by_rows("x", is_row_major)), "x", "info")
+
+
+@strict(a="nn")
+def expm(ns: Namespace, a: Any) -> Arrays:
+    return pick(ns.run(EXPM, a.shape[:1], {"a": a}, order=RowMajor(("a",))), "a", "info")
 
 
 @strict(a="nn", b="nk")

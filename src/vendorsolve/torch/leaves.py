@@ -5,6 +5,7 @@ a call that PyTorch is to have. That includes each that must raise, so that ever
 """
 
 from collections.abc import Callable
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,11 +13,15 @@ import torch
 
 from ..adapters.conventions import QR_MODES, TRIANGLES
 from ..adapters.takeover import PassOn
+from ..algorithms.small.expm import LARGEST as LARGEST_EXPONENTIAL
 from ..planning.problems import NOT_FINITE
 from . import formulas
-from .running import Tensors, reports, run
+from .running import FRAMEWORK, Tensors, reports, run, shape_like
 
 F = TypeVar("F", bound=Callable[..., Tensors])
+
+NOISE = 16  # ulps of the largest singular value. Where PyTorch drops none, only those below this are dropped
+LARGEST_UNWAITED = 128  # the order above which one least-squares problem is quicker if the host waits for its rank
 
 
 class Leaf(NamedTuple):
@@ -35,12 +40,10 @@ LEAVES: dict[str, Leaf] = {}
 
 
 def leaf(name: str, *overloads: str) -> Callable[[F], F]:
-    """`overloads` are those with `out=`. Some of PyTorch's own operations, such as `det`, reach a leaf only by one."""
+    """An overload is "default", or one with `out=`, by which some of PyTorch's own operations reach a leaf."""
 
     def register(compute: F) -> F:
-        LEAVES[name] = Leaf(
-            compute, (f"{name}.default", *(each if "." in each else f"{name}.{each}" for each in overloads))
-        )
+        LEAVES[name] = Leaf(compute, tuple(each if "." in each else f"{name}.{each}" for each in overloads))
         return compute
 
     return register
@@ -58,36 +61,36 @@ def _converged(results: Tensors, info: Any) -> Tensors:
     return results
 
 
-@leaf("linalg_cholesky_ex", "L")
+@leaf("linalg_cholesky_ex", "default", "L")
 def cholesky_ex(into: Tensors, a: Any, *, upper: bool = False, check_errors: bool = False) -> Tensors:
     return _checked(run(formulas.cholesky, (upper,), into, a), check_errors)
 
 
-@leaf("cholesky", "out")
+@leaf("cholesky", "default", "out")
 def cholesky(into: Tensors, a: Any, upper: bool = False) -> Tensors:
     return cholesky_ex(into, a, upper=upper, check_errors=True)[:1]
 
 
-@leaf("_cholesky_solve_helper")
+@leaf("_cholesky_solve_helper", "default")
 def cholesky_solve(into: Tensors, b: Any, c: Any, upper: bool) -> Tensors:
     return run(formulas.cholesky_solve, (upper,), into, c, b)
 
 
-@leaf("cholesky_inverse", "out")
+@leaf("cholesky_inverse", "default", "out")
 def cholesky_inverse(into: Tensors, c: Any, upper: bool = False) -> Tensors:
     if c.is_cpu and (c.ndim < 2 or not c.diagonal(0, -2, -1).all()):  # only there does PyTorch refuse a singular one
         raise PassOn
     return run(formulas.cholesky_inverse, (upper,), into, c)
 
 
-@leaf("linalg_lu_factor_ex", "out")
+@leaf("linalg_lu_factor_ex", "default", "out")
 def lu_factor_ex(into: Tensors, a: Any, *, pivot: bool = True, check_errors: bool = False) -> Tensors:
     if not pivot:
         raise PassOn
     return _checked(run(formulas.lu_factor, (), into, a), check_errors)
 
 
-@leaf("linalg_lu_solve", "out")
+@leaf("linalg_lu_solve", "default", "out")
 def lu_solve(into: Tensors, lu: Any, piv: Any, b: Any, *, left: bool = True, adjoint: bool = False) -> Tensors:
     if b.ndim < 2 or (piv.is_cpu and not (piv.ndim and ((piv > 0) & (piv <= piv.shape[-1])).all())):
         raise PassOn
@@ -97,25 +100,89 @@ def lu_solve(into: Tensors, lu: Any, piv: Any, b: Any, *, left: bool = True, adj
     return [run(formulas.lu_solve, ("N" if adjoint else "C",), (), lu, piv, b.mH)[0].mH]
 
 
-@leaf("_linalg_solve_ex", "result")
+@leaf("_linalg_solve_ex", "default", "result")
 def solve_ex(into: Tensors, a: Any, b: Any, *, left: bool = True, check_errors: bool = False) -> Tensors:
-    """From the right, or with batches that broadcast, PyTorch calls the two leaves of LU in turn."""
-    if not left:
-        raise PassOn
-    if b.ndim >= a.ndim:
+    if b.ndim == 1 or b.shape == a.shape[:-1]:
+        if not left:
+            raise PassOn
+        x, *factors = _checked(run(formulas.solve_for_vectors, (), into, a, b), check_errors)
+        # PyTorch stores a batch of vectors as if it were a matrix.
+        return x.mT.contiguous().mT if x.ndim > 1 and not into else x, *factors
+    if left and a.shape[:-2] == b.shape[:-2]:
         return _checked(run(formulas.solve, (), into, a, b), check_errors)
-    x, *factors = _checked(run(formulas.solve_for_vectors, (), into, a, b), check_errors)
-    if x.ndim > 1 and not into:  # PyTorch stores a batch of vectors as if it were a matrix
-        x = x.mT.contiguous().mT
-    return x, *factors
+    lu, piv, info = _checked(run(formulas.lu_factor, (), (), a), check_errors)
+    if b.ndim < 2:
+        raise PassOn
+    [x] = run(formulas.lu_solve, ("N" if left else "T",), (), lu, piv, b if left else b.mT)
+    return x if left else x.mT, lu, piv, info
 
 
-@leaf("linalg_inv_ex", "inverse")
+@leaf("linalg_inv_ex", "default", "inverse")
 def inv_ex(into: Tensors, a: Any, *, check_errors: bool = False) -> Tensors:
     return _checked(run(formulas.inverse, (), into, a), check_errors)
 
 
-@leaf("linalg_solve_triangular", "out")
+@cache
+def det_factors_the_transpose() -> bool:
+    """PyTorch's derivative takes a real row-major matrix's factors to be those that its own `det` makes."""
+    _, lu, _ = torch.ops.aten._linalg_det(torch.tensor([[2.0, 1], [0, 2]], dtype=torch.float32, device="cpu"))
+    return not lu[0, 1].item()
+
+
+def _det(into: Tensors, a: Any, log: bool) -> Tensors:
+    is_transposed = a.ndim > 1 and det_factors_the_transpose() and a.is_contiguous() and not a.is_complex()
+    return run(formulas.det, (log,), into, a.mT if is_transposed else a)
+
+
+@leaf("_linalg_det", "default", "result")
+def det(into: Tensors, a: Any) -> Tensors:
+    return _det(into, a, log=False)
+
+
+@leaf("_linalg_slogdet", "default", "sign")
+def slogdet(into: Tensors, a: Any) -> Tensors:
+    return _det(into, a, log=True)
+
+
+@leaf("linalg_lstsq", "out")
+def lstsq(into: Tensors, a: Any, b: Any, rcond: float | None = None, *, driver: str | None = None) -> Tensors:
+    """PyTorch's "gels" assumes full rank, ignores `rcond`, and gives residuals and no rank. "gelsy" is the reverse."""
+    driver, is_vector = driver or ("gels" if a.is_cuda else "gelsy"), b.shape == a.shape[:-1]
+    if driver not in ("gels", "gelsy")[: 2 - a.is_cuda] or a.ndim < 2 or not (is_vector or b.ndim == a.ndim):
+        raise PassOn
+    (m, n), is_gels = a.shape[-2:], driver == "gels"
+    if rcond is None and is_gels and max(m, n) > NOISE and (a.is_floating_point() or a.is_complex()):
+        rcond = NOISE * torch.finfo(a.dtype).eps
+    may_wait = a.is_cuda and min(m, n) > LARGEST_UNWAITED and a.numel() == m * n and not FRAMEWORK.is_capturing(a)
+    options = rcond, is_gels and m > n, "qr_waiting" if may_wait else None
+    x, rank, *squares = run(formulas.lstsq_for_vectors if is_vector else formulas.lstsq, options, (), a, b)
+    if m > n and not into[0].numel() and into[0].dtype == x.dtype:  # PyTorch's is the top of a copy of b
+        strides = [step // n * m for step in x.stride()]
+        strides[-1 if is_vector else -2] = 1
+        shape_like(into[0], x.shape, strides)
+    _, no_squares, no_rank, no_values = (out.new_empty(0) if out.numel() else out for out in into)
+    return x, squares[0] if squares else no_squares, no_rank if is_gels else rank.long(), no_values
+
+
+@leaf("linalg_pinv", "atol_rtol_tensor")
+def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Tensors:
+    """With options, PyTorch's own goes on to the leaves of the spectra."""
+    if atol is not None or rtol is not None or hermitian or a.ndim < 2:
+        raise PassOn
+    is_tall = a.shape[-2] > a.shape[-1]
+    x, info = run(formulas.pinv, (not is_tall,), (), a.mT if is_tall else a)
+    return _converged([x.mT if is_tall else x], info)
+
+
+@leaf("linalg_matrix_exp", "default")
+def matrix_exp(into: Tensors, a: Any) -> Tensors:
+    """PyTorch waits for the norms. Above the small kernel's sizes, that lets it skip launches that a plan must make."""
+    if a.ndim < 2 or not 1 < a.shape[-1] <= LARGEST_EXPONENTIAL:
+        raise PassOn
+    return _checked(run(formulas.expm, (), (), a), check_errors=True)[:1]
+
+
+@leaf("linalg_solve_triangular", "default", "out")
 def solve_triangular(
     into: Tensors, a: Any, b: Any, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensors:
@@ -130,16 +197,20 @@ def solve_triangular(
     return run(formula, (left, upper, trans, unitriangular, is_row_major), into, a, b)
 
 
-@leaf("triangular_solve", "X")
+@leaf("triangular_solve", "default", "X")
 def triangular_solve(
     into: Tensors, b: Any, a: Any, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> Tensors:
-    options = True, upper, "T" if transpose else "N", unitriangular, False
-    [x] = run(formulas.solve_triangular, options, (), a, b)
-    return x, a.mT.expand(*x.shape[:-2], -1, -1).clone(memory_format=torch.contiguous_format).mT
+    if a.ndim < 2:
+        raise PassOn
+    copy = a.mT.clone(memory_format=torch.contiguous_format).mT  # which is a result, and the quicker to solve with
+    [x] = run(formulas.solve_triangular, (True, upper, "T" if transpose else "N", unitriangular, False), (), copy, b)
+    if x.shape[:-2] != a.shape[:-2]:
+        copy = copy.mT.expand(*x.shape[:-2], -1, -1).clone(memory_format=torch.contiguous_format).mT
+    return x, copy
 
 
-@leaf("linalg_qr", "out")
+@leaf("linalg_qr", "default", "out")
 def qr(into: Tensors, a: Any, mode: str = "reduced") -> Tensors:
     if mode == "r":
         return a.new_empty(0), *run(formulas.qr, (mode,), (), a)
@@ -148,17 +219,17 @@ def qr(into: Tensors, a: Any, mode: str = "reduced") -> Tensors:
     return run(formulas.qr, (QR_MODES[mode],), into, a)
 
 
-@leaf("geqrf", "a")
+@leaf("geqrf", "default", "a")
 def geqrf(into: Tensors, a: Any) -> Tensors:
     return run(formulas.geqrf, (), into, a)
 
 
-@leaf("linalg_householder_product", "out")
+@leaf("linalg_householder_product", "default", "out")
 def householder_product(into: Tensors, a: Any, tau: Any) -> Tensors:
     return run(formulas.orgqr, (), into, a, tau)
 
 
-@leaf("ormqr", "out")
+@leaf("ormqr", "default", "out")
 def ormqr(into: Tensors, a: Any, tau: Any, c: Any, left: bool = True, transpose: bool = False) -> Tensors:
     if a.ndim > 1 and a.shape[-1] > a.shape[-2]:
         a = a[..., : a.shape[-2]]
@@ -166,7 +237,7 @@ def ormqr(into: Tensors, a: Any, tau: Any, c: Any, left: bool = True, transpose:
     return run(formula, (left, "C" if transpose else "N"), into, a, tau, c)
 
 
-@leaf("_linalg_eigh", "eigenvalues")
+@leaf("_linalg_eigh", "default", "eigenvalues")
 def eigh(into: Tensors, a: Any, uplo: str = "L", compute_v: bool = True) -> Tensors:
     if uplo not in TRIANGLES:
         raise PassOn
@@ -174,7 +245,7 @@ def eigh(into: Tensors, a: Any, uplo: str = "L", compute_v: bool = True) -> Tens
     return _converged(results if compute_v else (*results, a.new_empty(0)), info)
 
 
-@leaf("_linalg_svd", "U")
+@leaf("_linalg_svd", "default", "U")
 def svd(
     into: Tensors, a: Any, full_matrices: bool = False, compute_uv: bool = True, *, driver: str | None = None
 ) -> Tensors:
@@ -185,13 +256,13 @@ def svd(
     return _converged(results if compute_uv else (a.new_empty(0), *results, a.new_empty(0)), info)
 
 
-@leaf("linalg_eig", "out")
+@leaf("linalg_eig", "default", "out")
 def eig(into: Tensors, a: Any) -> Tensors:
     *results, info = run(formulas.eig, (True, a.is_cuda), into, a)
     return _converged(results, info)
 
 
-@leaf("_linalg_eigvals", "linalg_eigvals.out")
+@leaf("_linalg_eigvals", "default", "linalg_eigvals.out")
 def eigvals(into: Tensors, a: Any) -> Tensors:
     *results, info = run(formulas.eig, (False, False), into, a)
     return _converged(results, info)

@@ -9,7 +9,7 @@ import torch
 
 from ..adapters.takeover import PassOn, Tally, Undo
 from ..errors import Error, UnsupportedError
-from .leaves import LEAVES, NotFinite
+from .leaves import LEAVES, NotFinite, det_factors_the_transpose
 from .running import Tensors, portion_for, shape_like
 
 
@@ -78,6 +78,7 @@ def replace(device: str, tallies: dict[str, Tally]) -> Undo:
     if device == "cuda" and not torch.version.cuda:  # a build for ROCm calls its GPUs "cuda" too
         return lambda: None
     try:
+        det_factors_the_transpose()  # while PyTorch's own kernel still answers
         kernels = _kernels(device.upper(), tallies)
     except AttributeError as error:
         raise UnsupportedError(

@@ -12,6 +12,7 @@ LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
 SUBSTITUTING_THREADS = 128
 FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
+SWEPT_BYTES = 4 << 10  # for each multiprocessor; more right-hand sides do too, while they leave the card idle
 
 LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
 CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
@@ -42,6 +43,13 @@ def line_width(dtype: DType, threads: int, limits: Limits) -> int:
         ):
             return width
     return LINE_WIDTHS[-1]
+
+
+def sweeps(b: View, limits: Limits) -> bool:
+    """Whether a block for each right-hand side, in kernels/medium/sweep.cu, is quicker than products."""
+    sides = int(b.batch) * b.cols
+    leaves_room = sides <= 2 * limits.together and sides * b.rows * b.dtype.itemsize <= SWEPT_BYTES * limits.together
+    return b.cols <= FEW_SIDES or leaves_room
 
 
 def cholesky_threads(n: int, dtype: DType) -> int:

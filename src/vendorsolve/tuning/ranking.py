@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ..planning.algorithm import Algorithm
 from ..planning.batches import narrow_class
+from ..planning.compound import Compound, Lstsq
 from ..planning.device import Device
 from ..planning.launches import Limits
-from ..planning.problems import Batched, Gesvd
+from ..planning.problems import Batched, Gesvd, Getrs, Potrs, Trsm
 from ..planning.views import View
-from .blocks import QR_WIDTHS, TREE_LEAF, tallest_panel
+from .blocks import FEW_SIDES, QR_WIDTHS, TREE_LEAF, sweeps, tallest_panel
 from .cards import HOPPER, Card
 from .phases import fits_at_once
 from .timings import BATCH_RATIO, Timings, read_table
@@ -22,6 +23,8 @@ VERY_TALL = 16  # rows to a column, from which a matrix has too few columns to k
 NEARLY_SQUARE = 4  # rows to a column, below which a QR factorisation saves the SVD too little
 TWO_PANELS = 256 << 10  # bytes; one block factors as much sooner than a tree has made its launches
 LONGEST_COLUMN = 16 << 10  # bytes; each block of `resident` works on a whole column at every step
+FUSED_ORDER, FUSED_SIDES = 48, 64  # up to these, a factorisation and its solve are one launch
+TINY_SVD = 8  # the order up to which an SVD is quicker than the launches that would prove full rank
 
 
 @cache
@@ -30,8 +33,8 @@ def timings() -> Timings:
 
 
 def is_timed(algorithm: Algorithm) -> bool:
-    """The own product is only for what the vendor's cannot take."""
-    return algorithm.name not in (*BY_RULE, "tiled")
+    """The own product is only for what the vendor's cannot take, and a compound problem's parts are timed."""
+    return algorithm.name not in (*BY_RULE, "tiled", "factored", "svd", "qr_waiting", "taylor")
 
 
 def _wants_tree(a: View) -> bool:
@@ -51,6 +54,15 @@ def _svd_order(a: View, timed: list[Algorithm], for_tall: list[Algorithm], limit
     return first + for_tall + [algorithm for algorithm in timed if algorithm not in first]
 
 
+def _compound_order(problem: Compound, algorithms: Sequence[Algorithm]) -> list[Algorithm]:
+    """One launch has one team for a matrix, so much work for a few is better done in parts."""
+    if isinstance(problem, Lstsq):
+        first = "svd" if min(problem.a.rows, problem.a.cols) <= TINY_SVD else "qr_first"
+        return sorted(algorithms, key=lambda algorithm: algorithm.name != first)
+    is_long = problem.a.rows > FUSED_ORDER or (problem.right_hand_sides or 0) > FUSED_SIDES
+    return sorted(algorithms, key=lambda algorithm: algorithm.is_own_kernel and is_long and not problem.orders)
+
+
 def _by_time(problem: Batched, algorithms: list[Algorithm], card: Card, tuned: Timings | None) -> list[Algorithm]:
     if len(algorithms) < 2:
         return algorithms
@@ -65,6 +77,8 @@ def _by_time(problem: Batched, algorithms: list[Algorithm], card: Card, tuned: T
 def ranked(
     problem: Batched, algorithms: Sequence[Algorithm], limits: Limits, card: Card = HOPPER, tuned: Timings | None = None
 ) -> list[Algorithm]:
+    if isinstance(problem, Compound):
+        return _compound_order(problem, algorithms)
     # A batch is ranked as the largest of its class, whose steps it shares.
     if (most := narrow_class(max(int(problem.batch), 1), Device.batch_classes)) > problem.batch:
         problem = problem.with_batch(most)
@@ -73,6 +87,10 @@ def ranked(
     for_tall = [algorithm for algorithm in algorithms if algorithm.name in BY_RULE]
     if isinstance(problem, Gesvd):
         return _svd_order(problem.as_tall().a, timed, for_tall, limits)
+    # The table has one right-hand side and n of them, and a line between them misses how long one launch serves.
+    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and problem.batch <= FEW_SIDES
+    if is_solve and (sides := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=sides), limits):
+        timed.sort(key=lambda algorithm: not algorithm.is_own_kernel)
     if not for_tall:
         return timed
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.

@@ -22,7 +22,7 @@ def sample_potrs(sampler: Sampler, n: int, nrhs: int, **_: Any) -> Arrays:
     return {"a": sampler.definite(n), "b": sampler.normal(n, nrhs)}
 
 
-def _multiplied_cholesky(factor: Array, lower: bool) -> Array:
+def multiplied_cholesky(factor: Array, lower: bool) -> Array:
     left = np.tril(factor if lower else adjoint(factor))
     return np.asarray(left @ adjoint(left))
 
@@ -31,9 +31,9 @@ def _multiplied_cholesky(factor: Array, lower: bool) -> Array:
 def judge_potrf(given: Arrays, got: Arrays, lower: bool = True, **_: Any) -> list[Array]:
     diagonal = np.diagonal(got["a"], 0, -2, -1)
     positive = (diagonal.real > 0) & (diagonal.imag == 0)
-    return [gap(hermitian(given["a"], lower), _multiplied_cholesky(got["a"], lower)), unless(positive)]
+    return [gap(hermitian(given["a"], lower), multiplied_cholesky(got["a"], lower)), unless(positive)]
 
 
 @judge
 def judge_potrs(given: Arrays, got: Arrays, lower: bool = True, **_: Any) -> list[Array]:
-    return [backward_error(_multiplied_cholesky(given["a"], lower), got["b"], given["b"])]
+    return [backward_error(multiplied_cholesky(given["a"], lower), got["b"], given["b"])]

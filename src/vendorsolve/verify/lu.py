@@ -19,7 +19,7 @@ def sample_getrs(sampler: Sampler, n: int, nrhs: int, zero_based: bool = False, 
     return {"a": sampler.dominant(n) / max(2 * n, 1), "ipiv": pivots, "b": sampler.normal(n, nrhs)}
 
 
-def _multiplied_lu(factors: Array, ipiv: Array) -> Array:
+def multiplied_lu(factors: Array, ipiv: Array) -> Array:
     batch, m, _ = factors.shape
     k, members = ipiv.shape[-1], np.arange(batch)
     product = (np.tril(factors[..., :k], -1) + np.eye(m, k)) @ np.triu(factors[:, :k])
@@ -35,13 +35,13 @@ def judge_getrf(given: Arrays, got: Arrays, zero_based: bool = False, **_: Any) 
     in_range = (ipiv > np.arange(ipiv.shape[-1])) & (ipiv <= m)
     # Partial pivoting keeps multipliers within 1, or √2 where sizes are |re| + |im|.
     pivoted = np.abs(np.tril(got["a"], -1)) <= (1.415 if np.iscomplexobj(got["a"]) else 1.001)
-    return [gap(given["a"], _multiplied_lu(got["a"], ipiv)), unless(in_range.all() and pivoted.all())]
+    return [gap(given["a"], multiplied_lu(got["a"], ipiv)), unless(in_range.all() and pivoted.all())]
 
 
 @judge
 def judge_getrs(given: Arrays, got: Arrays, trans: str = "N", zero_based: bool = False, **_: Any) -> list[Array]:
     return [
-        backward_error(transposed(_multiplied_lu(given["a"], given["ipiv"] + zero_based), trans), got["b"], given["b"])
+        backward_error(transposed(multiplied_lu(given["a"], given["ipiv"] + zero_based), trans), got["b"], given["b"])
     ]
 
 

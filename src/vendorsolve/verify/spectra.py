@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .cholesky import multiplied_cholesky
 from .orthogonal import multiplied_reflectors
 from .residuals import (
     backward_error,
@@ -29,6 +30,21 @@ def judge_syevd(given: Arrays, got: Arrays, lower: bool = True, vectors: bool = 
     if not vectors:
         return [relative(w - np.linalg.eigvalsh(a)[:, None], norm(a)), ascending]
     return [gap(a, v * w @ adjoint(v)), skew(v), ascending]
+
+
+def sample_sygvd(sampler: Sampler, n: int, **_: Any) -> Arrays:
+    return {"a": sampler.hermitian(n), "b": sampler.definite(n)}
+
+
+@judge
+def judge_sygvd(given: Arrays, got: Arrays, lower: bool = True, vectors: bool = True, **_: Any) -> list[Array]:
+    a, b, v, w = hermitian(given["a"], lower), hermitian(given["b"], lower), got["a"], got["w"][:, None]
+    measures = [unless(np.diff(w) >= 0), gap(b, multiplied_cholesky(got["b"], lower))]
+    if not vectors:
+        left = np.linalg.inv(np.linalg.cholesky(b))
+        standard = left @ a @ adjoint(left)
+        return [*measures, relative(w - np.linalg.eigvalsh(standard)[:, None], norm(standard))]
+    return [*measures, backward_error(a, v, b @ v * w), norm(adjoint(v) @ b @ v - np.eye(v.shape[-1]))]
 
 
 @judge

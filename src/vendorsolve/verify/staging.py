@@ -22,9 +22,12 @@ def laid_out(buffer: Buffer, image: Array) -> Array:
 
 
 def fed_buffer(plan: Plan, name: str) -> Buffer:
-    """The buffer that takes the input `name`: `source`, if the plan has one and that is what it stands for."""
-    buffer = next(buffer for buffer in plan.buffers if buffer.name == name)
-    return plan.buffers[0] if buffer.is_written and plan.buffers[0].name == "source" else buffer
+    """The buffer that takes the input `name`: a source, if the plan has one that stands for it."""
+    buffers = {buffer.name: buffer for buffer in plan.buffers}
+    is_second = name == "b" and "a" in buffers and buffers["a"].is_written
+    return (
+        buffers.get("source_b" if is_second else "source", buffers[name]) if buffers[name].is_written else buffers[name]
+    )
 
 
 class Staged:

@@ -96,7 +96,7 @@ def tridiagonalise(steps: GpuRecorder, source: View, band: Band, q: Factor) -> R
     return to
 
 
-def bidiagonalise(steps: GpuRecorder, source: View, left: Factor, right: Factor) -> Reduced:
+def bidiagonalise(steps: GpuRecorder, source: View, left: Factor, right: Factor, wanted: View | None) -> Reduced:
     """A = Q B Pᴴ, for m >= n. `left` becomes Q, and `right` the conjugate of P."""
     to = _room_for_results(steps, source, ALL)
     with steps.scope():
@@ -105,5 +105,6 @@ def bidiagonalise(steps: GpuRecorder, source: View, left: Factor, right: Factor)
             (u, u_tau), (v, v_tau) = left.after(phase.start), right.after(phase.start)
             log_span = ceil_log(min(phase.packs, phase.threads))
             task: Task = {"log_span": log_span, "left": u, "left_tau": u_tau, "right": v, "right_tau": v_tau}
+            task = {**task, "wanted": wanted}
             _launch(steps, "bidiagonal", phase, a, to, phase.end - phase.start, phase.blocks + 2, task)
     return to

@@ -31,7 +31,7 @@ def syevd(p: Syevd, steps: GpuRecorder) -> None:
 def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     p = p.as_tall()
     left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
-    d, e, peaks = bidiagonalise(steps, p.source, left, right)
+    d, e, peaks = bidiagonalise(steps, p.source, left, right, p.wanted)
     vectors = [p.vh.T, p.u] if p.u and p.vh else []
     divide_and_conquer(steps, d, e, p.s, vectors, is_singular=True)
     for factor, side in zip((right, left), vectors, strict=False):

@@ -51,7 +51,7 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     if b.is_empty:
         return
     widest = blocks.line_width(b.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
-    is_few = b.cols <= blocks.FEW_SIDES and b.rows > widest and not isinstance(b.cols, Varying)
+    is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
         (_sweep if is_few else _left_looking)(steps, triangle, b, source, alpha, widest)
 

@@ -8,6 +8,7 @@ from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import chunked, triangular_solves
 from ...runtime.builder import ceil_div
+from ...tuning import blocks
 from .substitution import Triangle, solve
 
 THREADS, PERMUTED_COLUMNS = 256, 64  # as in kernels/medium/pivots.cu
@@ -37,15 +38,19 @@ def _permute(p: Getrs, steps: GpuRecorder, to: View, source: View) -> None:
 
 
 def getrs(p: Getrs, steps: GpuRecorder) -> None:
-    lower, upper = (triangle_of(p.a, is_lower, p.trans, is_unit=is_lower) for is_lower in (True, False))
+    def solve_with(lower: bool, b: View, source: View) -> None:
+        """One matrix with many right-hand sides may be quicker by the vendor's `trsm`."""
+        half = Trsm(a=p.a, b=b, source=source, left=True, lower=lower, trans=p.trans, unit_diagonal=lower, alpha=1)
+        steps.solve(half) if p.batch == 1 and not blocks.sweeps(b, steps.limits) else trsm(half, steps)
+
     swapped = steps.like(p.b)
     if p.trans == "N":
         _permute(p, steps, swapped, p.source)
-        solve(steps, lower, swapped, swapped)
-        solve(steps, upper, p.b, swapped)
+        solve_with(True, swapped, swapped)
+        solve_with(False, p.b, swapped)
     else:
-        solve(steps, upper, swapped, p.source)
-        solve(steps, lower, swapped, swapped)
+        solve_with(False, swapped, p.source)
+        solve_with(True, swapped, swapped)
         _permute(p, steps, p.b, swapped)
 
 

@@ -1,10 +1,10 @@
 """LU, Cholesky and QR of a matrix that a team holds in its registers."""
 
-from ...planning.launches import GpuRecorder
+from ...planning.launches import GpuRecorder, Limits
 from ...planning.problems import Batched, Geqrf, Getrf, Orgqr, Potrf
 from ...planning.tasks import Task
 from ...runtime.builder import round_up
-from ...runtime.dtypes import real_of
+from ...runtime.dtypes import DType, real_of
 from . import teams
 from .classes import Classes, in_classes
 from .launching import Fit, Shape, launch, launch_in_registers
@@ -15,19 +15,30 @@ def _fit(p: Batched, classes: Classes) -> Fit:
     return Fit(Shape(m, n, min(m, n)), Shape(classes(m), classes(n), classes(min(m, n))))
 
 
-def getrf(p: Getrf, steps: GpuRecorder, classes: Classes) -> None:
-    m, n, k = (fit := _fit(p, classes)).room
-    team = teams.lu_team(m, n, p.dtype, steps.limits)
+def lu_room(m: int, n: int, dtype: DType, limits: Limits) -> tuple[teams.Team, int]:
+    """The team, and the shared memory that it needs beside the stage."""
+    team = teams.lu_team(m, n, dtype, limits)
     columns = [m, m] if team.size > team.wave else [m]
-    shared = team.tile_bytes(4, k) + team.notes_bytes(p.dtype, columns, [n]) + round_up(2 * p.dtype.itemsize, 16)
+    return team, team.tile_bytes(4, min(m, n)) + team.notes_bytes(dtype, columns, [n]) + round_up(
+        2 * dtype.itemsize, 16
+    )
+
+
+def cholesky_room(n: int, dtype: DType, limits: Limits) -> tuple[teams.Team, int]:
+    team = teams.cholesky_team(n, dtype, limits)
+    return team, team.notes_bytes(dtype, [n, n], [], 2 * n * real_of(dtype).itemsize)
+
+
+def getrf(p: Getrf, steps: GpuRecorder, classes: Classes) -> None:
+    m, n, _ = (fit := _fit(p, classes)).room
+    team, shared = lu_room(m, n, p.dtype, steps.limits)
     task: Task = {"a": p.a, "source": p.source, "ipiv": p.ipiv, "info": p.info, "first_row": 0 if p.zero_based else 1}
     launch_in_registers(steps, "getrf", p, fit, team, shared, task)
 
 
 def potrf(p: Potrf, steps: GpuRecorder, classes: Classes) -> None:
     p, n = p.as_lower(), (fit := _fit(p, classes)).room.n
-    team = teams.cholesky_team(n, p.dtype, steps.limits)
-    shared = team.notes_bytes(p.dtype, [n, n], [], 2 * n * real_of(p.dtype).itemsize)
+    team, shared = cholesky_room(n, p.dtype, steps.limits)
     task: Task = {"a": p.a, "source": p.source, "info": p.info, "clean": p.clean}
     launch_in_registers(steps, "potrf", p, fit, team, shared, task, triangular=True)
 

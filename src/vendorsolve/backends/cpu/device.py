@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._ffi import ffi
+from ...algorithms.composite import compound
 from ...algorithms.composite.orthogonal import QR
 from ...algorithms.composite.sparse import CONVERSIONS, DIRECT
 from ...planning.algorithm import Algorithm, require
@@ -26,7 +27,7 @@ MAX_CALLERS = 32
 DENSE = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **tridiagonal.ALGORITHMS, "qr": QR}
 DENSE |= {operation: tuple(map(with_orders, DENSE[operation])) for operation in TAKING_ORDERS}
 ALGORITHMS = {name: tuple(each._replace(takes_any_batch=True) for each in DENSE[name]) for name in DENSE}
-ALGORITHMS |= {**CONVERSIONS, "spmv": (DIRECT,), "spmm": (DIRECT,)}
+ALGORITHMS |= {**compound.ALGORITHMS, **CONVERSIONS, "spmv": (DIRECT,), "spmm": (DIRECT,)}
 
 
 class HostMemory:

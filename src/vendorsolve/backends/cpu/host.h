@@ -44,6 +44,33 @@ void vs_host_take_order(const vs_take_order *task);
 void vs_host_unpack_pairs(const vs_unpack_pairs *task);
 void vs_host_update(const vs_update *task);
 
+/* Those of compound.c */
+typedef struct { vs_region region; vs_view to, source, orders; int64_t side; } vs_copy_blocks;
+typedef struct { vs_region region; vs_view to, source, counts; int64_t least; } vs_copy_where;
+typedef struct { vs_region region; vs_view rank, info, doubts, s; int64_t k; double rcond; } vs_count_rank;
+typedef struct { vs_region region; vs_view counts, info, peaks[3], gates; int64_t n, most, not_finite; } vs_count_squarings;
+typedef struct { vs_region region; vs_view z, s, rank; } vs_divide_rows;
+typedef struct { vs_region region; vs_view doubts, squares; int64_t k; double rcond; } vs_doubt_rank;
+typedef struct { vs_region region; vs_view places, ipiv; int64_t count; } vs_follow_swaps;
+typedef struct { vs_region region; vs_view info, minor, orders; int64_t n, not_finite; } vs_merge_info;
+typedef struct { vs_region region; vs_view value, diagonal, logarithm, ipiv; } vs_multiply_pivots;
+typedef struct { vs_region region; vs_view x, u, vh, b, s, rank, doubts; int64_t m, k; } vs_solve_by_svd;
+typedef struct { vs_region region; vs_view to, powers[4], counts; double weights[5]; } vs_sum_powers;
+typedef struct { vs_region region; vs_view sums, a; } vs_sum_squares;
+
+void vs_host_copy_blocks(const vs_copy_blocks *task);
+void vs_host_copy_where(const vs_copy_where *task);
+void vs_host_count_rank(const vs_count_rank *task);
+void vs_host_count_squarings(const vs_count_squarings *task);
+void vs_host_divide_rows(const vs_divide_rows *task);
+void vs_host_doubt_rank(const vs_doubt_rank *task);
+void vs_host_follow_swaps(const vs_follow_swaps *task);
+void vs_host_merge_info(const vs_merge_info *task);
+void vs_host_multiply_pivots(const vs_multiply_pivots *task);
+void vs_host_solve_by_svd(const vs_solve_by_svd *task);
+void vs_host_sum_powers(const vs_sum_powers *task);
+void vs_host_sum_squares(const vs_sum_squares *task);
+
 /* OpenBLAS's thread count is process-wide. It is 1 while any run has strands, and is then restored. */
 void vs_host_count_blas_threads(int (*get_threads)(void), int *count);  /* the user's setting, even meanwhile */
 void vs_host_begin_serial_blas(int (*get_threads)(void), void (*set_threads)(int));

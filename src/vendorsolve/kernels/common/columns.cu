@@ -1,5 +1,5 @@
-// What vendor routines need before or after them, column by column. A block is one wavefront and has one column,
-// whose rows its lanes share.
+// Helpers that work column by column. A block is one wavefront and has one column, whose rows its lanes share.
+#include "common/determinant.cuh"
 #include "common/unit_length.cuh"
 
 #define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(WAVE) vs_##name(const Task t)
@@ -97,4 +97,25 @@ HELPER(unbalance_columns, Balance) {
     const int shift = t.shifts(b, column);
     if (shift == HAD_NAN) EACH_ROW(i, 0, t.rows) t.a(b, i, column) = not_a_number();
     else if (shift) EACH_ROW(i, 0, smaller(t.rows, column + 1)) t.a(b, i, column) = shifted(t.a(b, i, column), -shift);
+}
+
+struct SumSquares { i64 rows; View<R> sums; View<T> a; };
+HELPER(sum_squares, SumSquares) {
+    R sum = 0;
+    EACH_ROW(i, 0, t.rows) sum += squared(t.a(blockIdx.y, i, blockIdx.x));
+    sum = lanes_sum<WAVE>(sum);
+    if (threadIdx.x == 0) t.sums(blockIdx.y, blockIdx.x) = sum;
+}
+
+// The one column is the diagonal of the LU factors.
+struct MultiplyPivots { i64 rows; View<T> value, diagonal; View<R> logarithm; View<int> ipiv; };
+HELPER(multiply_pivots, MultiplyPivots) {
+    const i64 b = blockIdx.y;
+    Determinant product;
+    EACH_ROW(i, 0, t.rows) product.multiply(t.ipiv(b, i) == i + 1 ? t.diagonal(b, i) : -t.diagonal(b, i));
+    UNROLL for (int mask = WAVE / 2; mask; mask /= 2) {
+        product.exponent += shuffle_xor(product.exponent, mask);
+        product.multiply(shuffle_xor(product.mantissa, mask));
+    }
+    if (threadIdx.x == 0) product.store(t.value, t.logarithm, b);
 }

@@ -5,8 +5,8 @@
 #include "medium/resident.cuh"
 
 // Step k's reflectors go to column k of `left`, which is laid out like the matrix, and conjugated to column k + 1 of
-// `right`. In the second pass, 2^log_span threads share the rows of a group.
-struct Task { Phase phase; i64 log_span; View<T> left, left_tau, right, right_tau; View<R> d, e; };
+// `right`. In the second pass, 2^log_span threads share the rows of a group. A matrix whose `wanted` is 0 becomes the identity.
+struct Task { Phase phase; i64 log_span; View<T> left, left_tau, right, right_tau; View<R> d, e; View<int> wanted; };
 
 constexpr int AT_ONCE = 4;  // the blocks whose terms one thread waits for
 
@@ -171,6 +171,7 @@ KERNEL(bidiagonalise) {
     shared_as<Shared>().squares.clear();
     UNROLL_BY(1) for (i64 b = blockIdx.y; b < t.phase.batch; b += gridDim.y) {
         __syncthreads();
-        reduce(t, b);
+        if (!t.wanted.data || t.wanted(b)) reduce(t, b);
+        else if (blockIdx.x == 0) UNROLL_BY(1) for (int k = threadIdx.x; k < t.phase.count; k += blockDim.x) t.d(b, k) = 1, t.e(b, k) = 0;
     }
 }

@@ -1,14 +1,11 @@
 // trsm, getrs and potrs: substitution with a square matrix in shared memory, on right-hand sides in registers (see
 // registers.cuh). A block takes a slab of N columns.
 //
-// Each solved element goes by a shuffle to the lanes that share its column, so the sweeps need no synchronisation.
-// FORWARD sweeps with the lower triangle and then BACKWARD with the upper: each is 0 (not at all), 1, or 2 (with a
-// unit diagonal). With MIRRORED the upper triangle is the lower one's conjugate transpose. PIVOTS is 0, or 1 to
-// swap rows beforehand, or 2 to swap them back afterwards. Rows past the order hold junk, which no sweep carries upwards.
+// FORWARD, BACKWARD and MIRRORED are as in substitution.cuh. PIVOTS is 0, or 1 to swap rows beforehand, or 2 to swap
+// them back afterwards.
 #include "common/factor.cuh"
-#include "small/registers.cuh"
+#include "small/substitution.cuh"
 
-enum { SKIPPED, DIVIDING, UNIT };
 enum { NO_SWAPS, SWAPS_FIRST, SWAPS_LAST };
 constexpr bool DIVIDES = FORWARD == DIVIDING || BACKWARD == DIVIDING;
 
@@ -31,32 +28,6 @@ struct Shared {
 
 INLINE bool is_read(int i, int j) { return i > j ? FORWARD : i < j ? BACKWARD && !MIRRORED : DIVIDES; }
 
-// The row that the swaps bring to row i.
-INLINE int origin_of(Shared &shared, int m, int i, unsigned first_row) {
-    UNROLL_BY(8) for (int k = m - 1; k >= 0; k--) {
-        const int other = smaller<unsigned>(shared.ipiv(k) - first_row, m - 1);
-        i = i == k ? other : i == other ? k : i;
-    }
-    return i;
-}
-
-template <bool DOWNWARD, int KIND> INLINE void eliminate(Shared &shared, Registers &x, Length m, int p0, int k) {
-    Divisor<T> divided = shared.diagonal(KIND == DIVIDING ? k : 0);
-    divided.reciprocal = conjugate_if(!DOWNWARD && MIRRORED, divided.reciprocal);
-    T solved[Q];
-    EACH_Q(q, 0) {
-        solved[q] = from_lane<TEAM_ROWS>(x[p0][q], k - p0 * TEAM_ROWS);
-        if (KIND == DIVIDING) solved[q] = divided(solved[q]);
-        if (row_of(p0) == k) x[p0][q] = solved[q];
-    }
-    EACH_P(p, 0) {
-        const int i = row_of(p);
-        if (!has_row(p) || (IS_MIXED && !m.has(k)) || !(p == p0 ? (DOWNWARD ? i > k : i < k) : DOWNWARD == (p > p0))) continue;
-        const T entry = !DOWNWARD && MIRRORED ? conjugate(shared.a(k, i)) : shared.a(i, k);
-        EACH_Q(q, 0) x[p][q] = plus_product(x[p][q], -entry, solved[q]);
-    }
-}
-
 KERNEL(solve) {
     Shared &shared = shared_as<Shared>();
     const Slab slab(task.sizes, task.cols);
@@ -69,7 +40,7 @@ KERNEL(solve) {
     await_tiles();
     for (int i = member(); i < m.own; i += TEAM) {
         if (DIVIDES) shared.diagonal(i) = divide_by(shared.a(i, i));
-        if (PIVOTS) shared.origins(i) = origin_of(shared, m.own, i, task.first_row);
+        if (PIVOTS) shared.origins(i) = origin_of(shared.ipiv, m.own, i, task.first_row);
     }
     team_sync();
 
@@ -81,8 +52,7 @@ KERNEL(solve) {
     }
     EACH_P(p, 0) EACH_Q(q, 0) x[p][q] = conjugate_if(task.conjugated, is_scaled ? x[p][q] * alpha : x[p][q]);
 
-    if (FORWARD) EACH_STEP(k, base, M, m, TEAM_ROWS) eliminate<true, FORWARD>(shared, x, m, base / TEAM_ROWS, k);
-    if (BACKWARD) EACH_STEP_BACK(k, base, M, m, TEAM_ROWS) eliminate<false, BACKWARD>(shared, x, m, base / TEAM_ROWS, k);
+    substitute<FORWARD, BACKWARD>(shared.a, shared.diagonal, x, m);
 
     if (PIVOTS) team_sync();  // rows are stored where other threads loaded them
     const bool is_cleared = is_scaled && is_zero(alpha);  // BLAS then reads neither matrix

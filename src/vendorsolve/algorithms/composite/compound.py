@@ -1,0 +1,20 @@
+"""The table of the algorithms for compound problems, which every device offers."""
+
+from ...planning.algorithm import Algorithm
+from ...planning.wrappers import chunked
+from . import direct, exponential
+from .least_squares import by_svd, qr_first, qr_waiting, with_residuals
+
+ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
+    **{
+        record.__name__: (Algorithm("factored", chunked(record), takes_any_batch=True, takes_orders=True),)
+        for record in (direct.gesv, direct.posv, direct.inverse, direct.det, direct.sygvd)
+    },
+    "rowplaces": (Algorithm("factored", direct.row_places, takes_any_batch=True),),
+    "lstsq": (
+        Algorithm("qr_first", chunked(with_residuals(qr_first)), takes_any_batch=True),
+        Algorithm("svd", chunked(with_residuals(by_svd)), takes_any_batch=True),
+        Algorithm("qr_waiting", chunked(with_residuals(qr_waiting))),
+    ),
+    "expm": (Algorithm("taylor", chunked(exponential.taylor), takes_any_batch=True),),
+}

@@ -1,0 +1,77 @@
+"""What follows from an LU or a Cholesky factorisation, by the best algorithm for each part."""
+
+from ...planning.compound import Det, Gesv, Inverse, Posv, RowPlaces, Sygvd
+from ...planning.problems import NOT_FINITE, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
+from ...planning.recorder import Recorder
+from ...planning.views import View
+from ...runtime.dtypes import INT32
+
+
+def in_turn(steps: Recorder, *parts: Problem) -> None:
+    """Each part's workspace is free for the next."""
+    for part in parts:
+        if not part.is_empty:
+            with steps.scope():
+                steps.solve(part)
+
+
+def gesv(p: Gesv, steps: Recorder) -> None:
+    factor = Getrf(a=p.a, source=p.source, ipiv=p.ipiv, info=p.info, zero_based=p.zero_based, orders=p.orders)
+    solve = Getrs(a=p.a, b=p.b, source=p.source_b, ipiv=p.ipiv, trans="N", zero_based=p.zero_based, orders=p.orders)
+    in_turn(steps, factor, solve)
+
+
+def posv(p: Posv, steps: Recorder) -> None:
+    factor = Potrf(a=p.a, source=p.source, info=p.info, lower=p.lower, clean=False, orders=p.orders)
+    in_turn(steps, factor, Potrs(a=p.a, b=p.b, source=p.source_b, lower=p.lower, orders=p.orders))
+
+
+def inverse(p: Inverse, steps: Recorder) -> None:
+    factors = steps.like(p.a)
+    solve: Problem
+    if p.positive_definite:
+        in_turn(steps, Potrf(a=factors, source=p.source, info=p.info, lower=True, clean=True))
+        solve = Potrs(a=factors, b=p.a, source=p.a, lower=True)
+    else:
+        ipiv = steps.matrices(INT32, p.batch, p.a.rows)
+        in_turn(steps, Getrf(a=factors, source=p.source, ipiv=ipiv, info=p.info))
+        solve = Getrs(a=factors, b=p.a, source=p.a, ipiv=ipiv, trans="N")
+    steps.fill(p.a, 1)
+    in_turn(steps, solve)
+
+
+def det(p: Det, steps: Recorder) -> None:
+    ipiv = p.ipiv or steps.matrices(INT32, p.batch, p.a.rows)
+    in_turn(steps, Getrf(a=p.a, source=p.source, ipiv=ipiv, info=steps.matrices(INT32, p.batch, 1)))
+    diagonal = p.a._replace(cols=1, row_step=p.a.row_step + p.a.col_step)
+    steps.per_column("multiply_pivots", diagonal, value=p.value, diagonal=diagonal, logarithm=p.logarithm, ipiv=ipiv)
+
+
+def row_places(p: RowPlaces, steps: Recorder) -> None:
+    steps.helper("follow_swaps", p.a, places=p.a, ipiv=p.ipiv, count=p.ipiv.rows)
+
+
+def sygvd(p: Sygvd, steps: Recorder) -> None:
+    """With B = L Lᴴ, the eigenvectors of L⁻¹ A L⁻ᴴ are Lᴴ V."""
+    c, minor = steps.like(p.a), steps.matrices(INT32, p.batch, 1)
+
+    def divided(to: View, left: bool, by_adjoint: bool) -> Trsm:
+        return Trsm(
+            a=p.b, b=to, source=c, left=left, lower=p.lower, trans="C" if by_adjoint == p.lower else "N",
+            unit_diagonal=False, alpha=1, orders=p.orders,
+        )  # fmt: skip
+
+    steps.helper("copy_blocks", c, to=c, source=p.source, orders=p.orders, side=1 if p.lower else -1)
+    in_turn(
+        steps,
+        Potrf(a=p.b, source=p.source_b, info=minor, lower=p.lower, clean=False, orders=p.orders),
+        divided(c, left=True, by_adjoint=False),
+        divided(c, left=False, by_adjoint=True),
+        Syevd(a=c, source=c, w=p.w, info=p.info, lower=True, vectors=p.vectors, orders=p.orders),
+    )
+    if p.vectors:  # a solve takes every column of a slot, so with `orders` it cannot write to the caller's
+        in_turn(steps, divided(c if p.orders else p.a, left=True, by_adjoint=True))
+    if p.vectors and p.orders:
+        steps.helper("copy_blocks", c, to=p.a, source=c, orders=p.orders, side=0)
+    reports = {"info": p.info, "minor": minor, "orders": p.orders}
+    steps.helper("merge_info", minor._replace(dtype=p.dtype), **reports, n=p.a.rows, not_finite=NOT_FINITE)

@@ -1,0 +1,51 @@
+"""A factorisation, and the solution, the inverse or the determinant that follows from it, in one launch."""
+
+from ...planning.compound import Compound, Det, Gesv, Inverse, Posv
+from ...planning.launches import GpuRecorder
+from ...planning.tasks import Task
+from .classes import Classes, in_classes
+from .factorisations import cholesky_room, lu_room
+from .launching import Fit, Shape, launch
+
+SOLUTION, INVERSE, DETERMINANT = range(3)  # as in kernels/small/direct.cu
+WIDEST_SLAB = 32
+UNUSED: Task = dict.fromkeys(("factors", "ipiv", "info", "b", "logarithm")) | {"first_row": 1, "conjugated": False}
+
+
+def _launch(
+    steps: GpuRecorder, p: Compound, classes: Classes, result: int, is_definite: bool, cols: int, task: Task
+) -> None:
+    n, size = classes(p.a.rows), p.dtype.itemsize
+    team, shared = cholesky_room(n, p.dtype, steps.limits) if is_definite else lu_room(n, n, p.dtype, steps.limits)
+    slab, solved = 1 if cols <= 1 else min(n, WIDEST_SLAB), 1 if result == DETERMINANT else n
+    shared += team.tile_bytes(size, n, n) + team.tile_bytes(size, solved, slab) + team.tile_bytes(2 * size, solved)
+    shared += team.tile_bytes(4, 1 if is_definite else solved)
+    launch(
+        steps, "direct", p, Fit(Shape(*[p.a.rows] * 3), Shape(n, n, n)), team, shared,
+        {**UNUSED, "source": p.source, "cols": cols, **task}, is_in_registers=True, STAGED=1, MIRRORED=is_definite,
+        words=max(team.words(n, n, p.dtype, is_definite), team.words(n, slab, p.dtype)), RESULT=result, SLAB=slab,
+    )  # fmt: skip
+
+
+def gesv(p: Gesv, steps: GpuRecorder, classes: Classes) -> None:
+    task: Task = {"factors": p.a, "ipiv": p.ipiv, "first_row": 0 if p.zero_based else 1, "info": p.info}
+    _launch(steps, p, classes, SOLUTION, False, p.b.cols, {**task, "b": p.source_b, "x": p.b})
+
+
+def posv(p: Posv, steps: GpuRecorder, classes: Classes) -> None:
+    """Uᵀ is the lower factor of conj(A)."""
+    a, source = (p.a, p.source) if p.lower else (p.a.T, p.source.T)
+    task: Task = {"source": source, "factors": a, "conjugated": not p.lower, "info": p.info}
+    _launch(steps, p, classes, SOLUTION, True, p.b.cols, {**task, "b": p.source_b, "x": p.b})
+
+
+def inverse(p: Inverse, steps: GpuRecorder, classes: Classes) -> None:
+    _launch(steps, p, classes, INVERSE, p.positive_definite, p.a.rows, {"info": p.info, "x": p.a})
+
+
+def det(p: Det, steps: GpuRecorder, classes: Classes) -> None:
+    task: Task = {"factors": p.ipiv and p.a, "ipiv": p.ipiv, "x": p.value, "logarithm": p.logarithm}
+    _launch(steps, p, classes, DETERMINANT, False, 0, task)
+
+
+ALGORITHMS = {record.__name__: in_classes(record, takes_orders=True) for record in (gesv, posv, inverse, det)}

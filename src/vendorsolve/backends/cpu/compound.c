@@ -1,0 +1,148 @@
+/* The twins of kernels/common/compound.cu, and of the last two kernels of columns.cu, which say what each does. */
+#include "loops.h"
+
+static int32_t *integer_at(vs_view view, int64_t b, int64_t i) { return (int32_t *)view.data + b * view.stride + i * view.row_step; }
+static double real_at(vs_region r, vs_view view, int64_t b, int64_t i) { return get(as_real(r), view, b, i, 0).re; }
+static int has_no_doubt(vs_view doubts, int64_t b) { return doubts.data && !*info_of(doubts, b); }
+static number plus(number x, number y) { return (number){x.re + y.re, x.im + y.im}; }
+static number scaled(number x, double by) { return (number){x.re * by, x.im * by}; }
+
+void vs_host_copy_where(const vs_copy_where *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) if (*info_of(t->counts, b) > t->least) EACH_ELEMENT(r) put(r, t->to, b, i, j, get(r, t->source, b, i, j));
+}
+
+void vs_host_copy_blocks(const vs_copy_blocks *t) {
+    EACH_MATRIX(t->region) {
+        vs_region r = t->region;
+        if (t->orders.data) r.rows = r.cols = *info_of(t->orders, b) > r.rows ? 0 : *info_of(t->orders, b);
+        EACH_ELEMENT(r) {
+            number x = (i - j) * t->side < 0 ? conjugated(get(r, t->source, b, j, i)) : get(r, t->source, b, i, j);
+            if (t->side && i == j) x.im = 0;
+            put(r, t->to, b, i, j, x);
+        }
+    }
+}
+
+void vs_host_merge_info(const vs_merge_info *t) {
+    EACH_MATRIX(t->region) {
+        const int32_t n = t->orders.data ? *info_of(t->orders, b) : (int32_t)t->n, minor = *info_of(t->minor, b);
+        int32_t *info = info_of(t->info, b);
+        if (minor) *info = minor > 0 ? n + minor : minor;
+        else if (*info != t->not_finite) *info = (int32_t)smaller(*info, n);
+    }
+}
+
+/* Undoing the swaps, from the last, takes each place to its row. */
+void vs_host_follow_swaps(const vs_follow_swaps *t) {
+    EACH_MATRIX(t->region) {
+        for (int64_t i = 0; i < t->region.rows; i++) *integer_at(t->places, b, i) = (int32_t)i;
+        for (int64_t k = t->count - 1; k >= 0; k--) {
+            int32_t *own = integer_at(t->places, b, k), *other = integer_at(t->places, b, *integer_at(t->ipiv, b, k));
+            const int32_t place = *own;
+            *own = *other, *other = place;
+        }
+    }
+}
+
+void vs_host_doubt_rank(const vs_doubt_rank *t) {
+    EACH_MATRIX(t->region) {
+        double own = 0, inverse = 0;
+        for (int64_t j = 0; j < t->k; j++) own += real_at(t->region, t->squares, b, j), inverse += real_at(t->region, t->squares, b, t->k + j);
+        *info_of(t->doubts, b) = 2 * sqrt(own) * sqrt(inverse) * t->rcond < 1 ? 0 : (int32_t)t->k;
+    }
+}
+
+void vs_host_count_rank(const vs_count_rank *t) {
+    EACH_MATRIX(t->region) {
+        int64_t rank = 0;
+        if (has_no_doubt(t->doubts, b)) rank = t->k, *info_of(t->info, b) = 0;
+        while (rank < t->k && real_at(t->region, t->s, b, rank) > t->rcond * real_at(t->region, t->s, b, 0)) rank++;
+        *info_of(t->rank, b) = (int32_t)rank;
+    }
+}
+
+static number divided_or_dropped(number x, double value, int is_kept) {
+    return is_kept ? (number){x.re / value, x.im / value} : scaled(x, 0);
+}
+
+void vs_host_divide_rows(const vs_divide_rows *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) EACH_ELEMENT(r)
+        put(r, t->z, b, i, j, divided_or_dropped(get(r, t->z, b, i, j), real_at(r, t->s, b, i), i < *info_of(t->rank, b)));
+}
+
+void vs_host_solve_by_svd(const vs_solve_by_svd *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) if (!has_no_doubt(t->doubts, b)) EACH_ELEMENT(r) {
+        number sum = {0, 0};
+        for (int64_t value = 0; value < t->k; value++) {
+            number along = {0, 0};
+            for (int64_t row = 0; row < t->m; row++) along = plus(along, times(r, conjugated(get(r, t->u, b, row, value)), get(r, t->b, b, row, j)));
+            along = divided_or_dropped(along, real_at(r, t->s, b, value), value < *info_of(t->rank, b));
+            sum = plus(sum, times(r, conjugated(get(r, t->vh, b, value, i)), along));
+        }
+        put(r, t->x, b, i, j, sum);
+    }
+}
+
+void vs_host_count_squarings(const vs_count_squarings *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        const double widening = (double)((1 + r.is_complex) * t->n);
+        const double cube = widening * peak_of(r, t->peaks[1], b), fourth = widening * peak_of(r, t->peaks[2], b);
+        const int64_t count = !isfinite(cube + fourth) ? t->most + 1 : larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
+        const int is_finite = isfinite(peak_of(r, t->peaks[0], b)), fails = !is_finite || count > t->most;
+        *info_of(t->counts, b) = fails ? -1 : (int32_t)count;
+        *info_of(t->info, b) = is_finite ? fails : (int32_t)t->not_finite;
+        for (int64_t round = 0; !fails && round < count; round++) put(r, t->gates, 0, round, 0, (number){1, 0});
+    }
+}
+
+void vs_host_sum_powers(const vs_sum_powers *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        const int32_t count = *info_of(t->counts, b);
+        const double scale = count < 0 ? NAN : scalbn(1, -count);
+        EACH_ELEMENT(r) {
+            number sum = {0, 0};
+            for (int p = 4; p; p--) sum = scaled(t->weights[p] ? plus(sum, scaled(get(r, t->powers[p - 1], b, i, j), t->weights[p])) : sum, scale);
+            put(r, t->to, b, i, j, plus(sum, (number){i == j ? t->weights[0] : 0, 0}));
+        }
+    }
+}
+
+void vs_host_sum_squares(const vs_sum_squares *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) for (int64_t j = 0; j < r.cols; j++) {
+        double sum = 0;
+        for (int64_t i = 0; i < r.rows; i++) {
+            const number x = get(r, t->a, b, i, j);
+            sum += x.re * x.re + x.im * x.im;
+        }
+        put(as_real(r), t->sums, b, j, 0, (number){sum, 0});
+    }
+}
+
+static number without_exponent(number x, int *exponent) {
+    const int own = excess_exponent(fmax(fabs(x.re), fabs(x.im)), 0);
+    *exponent += own;
+    return shifted(x, -own);
+}
+
+void vs_host_multiply_pivots(const vs_multiply_pivots *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        number mantissa = {1, 0};
+        int exponent = 0;
+        for (int64_t i = 0; i < r.rows; i++) {
+            const number pivot = scaled(get(r, t->diagonal, b, i, 0), *integer_at(t->ipiv, b, i) == i + 1 ? 1 : -1);
+            mantissa = without_exponent(times(r, mantissa, without_exponent(pivot, &exponent)), &exponent);
+        }
+        const double size = hypot(mantissa.re, mantissa.im);
+        number sign = divided_or_dropped(mantissa, size, size != 0);
+        if (isinf(size) && !r.is_complex) sign.re = copysign(1, mantissa.re);
+        put(r, t->value, b, 0, 0, t->logarithm.data ? sign : shifted(mantissa, exponent));
+        if (t->logarithm.data) put(as_real(r), t->logarithm, b, 0, 0, (number){log(size) + exponent * M_LN2, 0});
+    }
+}

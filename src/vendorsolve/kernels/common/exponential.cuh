@@ -1,0 +1,12 @@
+// How far a matrix is scaled down for its Taylor polynomial. algorithms/composite/exponential.py has the same degree.
+#pragma once
+#include "common/scalar.cuh"
+
+constexpr int DEGREE = REAL_BYTES == 4 ? 12 : 20;  // which leaves less than an ulp for a norm of 1
+
+// From the norms of A³ and A⁴, whose roots bound the series' tail, and can be far below the norm of A (Al-Mohy and
+// Higham, 2009). Scaling further than needed loses digits. It is -1 if a norm is not finite.
+INLINE int squarings_for(R cube, R fourth) {
+    if (larger(peak_bits(cube), peak_bits(fourth)) >= INFINITE_BITS) return -1;
+    return larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
+}

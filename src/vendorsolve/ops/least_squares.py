@@ -1,0 +1,101 @@
+"""Least squares."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..planning.compound import Lstsq
+from ..planning.device import Device
+from ..planning.recorder import Recorder
+from ..planning.views import View
+from ..planning.wrappers import in_chunks
+from ..runtime.dtypes import INT32, DType, real_of
+from ..verify.least_squares import judge_lstsq, sample_lstsq
+from .arguments import FLAG, Order, real
+from .operands import INFO, Operand
+from .operation import Operation, Request
+from .planning import planner
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+RCOND_RULE = "None, or a finite number of at least 0"
+
+
+def _lstsq_operands(dtype: DType, m: int, n: int, nrhs: int, values: bool, residuals: bool, **_: Any) -> list[Operand]:
+    given = [Operand("a", (m, n), "readwrite", is_destroyed=True), Operand("b", (m, nrhs), "read")]
+    results = [Operand("x", (n, nrhs), "write"), Operand("rank", (), "write", INT32), INFO]
+    results += [Operand("s", (min(m, n),), "write", real_of(dtype))] * values
+    return given + results + [Operand("squares", (nrhs,), "write", real_of(dtype))] * residuals
+
+
+def _lstsq_problem(
+    a: View, source: View, b: View, x: View, rank: View, info: View, rcond: float | None, s: View | None = None,
+    squares: View | None = None,
+) -> Lstsq:  # fmt: skip
+    rcond = float(np.finfo(a.dtype).eps) * max(a.rows, a.cols) if rcond is None else rcond
+    return Lstsq(a=a, source=source, b=b, x=x, rank=rank, info=info, rcond=rcond, s=s, squares=squares)
+
+
+def _solve_with_nothing(p: Lstsq, steps: Recorder) -> None:
+    def sum_squares(p: Lstsq, steps: Recorder) -> None:
+        steps.per_column("sum_squares", p.b, sums=p.squares, a=p.b)
+
+    steps.fill(p.x)
+    steps.fill(p.rank)
+    if p.squares:
+        steps.fill(p.squares) if p.b.is_empty else in_chunks(p, steps, sum_squares)
+
+
+LSTSQ = Operation(
+    name="lstsq",
+    computes="the least X with the least ‖A X − B‖",
+    sizes=("m", "n", "nrhs"),
+    choices={"values": FLAG, "residuals": FLAG},
+    operands=_lstsq_operands,
+    problem=_lstsq_problem,
+    when_empty=_solve_with_nothing,
+    sample=sample_lstsq,
+    judge=judge_lstsq,
+)
+
+
+@planner(LSTSQ)
+def lstsq(
+    device: Device,
+    dtype: DTypeLike,
+    m: int,
+    n: int,
+    nrhs: int,
+    *,
+    rcond: float | None = None,
+    values: bool = False,
+    residuals: bool = False,
+    batch: int = 1,
+    order: Order = "F",
+    source: Order | None = None,
+    lda: int | None = None,
+    stride_a: int | None = None,
+    ldb: int | None = None,
+    stride_b: int | None = None,
+    ldx: int | None = None,
+    stride_x: int | None = None,
+    stride_rank: int | None = None,
+    stride_info: int | None = None,
+    stride_s: int | None = None,
+    stride_squares: int | None = None,
+    algorithm: str | None = None,
+    capturable: bool = False,
+) -> Request:
+    """Plan the X of least norm among those that minimise ‖A X - B‖, for A of any shape and rank.
+
+    Singular values of at most `rcond` times the largest count as zero. By default it is eps · max(m, n).
+
+    Buffers: `a` (batch, m, n) is destroyed, and `b` (batch, m, nrhs) is read. `x` (batch, n, nrhs) gets X, and `rank`
+    (batch,), int32, the number of singular values that count. `info` (batch,) is that of `gesvd`; if it is positive,
+    X is NaN or means nothing. `values` appends `s` (batch, min(m, n)) for the singular values, which rules out the
+    quick way for full rank. `residuals` appends `squares` (batch, nrhs) for each column's ‖A x - b‖². Both are real.
+    """
+    return LSTSQ.request(locals(), rcond=None if rcond is None else real("rcond", rcond, np.inf, RCOND_RULE))

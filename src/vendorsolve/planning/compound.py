@@ -1,0 +1,95 @@
+"""Problems that are solved in parts, each of which is another problem. `source_b` is to `b` as `source` is to `a`."""
+
+from dataclasses import dataclass
+
+from .problems import Batched
+from .views import View
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Compound(Batched):
+    """Its algorithms are ranked by rule, and their parts by time."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class System(Compound):
+    """A X = B, where `a` becomes its factors and `b` the solution."""
+
+    b: View
+    source_b: View
+    info: View
+
+    @property
+    def is_empty(self) -> bool:
+        return super().is_empty or (self.b.is_empty and not self.orders)
+
+    @property
+    def right_hand_sides(self) -> int:
+        return self.b.cols
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Gesv(System):
+    ipiv: View
+    zero_based: bool
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Posv(System):
+    lower: bool
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Inverse(Compound):
+    info: View
+    positive_definite: bool
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Det(Compound):
+    """With `ipiv`, `a` must become the LU factors."""
+
+    value: View
+    logarithm: View | None
+    ipiv: View | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RowPlaces(Compound):
+    """`a` gets the place to which the pivots, which count from 0, take each row."""
+
+    ipiv: View
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Lstsq(Compound):
+    """The X of least norm that minimises ‖A X - B‖."""
+
+    b: View
+    x: View
+    rank: View
+    info: View
+    rcond: float
+    s: View | None = None
+    squares: View | None = None  # of each column's residual
+
+    @property
+    def is_empty(self) -> bool:
+        return self.a.is_empty or (self.b.is_empty and not self.s)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Sygvd(Compound):
+    """A V = B V diag(w), where `a` becomes V, and `b` its Cholesky factor."""
+
+    b: View
+    source_b: View
+    w: View
+    info: View
+    lower: bool
+    vectors: bool
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Expm(Compound):
+    info: View
