@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cffi import FFI
 
-from codegen import render
+from codegen import catalogue, render
 from codegen.model import ROOT, load_libraries
 
 PACKAGE = ROOT / "src" / "vendorsolve"
@@ -47,6 +47,8 @@ def write_dispatchers(site: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in render.dispatchers(load_libraries()).items():
         (folder / f"{name}.py").write_text(text)
+    for library in (library for library in load_libraries() if library.prefix):
+        (folder / f"{library.name}.json").write_text(catalogue.table(library))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import report
-from .cases import TARGETS, medium_sweep, sweep
+from .cases import FUNCTIONS, TARGETS, compound_sweep, medium_sweep, sweep
 from .peers import PEERS
 from .worker import DONE, UNFINISHED
 
@@ -66,13 +66,14 @@ def main():
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     parser.add_argument("--sweep", type=int, nargs="*", metavar="N", help="run the sweep instead, or only these orders")
     parser.add_argument("--medium", action="store_true", help="run the sweep of medium orders instead")
+    parser.add_argument("--compound", action="store_true", help="run the sweep of solvers and array functions instead")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seconds", type=float, default=0.25, help="to spend timing each case in each library")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
     parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
 
-    names, whole_output = TARGETS, report.LATEST
+    names, whole_output = (compound_sweep(), report.COMPOUND) if options.compound else (TARGETS, report.LATEST)
     if is_sweep := options.medium or options.sweep is not None:
         names, whole_output = (
             (medium_sweep(), report.MEDIUM) if options.medium else (sweep(options.sweep), report.SWEEP)
@@ -82,6 +83,8 @@ def main():
     reports = run_workers([*options.peers, "vendorsolve", *["linalg"] * (not is_sweep)], names, options.seconds)
     for name, ms in reports.get("linalg", {"cases": {}})["cases"].items():
         reports["vendorsolve"]["cases"][name] |= {"linalg_ms": ms} if ms else {}
+        if name.split()[0] in FUNCTIONS:
+            reports["vendorsolve"]["cases"][name] |= ms if isinstance(ms, dict) else {"ms": ms}
     versions = {name: version for side in reports.values() for name, version in side["versions"].items()}
     cases = {
         name: record | {"peers": {peer: reports[peer]["cases"][name] for peer in options.peers}}
@@ -97,7 +100,7 @@ def main():
                 "cases": kept["cases"] | cases,
             }
         report.save(results, output)
-    print(report.sweep_summary(results) if is_sweep else report.table(results))
+    print(report.sweep_summary(results) if is_sweep or options.compound else report.table(results))
     return any("error" in record for record in cases.values())
 
 

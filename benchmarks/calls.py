@@ -36,6 +36,7 @@ def torch_calls(a, b):
     import torch
 
     la, tall = torch.linalg, b if b.shape[-2] >= b.shape[-1] else b.mT.contiguous()
+    small = a / a.shape[-1]
     factor, (lu, piv), (reflectors, tau) = la.cholesky(a), la.lu_factor(a), torch.geqrf(tall)
     return {
         "cholesky_ex": lambda: la.cholesky_ex(a), "cholesky": lambda: la.cholesky(a),
@@ -51,7 +52,8 @@ def torch_calls(a, b):
         "geqrf": lambda: torch.geqrf(b), "householder_product": lambda: la.householder_product(reflectors, tau),
         "ormqr": lambda: torch.ormqr(reflectors, tau, tall), "lstsq": lambda: la.lstsq(tall, tall[..., :1]),
         "eigh": lambda: la.eigh(a), "eigvalsh": lambda: la.eigvalsh(a), "svd": lambda: la.svd(b, full_matrices=False),
-        "svdvals": lambda: la.svdvals(b), **({"eig": lambda: la.eig(a)} if a.numel() <= 200**2 else {}),
+        "svdvals": lambda: la.svdvals(b), "pinv": lambda: la.pinv(b), "matrix_exp": lambda: la.matrix_exp(small),
+        **({"eig": lambda: la.eig(a)} if a.numel() <= 200**2 else {}),
     }  # fmt: skip
 
 

@@ -107,6 +107,15 @@ FLOORS = {
     "cholesky_solve f64 65536x12x12": 7.6,
 }
 TARGETS = FACTORISATIONS | SPECTRA | FLOORS
+COMPOUND_TARGETS = {
+    **dict.fromkeys((f"{name} f32 262144x6x6" for name in ("gesv", "posv", "inverse", "det")), 0.95),
+    "det f32 262144x3x3": 3,
+    "det f32 16384x16x16": 3,
+    "lstsq f32 4096x12x6": 2,
+}
+COMPOUND = "gesv", "posv", "inverse", "det", "lstsq", "sygvd", "expm"  # each solve has one right-hand side
+# Array functions without a planner of their own, and the operation whose input they get.
+FUNCTIONS = {**dict.fromkeys(("pinv", "matrix_rank", "cond", "polar"), "gesvd"), "lu": "getrf", "eigvals": "geev"}
 LINALG_SLACK = 1.05  # how much longer than the fastest peer `vendorsolve.linalg` may take
 # Factor, then solve for one right-hand side.
 SOLVES = {"lu_solve": ("getrf", "getrs"), "cholesky_solve": ("potrf", "potrs")}
@@ -145,11 +154,12 @@ class Case(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return (self.m, self.n)[: len(self.first.sizes)]
+        sizes = (self.m, 1) if self.operation in ("gesv", "posv") else (self.m, self.n, 1)
+        return sizes[: len(self.first.sizes)]
 
     @property
     def first(self) -> Operation:
-        return OPERATIONS[SOLVES.get(self.operation, (self.operation,))[0]]
+        return OPERATIONS[SOLVES.get(self.operation, (FUNCTIONS.get(self.operation, self.operation),))[0]]
 
     @property
     def flops(self) -> float | None:
@@ -157,7 +167,7 @@ class Case(NamedTuple):
         short, long = sorted((self.m, self.n))
         lu, qr = long * short**2 - short**3 / 3, 4 * long * short**2 - 4 * short**3 / 3
         counts = {"getrf": lu, "lu_solve": lu, "potrf": lu / 2, "cholesky_solve": lu / 2, "trsm": self.m**2 * self.n}
-        each = (counts | {"qr": qr}).get(self.operation)
+        each = (counts | {"qr": qr, "gesv": lu, "posv": lu / 2, "inverse": 3 * lu, "det": lu}).get(self.operation)
         return each and self.batch * each
 
     def inputs(self) -> Arrays:
@@ -167,8 +177,9 @@ class Case(NamedTuple):
         sampler = Sampler(self.dtype, self.batch)
         if self.is_decaying:
             u, v = (np.linalg.qr(sampler.normal(side, min(self.m, self.n)))[0] for side in (self.m, self.n))
-            return {"a": (u * np.logspace(0, -18, u.shape[-1]) @ adjoint(v)).astype(self.dtype)}
-        inputs = self.first.sample(sampler, *self.sizes)
+            a = (u * np.logspace(0, -18, u.shape[-1]) @ adjoint(v)).astype(self.dtype)
+            return {"a": a} | ({"b": sampler.normal(self.m, 1)} if self.operation == "lstsq" else {})
+        inputs = self.first.sample(sampler, *self.sizes, is_of_full_rank=True)
         if self.operation in SOLVES:
             inputs["b"] = sampler.normal(self.n, 1)
         if self.operation == "gtsv":  # JAX needs these zeros
@@ -205,3 +216,17 @@ def medium_sweep() -> Iterator[str]:
                 first = place + offset + turn
                 for dtype in (first, first + 2) if n <= 1024 else (first,):
                     yield f"{operation} {list(DTYPES)[dtype % len(DTYPES)]} {batch}x{n}x{n}"
+
+
+def compound_sweep() -> Iterator[str]:
+    """The targets; and then, at each order, alone and in a batch, with the dtypes by turns."""
+    yield from COMPOUND_TARGETS
+    yield from ("lstsq f32 256x48x24 decaying", "lstsq f64 1x1024x512 decaying")
+    for offset, operation in enumerate((*COMPOUND, *FUNCTIONS)):
+        orders = (3, 6, 12, 24, 33, 64, 129, 257, 512, 1024, 2048) if operation in COMPOUND else (3, 12, 33, 129, 512)
+        for place, n in enumerate(orders):
+            is_looped = n > (32 if operation != "eigvals" else 0) and operation in ("lstsq", *FUNCTIONS.keys() - {"lu"})
+            full = 2 if is_looped else min(max(SWEEP_ELEMENTS // n**2, 2), 4096)
+            for turn, batch in enumerate((1, full)[: 1 + (n <= 1024)]):
+                dtype = list(DTYPES)[(place + offset + turn) % (len(DTYPES) if n < 1024 else 2)]
+                yield f"{operation} {dtype} {batch}x{n + n // 2 * (operation == 'lstsq')}x{n}"

@@ -14,7 +14,7 @@ from vendorsolve.verify.lu import judge_solve
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
-from .cases import SOLVES
+from .cases import FUNCTIONS, SOLVES
 from .timing import median_ms
 
 MOST_CHECKED = 1021  # matrices of a batch, evenly spread, whose residuals are computed
@@ -26,6 +26,7 @@ def make_plans(gpu, case):
     if case.is_sparse:
         return [getattr(vs, case.operation)(gpu, case.dtype, *poisson_sizes(case.operation, case.m, case.n))]
     common = {"batch": case.batch, "source": "C"}
+    common |= {"source_b": "C"} if "source_b" in case.first.defaults else {}
     if case.operation not in SOLVES:
         order = "C" if case.operation == "trsm" else "F"
         return [getattr(vs, case.operation)(gpu, case.dtype, *case.sizes, **common, order=order)]
@@ -41,10 +42,14 @@ class Ours:
         self.synchronize = driver.bindings().cuStreamSynchronize
 
     def prepare(self, case):
+        if case.operation in FUNCTIONS:
+            return None
         make_plans(self.gpu, case)  # compiles
         return case.inputs()
 
     def measure(self, case, seconds, inputs):
+        if inputs is None:
+            return None
         self.gpu.release()  # so that no case runs among the streams of an earlier one's strands
         make_plans(self.gpu, case)
         self.gpu.families.clear()  # or planning would only look its steps up
@@ -101,6 +106,8 @@ class Ours:
         return ms
 
     def finish(self, case, measured):
+        if measured is None:
+            return {}
         record, inputs, outputs = measured
         if case.is_sparse:
             record["residual"] = sparse.residual(case.operation, inputs, outputs)

@@ -7,17 +7,15 @@ from operator import matmul
 from .timing import median_ms
 
 SPARSE = {"spmv": matmul, "spmm": matmul}
+SAME_WORK = {"gesv": "lu_solve", "posv": "cholesky_solve"}
 
 
 class Peer:
     """`prepare` does what needs no quiet GPU, on any thread."""
 
     def prepare(self, case):
-        return (
-            (self.operations[case.operation], list(case.inputs().values()))
-            if case.operation in self.operations
-            else None
-        )
+        name = case.operation if case.operation in self.operations else SAME_WORK.get(case.operation)
+        return (self.operations[name], list(case.inputs().values())) if name in self.operations else None
 
     def measure(self, case, seconds, prepared):
         if prepared is None:
@@ -35,7 +33,30 @@ class Peer:
         return measured
 
 
+def polar_by(svd):
+    def polar(a):
+        u, s, vh = svd(a, full_matrices=False)
+        return u @ vh, vh.swapaxes(-1, -2).conj() * s[..., None, :] @ vh
+
+    return polar
+
+
+def sygvd_by(cholesky, divide, eigh):
+    """No peer has it on a GPU. `divide(triangle, b, lower)` solves."""
+
+    def sygvd(a, b):
+        factor = cholesky(b)
+        w, v = eigh(divide(factor, divide(factor, a, True).swapaxes(-1, -2).conj(), True))
+        return w, divide(factor.swapaxes(-1, -2).conj(), v, False)
+
+    return sygvd
+
+
 class Torch(Peer):
+    def prepare(self, case):
+        """Its least squares are wrong unless the rank is full."""
+        return None if case.operation == "lstsq" and case.is_decaying else super().prepare(case)
+
     def measure(self, case, seconds, prepared):
         """A single SVD gets the faster of two drivers."""
         times = [super().measure(case, seconds, prepared)]
@@ -66,7 +87,16 @@ class Torch(Peer):
             "geev": linalg.eig,
             "lu_solve": linalg.solve_ex,
             "cholesky_solve": lambda a, b: torch.cholesky_solve(b, linalg.cholesky_ex(a).L),
-        }
+            "inverse": linalg.inv_ex,
+            "sygvd": sygvd_by(
+                lambda b: linalg.cholesky_ex(b).L, lambda a, b, lower: linalg.solve_triangular(a, b, upper=not lower),
+                linalg.eigh,
+            ),
+            "expm": linalg.matrix_exp,
+            "polar": polar_by(linalg.svd),
+            **{name: getattr(linalg, name) for name in ("det", "lstsq", "pinv", "matrix_rank", "cond", "lu")},
+            "eigvals": linalg.eigvals,
+        }  # fmt: skip
 
 
 def each_matrix(function):
@@ -103,11 +133,18 @@ class Cupy(Peer):
             "geev": unbatched(linalg.eig),
             "lu_solve": linalg.solve,
             "cholesky_solve": cupyx.lapack.posv,
+            "inverse": unbatched(linalg.inv),
+            "det": unbatched(linalg.det),
+            "lstsq": lambda a, b: [linalg.lstsq(*each, rcond=None) for each in zip(a, b, strict=True)],
+            "expm": each_matrix(scipy_linalg.expm),
+            "pinv": unbatched(linalg.pinv),
+            "polar": unbatched(polar_by(linalg.svd)),
+            "lu": each_matrix(lambda a: scipy_linalg.lu(a, check_finite=False)),
         }
 
     def prepare(self, case):
-        # CuPy has no batched LU, and nobody would loop over thousands.
-        return None if case.operation == "getrf" and case.batch > 16 else super().prepare(case)
+        # CuPy does not batch these, and nobody would loop over thousands.
+        return None if case.operation in ("getrf", "lstsq", "expm", "lu") and case.batch > 16 else super().prepare(case)
 
 
 class Jax(Peer):
@@ -137,6 +174,17 @@ class Jax(Peer):
             "geev": jax.numpy.linalg.eig,
             "lu_solve": jax.numpy.linalg.solve,
             "cholesky_solve": lambda a, b: jax.scipy.linalg.cho_solve((cholesky(a), True), b),
+            "inverse": jax.numpy.linalg.inv,
+            "lstsq": jax.vmap(jax.numpy.linalg.lstsq),
+            "sygvd": sygvd_by(
+                cholesky,
+                lambda a, b, lower: linalg.triangular_solve(a, b, left_side=True, lower=lower),
+                jax.numpy.linalg.eigh,
+            ),
+            "expm": jax.scipy.linalg.expm,
+            "polar": polar_by(jax.numpy.linalg.svd),
+            "lu": jax.vmap(jax.scipy.linalg.lu),
+            **{name: getattr(jax.numpy.linalg, name) for name in ("det", "pinv", "matrix_rank", "cond", "eigvals")},
         }
 
     def prepare(self, case):

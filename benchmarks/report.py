@@ -4,12 +4,12 @@ import json
 import statistics
 from pathlib import Path
 
-from . import accuracy, families, programs
+from . import accuracy, cases, families, programs
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
-LATEST, SWEEP, MEDIUM, PROGRAMS, CALLS = (
-    HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium", "programs", "calls")
+LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS = (
+    HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium", "compound", "programs", "calls")
 )
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
@@ -68,7 +68,7 @@ def table(results):
     ]
     lines.append("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, record in results["cases"].items():
-        peer, ratio, target = fastest_peer(record), ratios.get(name), TARGETS.get(name)
+        peer, ratio, target = fastest_peer(record), ratios.get(name), (TARGETS | cases.COMPOUND_TARGETS).get(name)
         cells = [name, record.get("algorithm", ""), figure(record["ms"]) if "ms" in record else record["error"]]
         cells += [f"{peer[1]} {figure(peer[0])}" if peer else "", figure(ratio) if ratio else ""]
         cells.append(f"{target or ''}{' **missed**' if ratio and target and ratio < target else ''}")
@@ -106,7 +106,7 @@ def summary_row(title, ratios):
 def sweep_summary(results):
     ratios = speedups(results)
     lines = [f"| operation | cases | geometric mean | least | below {SWEEP_TARGET} |", "|---|--:|--:|---|--:|"]
-    for operation in SWEPT:
+    for operation in (*SWEPT, *cases.COMPOUND, *cases.FUNCTIONS):
         if own := {name.partition(" ")[2]: ratio for name, ratio in ratios.items() if name.split()[0] == operation}:
             lines.append(summary_row(operation, own))
     lines += [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]

@@ -20,7 +20,7 @@ class CodegenError(Exception):
 class Parameter(NamedTuple):
     name: str
     ctype: str  # as the header spells it
-    kind: str  # "int32", "float64", "void", "pointer", or a pointer to numbers such as "float64*"
+    kind: str  # "int32", "float64", "void", "complex64", "pointer", "float64*" and so on, or "struct NAME"
 
 
 class Member(NamedTuple):
@@ -45,6 +45,7 @@ class Signatures:
     routines: Mapping[str, Prototype]
     newer_version: str = ""  # of the headers that had the optional routines, if these lacked them
     structs: Mapping[str, tuple[Member, ...]] = field(default_factory=dict)
+    unbound: Mapping[str, str] = field(default_factory=dict)  # of a catalogue: why each cannot be called
 
     def dumps(self) -> str:
         """JSON with a routine or an enum value to a line, so that an upgrade is a readable diff."""
@@ -59,6 +60,7 @@ class Signatures:
         enums = (f'"{name}": {numbers(values, "  ")}' for name, values in self.enums.items())
         routines = (f'"{name}": {json.dumps([r.result, *r.parameters])}' for name, r in self.routines.items())
         structs = (f'"{name}": {json.dumps(members)}' for name, members in self.structs.items())
+        reasons = (f'"{name}": {json.dumps(reason)}' for name, reason in self.unbound.items())
         parts = (
             f'"version": {json.dumps(self.version)}',
             *([f'"newer_version": {json.dumps(self.newer_version)}'] if self.newer_version else []),
@@ -66,6 +68,7 @@ class Signatures:
             f'"enums": {block(enums, " ")}',
             f'"routines": {block(routines, " ")}',
             *([f'"structs": {block(structs, " ")}'] if self.structs else []),
+            *([f'"unbound": {block(reasons, " ")}'] if self.unbound else []),
         )
         return block(parts, "") + "\n"
 
@@ -77,7 +80,8 @@ class Signatures:
             for symbol, (result, *parameters) in data["routines"].items()
         }
         structs = {name: tuple(Member(*row) for row in rows) for name, rows in data.get("structs", {}).items()}
-        return cls(data["version"], data["defines"], data["enums"], routines, data.get("newer_version", ""), structs)
+        newer, unbound = data.get("newer_version", ""), data.get("unbound", {})
+        return cls(data["version"], data["defines"], data["enums"], routines, newer, structs, unbound)
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,7 @@ class Library:
     families: Mapping[str, Mapping[str, str]]  # family -> dtype -> symbol
     status: str | None = None
     info: str | None = None
+    prefix: str = ""
     vendor: str = "cpu"
     prelude: list[str] = field(default_factory=list)
     host_pointers: list[str] | None = None
@@ -111,6 +116,13 @@ class Library:
     @property
     def path(self) -> Path:
         return SIGNATURES / f"{self.name}.json"
+
+    @property
+    def catalogue_path(self) -> Path:
+        return SIGNATURES / "catalogues" / f"{self.name}.json"
+
+    def catalogue(self) -> Signatures:
+        return Signatures.loads(self.catalogue_path.read_text())
 
     @property
     def includes(self) -> str:

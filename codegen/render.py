@@ -54,7 +54,11 @@ def kind_check(parameter: Parameter) -> str:
         return f"__builtin_types_compatible_p({ctype}, void)"
     if kind == "pointer":
         return f"IS_POINTER({ctype})"
+    if kind.startswith("struct "):
+        return f"__builtin_types_compatible_p({ctype}, {kind.removeprefix('struct ')})"
     size = number_size(kind)
+    if kind.startswith("complex") and not kind.endswith("*"):
+        return f"sizeof({ctype}) == {size}"
     if kind.endswith("*"):
         return f"IS_POINTER({ctype}) && sizeof(*({ctype})0) == {size}"
     family = "FLOAT" if kind in FLOAT_TYPES else "UNSIGNED" if kind.startswith("u") else "SIGNED"

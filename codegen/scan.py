@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from clang.cindex import CursorKind, Diagnostic, Index, TypeKind
+from clang.cindex import CursorKind, Diagnostic, Index, StorageClass, TypeKind
 
 from . import toolchain
 from .model import CodegenError, Library, Member, Parameter, Prototype, Signatures
@@ -31,7 +31,7 @@ def scan(library: Library, include_dirs: Sequence[Path], newer_dirs: Sequence[Pa
     enums: dict[str, dict[str, int]] = {}
     for ctype in types:
         if ctype.get_canonical().kind == TypeKind.ENUM:
-            enums.setdefault(ctype.spelling.removeprefix("const ").removeprefix("enum "), enum_values(ctype))
+            enums.setdefault(bare_name(ctype), enum_values(ctype))
     macros = toolchain.macros(library, include_dirs)
     return Signatures(
         version=toolchain.header_version(library, include_dirs),
@@ -47,6 +47,57 @@ def scan(library: Library, include_dirs: Sequence[Path], newer_dirs: Sequence[Pa
             for name, paths in library.structs.items()
         },
     )
+
+
+def scan_catalogue(library: Library, include_dirs: Sequence[Path]) -> Signatures:
+    """Every function and enum with the library's prefix, the other enums used, and the structures passed by value."""
+    routines, enums, unbound = {}, {}, {}
+    structs: dict[str, tuple[Member, ...]] = {}
+    for name, function in parse(library, include_dirs).items():
+        if not name.startswith(library.prefix):
+            continue
+        if function.kind == CursorKind.TYPEDEF_DECL and function.type.get_canonical().kind == TypeKind.ENUM:
+            enums[name] = enum_values(function.type)
+        if function.kind != CursorKind.FUNCTION_DECL:
+            continue
+        types = [function.result_type, *(argument.type for argument in function.get_arguments())]
+        try:
+            if function.storage_class == StorageClass.STATIC:
+                raise CodegenError("it is defined in the header, and is not in the library")
+            if function.type.kind == TypeKind.FUNCTIONPROTO and function.type.is_function_variadic():
+                raise CodegenError("it takes a variable number of arguments")
+            if "noreturn" in function.type.spelling:
+                raise CodegenError("it ends the process")
+            structs |= {bare_name(ctype): whole_struct(ctype) for ctype in types if is_struct(ctype)}
+            routines[name] = prototype(function, by_value=True)
+        except CodegenError as reason:
+            unbound[name] = str(reason)
+        for ctype in (each.get_pointee() if each.kind == TypeKind.POINTER else each for each in types):
+            if ctype.get_canonical().kind == TypeKind.ENUM:
+                enums[bare_name(ctype)] = enum_values(ctype)
+    version = toolchain.header_version(library, include_dirs)
+    return Signatures(version, {}, dict(sorted(enums.items())), routines, structs=structs, unbound=unbound)
+
+
+def bare_name(ctype: Any) -> str:
+    return str(ctype.spelling.removeprefix("const ").removeprefix("enum "))
+
+
+def is_struct(ctype: Any) -> bool:
+    return bool(ctype.get_canonical().kind == TypeKind.RECORD and not is_pair_of_floats(ctype.get_canonical()))
+
+
+def whole_struct(ctype: Any) -> tuple[Member, ...]:
+    """ctypes lays out numbers and pointers as C does, if nothing packs or aligns them otherwise."""
+    record, members, end = ctype.get_canonical(), [], 0
+    for field in record.get_fields():
+        if field.is_bitfield() or field.type.get_canonical().kind in (TypeKind.RECORD, TypeKind.CONSTANTARRAY):
+            raise CodegenError(f"{ctype.spelling}, which it passes by value, has a member that is no plain number")
+        members.append(found := member(ctype, field.spelling))
+        if found.offset != end + -end % field.type.get_size():
+            raise CodegenError(f"{ctype.spelling}, which it passes by value, is a union or is packed")
+        end = found.offset + field.type.get_size()
+    return tuple(members)
 
 
 def parse(library: Library, include_dirs: Sequence[Path]) -> dict[str, Any]:
@@ -84,23 +135,25 @@ def enum_values(ctype: Any) -> dict[str, int]:
     return {member.spelling: member.enum_value for member in members if member.kind == CursorKind.ENUM_CONSTANT_DECL}
 
 
-def prototype(function: Any) -> Prototype:
+def prototype(function: Any, by_value: bool = False) -> Prototype:
+    """`by_value` allows complex numbers and structures, which a thunk cannot pass."""
     parameters = (
-        parameter(argument.spelling or f"argument{position}", argument.type)
+        parameter(argument.spelling or f"argument{position}", argument.type, by_value)
         for position, argument in enumerate(function.get_arguments())
     )
-    return Prototype(parameter("return", function.result_type), tuple(parameters))
+    return Prototype(parameter("return", function.result_type, by_value), tuple(parameters))
 
 
-def parameter(name: str, ctype: Any) -> Parameter:
+def parameter(name: str, ctype: Any, by_value: bool = False) -> Parameter:
     canonical = ctype.get_canonical()
     if canonical.kind in (TypeKind.INCOMPLETEARRAY, TypeKind.CONSTANTARRAY):
         return Parameter(name, f"{ctype.element_type.spelling} *", pointer_kind(canonical.element_type))
     if canonical.kind == TypeKind.POINTER:
         return Parameter(name, ctype.spelling, pointer_kind(canonical.get_pointee()))
     kind = "void" if canonical.kind == TypeKind.VOID else number_kind(canonical)
-    if kind is None or kind.startswith("complex"):
-        raise CodegenError(f"{name} is a {ctype.spelling}, which a thunk cannot pass by value")
+    kind = f"struct {bare_name(ctype)}" if is_struct(ctype) else kind
+    if kind is None or kind == "float128" or (kind.startswith(("complex", "struct")) and not by_value):
+        raise CodegenError(f"{name} is a {ctype.spelling}, which cannot be passed by value")
     return Parameter(name, ctype.spelling, kind)
 
 

@@ -12,13 +12,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 SOLVE = "import vendorsolve.linalg as la; x = la.solve([[2, 1], [1, 3]], [4, 7]); assert abs(x - [1, 2]).max() < 1e-14"
-JAX_TESTS = "tests/adapters/test_jax.py", "tests/test_docs.py::test_samples_run"
+JAX_TESTS = "tests/adapters/test_jax.py", "tests/adapters/test_jax_install.py", "tests/test_docs.py::test_samples_run"
 SHIPPED = {
     "py.typed",
     "include/vendorsolve.h",
     "kernels/small/getrf.cu",
     "backends/cpu/host.h",
     "raw/rocsolver.py",
+    "raw/rocsolver.json",
     "tuning/hopper.json",
 }
 

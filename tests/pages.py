@@ -58,12 +58,13 @@ def of_module(module):
     ]
 
 
-def of_jax():
-    """From the source, since JAX may not be installed."""
-    folder = Path(vs.__file__).with_name("jax")
-    trees = [ast.parse((folder / f"{name}.py").read_text()) for name in ("__init__", "recurrent", "sparse")]
+def of_front_end(name, *files):
+    """From the source, since the framework may not be installed."""
+    folder = Path(vs.__file__).with_name(name)
+    trees = [ast.parse((folder / f"{file}.py").read_text()) for file in ("__init__", *files)]
     own = {node.name: node for tree in trees for node in tree.body if isinstance(node, ast.FunctionDef)}
-    for name in sorted(ast.literal_eval(trees[0].body[-1].value)):
+    [exported] = [node.value for node in trees[0].body if ast.unparse(node).startswith("__all__")]
+    for name in sorted(ast.literal_eval(exported)):
         if name not in own:
             yield from described(name, functions.publish(getattr(functions, name), None, "", has_check=False))
             continue
@@ -73,7 +74,12 @@ def of_jax():
 
 
 def modules():
-    return {"vendorsolve": of_module(vs), "vendorsolve.linalg": of_module(linalg), "vendorsolve.jax": list(of_jax())}
+    return {
+        "vendorsolve": of_module(vs),
+        "vendorsolve.linalg": of_module(linalg),
+        "vendorsolve.torch": list(of_front_end("torch")),
+        "vendorsolve.jax": list(of_front_end("jax", "installing", "recurrent", "sparse")),
+    }
 
 
 def reference():
@@ -130,7 +136,7 @@ def dense():
         options = [
             f"`{key}={json.dumps(value) if isinstance(value, str) else value}`"
             for key, value in operation.defaults.items()
-            if key not in COMMON and not key.startswith(("ld", "stride_"))
+            if key not in (*COMMON, "source_b") and not key.startswith(("ld", "stride_"))
         ]
         buffers = [
             (each.name if each.access == "read" else f"**{each.name}**") + " (destroyed)" * each.is_destroyed
@@ -146,11 +152,13 @@ def dense():
 def api():
     lines = [f"{module}.{heading}" for module, entries in modules().items() for heading, _ in entries]
     for library in raw.__all__:
-        routines = {name: f for name, f in vars(getattr(raw, library)).items() if callable(f) and f in _FAMILIES}
+        routines = {
+            name: f for name, f in vars(getattr(raw, library)).items() if inspect.isfunction(f) and f in _FAMILIES
+        }
         lines += [f"vendorsolve.raw.{library}.{name}{signature(f)}" for name, f in sorted(routines.items())]
     for kind, device in devices().items():
         lines += [f"algorithm {kind} {op} {name}" for op in REQUESTS for name in supported(device, op)[1]]
-    for command in ("check", "warm", "tune"):
+    for command in ("check", "warm", "tune", "run"):
         with contextlib.redirect_stdout(io.StringIO()) as usage, contextlib.suppress(SystemExit):
             cli.main([command, "--help"])
         lines += [f"vendorsolve {command} {flag}" for flag in sorted(set(re.findall(r"--[\w-]+", usage.getvalue())))]

@@ -103,3 +103,16 @@ def test_check_runs_every_operation(hardware, capsys):
 def test_check_fails_on_a_missing_device(capsys):
     assert cli.main(["check", "--device", "cuda:99"]) == 1
     assert "FAILED" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("matrix", [None, np.array([[4, 1j, 0], [1, 4, 1], [0, 2, 4]])], ids=["own", "complex"])
+def test_the_preconditioned_example_converges_quickly(gpu, tmp_path, matrix):
+    done = solve(gpu, tmp_path, matrix, "precondition.py")
+    assert done.returncode == 0, done.stderr
+    iterations, residual = re.search(r"(\d+) iterations\nresidual +(\S+)", done.stdout).groups()
+    assert int(iterations) < 100 and float(residual) < 2e-8
+
+
+def test_the_preconditioned_example_explains_what_it_cannot_do(hardware, tmp_path):
+    done = solve(hardware, tmp_path, np.array([[0.0, 1], [1, 0]]), "precondition.py")
+    assert done.returncode == 1 and ("no pivot in row 0" if hardware.kind == "cuda" else "NVIDIA") in done.stderr

@@ -1,5 +1,6 @@
 """`vendorsolve.linalg` on each library's arrays."""
 
+import itertools
 import pickle
 import subprocess
 import sys
@@ -89,6 +90,8 @@ def test_numpys_odd_arrays_and_lists():
         (lambda a, **k: linalg.solve_tridiagonal(0 * a[..., 0], a.sum(-1), 0 * a[..., 0], a, **k), 0, "is singular"),
         (linalg.cholesky, -1, "is not positive definite"),
         *((call, np.nan, "is not finite") for call in (linalg.eigh, linalg.eigvalsh, linalg.svd, linalg.eig)),
+        *((call, np.nan, "is not finite") for call in (linalg.pinv, linalg.polar, linalg.expm, linalg.matrix_rank)),
+        (lambda a, **k: linalg.eigh(a, b=a, **k), -1, "did not converge, or its b is not positive definite"),
     ],
 )
 def test_a_failed_matrix_raises_with_its_index(library, call, value, message):
@@ -104,6 +107,38 @@ def test_a_failed_matrix_raises_with_its_index(library, call, value, message):
 def test_bad_shapes_and_options_are_named(library, call, message):
     with pytest.raises(vs.ArgumentError, match=message):
         call(linalg, lambda *shape: library.put(np.zeros(shape)))
+
+
+def test_the_ex_functions_return_info_and_do_not_raise(library):
+    a = np.tile(4 * np.eye(3), (2, 2, 1, 1))
+    a[1, 0, 2, 2] = 0
+    given, wide = library.put(a), library.put(np.ones((5, 2, 2, 3, 1)))
+    for results, first in [
+        (linalg.cholesky_ex(given), 2), (linalg.inv_ex(given), 0.25), (linalg.lu_factor_ex(given), 4),
+        (linalg.solve_ex(given, given), 1), (linalg.solve_ex(given, wide), 0.25),
+    ]:  # fmt: skip
+        assert library.get(results[-1]).tolist() == [[0, 0], [3, 0]] and library.get(results[0]).flat[0] == first
+    a[1, 0, 2, 2] = np.nan
+    for function, count in ((linalg.eigh_ex, 2), (linalg.svd_ex, 3)):
+        *results, info = function(library.put(a))
+        assert len(results) == count and library.get(info).tolist() == [[0, 0], [2**31 - 1, 0]]
+
+
+def test_a_singular_matrix_has_an_infinite_condition_and_an_lu(library):
+    a = np.array([np.zeros((2, 2)), [[1, 2], [2, 4]], [[np.nan, 0], [0, 1]]])
+    np.testing.assert_array_equal(library.get(linalg.cond(library.put(a), 1)), [np.inf, np.inf, np.nan])
+    assert library.get(linalg.cond(library.put(a)))[0] == np.inf
+    places, lower, upper = map(library.get, linalg.lu(library.put(a[1]), p_indices=True))
+    np.testing.assert_array_equal(lower[places] @ upper, a[1])
+
+
+def test_numpys_conventions_of_least_squares_and_rank():
+    for a, b in itertools.product((np.eye(3, 2), np.ones((3, 2)), np.eye(3, 0)), (np.arange(3.0), np.ones((3, 2)))):
+        for got, expected in zip(linalg.lstsq(a, b, 1e-9), np.linalg.lstsq(a, b, 1e-9), strict=True):
+            assert got.shape == np.shape(expected)
+            np.testing.assert_allclose(got, expected, atol=1e-14)
+    assert linalg.lstsq([[2]], [4], -1)[0] == 2 and linalg.pinv([[2], [0]]).tolist() == [[0.5, 0]]
+    assert [linalg.matrix_rank(a) for a in (0, 1, [0, 2], np.zeros(3), np.zeros((0, 2)))] == [0, 1, 1, 0, 0]
 
 
 def test_bad_dtypes_and_pivots(library):

@@ -1,13 +1,18 @@
 """The scan and the proof, on a small header of our own."""
 
 from dataclasses import replace
+from enum import IntEnum
 
+import numpy as np
 import pytest
 
-from codegen import render
+import vendorsolve as vs
+from codegen import catalogue, render
 from codegen.model import CodegenError, Library, Signatures, expand_family, load_libraries
 from codegen.prove import prove
-from codegen.toolchain import find_include_dirs
+from codegen.toolchain import find_include_dirs, run_compiler
+from vendorsolve.runtime import libraries
+from vendorsolve.runtime.catalogue import Catalogue
 
 HEADER = """
 #include <stddef.h>
@@ -100,3 +105,51 @@ def test_precisions_share_names_only_where_parameters_correspond():
     [lapack] = [library for library in libraries if library.name == "lapack"]
     geev = render.dispatcher(lapack, "geev", lapack.signatures().routines, render.thunk_numbers(libraries))
     assert set(geev.extra) == {"wr", "wi", "w", "rwork"}
+
+
+WHOLE_HEADER = """
+typedef struct { float x, y; } toy_complex;
+typedef struct { char tag; double weight; int *counter; } toy_box;
+typedef union { int whole; float part; } toy_either;
+toy_complex toy_ctwist(toy_complex z);
+double _Complex toy_ztwist(double _Complex z);
+toy_box toy_heavier(toy_box box, double by);
+int toy_either_way(toy_either value);
+int toy_log(const char *format, ...);
+static inline int toy_inlined(void) { return 1; }
+"""
+WHOLE_SOURCE = """
+#include "toy.h"
+toy_status toy_dscale(int n, double by, double *x, size_t bytes) { return n < 0 ? TOY_FAILED : (*x *= by, TOY_OK); }
+toy_complex toy_ctwist(toy_complex z) { return (toy_complex){-z.y, z.x}; }
+double _Complex toy_ztwist(double _Complex z) { return z * 1.0i; }
+toy_box toy_heavier(toy_box box, double by) { return (toy_box){box.tag + 1, box.weight + by, box.counter}; }
+"""
+
+
+def test_a_catalogue_binds_a_whole_header_and_reports_the_rest(scanned, tmp_path, monkeypatch):
+    from codegen.scan import scan_catalogue
+
+    library = replace(TOY, prefix="toy_")
+    scanned(HEADER + WHOLE_HEADER)
+    found = Signatures.loads(scan_catalogue(library, [tmp_path]).dumps())
+    assert list(found.unbound) == ["toy_either_way", "toy_log", "toy_inlined"]
+    assert prove(library, found, [tmp_path], is_catalogue=True) == 6
+
+    run_compiler(WHOLE_SOURCE, [tmp_path], "-shared", "-fPIC", "-o", f"{tmp_path}/toy.so")
+    monkeypatch.setattr(Library, "catalogue", lambda _: found)
+    monkeypatch.setattr(libraries, "load", lambda _: libraries.Library(f"{tmp_path}/toy.so"))
+    (tmp_path / "toy.json").write_text(catalogue.table(library))
+    statuses = IntEnum("statuses", found.enums["toy_status"])
+    bind = Catalogue("toy", statuses, {"__file__": tmp_path / "toy.py", "__name__": "toy"}).bind
+    assert [bind("twist")(dtype, z=1 + 2j) for dtype in ("complex64", "complex128")] == [-2 + 1j] * 2
+    box = bind("heavier")(bind("toy_box")(7, 1.5, 64), 2)
+    assert (box.tag, box.weight, box.counter) == (8, 3.5, 64)
+    bind("scale")(float, 1, 3, x := np.ones(1), 8)
+    assert x == 3
+    with pytest.raises(vs.VendorError, match="toy_dscale failed with TOY_FAILED"):
+        bind("toy_dscale")(-1, 3, x, 8)
+    with pytest.raises(vs.ArgumentError, match="box is 3; toy_heavier takes a struct toy_box by value"):
+        bind("heavier")(3, 2)
+    with pytest.raises(vs.UnsupportedError, match="has no toy_sscale"):
+        bind("scale")("float32", 1, 3, None, 8)

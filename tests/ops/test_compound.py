@@ -126,13 +126,16 @@ def test_sygvd_tells_an_indefinite_b_from_a_bad_a(device):
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_each_exponential_is_scaled_by_itself(device, dtype):
-    """Scaled as its neighbour is, or by its own norm, a matrix here would lose all its digits in float32."""
+    """Scaled as its neighbour is, or by its own norm, a matrix here would lose all its digits in float32.
+
+    Each squaring doubles the error, and they undo a scaling by the cube root of the norm of A³.
+    """
     a = np.array([[[1e-3, 1], [0, 0]], [[-2e7, 1e7], [1e7, -2e7]], [[1, 1e8], [0, -1]], [[-50, 0], [0, -50]]], dtype)
     expected, eps = scipy.linalg.expm(a.astype(complex)), np.finfo(dtype).eps
     for plan, outputs in results(device, "expm", {"a": a}):
         assert not outputs["info"].any()
-        for got, own, condition in zip(outputs["a"], expected, (1, 1, 1, 50), strict=True):
-            np.testing.assert_allclose(got, own, LIMIT * 2 * eps * condition, err_msg=f"{plan}")
+        for got, own, scale in zip(outputs["a"], expected, (1, 1, 1e8 ** (1 / 3), 50), strict=True):
+            np.testing.assert_allclose(got, own, LIMIT * 2 * eps * scale, err_msg=f"{plan}")
 
 
 def test_an_exponential_that_cannot_be_taken_is_nan(device):

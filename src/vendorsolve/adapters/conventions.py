@@ -1,5 +1,6 @@
 """NumPy's rules for shapes, dtypes and options, and the classes of its results."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from ..errors import ArgumentError, refuse
+from ..ops.arguments import plain
 from ..runtime.dtypes import NAMES, DType
 
 T = TypeVar("T")
@@ -65,7 +67,8 @@ def option(name: str, value: Any, meanings: Mapping[Any, T]) -> T:
 
 
 def cutoff(name: str, value: Any, least: float = 0) -> float | None:
-    if value is not None and not (isinstance(value, Real) and least <= float(value) < np.inf):
+    number: Any = plain(value)
+    if value is not None and not (isinstance(value, Real) and least <= number and abs(number) < sys.float_info.max):
         raise refuse(name, value, "None, or a finite number" + " of at least 0" * (least == 0))
     return None if value is None else float(value)
 

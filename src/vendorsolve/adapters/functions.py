@@ -199,7 +199,8 @@ def lstsq(apply: Apply, a: Any, b: Any, rcond: float | None = None, *, check: bo
     There are no residuals unless m > n; nor, with `check`, for a single matrix whose rank is below n.
     """
     x, squares, rank, s = apply(formulas.lstsq, (a, b), (cutoff("rcond", rcond, least=-inf),), check)
-    *_, m, n = np.asarray(a).shape if isinstance(a, list | tuple) else a.shape
+    shape = np.shape(a)
+    m, n = shape[-2:]
     has_residuals = m > n and not (check and rank.ndim == 0 and rank < n)
     return x, squares if has_residuals else squares[..., :0], rank[()], s
 
@@ -212,7 +213,7 @@ def pinv(
     if rcond is not None and rtol is not None:
         raise refuse("rtol", rtol, "None, since rcond is given")
     options = (cutoff("rcond", rcond) if rtol is None else cutoff("rtol", rtol),)
-    shape = getattr(a, "shape", ())
+    shape: Any = getattr(a, "shape", ())
     if len(shape) > 1 and shape[-2] > shape[-1]:  # it solves for an identity of as many rows
         return apply(formulas.pinv, (a.swapaxes(-1, -2),), options, check)[0].swapaxes(-1, -2)
     return apply(formulas.pinv, (a,), options, check)[0]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from ..adapters import formulas
 from ..adapters.conventions import FLAGS, TRIANGLES, option
 from ..adapters.formulas import Arrays, Formula
@@ -38,7 +40,8 @@ def cholesky_ex(apply: Apply, a: Any, *, upper: bool = False) -> tuple[Any, ...]
 
 def solve_ex(apply: Apply, a: Any, b: Any) -> tuple[Any, ...]:
     """The solution of `solve`, and `getrf`'s `info` for each matrix of `a`. It never waits."""
-    return tuple(apply(SOLVE, (a, b), (), False))
+    x, info = apply(SOLVE, (a, b), (), False)
+    return x, info.reshape(np.shape(a)[:-2])
 
 
 def inv_ex(apply: Apply, a: Any) -> tuple[Any, ...]:

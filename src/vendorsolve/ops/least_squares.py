@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,4 +99,6 @@ def lstsq(
     X is NaN or means nothing. `values` appends `s` (batch, min(m, n)) for the singular values, which rules out the
     quick way for full rank. `residuals` appends `squares` (batch, nrhs) for each column's ‖A x - b‖². Both are real.
     """
-    return LSTSQ.request(locals(), rcond=None if rcond is None else real("rcond", rcond, np.inf, RCOND_RULE))
+    return LSTSQ.request(
+        locals(), rcond=None if rcond is None else real("rcond", rcond, sys.float_info.max, RCOND_RULE)
+    )

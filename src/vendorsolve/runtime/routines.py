@@ -84,13 +84,13 @@ class Family:
             value = arguments[name]
             low, high = INTEGER_RANGES.get(kind, _ADDRESS_RANGE)
             if kind in FLOAT_KINDS:
-                words.append(float_bits(_real(routine, name, value), kind))
+                words.append(float_bits(as_real(routine, name, value), kind))
             elif type(value) is int and low <= value <= high:
                 words.append(value & _WORD_MASK)
             elif kind in INTEGER_RANGES:
-                words.append(_integer(routine, name, kind, value) & _WORD_MASK)
+                words.append(as_integer(routine, name, kind, value) & _WORD_MASK)
             else:
-                words.append(0 if value is None else _pointer(name, kind, on_device, value))
+                words.append(0 if value is None else as_pointer(name, kind, on_device, value))
         if len(arguments) > len(routine.parameters):
             _refuse_extras(routine, arguments)
 
@@ -131,7 +131,7 @@ def float_bits(value: float, kind: str) -> int:
     return int(word.integer) & _WORD_MASK
 
 
-def _integer(routine: Routine, name: str, kind: str, value: Any) -> int:
+def as_integer(routine: Routine, name: str, kind: str, value: Any) -> int:
     if kind == "int8" and isinstance(value, str | bytes) and len(value) == 1:
         value = ord(value)
     if not isinstance(value, int) and not isinstance(value, numbers.Integral):  # the second test is slow
@@ -142,14 +142,14 @@ def _integer(routine: Routine, name: str, kind: str, value: Any) -> int:
     return number
 
 
-def _real(routine: Routine, name: str, value: Any) -> float:
+def as_real(routine: Routine, name: str, value: Any) -> float:
     if isinstance(value, numbers.Real):
         with suppress(OverflowError):
             return float(value)
     raise ArgumentError(f"{name} is {shown(value)}; {routine.symbol} takes a real number that a float64 holds")
 
 
-def _pointer(name: str, kind: str, on_device: bool, value: Any) -> int:
+def as_pointer(name: str, kind: str, on_device: bool, value: Any) -> int:
     if isinstance(value, _HOST_POINTERS):
         address, place = ctypes.cast(value, ctypes.c_void_p).value or 0, "cpu"
     elif (plain := pointers.as_address(name, value)) is not None:
