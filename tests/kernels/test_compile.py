@@ -26,7 +26,9 @@ def test_every_source_compiles(nvrtc, dtype, architecture, size):
 def a_module_of_each_source(limits, dtype, size):
     stand_in = SimulatedDevice(limits)
     for operation in SMALL:
-        getattr(vs, operation)(stand_in, dtype, *SIZES[operation][size], algorithm="small")
+        getattr(vs, operation)(
+            stand_in, dtype, *SIZES[operation][-2 if operation == "expm" else size], algorithm="small"
+        )
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
     vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
     vs.potrf(stand_in, dtype, 300, algorithm="panels")
@@ -35,6 +37,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.syevd(stand_in, dtype, 300, algorithm="resident")
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
+    vs.sygvd(stand_in, dtype, 9)
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")
