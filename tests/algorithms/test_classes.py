@@ -55,7 +55,7 @@ def test_one_kernel_is_right_for_each_size_of_its_class(device, operation, order
 @pytest.mark.parametrize("operation", SMALL)
 def test_both_ends_of_each_class_in_a_batch(gpu, operation, dtype):
     choices = itertools.cycle(every_option(operation))
-    for n in (5, 6, 17, 33, 64):
+    for n in (5, 6, 17, 32) if operation == "expm" else (5, 6, 17, 33, 64):
         checked(gpu, operation, dtype, square(operation, n), 67, **next(choices))
 
 

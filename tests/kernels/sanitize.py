@@ -13,7 +13,7 @@ from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
-from ..ops.test_conformance import SIZES, every_option, middling, test_zero_based_pivots_are_scipys
+from ..ops.test_conformance import SIZES, every_option, largest_small, middling, test_zero_based_pivots_are_scipys
 from ..ops.test_geev import hard_matrices
 from ..ops.test_orders import test_mixed_orders
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
@@ -24,7 +24,8 @@ from ..running import assert_right, run, sample
 def requests():
     for dtype in ("float32", "complex128"):
         for operation in SMALL:
-            yield from ((operation, dtype, sizes, "small", {"source": "C"}) for sizes in SIZES[operation])
+            every = [sizes for sizes in SIZES[operation] if sizes <= largest_small(operation)]
+            yield from ((operation, dtype, sizes, "small", {"source": "C"}) for sizes in every)
             yield operation, dtype, middling(operation), "small", list(every_option(operation))[-1]
     yield "potrf", "float32", (13,), "small", {"clean": True}
     yield from (("geev", dtype, (70,), "small", {"left": True}) for dtype in ("float32", "complex128"))
@@ -50,6 +51,9 @@ def requests():
         for operation, n in itertools.product(("sytrd", "syevd", "gesvd"), (13, 150)):
             yield operation, dtype, square(operation, n), "resident", {}
         yield "gemm", dtype, (70, 41, 20), "tiled", {"trans_a": "C"}
+        yield from (("lstsq", dtype, sizes, "qr_first", {"residuals": True}) for sizes in ((13, 6, 2), (41, 70, 3)))
+        yield from ((operation, dtype, (40,), "factored", {}) for operation in ("det", "sygvd"))
+        yield "expm", dtype, (40,), "taylor", {}
     # The checks and guards
     yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))
     yield "sytrd", "float32", (40,), "blocked", {}

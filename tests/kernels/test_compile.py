@@ -9,7 +9,7 @@ from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda import compiler
 from vendorsolve.planning.launches import Limits
 
-from ..ops.test_conformance import SIZES, middling
+from ..ops.test_conformance import SIZES, largest_small, middling
 from ..running import DTYPES, sample, solved
 from ..simulator import HOPPER, SimulatedDevice
 
@@ -26,9 +26,8 @@ def test_every_source_compiles(nvrtc, dtype, architecture, size):
 def a_module_of_each_source(limits, dtype, size):
     stand_in = SimulatedDevice(limits)
     for operation in SMALL:
-        getattr(vs, operation)(
-            stand_in, dtype, *SIZES[operation][-2 if operation == "expm" else size], algorithm="small"
-        )
+        sizes = min(SIZES[operation][size], largest_small(operation))
+        getattr(vs, operation)(stand_in, dtype, *sizes, algorithm="small")
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
     vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
     vs.potrf(stand_in, dtype, 300, algorithm="panels")
@@ -69,7 +68,7 @@ def test_a_compile_error_shows_the_log(nvrtc):
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_wavefronts_of_64_with_little_shared_memory(device, operation):
     other = SimulatedDevice(Limits(wave=64, shared_bytes=42 << 10, registers=65536), computes=True)
-    for sizes, batch in ((middling(operation), 9), (SIZES[operation][-1], 2)):
+    for sizes, batch in ((middling(operation), 9), (largest_small(operation), 2)):
         assert solved(other, operation, sample(operation, "float32", sizes, batch), sizes)
 
 

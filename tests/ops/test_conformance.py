@@ -41,6 +41,10 @@ def middling(operation):
     return SIZES[operation][2]
 
 
+def largest_small(operation):
+    return SIZES[operation][-2 if operation == "expm" else -1]
+
+
 def padding(operation, dtype, sizes, **options):
     """Leading dimensions and strides that leave gaps in every buffer."""
     gaps = {}
@@ -167,7 +171,7 @@ def test_zero_based_pivots_are_scipys(device, n):
 
 @pytest.mark.parametrize("operation", SMALL)
 def test_own_kernels_repeat_bit_for_bit(gpu, operation):
-    sizes = SIZES[operation][-1]
+    sizes = largest_small(operation)
     inputs = sample(operation, "float32", sizes, 1)
     inputs = {name: np.repeat(values, 600, axis=0) for name, values in inputs.items()}
     plan = getattr(vs, operation)(gpu, "float32", *sizes, batch=600, algorithm="small")

@@ -101,7 +101,7 @@ def det(ns: Namespace, a: Any, log: bool) -> Arrays:
 def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | None, residuals: bool, algorithm: str | None) -> Arrays:
     options = {"rcond": rcond, "residuals": residuals, "algorithm": algorithm}
     written = ns.run(LSTSQ, (*a.shape, b.shape[1]), {"a": a, "b": b}, **options)
-    return pick(written, "x", "rank", *("squares",) * residuals)
+    return pick(written, *("squares",) * residuals, "x", "rank")
 
 
 lstsq_for_vectors = replace(lstsq, axes={"a": "mn", "b": "m"})

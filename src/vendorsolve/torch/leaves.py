@@ -154,14 +154,23 @@ def lstsq(into: Tensors, a: Any, b: Any, rcond: float | None = None, *, driver: 
     if rcond is None and is_gels and max(m, n) > NOISE and (a.is_floating_point() or a.is_complex()):
         rcond = NOISE * torch.finfo(a.dtype).eps
     may_wait = a.is_cuda and min(m, n) > LARGEST_UNWAITED and a.numel() == m * n and not FRAMEWORK.is_capturing(a)
-    options = rcond, is_gels and m > n, "qr_waiting" if may_wait else None
-    x, rank, *squares = run(formulas.lstsq_for_vectors if is_vector else formulas.lstsq, options, (), a, b)
+    formula, has_residuals = formulas.lstsq_for_vectors if is_vector else formulas.lstsq, is_gels and m > n
+    options = rcond, has_residuals, "qr_waiting" if may_wait else None
+    *squares, x, rank = run(formula, options, into[1:2] if has_residuals else into[: int(m <= n)], a, b)
     if m > n and not into[0].numel() and into[0].dtype == x.dtype:  # PyTorch's is the top of a copy of b
         strides = [step // n * m for step in x.stride()]
         strides[-1 if is_vector else -2] = 1
         shape_like(into[0], x.shape, strides)
-    _, no_squares, no_rank, no_values = (out.new_empty(0) if out.numel() else out for out in into)
-    return x, squares[0] if squares else no_squares, no_rank if is_gels else rank.long(), no_values
+
+    def nothing(out: Any) -> Any:
+        return out.new_empty(0) if out.numel() else out
+
+    return (
+        x,
+        squares[0] if squares else nothing(into[1]),
+        nothing(into[2]) if is_gels else rank.long(),
+        nothing(into[3]),
+    )
 
 
 @leaf("linalg_pinv", "atol_rtol_tensor")
@@ -201,13 +210,8 @@ def solve_triangular(
 def triangular_solve(
     into: Tensors, b: Any, a: Any, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> Tensors:
-    if a.ndim < 2:
-        raise PassOn
-    copy = a.mT.clone(memory_format=torch.contiguous_format).mT  # which is a result, and the quicker to solve with
-    [x] = run(formulas.solve_triangular, (True, upper, "T" if transpose else "N", unitriangular, False), (), copy, b)
-    if x.shape[:-2] != a.shape[:-2]:
-        copy = copy.mT.expand(*x.shape[:-2], -1, -1).clone(memory_format=torch.contiguous_format).mT
-    return x, copy
+    [x] = run(formulas.solve_triangular, (True, upper, "T" if transpose else "N", unitriangular, False), (), a, b)
+    return x, a.mT.expand(*x.shape[:-2], -1, -1).clone(memory_format=torch.contiguous_format).mT
 
 
 @leaf("linalg_qr", "default", "out")

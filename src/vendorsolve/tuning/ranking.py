@@ -24,7 +24,7 @@ NEARLY_SQUARE = 4  # rows to a column, below which a QR factorisation saves the 
 TWO_PANELS = 256 << 10  # bytes; one block factors as much sooner than a tree has made its launches
 LONGEST_COLUMN = 16 << 10  # bytes; each block of `resident` works on a whole column at every step
 FUSED_ORDER, FUSED_SIDES = 48, 64  # up to these, a factorisation and its solve are one launch
-TINY_SVD = 8  # the order up to which an SVD is quicker than the launches that would prove full rank
+TINY_SVD = 32, 8  # the sides up to which an SVD is quicker than the launches that would prove full rank
 
 
 @cache
@@ -57,7 +57,8 @@ def _svd_order(a: View, timed: list[Algorithm], for_tall: list[Algorithm], limit
 def _compound_order(problem: Compound, algorithms: Sequence[Algorithm]) -> list[Algorithm]:
     """One launch has one team for a matrix, so much work for a few is better done in parts."""
     if isinstance(problem, Lstsq):
-        first = "svd" if min(problem.a.rows, problem.a.cols) <= TINY_SVD else "qr_first"
+        short, long = sorted((problem.a.rows, problem.a.cols))
+        first = "svd" if short <= TINY_SVD[1] and long <= TINY_SVD[0] else "qr_first"
         return sorted(algorithms, key=lambda algorithm: algorithm.name != first)
     is_long = problem.a.rows > FUSED_ORDER or (problem.right_hand_sides or 0) > FUSED_SIDES
     return sorted(algorithms, key=lambda algorithm: algorithm.is_own_kernel and is_long and not problem.orders)
