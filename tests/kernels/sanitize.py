@@ -53,7 +53,7 @@ def requests():
         yield "gemm", dtype, (70, 41, 20), "tiled", {"trans_a": "C"}
         yield from (("lstsq", dtype, sizes, "qr_first", {"residuals": True}) for sizes in ((13, 6, 2), (41, 70, 3)))
         yield from ((operation, dtype, (40,), "factored", {}) for operation in ("det", "sygvd"))
-        yield "expm", dtype, (40,), "taylor", {}
+        yield "expm", dtype, (70,), "taylor", {}
     # The checks and guards
     yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))
     yield "sytrd", "float32", (40,), "blocked", {}

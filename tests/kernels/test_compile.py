@@ -37,6 +37,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
     vs.sygvd(stand_in, dtype, 9)
+    vs.expm(stand_in, dtype, 40)
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
+from vendorsolve.algorithms.composite import exponential
 from vendorsolve.planning.problems import NOT_FINITE
-from vendorsolve.runtime.steps import Call, walk
+from vendorsolve.runtime.steps import Call, Repeat, walk
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.samples import Sampler
 
@@ -136,6 +137,19 @@ def test_each_exponential_is_scaled_by_itself(device, dtype):
         assert not outputs["info"].any()
         for got, own, scale in zip(outputs["a"], expected, (1, 1, 1e8 ** (1 / 3), 50), strict=True):
             np.testing.assert_allclose(got, own, LIMIT * 2 * eps * scale, err_msg=f"{plan}")
+
+
+@pytest.mark.parametrize("by_the_vendor", [0, 1, 2])
+def test_squarings_may_change_hands_in_any_round(device, monkeypatch, by_the_vendor):
+    """The matrices have several tiles, and need from no squarings to ten. Their exponentials are orthogonal."""
+    n, sizes = 70, np.float32([0.001, 0.03, 0.1, 0.3, 30])[:, None, None]
+    monkeypatch.setattr(exponential, "WORTH_A_LAUNCH", int(len(sizes) * n**3 / (by_the_vendor + 0.5) ** 2))
+    a = Sampler(np.dtype("float32"), len(sizes)).normal(n, n)
+    solved(device, "expm", {"a": sizes * (a - a.swapaxes(1, 2))})
+
+
+def test_a_medium_exponential_launches_no_idle_products(stand_in):
+    assert not any(isinstance(step, Repeat) for step in walk(vs.expm(stand_in, "float32", 129).steps))
 
 
 def test_an_exponential_that_cannot_be_taken_is_nan(device):

@@ -1,4 +1,4 @@
-"""The own matrix product, and the two forms in which the medium algorithms ask for a product."""
+"""The own matrix product and repeated squaring, and the two forms in which the medium algorithms ask for a product."""
 
 from ...kernels import Module
 from ...planning.algorithm import Algorithm
@@ -9,9 +9,14 @@ from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import within_grid
 from ...runtime.builder import ceil_div
-from ...runtime.dtypes import is_complex
+from ...runtime.dtypes import INT32, DType, is_complex
 
-THREADS, SIDE, DEPTH = 256, 64, 16  # as in kernels/medium/gemm.cu
+THREADS, SIDE, DEPTH = 256, 64, 16  # as in kernels/medium/tile.cuh
+SQUARING_BLOCKS = 512  # about as many as a large card runs at once
+
+
+def _strip_bytes(dtype: DType) -> int:
+    return 2 * DEPTH * (SIDE + 1) * dtype.itemsize
 
 
 def tiled(p: Gemm, steps: GpuRecorder) -> None:
@@ -21,8 +26,18 @@ def tiled(p: Gemm, steps: GpuRecorder) -> None:
         "m": m, "n": n, "k": p.a.cols, "a": {"view": p.a, "conjugated": p.conjugate_a},
         "b": {"view": p.b, "conjugated": p.conjugate_b}, "c": p.c, "source": p.source, "alpha": p.alpha, "beta": p.beta,
     }  # fmt: skip
-    grid, shared = (ceil_div(m, SIDE) * ceil_div(n, SIDE), 1, p.batch), 2 * DEPTH * (SIDE + 1) * p.dtype.itemsize
+    grid, shared = (ceil_div(m, SIDE) * ceil_div(n, SIDE), 1, p.batch), _strip_bytes(p.dtype)
     steps.launch(Launch(Module.of("medium/gemm", p.dtype, steps.limits.wave), "gemm", grid, THREADS, shared), task)
+
+
+def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, gates: View, first: int) -> None:
+    """Makes those of each matrix's squarings from `first` on. `x` has the matrices, and it and `y` are overwritten."""
+    tiles, counters = ceil_div(x.rows, SIDE) ** 2, steps.zeros(INT32, x.batch + 1).address
+    module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=gates.rows - 1)
+    grid, shared = (min(int(x.batch) * tiles, SQUARING_BLOCKS), 1, 1), _strip_bytes(x.dtype) + INT32.itemsize
+    task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "first": first, "counters": counters}
+    views = {"to": to, "x": x, "y": y, "gates": gates, "counts": counts}
+    steps.launch(Launch(module, "square", grid, THREADS, shared), {**task, **views})
 
 
 def product(steps: Recorder, a: View, b: View, conjugate_a: bool = False, conjugate_b: bool = False) -> View:

@@ -1,0 +1,36 @@
+// Squares each matrix as often as its count says, in one launch. `first` squarings have been done before it.
+//
+// Blocks draw tickets for tiles, round after round. A tile waits for its matrix's tiles of the round before, whose
+// tickets running blocks hold, so the blocks need not all run at once. Rounds go to and fro between `x` and `y`.
+#include "medium/tile.cuh"
+
+// Element r of `gates` is 0 if no matrix needs round r. `counters` start at 0: tickets drawn, and each matrix's tiles done.
+struct Task { i64 n, batch, tiles, first; View<T> to, x, y, gates; View<int> counts; unsigned *counters; };
+
+extern "C" __global__ void __launch_bounds__(THREADS) vs_square(const Task t) {
+    unsigned &drawn = *reinterpret_cast<unsigned *>(shared_memory + 2 * sizeof(Strip));
+    for (;;) {
+        if (threadIdx.x == 0) drawn = atomicAdd(t.counters, 1u);
+        __syncthreads();
+        const i64 tile = drawn % t.tiles, b = drawn / t.tiles % t.batch, round = drawn / t.tiles / t.batch;
+        if (round && (t.first + round >= MOST_SQUARINGS || is_zero(t.gates(0, t.first + round)))) return;
+        const i64 to_go = t.counts(b) - t.first - round;
+        unsigned *const done = t.counters + 1 + b;
+        if (threadIdx.x == 0 && round && to_go > 0) {
+            while (*(volatile unsigned *)done < round * t.tiles) __threadfence();
+            __threadfence();
+        }
+        __syncthreads();
+        if (round && to_go <= 0) continue;
+
+        const Operand from = {round % 2 ? t.y : t.x, false};
+        const View<T> to = to_go <= 1 ? t.to : round % 2 ? t.x : t.y;
+        multiply_tile(from, from, b, tile, t.n, t.n, to_go > 0 ? t.n : 0, [&](i64 i, i64 j, T sum) {
+            to(b, i, j) = to_go > 0 ? sum : from.view(b, i, j);
+        });
+        if (to_go <= 1) continue;
+        __threadfence();
+        __syncthreads();
+        if (threadIdx.x == 0) atomicAdd(done, 1u);
+    }
+}
