@@ -12,8 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 SOLVE = "import vendorsolve.linalg as la; x = la.solve([[2, 1], [1, 3]], [4, 7]); assert abs(x - [1, 2]).max() < 1e-14"
-JAX_TESTS = [f"tests/adapters/test_{name}.py" for name in ("jax", "jax_install", "libraries")]
-JAX_TESTS.append("tests/test_docs.py::test_samples_run")
+JAX_TESTS = "tests/adapters/test_jax.py", "tests/adapters/test_jax_install.py", "tests/test_docs.py::test_samples_run"
 JAX_LIBRARIES = "lineax", "numpyro", "optimistix"
 SHIPPED = {
     "py.typed",
@@ -60,7 +59,8 @@ def main(python, free_threaded):
         inside = solving_environment(python, folder / "from_wheel", f"{wheel}[jax]", *JAX_LIBRARIES, *tools)
         run(inside, "-c", "import jax; print('JAX', jax.__version__)", cwd=folder)
         run(inside, "-m", "codegen", "prove", "xla", cwd=ROOT)
-        run(inside, "-m", "pytest", "-q", "-n", "2", "-k", "not cuda", *JAX_TESTS, cwd=ROOT)
+        for tests in (JAX_TESTS, ("-m", "slow", "tests/adapters/test_libraries.py")):
+            run(inside, "-m", "pytest", "-q", "-n", "2", "-k", "not cuda", *tests, cwd=ROOT)
 
 
 if __name__ == "__main__":
