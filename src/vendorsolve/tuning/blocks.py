@@ -49,7 +49,7 @@ def sweeps(b: View, limits: Limits) -> bool:
     """Whether a block for each right-hand side, in kernels/medium/sweep.cu, is quicker than products."""
     sides = int(b.batch) * b.cols
     leaves_room = sides <= 2 * limits.together and sides * b.rows * b.dtype.itemsize <= SWEPT_BYTES * limits.together
-    return b.cols <= FEW_SIDES or leaves_room
+    return b.cols <= FEW_SIDES or (leaves_room and b.rows > LINE_WIDTHS[0])  # one or two panels make no loop
 
 
 def cholesky_threads(n: int, dtype: DType) -> int:

@@ -12,7 +12,7 @@ from ..planning.device import Device
 from ..planning.launches import Limits
 from ..planning.problems import Batched, Gesvd, Getrs, Potrs, Trsm
 from ..planning.views import View
-from .blocks import FEW_SIDES, QR_WIDTHS, TREE_LEAF, sweeps, tallest_panel
+from .blocks import FEW_SIDES, LINE_WIDTHS, QR_WIDTHS, TREE_LEAF, sweeps, tallest_panel
 from .cards import HOPPER, Card
 from .phases import fits_at_once
 from .timings import BATCH_RATIO, Timings, read_table
@@ -89,7 +89,7 @@ def ranked(
     if isinstance(problem, Gesvd):
         return _svd_order(problem.as_tall().a, timed, for_tall, limits)
     # The table has one right-hand side and n of them, and a line between them misses how long one launch serves.
-    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and problem.batch <= FEW_SIDES
+    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and problem.batch <= FEW_SIDES and a.rows > LINE_WIDTHS[0]
     if is_solve and (sides := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=sides), limits):
         timed.sort(key=lambda algorithm: not algorithm.is_own_kernel)
     if not for_tall:
