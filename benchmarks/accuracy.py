@@ -11,7 +11,7 @@ import numpy as np
 import vendorsolve as vs
 from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.verify.residuals import LIMIT
-from vendorsolve.verify.staging import Staged
+from vendorsolve.verify.staging import outputs_of
 
 from .cases import DENSE, DTYPES
 from .matrices import LAPACKS_FAMILIES, inputs_of
@@ -27,13 +27,14 @@ SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} |
     "trsm": SOLVES, "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "geev": [(3,), (13,), (20,)],
     "gtsv": [*SOLVES, (600, 1)],
 }  # fmt: skip
+JUDGES = 6  # threads
 LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
 MORE_ORDERS = {
     "syevd": (100, 512, 1200),
     "geev": (200, 512),
     "gesvd": (200,),
     "gtsv": (33, 2048, 2049),
-    "lstsq": (8, 9),
+    "lstsq": (4, 5, 16, 17),
 }
 TALL = {**{name: [(2100, 70)] for name in ("geqrf", "qr", "gesvd")}, "lstsq": [(2100, 70, 1), (200, 300, 2)]}
 
@@ -79,22 +80,23 @@ def worst_ratios(device, operation, dtype, skipped=(), large=False):
 
 
 def worst_of_sizes(device, operation, dtype, every_size, skipped=(), large=True):
-    planner, worst = getattr(vs, operation), {}
-    for sizes in every_size:
-        names, inputs = inputs_of(operation, dtype, sizes)
-        for algorithm in vs.algorithms(planner, device, dtype, *sizes, batch=len(names)):
-            if algorithm in skipped:
-                continue
-            with Staged(
-                device, planner(device, dtype, *sizes, batch=len(names), algorithm=algorithm), inputs
-            ) as staged:
-                staged.run()
-                outputs = staged.outputs()
-            for at, family in enumerate(names):
-                member = ({name: values[at : at + 1] for name, values in side.items()} for side in (inputs, outputs))
-                ratio = lapacks_ratio(operation, *member, family in LAPACKS_FAMILIES and not large)
-                found = ratio, f"{family}, {'x'.join(map(str, sizes))}"
-                worst[algorithm] = max(worst.get(algorithm, found), found)
+    """Judging takes far longer than solving, so large matrices are judged side by side."""
+    planner, judged, worst = getattr(vs, operation), [], {}
+    with ThreadPoolExecutor(JUDGES if large else 1) as pool:
+        for sizes in every_size:
+            names, inputs = inputs_of(operation, dtype, sizes)
+            for algorithm in vs.algorithms(planner, device, dtype, *sizes, batch=len(names)):
+                if algorithm in skipped:
+                    continue
+                plan = planner(device, dtype, *sizes, batch=len(names), algorithm=algorithm)
+                sides = inputs, outputs_of(device, plan, inputs)
+                for at, family in enumerate(names):
+                    member = [{name: values[at : at + 1] for name, values in side.items()} for side in sides]
+                    ratio = pool.submit(lapacks_ratio, operation, *member, family in LAPACKS_FAMILIES and not large)
+                    judged.append((algorithm, ratio, f"{family}, {'x'.join(map(str, sizes))}"))
+    for algorithm, ratio, where in judged:
+        found = ratio.result(), where
+        worst[algorithm] = max(worst.get(algorithm, found), found)
     return worst
 
 

@@ -159,6 +159,9 @@ def derived_cases(normal, square, definite, batch):
             )
         for part in range(3):
             found[f"lu {shape} {part}"] = case(lambda m, a: m.lu(a), linalg.lu, full, part=part)
+        found[f"P as indices {shape}"] = case(
+            lambda m, a: m.lu(a, p_indices=True), lambda a: linalg.lu(a, p_indices=True), full, part=0
+        )
         found[f"P L {shape}"] = case(lambda m, a: m.lu(a, True), lambda a: linalg.lu(a, True), full, part=0)
     for p in (None, -2, 1, -np.inf, "fro", "nuc"):
         found[f"cond {p}"] = case(lambda m, a, p=p: m.cond(a, p), lambda a, p=p: np.linalg.cond(a, p), square)

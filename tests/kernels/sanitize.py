@@ -51,7 +51,10 @@ def requests():
         for operation, n in itertools.product(("sytrd", "syevd", "gesvd"), (13, 150)):
             yield operation, dtype, square(operation, n), "resident", {}
         yield "gemm", dtype, (70, 41, 20), "tiled", {"trans_a": "C"}
-        yield from (("lstsq", dtype, sizes, "qr_first", {"residuals": True}) for sizes in ((13, 6, 2), (41, 70, 3)))
+        yield from (
+            ("lstsq", dtype, sizes, "qr_first", {"residuals": True})
+            for sizes in ((13, 6, 2), (41, 70, 3), (260, 250, 1))
+        )
         yield from ((operation, dtype, (40,), "factored", {}) for operation in ("det", "sygvd"))
         yield "expm", dtype, (70,), "taylor", {}
     # The checks and guards

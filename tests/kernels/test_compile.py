@@ -38,6 +38,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
     vs.sygvd(stand_in, dtype, 9)
     vs.expm(stand_in, dtype, 40)
+    vs.lstsq(stand_in, dtype, 9, 9, 1)
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")

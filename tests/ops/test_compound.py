@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
-from vendorsolve.algorithms.composite import exponential
 from vendorsolve.planning.problems import NOT_FINITE
 from vendorsolve.runtime.steps import Call, Repeat, walk
 from vendorsolve.verify.residuals import LIMIT
@@ -90,9 +89,14 @@ def test_least_squares_at_any_rank(real_device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("m", "n"), [(180, 170), (170, 180)])
-def test_a_medium_svd_is_skipped_only_for_the_matrices_of_full_rank(device, m, n):
-    assert_least_norm(device, "float32", m, n, [170, 9], rcond=1e-3)
+@pytest.mark.parametrize(("dtype", "m", "n"), [("float32", 180, 170), ("complex64", 130, 140)])
+def test_a_medium_svd_is_skipped_only_for_the_matrices_of_full_rank(device, dtype, m, n):
+    assert_least_norm(device, dtype, m, n, [min(m, n), 9], rcond=1e-3)
+
+
+@pytest.mark.parametrize(("m", "n"), [(20, 16), (16, 20), (20, 17)])
+def test_a_small_triangle_is_solved_and_proved_for_each_matrix_of_a_block(device, m, n):
+    assert_least_norm(device, "float32", m, n, [min(m, n), 15, 1] * 6, rcond=1e-4)
 
 
 def test_rcond_decides_the_rank(device):
@@ -139,17 +143,15 @@ def test_each_exponential_is_scaled_by_itself(device, dtype):
             np.testing.assert_allclose(got, own, LIMIT * 2 * eps * scale, err_msg=f"{plan}")
 
 
-@pytest.mark.parametrize("by_the_vendor", [0, 1, 2])
-def test_squarings_may_change_hands_in_any_round(device, monkeypatch, by_the_vendor):
+def test_each_medium_exponential_gets_its_own_number_of_squarings(device):
     """The matrices have several tiles, and need from no squarings to ten. Their exponentials are orthogonal."""
     n, sizes = 70, np.float32([0.001, 0.03, 0.1, 0.3, 30])[:, None, None]
-    monkeypatch.setattr(exponential, "WORTH_A_LAUNCH", int(len(sizes) * n**3 / (by_the_vendor + 0.5) ** 2))
     a = Sampler(np.dtype("float32"), len(sizes)).normal(n, n)
     solved(device, "expm", {"a": sizes * (a - a.swapaxes(1, 2))})
 
 
 def test_a_medium_exponential_launches_no_idle_products(stand_in):
-    assert not any(isinstance(step, Repeat) for step in walk(vs.expm(stand_in, "float32", 129).steps))
+    assert not any(isinstance(step, Repeat) for step in walk(vs.expm(stand_in, "float32", 2000).steps))
 
 
 def test_an_exponential_that_cannot_be_taken_is_nan(device):

@@ -1,6 +1,5 @@
 """Formulas that end in the array library's own arithmetic, on the results of a factorisation."""
 
-from functools import partial
 from math import inf
 from typing import Any
 
@@ -11,25 +10,6 @@ from .formulas import UNCONVERGED, Arrays, Namespace, formula
 
 def _adjoint(a: Any) -> Any:
     return a.swapaxes(-1, -2).conj()
-
-
-def _unpack(xp: Any, lu: Any, places: Any, permute_l: bool, p_indices: bool) -> Arrays:
-    (m, n), is_torch = lu.shape[-2:], xp.__name__ == "torch"
-    rows = xp.arange(m, dtype=places.dtype, **({"device": lu.device} if is_torch else {}))
-    across = rows.reshape((1,) * places.ndim + rows.shape)
-    lower = xp.where(across.swapaxes(-1, -2) == across[..., :n], 1, xp.tril(lu[..., :m], -1))
-    upper = xp.triu(lu[..., :n, :])
-    if permute_l:
-        taken = places[..., None]
-        return xp.take_along_dim(lower, taken.long(), -2) if is_torch else xp.take_along_axis(lower, taken, -2), upper
-    return places if p_indices else xp.asarray(places[..., None] == across, dtype=lu.real.dtype), lower, upper
-
-
-@formula(a="mn")
-def lu(ns: Namespace, a: Any, permute_l: bool, p_indices: bool) -> Arrays:
-    factors, piv = ns.apply(formulas.lu_factor, a)
-    unpack = partial(_unpack, permute_l=permute_l, p_indices=p_indices)
-    return ns.finish(unpack, factors, ns.row_places(piv, a.shape[0]))
 
 
 @formula(UNCONVERGED, A="mn")

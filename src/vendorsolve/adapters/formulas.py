@@ -14,7 +14,7 @@ from ..ops.direct import DET, GESV, INVERSE
 from ..ops.eigen import GEEV, SYEVD, SYGVD, SYTRD
 from ..ops.exponential import EXPM
 from ..ops.least_squares import LSTSQ
-from ..ops.lu import GETRF, GETRS
+from ..ops.lu import GETRF, GETRS, UNPACK_LU
 from ..ops.operation import Operation
 from ..ops.orthogonal import GEQRF, QR
 from ..ops.svd import GESVD
@@ -46,9 +46,6 @@ class Namespace(Protocol):
 
     def is_shared(self, a: Any, b: Any) -> bool:
         """Whether one `a` may serve several members of `b`'s batch."""
-
-    def row_places(self, piv: Any, rows: int) -> Any:
-        """The row of L U to which the pivots, which count from 0, take each row of A."""
 
     def finish(self, function: Callable[..., Arrays], *arrays: Any) -> Arrays:
         """`function(xp, *arrays)` in the array library `xp`, with any batch dimensions. It ends a formula.
@@ -100,6 +97,14 @@ def pick(written: Mapping[str, Any], *names: str) -> Arrays:
 @formula(SINGULAR, a="mn")
 def lu_factor(ns: Namespace, a: Any) -> Arrays:
     return pick(ns.run(GETRF, a.shape, {"a": a}, zero_based=True), "a", "ipiv")
+
+
+@formula(a="mn")
+def lu(ns: Namespace, a: Any, permute_l: bool, p_indices: bool) -> Arrays:
+    factors, piv = ns.apply(lu_factor, a)
+    swaps = "lower" if permute_l else "places" if p_indices else "p"
+    written = ns.run(UNPACK_LU, a.shape, {"a": factors, "ipiv": piv}, swaps=swaps)
+    return pick(written, *dict.fromkeys((swaps, "lower", "upper")))
 
 
 @formula(lu="nn", piv="n", b="nk")

@@ -74,7 +74,7 @@ def lu(
 ) -> tuple[Any, ...]:  # fmt: skip
     """P, L and U with A = P L U. With `p_indices`, A = L[P] U; with `permute_l`, only P L and U. No matrix fails."""
     flags = option("permute_l", permute_l, FLAGS), option("p_indices", p_indices, FLAGS)
-    return tuple(apply(derived.lu, (a,), flags, check))
+    return tuple(apply(formulas.lu, (a,), flags, check))
 
 
 def solve(apply: Apply, a: Any, b: Any, *, check: bool = True) -> Any:

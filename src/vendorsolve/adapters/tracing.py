@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ops.arguments import RowMajor
-from ..ops.lu import ROW_PLACES
 from ..ops.operands import SOURCES
 from ..ops.operation import Operation
 from ..ops.orthogonal import ORGQR
@@ -150,9 +149,6 @@ class Trace:
 
     def is_shared(self, a: Value, b: Value) -> bool:
         return prod(a.batch) != prod(b.batch)
-
-    def row_places(self, piv: Value, rows: int) -> Value:
-        return self.run(ROW_PLACES, (rows, *piv.shape), {"ipiv": piv})["places"]
 
     def finish(self, function: Callable[..., Arrays], *arrays: Value) -> Arrays:
         self.last_step = function

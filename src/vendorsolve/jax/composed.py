@@ -11,7 +11,7 @@ from ..adapters.formulas import Arrays
 from ..algorithms.composite.exponential import DEGREES, MOST_SQUARINGS
 from .derivatives import Differentiable, derivative_of
 from .factorisations import Pair, cholesky, eigh, hermitian, svd
-from .namespace import plainly, stands_for
+from .namespace import TRACED, plainly, stands_for
 from .solves import adjoint, divided_by_triangle, solve, times
 
 
@@ -19,6 +19,16 @@ from .solves import adjoint, divided_by_triangle, solve, times
 def inv(a: Any, da: Any) -> Pair:
     [x] = inv(a)
     return (x,), (-times(x, da, x),)
+
+
+@stands_for(formulas.lu)
+def lu(a: Any, permute_l: bool, p_indices: bool) -> Arrays:
+    (m, n), (factors, piv) = a.shape, TRACED.apply(formulas.lu_factor, a)
+    places = jnp.argsort(jax.lax.linalg.lu_pivots_to_permutation(piv, m)).astype(piv.dtype)
+    lower, upper = jnp.tril(factors[:, :m], -1) + jnp.eye(m, min(m, n), dtype=a.dtype), jnp.triu(factors[:n])
+    if permute_l:
+        return lower[places], upper
+    return places if p_indices else jnp.eye(m, dtype=a.real.dtype)[places], lower, upper
 
 
 @derivative_of(formulas.pinv)

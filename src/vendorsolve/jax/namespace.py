@@ -45,9 +45,6 @@ class Traced:
         """Only `vmap` will know."""
         return True
 
-    def row_places(self, piv: Any, rows: int) -> Any:
-        return jnp.argsort(jax.lax.linalg.lu_pivots_to_permutation(piv, rows)).astype(piv.dtype)
-
     def finish(self, function: Callable[..., Arrays], *arrays: Any) -> Arrays:
         with jax.default_matmul_precision("highest"):
             return function(jnp, *arrays)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UnsupportedError
-from ..planning.compound import RowPlaces
+from ..planning.compound import UnpackLu
 from ..planning.device import Device
 from ..planning.problems import Getrf, Getrs
+from ..planning.views import View
 from ..runtime.buffers import Access
-from ..runtime.dtypes import INT32, DType
+from ..runtime.dtypes import INT32, DType, real_of
 from ..runtime.routines import INT_MAX
 from ..verify.lu import judge_getrf, judge_getrs, sample_getrs
 from ..verify.samples import sample_general
@@ -121,24 +122,34 @@ def getrs(
     return GETRS.request(locals())
 
 
-def _places_operands(dtype: DType, m: int, k: int, **_: Any) -> list[Operand]:
-    return [pivots(m, k, "read"), Operand("places", (m,), "write", INT32)]
+def _unpacking_operands(dtype: DType, m: int, n: int, swaps: str, **_: Any) -> list[Operand]:
+    k = min(m, n)
+    forms = {"p": [Operand("p", (m, m), "write", real_of(dtype))], "places": [Operand("places", (m,), "write", INT32)]}
+    factors = Operand("lower", (m, k), "write"), Operand("upper", (k, n), "write")
+    return [Operand("a", (m, n), "read"), pivots(m, k, "read"), *forms.get(swaps, []), *factors]
 
 
-ROW_PLACES = Operation(
-    name="row_places",
-    computes="P",
-    sizes=("m", "k"),
-    operands=_places_operands,
-    problem=lambda ipiv, places: RowPlaces(a=places, source=places, ipiv=ipiv),
+def _unpacking(
+    a: View, ipiv: View, lower: View, upper: View, p: View | None = None, places: View | None = None
+) -> UnpackLu:
+    return UnpackLu(a=a, source=a, ipiv=ipiv, lower=lower, upper=upper, p=p, places=places)
+
+
+UNPACK_LU = Operation(
+    name="unpack_lu",
+    computes="P, L, U",
+    sizes=("m", "n"),
+    choices={"swaps": ("p", "places", "lower")},
+    operands=_unpacking_operands,
+    problem=_unpacking,
     is_public=False,
 )
 
 
-@planner(ROW_PLACES)
-def row_places(
-    device: Device, dtype: DTypeLike, m: int, k: int, *, batch: int = 1, order: Order = "F",
+@planner(UNPACK_LU)
+def unpack_lu(
+    device: Device, dtype: DTypeLike, m: int, n: int, *, swaps: str = "p", batch: int = 1, order: Order = "F",
     algorithm: str | None = None, capturable: bool = False,
 ) -> Request:  # fmt: skip
-    """Plan, from k pivots that count from 0, the row of L U to which each of A's m rows was swapped."""
-    return ROW_PLACES.request(locals())
+    """Plan the factors of `getrf` as matrices of their own. `swaps` names the buffer that gets the permutation."""
+    return UNPACK_LU.request(locals())

@@ -55,10 +55,18 @@ class Det(Compound):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RowPlaces(Compound):
-    """`a` gets the place to which the pivots, which count from 0, take each row."""
+class UnpackLu(Compound):
+    """`a` has LU factors, with pivots that count from 0. With neither `p` nor `places`, `lower` becomes P L."""
 
     ipiv: View
+    lower: View
+    upper: View
+    p: View | None
+    places: View | None  # the row of L U to which each row of A was swapped
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.batch and self.a.rows)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

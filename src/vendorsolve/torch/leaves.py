@@ -21,6 +21,7 @@ from .running import FRAMEWORK, Tensors, reports, run, shape_like
 F = TypeVar("F", bound=Callable[..., Tensors])
 
 NOISE = 16  # ulps of the largest singular value. Where PyTorch drops none, only those below this are dropped
+MOST_SQUARED_BYTES = 4 << 20  # of medium matrices, up to which PyTorch's exponential is bound by the host
 LARGEST_UNWAITED = 128  # the order above which one least-squares problem is quicker if the host waits for its rank
 
 
@@ -185,8 +186,8 @@ def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian
 
 @leaf("linalg_matrix_exp", "default")
 def matrix_exp(into: Tensors, a: Any) -> Tensors:
-    """PyTorch waits for the norms. Above the small kernel's sizes, that lets it skip launches that a plan must make."""
-    if a.ndim < 2 or not 1 < a.shape[-1] <= LARGEST_EXPONENTIAL:
+    """PyTorch waits for the norms, and so can square by cuBLAS, whose products are faster than the own kernel's."""
+    if a.ndim < 2 or a.shape[-1] < 2 or (a.shape[-1] > LARGEST_EXPONENTIAL and a.nbytes > MOST_SQUARED_BYTES):
         raise PassOn
     return _checked(run(formulas.expm, (), (), a), check_errors=True)[:1]
 

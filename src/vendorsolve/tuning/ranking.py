@@ -23,8 +23,9 @@ VERY_TALL = 16  # rows to a column, from which a matrix has too few columns to k
 NEARLY_SQUARE = 4  # rows to a column, below which a QR factorisation saves the SVD too little
 TWO_PANELS = 256 << 10  # bytes; one block factors as much sooner than a tree has made its launches
 LONGEST_COLUMN = 16 << 10  # bytes; each block of `resident` works on a whole column at every step
+LAST_SHARED_CLASS = 192  # past this order, a small solve is soon compiled for each order by itself
 FUSED_ORDER, FUSED_SIDES = 48, 64  # up to these, a factorisation and its solve are one launch
-TINY_SVD = 32, 8  # the sides up to which an SVD is quicker than the launches that would prove full rank
+TINY_SVD = 32, 4  # the sides up to which an SVD is quicker than the launches that would prove full rank
 
 
 @cache
@@ -91,7 +92,8 @@ def ranked(
     # The table has one right-hand side and n of them, and a line between them misses how long one launch serves.
     is_solve = isinstance(problem, Trsm | Getrs | Potrs) and problem.batch <= FEW_SIDES and a.rows > LINE_WIDTHS[0]
     if is_solve and (sides := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=sides), limits):
-        timed.sort(key=lambda algorithm: not algorithm.is_own_kernel)
+        preferred = ("panels",) if a.rows > LAST_SHARED_CLASS else ("panels", "small")
+        timed.sort(key=lambda algorithm: algorithm.name not in preferred)
     if not for_tall:
         return timed
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.

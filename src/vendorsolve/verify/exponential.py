@@ -9,6 +9,7 @@ from .residuals import gap, judge, norm
 from .samples import Array, Arrays, Sampler
 
 TERMS = 25
+NEGLIGIBLE = 1e-100  # beside the identity. Some processors take a hundred times as long to multiply subnormal numbers
 
 
 def sample_expm(sampler: Sampler, n: int, **_: Any) -> Arrays:
@@ -17,11 +18,16 @@ def sample_expm(sampler: Sampler, n: int, **_: Any) -> Arrays:
     return {"a": (sampler.normal(n, n) * sizes).astype(sampler.dtype)}
 
 
+def _flushed(a: Array) -> Array:
+    return np.where(np.abs(a) < NEGLIGIBLE, 0, a)
+
+
 def _by_series(a: Array) -> Array:
     squarings = max(frexp(float(norm(a)))[1], 0)
+    a = _flushed(a)
     total = term = np.eye(len(a), dtype=a.dtype)
     for power in range(1, TERMS):
-        term = term @ a / (power * 2.0**squarings)
+        term = _flushed(term @ a / (power * 2.0**squarings))
         total = total + term
     return np.linalg.matrix_power(total, 2**squarings)
 

@@ -10,7 +10,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
         record.__name__: (Algorithm("factored", chunked(record), takes_any_batch=True, takes_orders=True),)
         for record in (direct.gesv, direct.posv, direct.inverse, direct.det, direct.sygvd)
     },
-    "rowplaces": (Algorithm("factored", direct.row_places, takes_any_batch=True),),
+    "unpacklu": (Algorithm("factored", direct.unpack_lu, takes_any_batch=True),),
     "lstsq": (
         Algorithm("qr_first", chunked(with_residuals(qr_first)), takes_any_batch=True),
         Algorithm("svd", chunked(with_residuals(by_svd)), takes_any_batch=True),

@@ -1,9 +1,9 @@
 """What follows from an LU or a Cholesky factorisation, by the best algorithm for each part."""
 
-from ...planning.compound import Det, Gesv, Inverse, Posv, RowPlaces, Sygvd
+from ...planning.compound import Det, Gesv, Inverse, Posv, Sygvd, UnpackLu
 from ...planning.problems import NOT_FINITE, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
 from ...planning.recorder import Recorder
-from ...planning.views import View
+from ...planning.views import UPPER, View
 from ...runtime.dtypes import INT32
 
 
@@ -47,8 +47,13 @@ def det(p: Det, steps: Recorder) -> None:
     steps.per_column("multiply_pivots", diagonal, value=p.value, diagonal=diagonal, logarithm=p.logarithm, ipiv=ipiv)
 
 
-def row_places(p: RowPlaces, steps: Recorder) -> None:
-    steps.helper("follow_swaps", p.a, places=p.a, ipiv=p.ipiv, count=p.ipiv.rows)
+def unpack_lu(p: UnpackLu, steps: Recorder) -> None:
+    places = p.places or steps.matrices(INT32, p.batch, p.a.rows)
+    steps.helper("follow_swaps", places, places=places, ipiv=p.ipiv, count=p.ipiv.rows)
+    if p.p:
+        steps.helper("unpack_lower", p.p, to=p.p, source=None, places=places)
+    steps.helper("unpack_lower", p.lower, to=p.lower, source=p.a, places=None if p.p or p.places else places)
+    steps.extract(p.upper, p.a, UPPER)
 
 
 def sygvd(p: Sygvd, steps: Recorder) -> None:

@@ -1,23 +1,22 @@
 """The matrix exponential: a Taylor polynomial of A / 2^s, squared s times, with its own s for each matrix.
 
-The host never learns s. A vendor's product gets an alpha on the device that is 0, which BLAS takes as no work, once no
-matrix needs it. That still costs launches, so a GPU makes only the first squarings so, and the rest in one own kernel.
+The host never learns s. On a GPU the squarings are one own launch, since cuBLAS multiplies even for an alpha of 0 that
+lies on the device.
 """
 
-from math import factorial, isqrt
+from math import factorial
 
 from ...planning.compound import Expm
 from ...planning.launches import GpuRecorder
 from ...planning.problems import NOT_FINITE, Gemm
 from ...planning.recorder import Recorder
 from ...planning.views import View
-from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import ZERO
 from ..medium.gemm import square_repeatedly
 from .direct import in_turn
 
 MOST_SQUARINGS = 32
-WORTH_A_LAUNCH = 1 << 24  # real multiplications, from which a vendor's product is the quicker
 DEGREES = {4: 12, 8: 20}  # by the bytes of a real number, as in kernels/common/exponential.cuh
 
 
@@ -25,19 +24,13 @@ def _product(to: View, a: View, b: View, beta: int = 0) -> Gemm:
     return Gemm(a=a, b=b, c=to, source=to, alpha=1, beta=beta)
 
 
-def _square(p: Expm, steps: Recorder, x: View, y: View, counts: View, gates: View) -> None:
-    work = int(p.batch) * p.a.rows**3 * (4 if is_complex(p.dtype) else 1)
-    gated = min(isqrt(work // WORTH_A_LAUNCH), MOST_SQUARINGS) if isinstance(steps, GpuRecorder) else MOST_SQUARINGS
-    if gated:
-        zero = gates.block(1, 1, top=MOST_SQUARINGS).address
-        with steps.repeat(gated) as depth:
-            gate = gates.address.stepping(depth, p.dtype.itemsize)
-            in_turn(steps, Gemm(a=x, b=x, c=y, source=y, alpha=gate, beta=zero))
-            steps.helper("copy_where", x, to=x, source=y, counts=counts, least=ZERO.stepping(depth, 1))
-    if isinstance(steps, GpuRecorder):
-        square_repeatedly(steps, p.a, x, y, counts, gates, gated)
-    else:
-        steps.copy(p.a, x)
+def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
+    """There are always MOST_SQUARINGS products. Once no matrix needs them their alpha is 0, and they are no work."""
+    zero = gates.block(1, 1, top=MOST_SQUARINGS).address
+    with steps.repeat(MOST_SQUARINGS) as depth:
+        in_turn(steps, Gemm(a=x, b=x, c=y, source=y, alpha=gates.address.stepping(depth, x.dtype.itemsize), beta=zero))
+        steps.helper("copy_where", x, to=x, source=y, counts=counts, least=ZERO.stepping(depth, 1))
+    steps.copy(to, x)
 
 
 def taylor(p: Expm, steps: Recorder) -> None:
@@ -64,4 +57,7 @@ def taylor(p: Expm, steps: Recorder) -> None:
         sum_powers(y, first)
         in_turn(steps, _product(y, x, fourth, beta=1))
         x, y = y, x
-    _square(p, steps, x, y, counts, gates)
+    if isinstance(steps, GpuRecorder):
+        square_repeatedly(steps, p.a, x, y, counts, gates)
+    else:
+        _square_by_blas(steps, p.a, x, y, counts, gates)

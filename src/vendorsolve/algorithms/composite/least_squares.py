@@ -4,16 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...errors import UnsupportedError
+from ...kernels import Module
 from ...planning.algorithm import require
 from ...planning.compound import Lstsq
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm, Geqrf, Gesvd, Ormqr, Trsm
 from ...planning.recorder import Recorder
+from ...planning.tasks import Task
 from ...planning.views import UPPER, View
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
+from ...runtime.varying import shifted_down
 from .direct import in_turn
 
 FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
+THREADS, LANES, LOG_MATRICES = 256, 16, 4  # of a block, as in kernels/common/lstsq.cu
+FUSED_SIDES = 64  # the most that one matrix's lanes solve for
 LOOSE = 8  # room for this condition number, beyond which Frobenius norms overstate it too much to prove full rank
 
 
@@ -45,16 +51,28 @@ def by_svd(p: Lstsq, steps: Recorder, doubts: View | None = None) -> None:
     steps.helper("copy_where", x, to=p.x, source=x, counts=doubts, least=0) if doubts else steps.copy(p.x, x)
 
 
+def _substitute_in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, doubts: View) -> None:
+    a, b, x = (p.a.reversed(), p.b.upside_down(), p.x.upside_down()) if lower else (p.a, p.b, p.x)
+    module = Module.of("common/lstsq", p.dtype, steps.limits.wave)
+    grid = shifted_down(p.batch + (1 << LOG_MATRICES) - 1, LOG_MATRICES), 1, 1
+    task: Task = {"batch": p.batch, "k": a.rows, "sides": b.cols, "a": a, "b": b, "x": x, "doubts": doubts}
+    steps.launch(Launch(module, "solve_and_doubt", grid, THREADS), {**task, "rcond": p.rcond})
+
+
 def _substitute(p: Lstsq, pair: View, lower: bool, steps: Recorder) -> View:
     """Solves as if at full rank, and returns the doubts. `pair` is the triangle, and room for its inverse."""
     k, rcond = p.a.rows, p.rcond
     inverse, doubts = pair.block(k, k, left=k), steps.matrices(INT32, p.batch, 1)
+    is_loose = LOOSE * k * rcond > 1
+    if isinstance(steps, GpuRecorder) and k <= LANES and p.b.cols <= FUSED_SIDES and not is_loose:
+        _substitute_in_one_launch(p, lower, steps, doubts)
+        return doubts
     solve = Trsm(a=p.a, b=p.x, source=p.b, left=True, lower=lower, trans="N", unit_diagonal=False, alpha=1)
     steps.fill(inverse, 1)
     in_turn(steps, solve, replace(solve, b=inverse, source=inverse))
     with steps.scope():
         # A Frobenius norm is up to √k times the largest singular value. The root of a Gram matrix's is up to ∜k times.
-        if LOOSE * k * rcond > 1:
+        if is_loose:
             pair, rcond = steps.like(pair), rcond**2
             grams = (_product(pair.block(k, k, left=left), a, a, True) for left, a in ((0, p.a), (k, inverse)))
             in_turn(steps, *grams)

@@ -11,12 +11,12 @@ from ...planning.wrappers import within_grid
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, DType, is_complex
 
-THREADS, SIDE, DEPTH = 256, 64, 16  # as in kernels/medium/tile.cuh
-SQUARING_BLOCKS = 512  # about as many as a large card runs at once
+THREADS, SIDE, DEPTH, RUN_BYTES = 256, 64, 16, 16  # as in kernels/medium/tile.cuh
+SQUARING_BLOCKS = 1024  # about as many as a large card runs at once
 
 
 def _strip_bytes(dtype: DType) -> int:
-    return 2 * DEPTH * (SIDE + 1) * dtype.itemsize
+    return 2 * DEPTH * (SIDE * dtype.itemsize + RUN_BYTES)
 
 
 def tiled(p: Gemm, steps: GpuRecorder) -> None:
@@ -30,12 +30,12 @@ def tiled(p: Gemm, steps: GpuRecorder) -> None:
     steps.launch(Launch(Module.of("medium/gemm", p.dtype, steps.limits.wave), "gemm", grid, THREADS, shared), task)
 
 
-def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, gates: View, first: int) -> None:
-    """Makes those of each matrix's squarings from `first` on. `x` has the matrices, and it and `y` are overwritten."""
+def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
+    """Squares each matrix as often as its count says. `x` has the matrices, and it and `y` are overwritten."""
     tiles, counters = ceil_div(x.rows, SIDE) ** 2, steps.zeros(INT32, x.batch + 1).address
     module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=gates.rows - 1)
     grid, shared = (min(int(x.batch) * tiles, SQUARING_BLOCKS), 1, 1), _strip_bytes(x.dtype) + INT32.itemsize
-    task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "first": first, "counters": counters}
+    task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "counters": counters}
     views = {"to": to, "x": x, "y": y, "gates": gates, "counts": counts}
     steps.launch(Launch(module, "square", grid, THREADS, shared), {**task, **views})
 

@@ -2,18 +2,28 @@
 
 from dataclasses import replace
 
+from ...kernels import Module
 from ...planning.algorithm import Algorithm
-from ...planning.launches import GpuRecorder
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gesvd, Syevd, Sytrd
+from ...planning.tasks import Task
 from ...planning.views import LOWER, Band, View, triangle
 from ...planning.wrappers import chunked
 from .divide import divide_and_conquer
 from .orthogonal import Reflectors
 from .reduction import Factor, bidiagonalise, tridiagonalise
 
+LONGEST_UNBLOCKED = 16 << 10  # bytes of a column; with longer ones, too few fit on a multiprocessor
 
-def _transform_back(steps: GpuRecorder, factor: Factor, vectors: View) -> None:
+
+def _transform_back(steps: GpuRecorder, factor: Factor, vectors: View, wanted: View | None = None) -> None:
+    """Blocks of reflectors are faster. But they are many launches, and a vendor's product cannot skip a matrix."""
     assert factor.v
+    if wanted and (column_bytes := vectors.rows * vectors.dtype.itemsize) <= LONGEST_UNBLOCKED:
+        wave, grid = steps.limits.wave, (vectors.cols, vectors.batch, 1)
+        launch = Launch(Module.of("common/lstsq", vectors.dtype, wave), "reflect_if_wanted", grid, wave, column_bytes)
+        task: Task = {"rows": vectors.rows, "count": factor.tau.rows, "v": factor.v, "tau": factor.tau}
+        return steps.launch(launch, {**task, "c": vectors, "wanted": wanted})
     with steps.scope():
         Reflectors.given(steps, factor.v, factor.tau).multiply(steps, vectors, adjoint=False)
 
@@ -35,7 +45,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     vectors = [p.vh.T, p.u] if p.u and p.vh else []
     divide_and_conquer(steps, d, e, p.s, vectors, is_singular=True)
     for factor, side in zip((right, left), vectors, strict=False):
-        _transform_back(steps, factor, side)
+        _transform_back(steps, factor, side, p.wanted)
     steps.fill(p.info)
     steps.restore(peaks, p.info, p.s, p.u, p.vh)
 

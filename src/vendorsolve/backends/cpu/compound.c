@@ -45,6 +45,14 @@ void vs_host_follow_swaps(const vs_follow_swaps *t) {
     }
 }
 
+void vs_host_unpack_lower(const vs_unpack_lower *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) EACH_ELEMENT(r) {
+        const int64_t row = t->places.data ? *integer_at(t->places, b, i) : i;
+        put(r, t->to, b, i, j, row > j && t->source.data ? get(r, t->source, b, row, j) : (number){row == j, 0});
+    }
+}
+
 void vs_host_doubt_rank(const vs_doubt_rank *t) {
     EACH_MATRIX(t->region) {
         double own = 0, inverse = 0;

@@ -57,6 +57,7 @@ typedef struct { vs_region region; vs_view value, diagonal, logarithm, ipiv; } v
 typedef struct { vs_region region; vs_view x, u, vh, b, s, rank, doubts; int64_t m, k; } vs_solve_by_svd;
 typedef struct { vs_region region; vs_view to, powers[4], counts; double weights[5]; } vs_sum_powers;
 typedef struct { vs_region region; vs_view sums, a; } vs_sum_squares;
+typedef struct { vs_region region; vs_view to, source, places; } vs_unpack_lower;
 
 void vs_host_copy_blocks(const vs_copy_blocks *task);
 void vs_host_copy_where(const vs_copy_where *task);
@@ -70,6 +71,7 @@ void vs_host_multiply_pivots(const vs_multiply_pivots *task);
 void vs_host_solve_by_svd(const vs_solve_by_svd *task);
 void vs_host_sum_powers(const vs_sum_powers *task);
 void vs_host_sum_squares(const vs_sum_squares *task);
+void vs_host_unpack_lower(const vs_unpack_lower *task);
 
 /* OpenBLAS's thread count is process-wide. It is 1 while any run has strands, and is then restored. */
 void vs_host_count_blas_threads(int (*get_threads)(void), int *count);  /* the user's setting, even meanwhile */

@@ -1,6 +1,7 @@
 // The helper loops that join the parts of a compound problem. algorithms/composite says what each is for, and
 // backends/cpu/compound.c has their twins.
 #include "common/exponential.cuh"
+#include "common/rank.cuh"
 #include "common/regions.cuh"
 
 // Copies each matrix whose count is above `least`.
@@ -43,14 +44,23 @@ HELPER(follow_swaps, FollowSwaps) {
     });
 }
 
-// `squares` has the sums for k columns of a matrix, and then for k of its inverse. The doubt is 0 if the product of
-// their norms proves that its condition number is below 1 / rcond, and else k.
+// Row i is row places(i), or else row i, of the unit lower triangle of `source`, or else of the identity.
+struct UnpackLower { Region region; View<T> to, source; View<int> places; };
+HELPER(unpack_lower, UnpackLower) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) {
+        const i64 row = t.places.data ? t.places(b, i) : i;
+        return row > j && t.source.data ? t.source(b, row, j) : T(row == j);
+    });
+}
+
+// `squares` has the sums for k columns of a matrix, and then for k of its inverse. The doubt is 0 if they prove
+// full rank, and else k.
 struct DoubtRank { Region region; View<int> doubts; View<R> squares; i64 k; double rcond; };
 HELPER(doubt_rank, DoubtRank) {
     each(t.region, [&](i64 b, i64, i64) {
         R own = 0, inverse = 0;
         UNROLL_BY(8) for (i64 j = 0; j < t.k; j++) own += t.squares(b, j), inverse += t.squares(b, t.k + j);
-        t.doubts(b) = 2 * sqrt(double(own)) * sqrt(double(inverse)) * t.rcond < 1 ? 0 : int(t.k);
+        t.doubts(b) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.k);
     });
 }
 

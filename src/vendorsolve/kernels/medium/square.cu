@@ -1,20 +1,20 @@
-// Squares each matrix as often as its count says, in one launch. `first` squarings have been done before it.
+// Squares each matrix as often as its count says, in one launch.
 //
 // Blocks draw tickets for tiles, round after round. A tile waits for its matrix's tiles of the round before, whose
 // tickets running blocks hold, so the blocks need not all run at once. Rounds go to and fro between `x` and `y`.
 #include "medium/tile.cuh"
 
 // Element r of `gates` is 0 if no matrix needs round r. `counters` start at 0: tickets drawn, and each matrix's tiles done.
-struct Task { i64 n, batch, tiles, first; View<T> to, x, y, gates; View<int> counts; unsigned *counters; };
+struct Task { i64 n, batch, tiles; View<T> to, x, y, gates; View<int> counts; unsigned *counters; };
 
-extern "C" __global__ void __launch_bounds__(THREADS) vs_square(const Task t) {
+extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_square(const Task t) {
     unsigned &drawn = *reinterpret_cast<unsigned *>(shared_memory + 2 * sizeof(Strip));
     for (;;) {
         if (threadIdx.x == 0) drawn = atomicAdd(t.counters, 1u);
         __syncthreads();
         const i64 tile = drawn % t.tiles, b = drawn / t.tiles % t.batch, round = drawn / t.tiles / t.batch;
-        if (round && (t.first + round >= MOST_SQUARINGS || is_zero(t.gates(0, t.first + round)))) return;
-        const i64 to_go = t.counts(b) - t.first - round;
+        if (round && (round >= MOST_SQUARINGS || is_zero(t.gates(0, round)))) return;
+        const i64 to_go = t.counts(b) - round;
         unsigned *const done = t.counters + 1 + b;
         if (threadIdx.x == 0 && round && to_go > 0) {
             while (*(volatile unsigned *)done < round * t.tiles) __threadfence();

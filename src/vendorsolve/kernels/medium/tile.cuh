@@ -1,7 +1,7 @@
 // One tile of a matrix product, for matrices with any steps.
 //
-// A block has a SIDE × SIDE tile, and a thread EACH × EACH of its elements, dealt out cyclically. The block brings
-// DEPTH columns of A and rows of B to shared memory at a time, and synchronises before and after using them.
+// A block has a SIDE × SIDE tile, and a thread EACH × EACH of its elements. The block brings DEPTH columns of A and rows
+// of B to shared memory at a time, and synchronises before and after using them. Meanwhile the next ones are in flight.
 #pragma once
 #include "common/scalar.cuh"
 
@@ -9,17 +9,44 @@ constexpr int ALONG = 16, THREADS = ALONG * ALONG, EACH = 4, SIDE = ALONG * EACH
 
 struct Operand { View<T> view; i64 conjugated; };
 
-typedef T Strip[DEPTH][SIDE + 1];
+// A thread's rows, and its columns, are dealt out in runs that one instruction loads.
+constexpr int RUN = sizeof(Words) / sizeof(T), SHARE = SIDE * DEPTH / THREADS;
+struct alignas(Words) Run { T at[RUN]; };
+INLINE int own_line(int thread, int p) { return (p / RUN * ALONG + thread) * RUN + p % RUN; }
+
+typedef Run Strip[DEPTH][SIDE / RUN + 1];
 extern __shared__ __align__(16) char shared_memory[];
 
-// strip[k][i] = x(b, top + i, left + k), with zeros outside rows × cols. Neighbouring threads take neighbours in memory.
-INLINE void fetch(Strip &strip, const Operand &x, i64 b, i64 rows, i64 cols, i64 top, i64 left) {
-    const bool down = runs_down(x.view);
-    UNROLL for (int e = threadIdx.x; e < SIDE * DEPTH; e += THREADS) {
-        const int i = down ? e % SIDE : e / DEPTH, k = down ? e / SIDE : e % DEPTH;
-        strip[k][i] = top + i < rows && left + k < cols ? conjugate_if(x.conjugated, x.view(b, top + i, left + k)) : T(0);
+// A thread's share of strip[k][i] = x(b, top + i, first + k), with zeros outside the matrix, for one `first` after
+// another. Neighbouring threads take neighbours in memory.
+struct Feed {
+    const T *at;
+    i64 between, onward;  // the steps to the next element of the share, and to the next strip
+    int i, k, more_i, more_k, rows;
+    bool conjugated;
+    T share[SHARE];
+
+    INLINE Feed(const Operand &x, i64 b, i64 height, i64 top) : rows(smaller(height - top, i64(SIDE))), conjugated(x.conjugated) {
+        const bool down = runs_down(x.view);
+        i = down ? threadIdx.x % SIDE : threadIdx.x / DEPTH, more_i = down ? 0 : THREADS / DEPTH;
+        k = down ? threadIdx.x / SIDE : threadIdx.x % DEPTH, more_k = down ? THREADS / SIDE : 0;
+        at = &x.view(b, top + i, k);
+        between = more_i * x.view.row_step + more_k * x.view.col_step, onward = DEPTH * x.view.col_step;
     }
-}
+
+    INLINE void fetch(i64 cols_left) {
+        const int cols = smaller(cols_left, i64(DEPTH));
+        UNROLL for (int e = 0; e < SHARE; e++) share[e] = i + e * more_i < rows && k + e * more_k < cols ? at[e * between] : T(0);
+        at += onward;
+    }
+
+    INLINE void put(Strip &strip) const {
+        UNROLL for (int e = 0; e < SHARE; e++) {
+            const unsigned line = i + e * more_i;
+            strip[k + e * more_k][line / RUN].at[line % RUN] = conjugate_if(conjugated, share[e]);
+        }
+    }
+};
 
 #define EACH_OWN(p, q) UNROLL for (int q = 0; q < EACH; q++) UNROLL for (int p = 0; p < EACH; p++)
 
@@ -28,17 +55,21 @@ template <class Use> INLINE void multiply_tile(const Operand &x, const Operand &
     Strip *const strips = reinterpret_cast<Strip *>(shared_memory);
     const i64 tiles_down = (m + SIDE - 1) / SIDE, top = tile % tiles_down * SIDE, left = tile / tiles_down * SIDE;
     const int row = threadIdx.x % ALONG, col = threadIdx.x / ALONG;
-    const Operand y_transposed = {transposed(y.view), y.conjugated};
+    Feed left_factor(x, b, m, top), right_factor({transposed(y.view), y.conjugated}, b, n, left);
 
     T sums[EACH][EACH];
     EACH_OWN(p, q) sums[p][q] = 0;
-    for (i64 first = 0; first < depth; first += DEPTH) {
-        fetch(strips[0], x, b, m, depth, top, first);
-        fetch(strips[1], y_transposed, b, n, depth, left, first);
+    left_factor.fetch(depth), right_factor.fetch(depth);
+    for (i64 to_go = depth; to_go > 0; to_go -= DEPTH) {
+        left_factor.put(strips[0]), right_factor.put(strips[1]);
         __syncthreads();
-        UNROLL_BY(4) for (int k = 0; k < DEPTH; k++)
-            EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], strips[0][k][row + p * ALONG], strips[1][k][col + q * ALONG]);
+        left_factor.fetch(to_go - DEPTH), right_factor.fetch(to_go - DEPTH);
+        UNROLL_BY(4 * RUN) for (int k = 0; k < DEPTH; k++) {
+            Run down[EACH / RUN], across[EACH / RUN];
+            UNROLL for (int r = 0; r < EACH / RUN; r++) down[r] = strips[0][k][r * ALONG + row], across[r] = strips[1][k][r * ALONG + col];
+            EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], down[p / RUN].at[p % RUN], across[q / RUN].at[q % RUN]);
+        }
         __syncthreads();
     }
-    EACH_OWN(p, q) if (const i64 i = top + row + p * ALONG, j = left + col + q * ALONG; i < m && j < n) use(i, j, sums[p][q]);
+    EACH_OWN(p, q) if (const i64 i = top + own_line(row, p), j = left + own_line(col, q); i < m && j < n) use(i, j, sums[p][q]);
 }
