@@ -154,6 +154,7 @@ class Jax(Peer):
         import jax
 
         jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_default_matmul_precision", "highest")  # or its float32 products are TF32
         linalg = jax.lax.linalg
 
         def cholesky(a):
