@@ -148,8 +148,12 @@ def plot_programs(results, path):
     canvas, axis = plt.subplots(figsize=(7, 3), layout="constrained")
     colors = ["C0" if name.startswith("torch") else "C1" for name in ratios]
     bars = axis.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colors)
-    axis.bar_label(bars, [f" {ratio:.1f}×" for ratio in ratios.values()])
-    axis.set(xscale="log", xlabel=f"speed-up of the whole program after install(), on an {results['device']}")
+    axis.bar_label(bars, [f" {figure(ratio)}× " for ratio in ratios.values()])
+    axis.set(
+        xscale="log",
+        xlim=(0.7, None),
+        xlabel=f"speed-up of the whole program after install(), on an {results['device']}",
+    )
     axis.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
     axis.minorticks_off()
     axis.spines[["top", "right"]].set_visible(False)
@@ -184,6 +188,8 @@ def sections():
     latest = json.loads(LATEST.read_text())
     return {
         ("../README.md", "headline"): headline(latest),
+        ("performance.md", "programs"): programs_table(json.loads(PROGRAMS.read_text())),
+        ("performance.md", "calls"): calls_table(json.loads(CALLS.read_text())),
         ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),
         ("performance.md", "spectra"): table(only(latest, SPECTRA)),
         ("performance.md", "families"): families.table(json.loads(families.RESULTS.read_text())),
@@ -208,3 +214,4 @@ if __name__ == "__main__":
         path.write_text(text)
     small, medium = (json.loads(path.read_text())["cases"] for path in (SWEEP, MEDIUM))
     plot({"cases": small | medium}, DOCS / "speedup.png")
+    plot_programs(json.loads(PROGRAMS.read_text()), DOCS / "programs.png")

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import sys
 
 import pytest
 
@@ -26,6 +27,8 @@ def test_samples_run(request, page, kind):
             missing |= absent
             if not absent:
                 exec(code, names)
+    if "vendorsolve.torch" in sys.modules:
+        sys.modules["vendorsolve.torch"].uninstall()
     if missing or not names:
         pytest.skip(f"it needs {', '.join(missing) or 'a GPU'}, and this has {best_kind()}")
 

@@ -12,6 +12,7 @@ from vendorsolve.adapters import portions
 from vendorsolve.linalg import dispatch
 from vendorsolve.verify.samples import Sampler
 
+from ..runtime.streams import capture_mode
 from .cases import cases, close, mapped
 
 SHAPES = [(5, 5), (3, 3), (5, 5), (2, 4, 4), (1, 1), (3, 3), (0, 0), (70, 70), (5, 5), (2, 4, 4), (40, 40), (6, 6)]
@@ -141,7 +142,7 @@ def test_each_can_be_captured(library):
     torch, arrays = library.module, [definite(shape) for shape in SHAPES]
     given, graph = [library.put(2 * a) for a in arrays], torch.cuda.CUDAGraph()
     linalg.each(linalg.eigvalsh, given)
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode=capture_mode()):
         results = linalg.each(linalg.eigvalsh, given)
     for tensor in given:
         tensor /= 2

@@ -16,6 +16,7 @@ from vendorsolve import linalg
 from vendorsolve.linalg import dispatch
 
 from ..running import DTYPES
+from ..runtime.streams import capture_mode
 from .cases import BAD_CALLS, cases, close, mapped
 
 
@@ -204,7 +205,7 @@ def test_a_graph_replays_on_new_data(library, n):
         print(name)
         held, graph = [library.put(2 * array) for array in arrays], torch.cuda.CUDAGraph()
         call(linalg, *held)
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, capture_error_mode=capture_mode()):
             result = call(linalg, *held)
         linalg.clear_cache()
         for tensor, array in zip(held, arrays, strict=True):
@@ -220,7 +221,7 @@ def test_spectra_of_large_matrices_replay_on_new_data(library, function, shape):
     torch = library.module
     a, graph = torch.ones(shape, dtype=torch.float64, device="cuda"), torch.cuda.CUDAGraph()
     function(a)
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode=capture_mode()):
         results = function(a)
     noise = torch.randn(shape, dtype=a.dtype, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
     a.copy_(noise + noise.mT)

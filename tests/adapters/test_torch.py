@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import vendorsolve as vs
 from vendorsolve.verify.residuals import LIMIT
 
+from ..runtime.streams import capture_mode
+
 torch = pytest.importorskip("torch")
 la, vt = torch.linalg, vs.torch
 
@@ -303,7 +305,7 @@ def test_spectra_can_be_captured_on_a_side_stream(gpu, n):
     a, graph = random("cuda", 3, n, n), torch.cuda.CUDAGraph()
     with vt.install():
         work()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, capture_error_mode=capture_mode()):
             results = work()
     a.copy_(random("cuda", 3, n, n, seed=1))
     graph.replay()

@@ -1,6 +1,7 @@
 """CUDA streams, graphs, and a kernel that holds a stream up."""
 
 import ctypes
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,10 +18,17 @@ def new_stream(gpu):
         call("cuStreamDestroy", stream)
 
 
+def capture_mode():
+    """The strictest that the process allows. A thread of JAX's polls its streams, which spoils a global capture."""
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    return "thread_local" if bridge and bridge.backends_are_initialized() else "global"
+
+
 @contextmanager
 def captured(stream, enqueue):
     """Yields the function that replays what `enqueue` did, on a stream."""
-    call("cuStreamBeginCapture", stream, bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
+    mode = getattr(bindings().CUstreamCaptureMode, f"CU_STREAM_CAPTURE_MODE_{capture_mode().upper()}")
+    call("cuStreamBeginCapture", stream, mode)
     try:
         enqueue()
     finally:

@@ -21,7 +21,7 @@ from .running import FRAMEWORK, Tensors, reports, run, shape_like
 F = TypeVar("F", bound=Callable[..., Tensors])
 
 NOISE = 16  # ulps of the largest singular value. Where PyTorch drops none, only those below this are dropped
-MOST_SQUARED_BYTES = 4 << 20  # of medium matrices, up to which PyTorch's exponential is bound by the host
+MOST_SQUARED_BYTES = 8 << 20  # of medium matrices, up to which PyTorch's exponential is bound by the host
 LARGEST_UNWAITED = 128  # the order above which one least-squares problem is quicker if the host waits for its rank
 
 
