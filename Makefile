@@ -22,10 +22,10 @@ demo: $(VENV)/has-examples
 
 test: $(VENV)/has-test
 	$(if $(CUDA),,@echo "No NVIDIA driver was found, so this runs on the cpu and GPU tests skip.")
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 test-slow: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 -m slow $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m 'slow and not exhaustive' $(ARGS)
 
 stress: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -s -m stress $(ARGS)

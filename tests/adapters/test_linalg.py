@@ -38,7 +38,7 @@ def strided(library, array, layout):
         ("float32", (2, 3), 5, "fortran"),
         ("float64", (1,), 1, "rows"),
         ("float64", (0, 2), 5, "rows"),
-        ("float64", (2,), 170, "rows"),
+        pytest.param("float64", (2,), 170, "rows", marks=pytest.mark.slow),
     ],
     ids=str,
 )

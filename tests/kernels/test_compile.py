@@ -10,13 +10,19 @@ from vendorsolve.backends.cuda import compiler
 from vendorsolve.planning.launches import Limits
 
 from ..ops.test_conformance import SIZES, largest_small, middling
-from ..running import DTYPES, sample, solved
+from ..running import sample, solved
 from ..simulator import HOPPER, SimulatedDevice
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("dtype", "architecture", "size"), list(zip(DTYPES, (90, 90, 75, 120), (1, -1, 2, -2), strict=True))
+    ("dtype", "architecture", "size"),
+    [
+        ("float32", 90, 1),
+        pytest.param("float64", 90, -1, marks=pytest.mark.exhaustive),
+        ("complex64", 75, 2),
+        ("complex128", 120, -2),
+    ],
 )
 def test_every_source_compiles(nvrtc, dtype, architecture, size):
     for module in a_module_of_each_source(HOPPER, dtype, size):
