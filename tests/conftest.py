@@ -56,7 +56,6 @@ IN_EVERY_DTYPE = {
     "test_ratios_stay_below_lapacks_threshold",
     "test_single_matrices_too_large_for_a_block",
     "test_sizes_and_layouts",
-    "test_the_other_triangle_is_ignored_and_kept",
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
