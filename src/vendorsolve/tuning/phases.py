@@ -12,7 +12,7 @@ from ..planning.views import View
 from ..runtime.builder import ceil_div, round_up
 from ..runtime.dtypes import DType
 
-PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/resident.cuh
+PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/pack.cuh and resident.cuh
 SCALAR_BYTES = 320  # `Shared` there
 ALIGNED = 4  # rows and columns; phases start at its multiples, and a matrix is padded to one
 

@@ -7,7 +7,7 @@ from ...errors import UnsupportedError
 from ...kernels import Module
 from ...planning.algorithm import require
 from ...planning.compound import Lstsq
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.launches import GpuRecorder, Launch, ceil_log
 from ...planning.problems import Gemm, Geqrf, Gesvd, Ormqr, Trsm
 from ...planning.recorder import Recorder
 from ...planning.tasks import Task
@@ -18,7 +18,7 @@ from ...runtime.varying import shifted_down
 from .direct import in_turn
 
 FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
-THREADS, LANES, LOG_MATRICES = 256, 16, 4  # of a block, as in kernels/common/lstsq.cu
+THREADS, LANES = 256, 16  # of a block and of a matrix, as in kernels/common/lstsq.cu
 FUSED_SIDES = 64  # the most that one matrix's lanes solve for
 LOOSE = 8  # room for this condition number, beyond which Frobenius norms overstate it too much to prove full rank
 
@@ -54,7 +54,8 @@ def by_svd(p: Lstsq, steps: Recorder, doubts: View | None = None) -> None:
 def _substitute_in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, doubts: View) -> None:
     a, b, x = (p.a.reversed(), p.b.upside_down(), p.x.upside_down()) if lower else (p.a, p.b, p.x)
     module = Module.of("common/lstsq", p.dtype, steps.limits.wave)
-    grid = shifted_down(p.batch + (1 << LOG_MATRICES) - 1, LOG_MATRICES), 1, 1
+    per_block = THREADS // LANES
+    grid = shifted_down(p.batch + per_block - 1, ceil_log(per_block)), 1, 1
     task: Task = {"batch": p.batch, "k": a.rows, "sides": b.cols, "a": a, "b": b, "x": x, "doubts": doubts}
     steps.launch(Launch(module, "solve_and_doubt", grid, THREADS), {**task, "rcond": p.rcond})
 

@@ -10,13 +10,14 @@ from ...planning.views import View
 from ...planning.wrappers import within_grid
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, DType, is_complex
+from ...tuning.phases import PACK_BYTES
 
-THREADS, SIDE, DEPTH, RUN_BYTES = 256, 64, 16, 16  # as in kernels/medium/tile.cuh
+THREADS, SIDE, DEPTH = 256, 64, 16  # as in kernels/medium/tile.cuh
 SQUARING_BLOCKS = 1024  # about as many as a large card runs at once
 
 
 def _strip_bytes(dtype: DType) -> int:
-    return 2 * DEPTH * (SIDE * dtype.itemsize + RUN_BYTES)
+    return 2 * DEPTH * (SIDE * dtype.itemsize + PACK_BYTES)
 
 
 def tiled(p: Gemm, steps: GpuRecorder) -> None:

@@ -4,11 +4,8 @@
 // held the bit is rounded to even, for its sender too, so all blocks go on from the same values. Steps use two
 // mailboxes in turn. That suffices if every block sends something at each step that all the others wait for.
 #pragma once
-#include "common/scalar.cuh"
+#include "medium/pack.cuh"
 
-// As many elements as one instruction loads.
-constexpr int PACK = sizeof(Words) / sizeof(T);
-struct alignas(Words) Pack { T at[PACK]; };
 #define EACH_OF_PACK(e) UNROLL for (int e = 0; e < PACK; e++)
 
 union Letter {

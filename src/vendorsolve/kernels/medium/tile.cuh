@@ -3,18 +3,17 @@
 // A block has a SIDE × SIDE tile, and a thread EACH × EACH of its elements. The block brings DEPTH columns of A and rows
 // of B to shared memory at a time, and synchronises before and after using them. Meanwhile the next ones are in flight.
 #pragma once
-#include "common/scalar.cuh"
+#include "medium/pack.cuh"
 
 constexpr int ALONG = 16, THREADS = ALONG * ALONG, EACH = 4, SIDE = ALONG * EACH, DEPTH = 16;
 
 struct Operand { View<T> view; i64 conjugated; };
 
-// A thread's rows, and its columns, are dealt out in runs that one instruction loads.
-constexpr int RUN = sizeof(Words) / sizeof(T), SHARE = SIDE * DEPTH / THREADS;
-struct alignas(Words) Run { T at[RUN]; };
-INLINE int own_line(int thread, int p) { return (p / RUN * ALONG + thread) * RUN + p % RUN; }
+// A thread's rows, and its columns, are dealt out in packs.
+constexpr int SHARE = SIDE * DEPTH / THREADS;
+INLINE int own_line(int thread, int p) { return (p / PACK * ALONG + thread) * PACK + p % PACK; }
 
-typedef Run Strip[DEPTH][SIDE / RUN + 1];
+typedef Pack Strip[DEPTH][SIDE / PACK + 1];
 extern __shared__ __align__(16) char shared_memory[];
 
 // A thread's share of strip[k][i] = x(b, top + i, first + k), with zeros outside the matrix, for one `first` after
@@ -43,7 +42,7 @@ struct Feed {
     INLINE void put(Strip &strip) const {
         UNROLL for (int e = 0; e < SHARE; e++) {
             const unsigned line = i + e * more_i;
-            strip[k + e * more_k][line / RUN].at[line % RUN] = conjugate_if(conjugated, share[e]);
+            strip[k + e * more_k][line / PACK].at[line % PACK] = conjugate_if(conjugated, share[e]);
         }
     }
 };
@@ -64,10 +63,10 @@ template <class Use> INLINE void multiply_tile(const Operand &x, const Operand &
         left_factor.put(strips[0]), right_factor.put(strips[1]);
         __syncthreads();
         left_factor.fetch(to_go - DEPTH), right_factor.fetch(to_go - DEPTH);
-        UNROLL_BY(4 * RUN) for (int k = 0; k < DEPTH; k++) {
-            Run down[EACH / RUN], across[EACH / RUN];
-            UNROLL for (int r = 0; r < EACH / RUN; r++) down[r] = strips[0][k][r * ALONG + row], across[r] = strips[1][k][r * ALONG + col];
-            EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], down[p / RUN].at[p % RUN], across[q / RUN].at[q % RUN]);
+        UNROLL_BY(4 * PACK) for (int k = 0; k < DEPTH; k++) {
+            Pack down[EACH / PACK], across[EACH / PACK];
+            UNROLL for (int r = 0; r < EACH / PACK; r++) down[r] = strips[0][k][r * ALONG + row], across[r] = strips[1][k][r * ALONG + col];
+            EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], down[p / PACK].at[p % PACK], across[q / PACK].at[q % PACK]);
         }
         __syncthreads();
     }
