@@ -13,6 +13,8 @@ LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it c
 SUBSTITUTING_THREADS = 128
 FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
 SWEPT_BYTES = 4 << 10  # for each multiprocessor; more right-hand sides do too, while they leave the card idle
+STRIP_ROWS, STRIP_SIDES = 256, 8
+MOST_STRIPS = 6  # for each multiprocessor
 
 LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
 CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
@@ -50,6 +52,12 @@ def sweeps(b: View, limits: Limits) -> bool:
     sides = int(b.batch) * b.cols
     leaves_room = sides <= 2 * limits.together and sides * b.rows * b.dtype.itemsize <= SWEPT_BYTES * limits.together
     return b.cols <= FEW_SIDES or (leaves_room and b.rows > LINE_WIDTHS[0])  # one or two panels make no loop
+
+
+def solves_in_strips(b: View, limits: Limits) -> bool:
+    """Whether kernels/medium/strip.cu is quickest. It does more work than the others, with less waiting."""
+    strips = int(b.batch) * ceil_div(int(b.cols), STRIP_SIDES)
+    return strips <= MOST_STRIPS * limits.together and (b.rows <= STRIP_ROWS or int(b.cols) > FEW_SIDES)
 
 
 def cholesky_threads(n: int, dtype: DType) -> int:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...kernels import Module
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Scalar
 from ...planning.tasks import Task
 from ...planning.views import View
@@ -12,6 +12,7 @@ from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32
 from ...runtime.varying import Varying
 from ...tuning import blocks
+from ...tuning.phases import PACK_BYTES
 from .gemm import product
 
 OWN_DIAGONAL, UNIT_DIAGONAL, RECIPROCAL_TAU = range(3)  # as in kernels/medium/triangle.cuh
@@ -51,20 +52,37 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     if b.is_empty:
         return
     widest = blocks.line_width(b.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
-    is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
-        (_sweep if is_few else _left_looking)(steps, triangle, b, source, alpha, widest)
+        if blocks.solves_in_strips(b, steps.limits):
+            _left_looking(steps, triangle, b, source, alpha, *_strips(b, steps.limits))
+        elif b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits):
+            _sweep(steps, triangle, b, source, alpha, widest)
+        else:
+            _left_looking(steps, triangle, b, source, alpha, _lines(b, widest, steps.limits), widest)
 
 
-def _left_looking(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, widest: int) -> None:
-    """Each panel of rows takes its update from all the rows solved before it, in one product, and is then solved."""
-    n, count, threads = b.rows, b.cols, blocks.SUBSTITUTING_THREADS
+def _lines(b: View, widest: int, limits: Limits) -> Launch:
+    threads = blocks.SUBSTITUTING_THREADS
     shared = widest * (widest + 2 + threads + 1) * b.dtype.itemsize  # `Shared` in kernels/medium/substitute.cu
-    module = Module.of(
-        "medium/substitute", b.dtype, steps.limits.wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared
-    )
-    launch = Launch(module, "substitute", (ceil_div(int(count), threads), b.batch, 1), threads, shared)
+    module = Module.of("medium/substitute", b.dtype, limits.wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared)
+    return Launch(module, "substitute", (ceil_div(int(b.cols), threads), b.batch, 1), threads, shared)
 
+
+def _strips(b: View, limits: Limits) -> tuple[Launch, int]:
+    """The launch, and the most rows that it takes."""
+    step, sides = 32 if b.dtype.itemsize == 4 else 16, blocks.STRIP_SIDES
+    row_bytes = (step + sides + 2) * b.dtype.itemsize + PACK_BYTES  # of `Shared` in kernels/medium/strip.cu
+    rows = min(blocks.STRIP_ROWS, limits.shared_bytes // row_bytes // limits.wave * limits.wave)
+    macros = {"THREADS": rows, "STEP": step, "SIDES": sides, "SHARED_BYTES": rows * row_bytes}
+    module = Module.of("medium/strip", b.dtype, limits.wave, **macros)
+    return Launch(module, "strip", (ceil_div(int(b.cols), sides), b.batch, 1), rows, rows * row_bytes), rows
+
+
+def _left_looking(
+    steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, launch: Launch, widest: int
+) -> None:
+    """Each panel of rows takes its update from all the rows solved before it, in one product, and is then solved."""
+    n, count = b.rows, b.cols
     for start, width in panels(steps, n, widest, backwards=not triangle.lower):
         first, depth = (0, start) if triangle.lower else (start + width, n - start - width)
         solved, beside = b.block(depth, count, first), triangle.a.block(width, depth, start, first)
