@@ -42,7 +42,7 @@ def _lstsq_problem(
 
 def _solve_with_nothing(p: Lstsq, steps: Recorder) -> None:
     def sum_squares(p: Lstsq, steps: Recorder) -> None:
-        steps.per_column("sum_squares", p.b, sums=p.squares, a=p.b)
+        steps.per_column("sum_squares", p.b, sums=p.squares, a=p.b, takes_root=False)
 
     steps.fill(p.x)
     steps.fill(p.rank)

@@ -4,7 +4,15 @@ from ...planning.compound import Det, Gesv, Inverse, Posv, Sygvd, UnpackLu
 from ...planning.problems import NOT_FINITE, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
 from ...planning.recorder import Recorder
 from ...planning.views import UPPER, View
-from ...runtime.dtypes import INT32
+from ...runtime.dtypes import INT32, real_of
+
+
+def column_lengths(steps: Recorder, pair: View) -> View:
+    """Of two square matrices side by side, as a column for each."""
+    n = pair.rows
+    lengths = steps.matrices(real_of(pair.dtype), pair.batch, n, 2)
+    steps.per_column("sum_squares", pair, sums=lengths._replace(rows=2 * n, cols=1), a=pair, takes_root=True)
+    return lengths
 
 
 def in_turn(steps: Recorder, *parts: Problem) -> None:

@@ -4,7 +4,7 @@ The host never learns s. On a GPU the squarings are one own launch, since cuBLAS
 lies on the device.
 """
 
-from math import factorial
+from itertools import pairwise
 
 from ...planning.compound import Expm
 from ...planning.launches import GpuRecorder
@@ -14,10 +14,11 @@ from ...planning.views import View
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import ZERO
 from ..medium.gemm import square_repeatedly
-from .direct import in_turn
+from .direct import column_lengths, in_turn
 
 MOST_SQUARINGS = 32
 DEGREES = {4: 12, 8: 20}  # by the bytes of a real number, as in kernels/common/exponential.cuh
+MOST_PARTS = 5  # of four terms each
 
 
 def _product(to: View, a: View, b: View, beta: int = 0) -> Gemm:
@@ -34,29 +35,24 @@ def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, g
 
 
 def taylor(p: Expm, steps: Recorder) -> None:
-    square, cube, fourth, x, y = (steps.like(p.a) for _ in range(5))
+    n, count = p.a.rows, DEGREES[real_of(p.dtype).itemsize] // 4
+    square, pair = steps.like(p.a), steps.matrices(p.dtype, p.batch, n, 2 * n)
+    cube, fourth = pair.block(n, n), pair.block(n, n, left=n)
     in_turn(steps, _product(square, p.source, p.source), _product(cube, square, p.source))
     in_turn(steps, _product(fourth, square, square))
     counts, gates = steps.matrices(INT32, p.batch, 1), steps.matrices(p.dtype, 1, MOST_SQUARINGS + 1)
     steps.fill(gates)
-    steps.helper(
-        "count_squarings", counts._replace(dtype=p.dtype), counts=counts, info=p.info, gates=gates, n=p.a.rows,
-        peaks=[steps.measure(power) for power in (p.source, cube, fourth)], most=MOST_SQUARINGS, not_finite=NOT_FINITE,
+    steps.per_column(
+        "count_squarings", pair.block(n, 1), counts=counts, info=p.info, gates=gates, peaks=steps.measure(p.source),
+        lengths=column_lengths(steps, pair), most=MOST_SQUARINGS, not_finite=NOT_FINITE,
     )  # fmt: skip
 
-    def sum_powers(to: View, first: int | None, terms: int = 4) -> None:
-        """The series' terms from `first` on, over that power; with None, the scaled fourth power."""
-        weights = [0, 0, 0, 0, 1] if first is None else [(i < terms) / factorial(first + i) for i in range(5)]
-        steps.helper("sum_powers", to, to=to, powers=[p.source, square, cube, fourth], counts=counts, weights=weights)
-
     # Horner's rule in the fourth power, after Paterson and Stockmeyer.
-    degree = DEGREES[real_of(p.dtype).itemsize]
-    sum_powers(x, degree - 4, terms=5)
-    sum_powers(fourth, None)
-    for first in range(degree - 8, -1, -4):
-        sum_powers(y, first)
-        in_turn(steps, _product(y, x, fourth, beta=1))
-        x, y = y, x
+    x, y, *_ = parts = [square, cube, *(steps.like(p.a) for _ in range(count - 3)), p.a]
+    powers, unused = [p.source, square, cube, fourth], [None] * (MOST_PARTS - count)
+    steps.helper("sum_powers", square, parts=[*parts, *unused], powers=powers, counts=counts)
+    for higher, lower in pairwise(reversed(parts)):
+        in_turn(steps, _product(lower, higher, fourth, beta=1))
     if isinstance(steps, GpuRecorder):
         square_repeatedly(steps, p.a, x, y, counts, gates)
     else:

@@ -15,7 +15,7 @@ from ...planning.views import UPPER, View
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
 from ...runtime.varying import shifted_down
-from .direct import in_turn
+from .direct import column_lengths, in_turn
 
 FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
 THREADS, LANES = 256, 16  # of a block and of a matrix, as in kernels/common/lstsq.cu
@@ -77,9 +77,8 @@ def _substitute(p: Lstsq, pair: View, lower: bool, steps: Recorder) -> View:
             pair, rcond = steps.like(pair), rcond**2
             grams = (_product(pair.block(k, k, left=left), a, a, True) for left, a in ((0, p.a), (k, inverse)))
             in_turn(steps, *grams)
-        squares = steps.matrices(real_of(p.dtype), p.batch, 2 * k)
-        steps.per_column("sum_squares", pair, sums=squares, a=pair)
-        steps.helper("doubt_rank", _each_matrix(p), doubts=doubts, squares=squares, k=k, rcond=rcond)
+        lengths = column_lengths(steps, pair)
+        steps.per_column("doubt_rank", pair.block(k, 1), doubts=doubts, lengths=lengths, rcond=rcond)
     return doubts
 
 
@@ -129,6 +128,6 @@ def with_residuals(solve: Callable[[Lstsq, Recorder], None]) -> Callable[[Lstsq,
         if p.squares and not p.b.is_empty:
             rest = steps.like(p.b)
             in_turn(steps, Gemm(a=p.source, b=p.x, c=rest, source=p.b, alpha=-1, beta=1))
-            steps.per_column("sum_squares", rest, sums=p.squares, a=rest)
+            steps.per_column("sum_squares", rest, sums=p.squares, a=rest, takes_root=False)
 
     return record

@@ -1,4 +1,4 @@
-/* The twins of kernels/common/compound.cu, and of the last two kernels of columns.cu, which say what each does. */
+/* The twins of kernels/common/compound.cu, and of the last four kernels of columns.cu, which say what each does. */
 #include "loops.h"
 
 static int32_t *integer_at(vs_view view, int64_t b, int64_t i) { return (int32_t *)view.data + b * view.stride + i * view.row_step; }
@@ -53,14 +53,6 @@ void vs_host_unpack_lower(const vs_unpack_lower *t) {
     }
 }
 
-void vs_host_doubt_rank(const vs_doubt_rank *t) {
-    EACH_MATRIX(t->region) {
-        double own = 0, inverse = 0;
-        for (int64_t j = 0; j < t->k; j++) own += real_at(t->region, t->squares, b, j), inverse += real_at(t->region, t->squares, b, t->k + j);
-        *info_of(t->doubts, b) = 2 * sqrt(own) * sqrt(inverse) * t->rcond < 1 ? 0 : (int32_t)t->k;
-    }
-}
-
 void vs_host_count_rank(const vs_count_rank *t) {
     EACH_MATRIX(t->region) {
         int64_t rank = 0;
@@ -94,41 +86,61 @@ void vs_host_solve_by_svd(const vs_solve_by_svd *t) {
     }
 }
 
-void vs_host_count_squarings(const vs_count_squarings *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) {
-        const double widening = (double)((1 + r.is_complex) * t->n);
-        const double cube = widening * peak_of(r, t->peaks[1], b), fourth = widening * peak_of(r, t->peaks[2], b);
-        const int64_t count = !isfinite(cube + fourth) ? t->most + 1 : larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
-        const int is_finite = isfinite(peak_of(r, t->peaks[0], b)), fails = !is_finite || count > t->most;
-        *info_of(t->counts, b) = fails ? -1 : (int32_t)count;
-        *info_of(t->info, b) = is_finite ? fails : (int32_t)t->not_finite;
-        for (int64_t round = 0; !fails && round < count; round++) put(r, t->gates, 0, round, 0, (number){1, 0});
-    }
-}
-
 void vs_host_sum_powers(const vs_sum_powers *t) {
     const vs_region r = t->region;
+    const int degree = r.real_bytes == 4 ? 12 : 20;
+    double weights[21] = {1};
+    for (int p = 1; p <= degree; p++) weights[p] = weights[p - 1] / p;
     EACH_MATRIX(r) {
         const int32_t count = *info_of(t->counts, b);
         const double scale = count < 0 ? NAN : scalbn(1, -count);
         EACH_ELEMENT(r) {
-            number sum = {0, 0};
-            for (int p = 4; p; p--) sum = scaled(t->weights[p] ? plus(sum, scaled(get(r, t->powers[p - 1], b, i, j), t->weights[p])) : sum, scale);
-            put(r, t->to, b, i, j, plus(sum, (number){i == j ? t->weights[0] : 0, 0}));
+            number x[5] = {{i == j, 0}};
+            double by = scale;
+            for (int p = 1; p <= 4; p++, by *= scale) x[p] = scaled(get(r, t->powers[p - 1], b, i, j), by);
+            for (int first = 0; first < degree; first += 4) {
+                number sum = {0, 0};
+                for (int p = first + 4 == degree ? 4 : 3; p >= 0; p--) sum = plus(sum, scaled(x[p], weights[first + p]));
+                put(r, t->parts[first / 4], b, i, j, sum);
+            }
+            put(r, t->powers[3], b, i, j, x[4]);
         }
     }
 }
 
+static double squared_length(vs_region r, vs_view a, int64_t b, int64_t j) {
+    double sum = 0;
+    for (int64_t i = 0; i < r.rows; i++) {
+        const number x = get(r, a, b, i, j);
+        sum += x.re * x.re + x.im * x.im;
+    }
+    return sum;
+}
+
+static double length_of(vs_region r, vs_view lengths, int64_t b, int64_t j) { return sqrt(squared_length(as_real(r), lengths, b, j)); }
+
 void vs_host_sum_squares(const vs_sum_squares *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) for (int64_t j = 0; j < r.cols; j++) {
-        double sum = 0;
-        for (int64_t i = 0; i < r.rows; i++) {
-            const number x = get(r, t->a, b, i, j);
-            sum += x.re * x.re + x.im * x.im;
-        }
-        put(as_real(r), t->sums, b, j, 0, (number){sum, 0});
+        const double sum = squared_length(r, t->a, b, j);
+        put(as_real(r), t->sums, b, j, 0, (number){t->takes_root ? sqrt(sum) : sum, 0});
+    }
+}
+
+void vs_host_doubt_rank(const vs_doubt_rank *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) *info_of(t->doubts, b) = 2 * length_of(r, t->lengths, b, 0) * length_of(r, t->lengths, b, 1) * t->rcond < 1 ? 0 : (int32_t)r.rows;
+}
+
+void vs_host_count_squarings(const vs_count_squarings *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        const double cube = length_of(r, t->lengths, b, 0), fourth = length_of(r, t->lengths, b, 1);
+        const int64_t count = !isfinite(cube + fourth) ? t->most + 1 : larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
+        const int is_finite = isfinite(peak_of(r, t->peaks, b)), fails = !is_finite || count > t->most;
+        *info_of(t->counts, b) = fails ? -1 : (int32_t)count;
+        *info_of(t->info, b) = is_finite ? fails : (int32_t)t->not_finite;
+        for (int64_t round = 0; !fails && round < count; round++) put(r, t->gates, 0, round, 0, (number){1, 0});
     }
 }
 

@@ -1,5 +1,7 @@
 // Helpers that work column by column. A block is one wavefront and has one column, whose rows its lanes share.
 #include "common/determinant.cuh"
+#include "common/exponential.cuh"
+#include "common/rank.cuh"
 #include "common/unit_length.cuh"
 
 #define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(WAVE) vs_##name(const Task t)
@@ -99,12 +101,41 @@ HELPER(unbalance_columns, Balance) {
     else if (shift) EACH_ROW(i, 0, smaller(t.rows, column + 1)) t.a(b, i, column) = shifted(t.a(b, i, column), -shift);
 }
 
-struct SumSquares { i64 rows; View<R> sums; View<T> a; };
+// In double, where no square of a float overflows.
+template <class E> INLINE double squared_length(const View<E> &a, i64 column, i64 rows) {
+    double sum = 0;
+    EACH_ROW(i, 0, rows) {
+        const double re = real_part(a(blockIdx.y, i, column)), im = imaginary_part(a(blockIdx.y, i, column));
+        sum += COMPLEX ? re * re + im * im : re * re;
+    }
+    return lanes_sum<WAVE>(sum);
+}
+
+struct SumSquares { i64 rows; View<R> sums; View<T> a; i64 takes_root; };
 HELPER(sum_squares, SumSquares) {
-    R sum = 0;
-    EACH_ROW(i, 0, t.rows) sum += squared(t.a(blockIdx.y, i, blockIdx.x));
-    sum = lanes_sum<WAVE>(sum);
-    if (threadIdx.x == 0) t.sums(blockIdx.y, blockIdx.x) = sum;
+    const double sum = squared_length(t.a, blockIdx.x, t.rows);
+    if (threadIdx.x == 0) t.sums(blockIdx.y, blockIdx.x) = t.takes_root ? sqrt(sum) : sum;
+}
+
+// The columns of `lengths` have those of the columns of a matrix, and of its inverse. The doubt is 0 if they prove full
+// rank, and else the order.
+struct DoubtRank { i64 rows; View<int> doubts; View<R> lengths; double rcond; };
+HELPER(doubt_rank, DoubtRank) {
+    const double own = squared_length(t.lengths, 0, t.rows), inverse = squared_length(t.lengths, 1, t.rows);
+    if (threadIdx.x == 0) t.doubts(blockIdx.y) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.rows);
+}
+
+// From the peak of A, and the lengths of the columns of A³ and A⁴. Element r of `gates`, which start at 0, becomes 1 if
+// any matrix needs squaring r. A matrix that needs more than `most` gets -1.
+struct CountSquarings { i64 rows; View<int> counts, info; View<R> peaks, lengths; View<T> gates; i64 most, not_finite; };
+HELPER(count_squarings, CountSquarings) {
+    const i64 b = blockIdx.y;
+    const int count = squarings_for(sqrt(squared_length(t.lengths, 0, t.rows)), sqrt(squared_length(t.lengths, 1, t.rows)));
+    if (threadIdx.x) return;
+    const bool is_finite = bits_of(t.peaks(b)) < INFINITE_BITS, fails = !is_finite || count < 0 || count > t.most;
+    t.counts(b) = fails ? -1 : count;
+    t.info(b) = is_finite ? int(fails) : int(t.not_finite);
+    if (!fails) for (int round = 0; round < count; round++) t.gates(0, round) = 1;
 }
 
 // The one column is the diagonal of the LU factors.

@@ -1,7 +1,6 @@
 // The helper loops that join the parts of a compound problem. algorithms/composite says what each is for, and
 // backends/cpu/compound.c has their twins.
 #include "common/exponential.cuh"
-#include "common/rank.cuh"
 #include "common/regions.cuh"
 
 // Copies each matrix whose count is above `least`.
@@ -53,17 +52,6 @@ HELPER(unpack_lower, UnpackLower) {
     });
 }
 
-// `squares` has the sums for k columns of a matrix, and then for k of its inverse. The doubt is 0 if they prove
-// full rank, and else k.
-struct DoubtRank { Region region; View<int> doubts; View<R> squares; i64 k; double rcond; };
-HELPER(doubt_rank, DoubtRank) {
-    each(t.region, [&](i64 b, i64, i64) {
-        R own = 0, inverse = 0;
-        UNROLL_BY(8) for (i64 j = 0; j < t.k; j++) own += t.squares(b, j), inverse += t.squares(b, t.k + j);
-        t.doubts(b) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.k);
-    });
-}
-
 // The values descend. A matrix without doubt has none, and has full rank.
 struct CountRank { Region region; View<int> rank, info, doubts; View<R> s; i64 k; double rcond; };
 HELPER(count_rank, CountRank) {
@@ -102,29 +90,27 @@ HELPER(solve_by_svd, SolveBySvd) {
     });
 }
 
-// From the peaks of A, A³ and A⁴. Element r of `gates`, which start at 0, becomes 1 if any matrix needs squaring r.
-// A matrix that needs more than `most` gets -1.
-struct CountSquarings { Region region; View<int> counts, info; View<R> peaks[3]; View<T> gates; i64 n, most, not_finite; };
-HELPER(count_squarings, CountSquarings) {
-    each(t.region, [&](i64 b, i64, i64) {
-        const R widening = R((1 + COMPLEX) * t.n);
-        const int count = squarings_for(widening * t.peaks[1](b), widening * t.peaks[2](b));
-        const bool is_finite = bits_of(t.peaks[0](b)) < INFINITE_BITS, fails = !is_finite || count < 0 || count > t.most;
-        t.counts(b) = fails ? -1 : count;
-        t.info(b) = is_finite ? int(fails) : int(t.not_finite);
-        if (!fails) for (int round = 0; round < count; round++) t.gates(0, round) = 1;
-    });
-}
-
-// The sum of weights[p] (A / 2^count)^p, for p from 0 to 4.
-struct SumPowers { Region region; View<T> to, powers[4]; View<int> counts; double weights[5]; };
+// Cuts the Taylor polynomial of X = A / 2^count into a polynomial in X⁴, whose coefficients are the `parts`. `powers` has
+// A to A⁴, the last of which becomes X⁴. A part may lie where a power did.
+struct SumPowers { Region region; View<T> parts[5], powers[4]; View<int> counts; };
 HELPER(sum_powers, SumPowers) {
-    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) {
-        const int count = t.counts(b);
-        if (count < 0) return make(not_a_number(), not_a_number());
-        const R scale = scalbn(R(1), -count);
-        T sum = 0;
-        UNROLL for (int p = 4; p; p--) sum = (t.weights[p] ? plus_product(sum, t.powers[p - 1](b, i, j), R(t.weights[p])) : sum) * scale;
-        return i == j ? sum + T(R(t.weights[0])) : sum;
+    struct Powers { T of[4]; };
+    auto scaled = [&](i64 b, i64 i, i64 j) {
+        const R scale = t.counts(b) < 0 ? not_a_number() : scalbn(R(1), -t.counts(b));
+        Powers x;
+        UNROLL for (int p = 0; p < 4; p++) {
+            x.of[p] = t.powers[p](b, i, j);
+            UNROLL for (int turn = 0; turn < 4; turn++) if (turn <= p) x.of[p] = x.of[p] * scale;
+        }
+        return x;
+    };
+    each(t.region, scaled, [&](i64 b, i64 i, i64 j, const Powers &x) {
+        constexpr Series series;
+        UNROLL for (int first = 0; first < DEGREE; first += 4) {
+            T sum = first + 4 == DEGREE ? x.of[3] * series.weights[DEGREE] : T(0);
+            UNROLL for (int p = 3; p; p--) sum = plus_product(sum, x.of[p - 1], series.weights[first + p]);
+            t.parts[first / 4](b, i, j) = i == j ? sum + T(series.weights[first]) : sum;
+        }
+        t.powers[3](b, i, j) = x.of[3];
     });
 }

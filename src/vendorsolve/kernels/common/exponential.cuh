@@ -4,6 +4,15 @@
 
 constexpr int DEGREE = REAL_BYTES == 4 ? 12 : 20;  // which leaves less than an ulp for a norm of 1
 
+struct Series {
+    R weights[DEGREE + 1] = {1};
+
+    constexpr Series() {
+        double factorial = 1;
+        for (int k = 1; k <= DEGREE; k++) weights[k] = 1 / (factorial *= k);
+    }
+};
+
 // From the norms of A³ and A⁴, whose roots bound the series' tail, and can be far below the norm of A (Al-Mohy and
 // Higham, 2009). Scaling further than needed loses digits. It is -1 if a norm is not finite.
 INLINE int squarings_for(R cube, R fourth) {

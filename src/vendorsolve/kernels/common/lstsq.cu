@@ -3,7 +3,7 @@
 
 constexpr int THREADS = 256, LANES = 16;
 
-// Solves with an upper triangle of order k <= LANES, and sets the doubt as `doubt_rank` in compound.cu does. LANES
+// Solves with an upper triangle of order k <= LANES, and sets the doubt as `doubt_rank` in columns.cu does. LANES
 // threads have a matrix, and each in turn a column of its inverse or of x.
 struct SolveAndDoubt { i64 batch, k, sides; View<T> a, b, x; View<int> doubts; double rcond; };
 extern "C" __global__ void __launch_bounds__(THREADS) vs_solve_and_doubt(const SolveAndDoubt t) {
