@@ -26,7 +26,7 @@ SIZES = {
     "getrf": [(193, 193), (130, 530), (300, 100), (290, 280)],
     "geqrf": [(129, 129), (70, 200), (290, 260)],
     "qr": [(70, 200), (300, 290)],
-    "orgqr": [(140, 135, 129), (270, 260, 260)],
+    "orgqr": [(300, 20, 20), (140, 135, 129), (270, 260, 260)],
     "ormqr": [(140, 135, 129), (270, 3, 3)],
 }
 
@@ -66,6 +66,37 @@ def test_options(device, operation, order):
     for sizes, options in itertools.product(shapes.get(operation, [(70, 3), (70, 41)]), every_option(operation)):
         options |= {"alpha": 0.5 - 2j} if operation == "trsm" else {}
         checked(device, operation, sample(operation, "complex128", sizes, 2, **options), sizes, **options, order=order)
+
+
+@pytest.fixture(params=["strip", "sweep", "substitute"])
+def kernel(request, device, monkeypatch):
+    """Each of the kernels that solve with a triangle, whatever the card and the number of right-hand sides."""
+    monkeypatch.setattr("vendorsolve.tuning.blocks.STRIPPED_BYTES", 1 << 30 if request.param == "strip" else 0)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.sweeps", lambda *_: request.param == "sweep")
+    device.families.clear()
+    yield request.param
+    device.families.clear()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_each_kernel_solves_with_every_option(device, kernel, dtype):
+    alpha = 0.5 - 2j if dtype == "complex128" else -3
+    for options, order in zip(every_option("trsm"), itertools.cycle("FCC")):
+        sizes = (275, 9) if options["left"] else (9, 275)
+        inputs = sample("trsm", dtype, sizes, 1, **options)
+        checked(device, "trsm", inputs, sizes, **options, alpha=alpha, order=order)
+    assert f"medium/{kernel}.cu" in vs.trsm(device, dtype, 275, 9, algorithm="panels").explain()
+
+
+def test_each_kernel_solves_with_hard_triangles(device, kernel):
+    checked(device, "trsm", inputs_of("trsm", "float32", (100, 2))[1], (100, 2))
+
+
+def test_each_kernel_keeps_a_right_hand_side_that_is_not_finite_to_itself(device, kernel):
+    inputs = sample("trsm", "float32", (100, 3), 1)
+    inputs["b"][0, 70, 1] = np.inf
+    x = run(device, vs.trsm(device, "float32", 100, 3, algorithm="panels"), inputs)["b"][0]
+    assert np.isfinite(x[:, ::2]).all() and np.isfinite(x[:70]).all() and not np.isfinite(x[70:, 1]).any()
 
 
 @pytest.mark.parametrize("operation", ["potrf", "potrs", "trsm", "getrs", "getrf", "geqrf", "orgqr", "ormqr"])

@@ -45,6 +45,7 @@ def requests():
         yield from (
             (operation, dtype, (140, sides), "panels", {}) for operation in ("getrs", "potrs") for sides in (2, 9)
         )
+        yield from (("trsm", dtype, sizes, "panels", {"order": "C"}) for sizes in ((300, 2), (270, 300), (40, 9000)))
         yield from (("potrf", dtype, (270,), "panels", options) for options in ({"source": "C"}, {"clean": True}))
         yield "ormqr", dtype, (70, 9, 41), "panels", {}
         yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr", "gesvd"))

@@ -300,7 +300,7 @@ class Gesvd(Iterative):
     s: View
     u: View | None
     vh: View | None
-    wanted: View | None = None  # an algorithm may skimp on a matrix for which this is 0
+    wanted: View | None = None  # an algorithm may leave junk for a matrix for which this is 0
 
     @property
     def is_thin(self) -> bool:

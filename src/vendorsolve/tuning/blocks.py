@@ -5,16 +5,18 @@ from typing import NamedTuple
 from ..planning.algorithm import require
 from ..planning.launches import Limits, ceil_log
 from ..planning.views import View
-from ..runtime.builder import ceil_div
+from ..runtime.builder import ceil_div, round_up
 from ..runtime.dtypes import DType
+from .phases import PACK_BYTES
 
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
 SUBSTITUTING_THREADS = 128
 FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
 SWEPT_BYTES = 4 << 10  # for each multiprocessor; more right-hand sides do too, while they leave the card idle
-STRIP_ROWS, STRIP_SIDES = 256, 8
-MOST_STRIPS = 6  # for each multiprocessor
+STRIP_THREADS, STRIP_SIDES = 256, 8
+STRIPPED_BYTES = 256  # of a row of right-hand sides for each multiprocessor, up to which strips beat lines
+UNSWEPT_BYTES = 1 << 10  # of a column, up to which they beat a sweep too
 
 LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
 CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
@@ -36,6 +38,14 @@ class Panel(NamedTuple):
     rows_each: int
 
 
+class Strip(NamedTuple):
+    """A block of kernels/medium/strip.cu."""
+
+    rows: int
+    step: int
+    shared_bytes: int
+
+
 def line_width(dtype: DType, threads: int, limits: Limits) -> int:
     """For kernels/medium/lines.cuh: the widest with which two blocks fit in a multiprocessor's shared memory."""
     for width in LINE_WIDTHS:
@@ -54,10 +64,20 @@ def sweeps(b: View, limits: Limits) -> bool:
     return b.cols <= FEW_SIDES or (leaves_room and b.rows > LINE_WIDTHS[0])  # one or two panels make no loop
 
 
-def solves_in_strips(b: View, limits: Limits) -> bool:
-    """Whether kernels/medium/strip.cu is quickest. It does more work than the others, with less waiting."""
-    strips = int(b.batch) * ceil_div(int(b.cols), STRIP_SIDES)
-    return strips <= MOST_STRIPS * limits.together and (b.rows <= STRIP_ROWS or int(b.cols) > FEW_SIDES)
+def strip(b: View, is_few: bool, limits: Limits) -> Strip | None:
+    """None where another kernel is quicker: a strip waits less than they do, and works more. `is_few` is `sweeps`."""
+    size, step = b.dtype.itemsize, 32 if b.dtype.itemsize == 4 else 16
+    row_bytes = (step + STRIP_SIDES + 2) * size + PACK_BYTES  # of `Shared` in the kernel
+    rows = min(STRIP_THREADS, limits.shared_bytes // row_bytes // limits.wave * limits.wave)
+    room = STRIPPED_BYTES * limits.together
+    if b.rows <= line_width(b.dtype, SUBSTITUTING_THREADS, limits):  # lines too are one launch then
+        room //= 4
+    is_crowded = int(b.batch) * round_up(int(b.cols), STRIP_SIDES) * size > room
+    return (
+        None
+        if not rows or is_crowded or (is_few and b.rows * size > UNSWEPT_BYTES)
+        else Strip(rows, step, rows * row_bytes)
+    )
 
 
 def cholesky_threads(n: int, dtype: DType) -> int:

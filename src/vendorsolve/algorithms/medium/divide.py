@@ -19,11 +19,17 @@ FIELDS = 13  # as in kernels/medium/merge.cuh
 
 
 def divide_and_conquer(
-    steps: GpuRecorder, d: View, e: View, values: View, vectors: Sequence[View], is_singular: bool
+    steps: GpuRecorder,
+    d: View,
+    e: View,
+    values: View,
+    vectors: Sequence[View],
+    is_singular: bool,
+    wanted: View | None = None,
 ) -> None:
     """`vectors` is empty, or the eigenvectors, or the right and the left singular vectors.
 
-    They go in the top left corner of each, which is otherwise the identity.
+    They go in the top left corner of each, which is otherwise the identity. A matrix that is not `wanted` gets junk.
     """
     n, batch, real, sides = d.rows, d.batch, d.dtype, len(vectors)
     levels = max(ceil_log(ceil_div(n, LEAF)), 1)
@@ -42,7 +48,7 @@ def divide_and_conquer(
     with steps.scope():
         factors, *turns = (steps.matrices(real, 1, sides * batch * count, cols) for cols in (count, count, count // 2))
         task: Task = {
-            "matrix": {"n": n, "d": d, "e": e}, "count": count, "values": values,
+            "matrix": {"n": n, "d": d, "e": e}, "count": count, "values": values, "wanted": wanted,
             "slots": steps.matrices(real, batch, count, FIELDS).address,
         }  # fmt: skip
         launch = Launch(module, "solve_leaves", (1 << levels, batch, 1), THREADS, shared)

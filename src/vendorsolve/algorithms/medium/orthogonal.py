@@ -15,9 +15,12 @@ from ...planning.tasks import Task
 from ...planning.views import UPPER, View
 from ...planning.wrappers import chunked, panels, shrinking_panels
 from ...runtime.dtypes import real_of
+from ...runtime.varying import Varying
 from ...tuning import blocks
 from .gemm import product, subtract_product
 from .substitution import Triangle, solve
+
+TALL = 4  # rows to a column, from which skipping the identity's zeros is worth one more product
 
 
 class Reflectors(NamedTuple):
@@ -126,7 +129,9 @@ def _form_q(steps: GpuRecorder, q: View, reflectors: Reflectors) -> None:
     """The last block is applied to the identity first, so each changes only the rows and columns from its own on."""
     steps.fill(q, 1)
     for start, block in reflectors.each_block(steps, backwards=True):
-        block.apply(steps, q.block(q.rows - start, q.cols - start, start, start), adjoint=False)
+        rest = q.block(q.rows - start, q.cols - start, start, start)
+        is_untouched = not isinstance(start, Varying) and rest.cols == block.v.cols
+        block.apply(steps, rest, adjoint=False, top_only=is_untouched and rest.rows >= TALL * rest.cols)
 
 
 def geqrf(p: Geqrf, steps: GpuRecorder) -> None:

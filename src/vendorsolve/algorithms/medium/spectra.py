@@ -43,7 +43,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
     d, e, peaks = bidiagonalise(steps, p.source, left, right, p.wanted)
     vectors = [p.vh.T, p.u] if p.u and p.vh else []
-    divide_and_conquer(steps, d, e, p.s, vectors, is_singular=True)
+    divide_and_conquer(steps, d, e, p.s, vectors, is_singular=True, wanted=p.wanted)
     for factor, side in zip((right, left), vectors, strict=False):
         _transform_back(steps, factor, side, p.wanted)
     steps.fill(p.info)

@@ -12,7 +12,6 @@ from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32
 from ...runtime.varying import Varying
 from ...tuning import blocks
-from ...tuning.phases import PACK_BYTES
 from .gemm import product
 
 OWN_DIAGONAL, UNIT_DIAGONAL, RECIPROCAL_TAU = range(3)  # as in kernels/medium/triangle.cuh
@@ -52,10 +51,11 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     if b.is_empty:
         return
     widest = blocks.line_width(b.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
+    is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
-        if blocks.solves_in_strips(b, steps.limits):
-            _left_looking(steps, triangle, b, source, alpha, *_strips(b, steps.limits))
-        elif b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits):
+        if strip := blocks.strip(b, is_few, steps.limits):
+            _left_looking(steps, triangle, b, source, alpha, _strips(b, strip, steps.limits), strip.rows)
+        elif is_few:
             _sweep(steps, triangle, b, source, alpha, widest)
         else:
             _left_looking(steps, triangle, b, source, alpha, _lines(b, widest, steps.limits), widest)
@@ -68,14 +68,10 @@ def _lines(b: View, widest: int, limits: Limits) -> Launch:
     return Launch(module, "substitute", (ceil_div(int(b.cols), threads), b.batch, 1), threads, shared)
 
 
-def _strips(b: View, limits: Limits) -> tuple[Launch, int]:
-    """The launch, and the most rows that it takes."""
-    step, sides = 32 if b.dtype.itemsize == 4 else 16, blocks.STRIP_SIDES
-    row_bytes = (step + sides + 2) * b.dtype.itemsize + PACK_BYTES  # of `Shared` in kernels/medium/strip.cu
-    rows = min(blocks.STRIP_ROWS, limits.shared_bytes // row_bytes // limits.wave * limits.wave)
-    macros = {"THREADS": rows, "STEP": step, "SIDES": sides, "SHARED_BYTES": rows * row_bytes}
-    module = Module.of("medium/strip", b.dtype, limits.wave, **macros)
-    return Launch(module, "strip", (ceil_div(int(b.cols), sides), b.batch, 1), rows, rows * row_bytes), rows
+def _strips(b: View, strip: blocks.Strip, limits: Limits) -> Launch:
+    (rows, step, shared), sides = strip, blocks.STRIP_SIDES
+    module = Module.of("medium/strip", b.dtype, limits.wave, THREADS=rows, STEP=step, SIDES=sides, SHARED_BYTES=shared)
+    return Launch(module, "strip", (ceil_div(int(b.cols), sides), b.batch, 1), rows, shared)
 
 
 def _left_looking(

@@ -135,7 +135,7 @@ void vs_host_doubt_rank(const vs_doubt_rank *t) {
 void vs_host_count_squarings(const vs_count_squarings *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) {
-        const double cube = length_of(r, t->lengths, b, 0), fourth = length_of(r, t->lengths, b, 1);
+        const double cube = 0.36 * length_of(r, t->lengths, b, 0), fourth = 0.25 * length_of(r, t->lengths, b, 1);
         const int64_t count = !isfinite(cube + fourth) ? t->most + 1 : larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
         const int is_finite = isfinite(peak_of(r, t->peaks, b)), fails = !is_finite || count > t->most;
         *info_of(t->counts, b) = fails ? -1 : (int32_t)count;

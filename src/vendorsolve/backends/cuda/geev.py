@@ -19,7 +19,7 @@ from ..gpu.checks import Decomposition, check, each_failed
 from . import releases
 from .recorder import DATA_TYPES, JOB, CudaRecorder
 
-PINNED_ORDER = 256  # from here Xgeev's copies to its host workspace are worth the time to pin that
+PINNED_ORDER = 128  # from here Xgeev's copies to its host workspace are worth the time to pin that
 
 
 def call_geev(p: Geev, steps: CudaRecorder) -> None:

@@ -10,8 +10,10 @@ enum { PLACE_POLES, FIND_VALUES, CORRECT_Z, FIND_COLUMNS };
 
 // Each matrix has `count` slots, in parts of `size`. `vectors` gets the parts' matrices, one on top of the other, for
 // each side; they are null for values alone. The last merge sorts its columns, and writes `values`.
-struct Task { Diagonals matrix; i64 count, size, log_lanes, stage; R *slots; View<R> vectors[2], values; };
+// A matrix whose `wanted` is 0 is left alone.
+struct Task { Diagonals matrix; i64 count, size, log_lanes, stage; R *slots; View<R> vectors[2], values; View<int> wanted; };
 
+INLINE bool is_skipped(const Task &t) { return t.wanted.data && !t.wanted(blockIdx.y); }
 INLINE Slots slots_of(const Task &t, i64 b) { return {t.slots + b * FIELDS * t.count, int(t.count)}; }
 
 struct Leaf {
@@ -23,6 +25,7 @@ struct Leaf {
 #define EACH_SIDE(side) UNROLL for (int side = 0; side < SIDES; side++)
 
 KERNEL(solve_leaves) {
+    if (is_skipped(t)) return;
     Leaf &s = shared_as<Leaf>();
     const Slots slots = {s.fields, LEAF};
     const i64 b = blockIdx.y;
@@ -73,6 +76,7 @@ INLINE void sort(const Task &t, const Merge &merge, i64 b) {
 }
 
 KERNEL(merge) {
+    if (is_skipped(t)) return;
     const i64 b = blockIdx.y;
     const int size = t.size, slot = (blockIdx.x * THREADS + threadIdx.x) >> t.log_lanes, begin = slot / size * size;
     const bool has_slot = slot < t.count, is_last = size == t.count;
