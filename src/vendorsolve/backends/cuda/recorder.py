@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UnsupportedError
 from ...planning.algorithm import require
-from ...planning.problems import Batched
+from ...planning.problems import Batched, Gemm
 from ...raw import cublas, cusolver, cusparse
 from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
@@ -18,6 +18,7 @@ from ..gpu.device import GpuDevice
 
 BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper
 SMALL_BLAS_WORKSPACE, LARGE_ORDER = 1 << 20, 256  # problems below that order get the small one
+LONG_SUM = 1024  # terms, from which cuBLAS splits one product's sums over the card, if it has the large one
 
 ABSURD_SIZE = 1 << 56  # bytes; only a query that has overflowed asks for so many
 
@@ -82,7 +83,8 @@ class CudaRecorder(VendorRecorder):
         handle = self.handle_of("cublas")
         # Without the caller's workspace cuBLAS allocates during a capture. cublasSetStream forgets it, on every run.
         # The calls follow each other on the stream, so the scope lets them all use the same memory.
-        size = BLAS_WORKSPACE if p.order >= LARGE_ORDER else SMALL_BLAS_WORKSPACE
+        has_long_sums = isinstance(p, Gemm) and p.batch == 1 and int(p.a.cols) >= LONG_SUM
+        size = BLAS_WORKSPACE if p.order >= LARGE_ORDER or has_long_sums else SMALL_BLAS_WORKSPACE
         with self.scope(), self.scalars("cublas", scalars) as addresses:
             self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
             self.call(dispatcher, p.dtype, handle=handle, **arguments, **addresses)
