@@ -20,6 +20,7 @@ SLOW_TO_SIMULATE = {
     "test_a_small_triangle_is_solved_and_proved_for_each_matrix_of_a_block",
     "test_any_number_of_right_hand_sides",
     "test_both_matrices_may_have_a_source",
+    "test_each_kernel_solves_with_every_option",
     "test_every_option_and_layout",
     "test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan",
     "test_hard_matrices_get_both_vectors",

@@ -124,7 +124,7 @@ def test_what_is_not_supported_is_passed_on(platform):
         "cholesky": lambda: lax.cholesky(jnp.zeros((0, 3, 3))),
     }
     if platform == "cuda":
-        unsupported["triangular_solve"] = lambda: scipy.solve_triangular(np.eye(300), np.eye(300))
+        unsupported["triangular_solve"] = lambda: scipy.solve_triangular(np.eye(300), np.eye(300, 9000))
     for name, call in unsupported.items():
         expected, before = call(), vj.calls()[name]
         with vj.install([platform]):

@@ -98,3 +98,19 @@ def test_every_medium_order_takes_sixteen_kernels(h100, operation, dtype):
     for n in (*range(161, 260), *range(260, 4096, 61), 4096):
         getattr(vs, operation)(h100, dtype, *square(operation, n))
     assert len(h100.driver.modules) <= 16
+
+
+@pytest.mark.parametrize(
+    ("dtype", "n", "sides", "expected"),
+    [
+        ("float32", 200, 1, "medium/strip.cu"),
+        ("float32", 1024, 16, "medium/sweep.cu"),
+        ("float32", 1024, 1024, "medium/strip.cu"),
+        ("float32", 1024, 20_000, "medium/substitute.cu"),
+        ("float32", 96, 20_000, "small/solve.cu"),
+        ("complex128", 2048, 2048, "medium/strip.cu"),
+        ("complex128", 2048, 4096, "cublasZtrsm"),
+    ],
+)
+def test_one_triangles_kernel_suits_its_number_of_right_hand_sides(h100, dtype, n, sides, expected):
+    assert expected in vs.trsm(h100, dtype, n, sides).explain()

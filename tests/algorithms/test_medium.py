@@ -69,13 +69,11 @@ def test_options(device, operation, order):
 
 
 @pytest.fixture(params=["strip", "sweep", "substitute"])
-def kernel(request, device, monkeypatch):
+def kernel(request, monkeypatch):
     """Each of the kernels that solve with a triangle, whatever the card and the number of right-hand sides."""
     monkeypatch.setattr("vendorsolve.tuning.blocks.STRIPPED_BYTES", 1 << 30 if request.param == "strip" else 0)
     monkeypatch.setattr("vendorsolve.tuning.blocks.sweeps", lambda *_: request.param == "sweep")
-    device.families.clear()
-    yield request.param
-    device.families.clear()
+    return request.param
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])

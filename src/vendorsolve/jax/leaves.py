@@ -17,8 +17,8 @@ from ..ops.orthogonal import ORGQR, ORMQR
 from ..ops.triangular import TRSM
 from .namespace import TRACED, plainly
 
-# Beyond these, one matrix goes to the same vendor routine as in JAX, which stores it by columns and so saves a copy.
-VENDORS_ORDER, VENDORS_SIDES = 160, 256
+# Beyond these, one matrix gains little on the vendor's routine, for which JAX stores it by columns and so saves a copy.
+VENDORS_ORDER, VENDORS_SIDES, VENDORS_ROW_BYTES = 160, 256, 32 << 10
 
 
 class Leaf(NamedTuple):
@@ -49,7 +49,12 @@ def lu(a: Any) -> Arrays:
     return factors, pivots, jax.lax.linalg.lu_pivots_to_permutation(pivots, len(a))
 
 
-@leaf(alone=lambda a, b: min(b.shape[-2:]) > VENDORS_SIDES)
+def _fills_the_card(a: Any, b: Any) -> bool:
+    short, long = sorted(b.shape[-2:])
+    return bool(short > VENDORS_SIDES and long * b.dtype.itemsize > VENDORS_ROW_BYTES)
+
+
+@leaf(alone=_fills_the_card)
 def triangular_solve(
     a: Any, b: Any, *, left_side: bool, lower: bool, transpose_a: bool, conjugate_a: bool, unit_diagonal: bool
 ) -> Arrays:

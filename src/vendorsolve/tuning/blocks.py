@@ -73,11 +73,8 @@ def strip(b: View, is_few: bool, limits: Limits) -> Strip | None:
     if b.rows <= line_width(b.dtype, SUBSTITUTING_THREADS, limits):  # lines too are one launch then
         room //= 4
     is_crowded = int(b.batch) * round_up(int(b.cols), STRIP_SIDES) * size > room
-    return (
-        None
-        if not rows or is_crowded or (is_few and b.rows * size > UNSWEPT_BYTES)
-        else Strip(rows, step, rows * row_bytes)
-    )
+    is_swept = is_few and b.cols <= limits.together and b.rows * size > UNSWEPT_BYTES
+    return Strip(rows, step, rows * row_bytes) if rows and not is_crowded and not is_swept else None
 
 
 def cholesky_threads(n: int, dtype: DType) -> int:

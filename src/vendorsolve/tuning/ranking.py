@@ -12,7 +12,17 @@ from ..planning.device import Device
 from ..planning.launches import Limits
 from ..planning.problems import Batched, Gesvd, Getrs, Potrs, Trsm
 from ..planning.views import View
-from .blocks import FEW_SIDES, LINE_WIDTHS, QR_WIDTHS, TREE_LEAF, sweeps, tallest_panel
+from .blocks import (
+    FEW_SIDES,
+    LINE_WIDTHS,
+    QR_WIDTHS,
+    SUBSTITUTING_THREADS,
+    TREE_LEAF,
+    line_width,
+    strip,
+    sweeps,
+    tallest_panel,
+)
 from .cards import HOPPER, Card
 from .phases import fits_at_once
 from .timings import BATCH_RATIO, Timings, read_table
@@ -24,6 +34,7 @@ NEARLY_SQUARE = 4  # rows to a column, below which a QR factorisation saves the 
 TWO_PANELS = 256 << 10  # bytes; one block factors as much sooner than a tree has made its launches
 LONGEST_COLUMN = 16 << 10  # bytes; each block of `resident` works on a whole column at every step
 LAST_SHARED_CLASS = 192  # past this order, a small solve is soon compiled for each order by itself
+LARGE_TRIANGLE = 1024
 FUSED_ORDER, FUSED_SIDES = 48, 64  # up to these, a factorisation and its solve are one launch
 TINY_SVD = 32, 4  # the sides up to which an SVD is quicker than the launches that would prove full rank
 
@@ -40,6 +51,14 @@ def is_timed(algorithm: Algorithm) -> bool:
 
 def _wants_tree(a: View) -> bool:
     return a.rows > 2 * TREE_LEAF and a.rows >= VERY_TALL * a.cols and a.matrix_bytes > TWO_PANELS
+
+
+def _rivals_of_lines(b: View, limits: Limits) -> tuple[str, ...]:
+    """The table times one triangle's `panels` in strips. These beat its lines, which take over if sides are many."""
+    if b.batch > 1 or strip(b, False, limits):
+        return ()
+    has_narrow_products = line_width(b.dtype, SUBSTITUTING_THREADS, limits) < LINE_WIDTHS[0]
+    return ("blocked",) if has_narrow_products and b.rows >= LARGE_TRIANGLE else ("small",)
 
 
 def _svd_order(a: View, timed: list[Algorithm], for_tall: list[Algorithm], limits: Limits) -> list[Algorithm]:
@@ -94,6 +113,9 @@ def ranked(
     if is_solve and (sides := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=sides), limits):
         preferred = ("panels",) if a.rows > LAST_SHARED_CLASS else ("panels", "small")
         timed.sort(key=lambda algorithm: algorithm.name not in preferred)
+    if isinstance(problem, Trsm | Potrs) and problem.right_hand_sides > FEW_SIDES:
+        rivals = _rivals_of_lines(a._replace(cols=problem.right_hand_sides), limits)
+        timed.sort(key=lambda algorithm: algorithm.name not in rivals)
     if not for_tall:
         return timed
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.
