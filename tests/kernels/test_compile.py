@@ -38,6 +38,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
     vs.potrf(stand_in, dtype, 300, algorithm="panels")
     vs.getrs(stand_in, dtype, 300, 1, algorithm="panels")
+    vs.trsm(stand_in, dtype, 40, 1, algorithm="panels")
     vs.trsm(stand_in, dtype, 70, 9000, algorithm="panels")
     vs.qr(stand_in, dtype, 3000, 9, algorithm="tree")
     vs.syevd(stand_in, dtype, 300, algorithm="resident")
