@@ -182,6 +182,7 @@ def test_sparse_algorithms_go_by_layout(stand_in):
     assert vs.algorithms(vs.spmv, stand_in, "float32", pattern, deterministic=True) == ["small", "ordered", "direct"]
     assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(9, 9, 20, "uint16")) == ["small", "direct"]
     assert not called(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 0)))
+    assert vs.algorithms(vs.spmv, stand_in, "float32", vs.Csr(2**32, 2**31, 20, "int64")) == ["direct"]
 
 
 def test_binding_analyses_once_and_frees_later(stand_in):

@@ -113,6 +113,7 @@ def require_supported(p: Spmm, steps: VendorRecorder) -> None:
     a, title = p.indices, steps.sparse.title
     require(a.nnz and not p.c.is_empty, "there is nothing to multiply")
     require(a.nnz <= a.m * a.n, f"nnz is {a.nnz}; {title} takes at most m * n, which is {a.m * a.n}")
+    require(a.m * a.n < 1 << 63, f"m * n is {a.m * a.n}; {title} takes less than 2**63")
     require(a.dtype in INDEX_TYPES, f"the indices are {a.dtype}; {title} takes int32 or int64")
     mixes = p.b.dtype != p.dtype and not isinstance(p, Spmv)
     require(not mixes, f"x_dtype is {name_of(p.b.dtype)}; SpMM takes only the values' dtype")
