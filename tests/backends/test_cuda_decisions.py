@@ -173,6 +173,12 @@ def test_cublas_gets_the_callers_workspace_after_its_stream(stand_in):
     assert stand_in.driver.calls("set_workspace")[0]["workspace"] == FAR_APART[-1]
 
 
+@pytest.mark.parametrize("trans_a", "NT")
+def test_one_product_with_long_sums_gets_room_to_split_them(stand_in, trans_a):
+    short, long = (vs.gemm(stand_in, "float32", 16, 16, k, trans_a=trans_a).workspace_bytes for k in (100, 20_000))
+    assert short < 2 << 20 and long >= 32 << 20
+
+
 def test_sparse_algorithms_go_by_layout(stand_in):
     pattern = vs.Csr(9, 9, 20)
     assert [vs.spmm(stand_in, "float32", pattern, 4, order=order).algorithm for order in "CF"] == [

@@ -117,10 +117,6 @@ class Portion:
         self._scratch = (end + most,) if end + most else None
         self.blocks_host = blocks and not recipe.device.is_host
 
-    @property
-    def algorithms(self) -> list[str]:
-        return [plan.algorithm for plan, _, _ in self._runs]
-
     def follow(
         self, arrays: Sequence[Any], sides: SideStreams | None = None, results: Sequence[Any] | None = None
     ) -> tuple[Sequence[Any], Any]:

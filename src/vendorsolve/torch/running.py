@@ -18,8 +18,6 @@ from ..errors import Error, VendorError
 Tensors = Sequence[Any]
 
 FRAMEWORK = instance_of(PyTorch)
-# For one matrix this is the cuBLAS routine that PyTorch calls, which it reaches sooner.
-SAME_AS_PYTORCH = {("solve_triangular", "blocked")}
 
 _log = logging.getLogger("vendorsolve")
 
@@ -37,8 +35,7 @@ def portion_for(formula: Formula, options: tuple[Hashable, ...], capturable: boo
         _log.debug("%s is passed on to PyTorch: %r", formula.compute.__name__, error)
         return None
     assert isinstance(portion, Portion)
-    is_no_quicker = keys[0][3].type == "cuda" and (formula.compute.__name__, *portion.algorithms) in SAME_AS_PYTORCH
-    return None if is_no_quicker and prod(portion.allocations[0][0][:-2]) == 1 else portion
+    return portion
 
 
 def shape_like(out: Any, shape: Sequence[int], strides: Sequence[int]) -> None:

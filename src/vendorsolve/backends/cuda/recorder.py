@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UnsupportedError
 from ...planning.algorithm import require
-from ...planning.problems import Batched, Gemm
+from ...planning.problems import Batched
 from ...raw import cublas, cusolver, cusparse
 from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
@@ -83,7 +83,8 @@ class CudaRecorder(VendorRecorder):
         handle = self.handle_of("cublas")
         # Without the caller's workspace cuBLAS allocates during a capture. cublasSetStream forgets it, on every run.
         # The calls follow each other on the stream, so the scope lets them all use the same memory.
-        has_long_sums = isinstance(p, Gemm) and p.batch == 1 and int(p.a.cols) >= LONG_SUM
+        terms = arguments.get("k")
+        has_long_sums = p.batch == 1 and isinstance(terms, int) and terms >= LONG_SUM
         size = BLAS_WORKSPACE if p.order >= LARGE_ORDER or has_long_sums else SMALL_BLAS_WORKSPACE
         with self.scope(), self.scalars("cublas", scalars) as addresses:
             self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
