@@ -19,7 +19,7 @@ THREADS = 12
 SHAPES = [
     ("f32", 1, 3, 3), ("f32", 1, 16, 1), ("c64", 1, 48, 48), ("f32", 1, 200, 200), ("f64", 1, 200, 1),
     ("f32", 1, 1024, 1024), ("f64", 1, 1024, 16), ("f32", 64, 8, 8), ("f32", 4096, 6, 1), ("f64", 16, 100, 100),
-    ("f32", 4, 384, 32), ("f32", 1, 16, 20000), ("f64", 1, 1024, 1),
+    ("f32", 4, 384, 32), ("f32", 1, 16, 20000),
 ]  # fmt: skip
 JAX_SHAPES = SHAPES[1::2]
 
@@ -87,7 +87,7 @@ def main():
 
     parser = argparse.ArgumentParser(prog="python -m benchmarks.calls", description=__doc__)
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
-    parser.add_argument("--seconds", type=float, default=0.002, help="for each of a side's turns")
+    parser.add_argument("--seconds", type=float, default=0.004, help="for each of a side's turns")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
     parser.add_argument("--output", type=Path, help="a whole run defaults to results/")
     options = parser.parse_args()

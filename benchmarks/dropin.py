@@ -10,7 +10,7 @@ import vendorsolve as vs
 
 from .timing import median_ms
 
-TURNS = 9
+TURNS = 5
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the card
 
