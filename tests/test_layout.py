@@ -53,3 +53,9 @@ def test_no_backend_imports_another():
 def test_algorithms_is_the_function_whatever_is_imported_first(first):
     code = f"import {first}, vendorsolve as vs; print(vs.algorithms(vs.potrf, vs.device('cpu'), float, 2))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("['")
+
+
+def test_importing_loads_no_backend_and_no_kernel():
+    code = "import sys, vendorsolve; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not [name for name in loaded if name.startswith(("vendorsolve.backends", "vendorsolve.kernels"))]

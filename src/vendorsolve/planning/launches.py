@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import UnsupportedError
 from ..kernels import Module, entries, with_includes
-from ..runtime.builder import ceil_div
+from ..runtime.builder import ceil_div, ceil_log
 from ..runtime.dtypes import INT32, INT64, NAMES, DType
 from ..runtime.steps import Address, Pack
 from ..runtime.varying import shifted_down
@@ -47,10 +47,6 @@ class Launch(NamedTuple):
     threads: int
     shared_bytes: int = 0
     is_cooperative: bool = False  # whether all its blocks must run at once, since they wait for each other
-
-
-def ceil_log(size: int) -> int:
-    return (size - 1).bit_length()
 
 
 @lru_cache(maxsize=256)

@@ -10,12 +10,11 @@ from functools import partial, wraps
 from typing import TypeVar
 
 from ..errors import UnsupportedError
-from ..runtime.builder import ceil_div, round_up
+from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import is_complex
 from ..runtime.varying import Term, Varying
 from .algorithm import Algorithm
 from .batches import FixedBatchError
-from .launches import ceil_log
 from .problems import Batched, Gemm, Getrf, Getrs, Ormqr, Potrf, Potrs, Syrk, Trsm
 from .recorder import Recorder
 from .views import View, triangle

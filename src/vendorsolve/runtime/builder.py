@@ -22,6 +22,10 @@ def ceil_div(size: int, unit: int) -> int:
     return -(-size // unit)
 
 
+def ceil_log(size: int) -> int:
+    return (size - 1).bit_length()
+
+
 def round_up(size: int, unit: int) -> int:
     return size + -size % unit
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from ..planning.algorithm import require
-from ..planning.launches import Limits, ceil_log
+from ..planning.launches import Limits
 from ..planning.views import View
-from ..runtime.builder import ceil_div, round_up
+from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType
 from .phases import PACK_BYTES
 

@@ -7,9 +7,9 @@ them fit on the chip at once, or fewer blocks have to wait for each other.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..planning.launches import Limits, ceil_log
+from ..planning.launches import Limits
 from ..planning.views import View
-from ..runtime.builder import ceil_div, round_up
+from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType
 
 PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/pack.cuh and resident.cuh

@@ -7,11 +7,12 @@ from ...errors import UnsupportedError
 from ...kernels import Module
 from ...planning.algorithm import require
 from ...planning.compound import Lstsq
-from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm, Geqrf, Gesvd, Ormqr, Trsm
 from ...planning.recorder import Recorder
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View
+from ...runtime.builder import ceil_log
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
 from ...runtime.varying import shifted_down

@@ -6,11 +6,11 @@ A matrix is padded to a power of two of equal leaves, so the parts of one size, 
 from collections.abc import Sequence
 
 from ...kernels import Module
-from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm
 from ...planning.tasks import Task
 from ...planning.views import View
-from ...runtime.builder import ceil_div
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.steps import ZERO
 from ...tuning import blocks
 

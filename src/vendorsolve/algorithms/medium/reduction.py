@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from ...kernels import Module
-from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.tasks import Task
 from ...planning.views import ALL, Band, View
-from ...runtime.builder import round_up
+from ...runtime.builder import ceil_log, round_up
 from ...runtime.dtypes import DType, real_of
 from ...tuning.phases import ALIGNED, PACK_BYTES, SCALAR_BYTES, Phase, phases
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeVar
 
 from ...errors import UnsupportedError
 from ...planning.algorithm import Algorithm
-from ...planning.launches import GpuRecorder, ceil_log
+from ...planning.launches import GpuRecorder
 from ...planning.problems import Batched
-from ...runtime.builder import round_up
+from ...runtime.builder import ceil_log, round_up
 
 P = TypeVar("P", bound=Batched)
 

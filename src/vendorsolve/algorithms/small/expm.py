@@ -2,9 +2,10 @@
 
 from ...planning.algorithm import require
 from ...planning.compound import Expm
-from ...planning.launches import GpuRecorder, ceil_log
+from ...planning.launches import GpuRecorder
 from ...planning.problems import NOT_FINITE
 from ...planning.tasks import Task
+from ...runtime.builder import ceil_log
 from .classes import Classes, in_classes
 from .launching import Fit, Shape, launch
 from .teams import Team

@@ -2,10 +2,10 @@
 
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
-from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.sparse import Spmv
 from ...planning.tasks import Task
-from ...runtime.builder import ceil_div
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import NAMES
 
 LARGEST = 1 << 17  # rows, and entries; one block may have to sum them all

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...planning.algorithm import require
-from ...planning.launches import Limits, ceil_log
-from ...runtime.builder import ceil_div, round_up
+from ...planning.launches import Limits
+from ...runtime.builder import ceil_div, ceil_log, round_up
 from ...runtime.dtypes import DType
 
 # A word is a 32-bit register.

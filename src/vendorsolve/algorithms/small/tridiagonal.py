@@ -7,11 +7,11 @@ from functools import partial
 
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
-from ...planning.launches import GpuRecorder, Launch, ceil_log
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gtsv
 from ...planning.tasks import Task
 from ...planning.wrappers import chunked
-from ...runtime.builder import ceil_div
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import real_of
 from ...runtime.steps import Address
 

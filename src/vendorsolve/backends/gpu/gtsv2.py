@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ...algorithms.small.tridiagonal import checked
 from ...planning.algorithm import Algorithm, require
-from ...planning.launches import ceil_log
 from ...planning.problems import Gtsv
 from ...planning.views import ALL
 from ...planning.wrappers import chunked
+from ...runtime.builder import ceil_log
 from ...runtime.routines import in_order
 from .calls import UNSET, VendorRecorder, require_countable
 
