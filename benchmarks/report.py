@@ -185,7 +185,7 @@ def plot(results, path):
 
 def sections():
     """The generated parts of the docs, by page and marker."""
-    latest = json.loads(LATEST.read_text())
+    latest, compound = (json.loads(path.read_text()) for path in (LATEST, COMPOUND))
     return {
         ("../README.md", "headline"): headline(latest),
         ("performance.md", "programs"): programs_table(json.loads(PROGRAMS.read_text())),
@@ -196,6 +196,8 @@ def sections():
         ("performance.md", "floors"): table(only(latest, FLOORS)),
         ("performance.md", "medium"): sweep_summary(json.loads(MEDIUM.read_text())),
         ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),
+        ("performance.md", "compound"): sweep_summary(compound),
+        ("performance.md", "compound targets"): table(only(compound, cases.COMPOUND_TARGETS)),
         ("reliability.md", "accuracy"): accuracy.table(json.loads(accuracy.RESULTS.read_text())),
     }
 

@@ -36,6 +36,11 @@ R = TypeVar("R")
 Apply: TypeAlias = Callable[[formulas.Formula, tuple[Any, ...], tuple[Hashable, ...], bool], Sequence[Any]]
 
 
+def _unwrapped(values: Any) -> Any:
+    """NumPy gives a scalar for one matrix. Indexing a batch the same way would only cost time."""
+    return values if values.ndim else values[()]
+
+
 def publish(
     function: Callable[Concatenate[Apply, P], R], apply: Apply, module: str, has_check: bool = True
 ) -> Callable[P, R]:
@@ -89,7 +94,7 @@ def inv(apply: Apply, a: Any, *, check: bool = True) -> Any:
 
 def det(apply: Apply, a: Any, *, check: bool = True) -> Any:
     """The determinant. No matrix fails."""
-    return apply(formulas.det, (a,), (), check)[0][()]
+    return _unwrapped(apply(formulas.det, (a,), (), check)[0])
 
 
 def slogdet(apply: Apply, a: Any, *, check: bool = True) -> SlogdetResult:
@@ -202,7 +207,7 @@ def lstsq(apply: Apply, a: Any, b: Any, rcond: float | None = None, *, check: bo
     shape = np.shape(a)
     m, n = shape[-2:]
     has_residuals = m > n and not (check and rank.ndim == 0 and rank < n)
-    return x, squares if has_residuals else squares[..., :0], rank[()], s
+    return x, squares if has_residuals else squares[..., :0], _unwrapped(rank), s
 
 
 def pinv(
@@ -231,13 +236,15 @@ def matrix_rank(
         raise refuse("rtol", rtol, "None, since tol is given")
     is_plain = isinstance(A, Number) or (isinstance(A, list | tuple) and all(isinstance(each, Number) for each in A))
     rows = np.reshape(A, (1, -1)) if is_plain else A.reshape(1, -1) if getattr(A, "ndim", 2) < 2 else A
-    return apply(derived.matrix_rank, (rows,), (cutoff("tol", tol), cutoff("rtol", rtol)), check)[0][()]
+    return _unwrapped(apply(derived.matrix_rank, (rows,), (cutoff("tol", tol), cutoff("rtol", rtol)), check)[0])
 
 
 def cond(apply: Apply, x: Any, p: float | Literal["fro", "nuc"] | None = None, *, check: bool = True) -> Any:
     """The condition number in the norm `p`, by default 2. It is infinite for a singular matrix. No matrix fails."""
     norm = option("p", p, NORMS)
-    return apply(derived.spectral_condition if norm in (2, -2) else derived.condition, (x,), (norm,), check)[0][()]
+    return _unwrapped(
+        apply(derived.spectral_condition if norm in (2, -2) else derived.condition, (x,), (norm,), check)[0]
+    )
 
 
 def polar(apply: Apply, a: Any, side: Literal["right", "left"] = "right", *, check: bool = True) -> tuple[Any, Any]:
