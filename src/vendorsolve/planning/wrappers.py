@@ -147,15 +147,18 @@ def column_major_potrf(p: Potrf) -> Potrf:
     return p if p.a.is_column_major else p.transposed()
 
 
+def column_major_triangle(p: Trsm, steps: Recorder) -> Trsm:
+    """BLAS cannot conjugate without transposing, so a row-major triangle is copied for its adjoint."""
+    if p.a.is_column_major or (p.trans == "C" and is_complex(p.dtype)):
+        return replace(p, a=steps.reading(p.a))
+    return replace(p, a=p.a.T, lower=not p.lower, trans="T" if p.trans == "N" else "N")
+
+
 def column_major_trsm(p: Trsm, steps: Recorder) -> Trsm:
-    """BLAS cannot conjugate without transposing, so an adjoint in the other order than `b` is copied."""
     for q in (p, p.transposed()):
         if q.a.is_column_major and q.b.is_column_major:
             return q
-    p = p if p.b.is_column_major else p.transposed()
-    if p.trans == "C" and is_complex(p.dtype):
-        return replace(p, a=steps.reading(p.a))
-    return replace(p, a=p.a.T, lower=not p.lower, trans="T" if p.trans == "N" else "N")
+    return column_major_triangle(p if p.b.is_column_major else p.transposed(), steps)
 
 
 def column_major_syrk(p: Syrk) -> Syrk:

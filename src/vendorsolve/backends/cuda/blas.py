@@ -5,7 +5,15 @@ from dataclasses import replace
 from ...planning.algorithm import Algorithm
 from ...planning.problems import Gemm, Syrk, Trsm
 from ...planning.views import triangle
-from ...planning.wrappers import chunked, column_major_gemm, column_major_syrk, column_major_trsm, panels, within_grid
+from ...planning.wrappers import (
+    chunked,
+    column_major_gemm,
+    column_major_syrk,
+    column_major_triangle,
+    column_major_trsm,
+    panels,
+    within_grid,
+)
 from ...raw import cublas
 from ...runtime.dtypes import real_of
 from ...runtime.routines import INT_MAX
@@ -23,8 +31,13 @@ def trsm_options(p: Trsm) -> dict[str, Argument]:
     return {"side": SIDE[p.left], "uplo": UPLO[p.lower], "trans": TRANS[p.trans], "diag": diagonal, **shape}
 
 
+def _vector_from_left(p: Trsm, steps: CudaRecorder) -> Trsm:
+    """From the right, cuBLAS 13.1 takes five times as long over one vector."""
+    return column_major_triangle(p if p.left else p.transposed(), steps)
+
+
 def trsm_blocked(p: Trsm, steps: CudaRecorder) -> None:
-    p = column_major_trsm(p, steps)
+    p = _vector_from_left(p, steps) if p.right_hand_sides == 1 else column_major_trsm(p, steps)
     # In single precision cuBLAS 13.1 takes up to 1.6 times as long from the right, which outweighs transposing B.
     if (
         not p.left
