@@ -43,6 +43,7 @@ SLOW_TO_SIMULATE = {
     "test_sytrd_beyond_shared_memory",
     "test_the_largest_matrices_in_registers",
     "test_the_other_triangle_is_ignored_and_kept",
+    "test_the_tree_solves_least_squares_at_any_rank",
     "test_the_trees_svd_is_accurate_at_any_rank",
     "test_wavefronts_of_64_with_little_shared_memory",
 }

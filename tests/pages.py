@@ -29,7 +29,7 @@ COMMON = "batch", "order", "source", "algorithm", "capturable"
 SHORT = {"float": "f", "complex": "c", "int": "i"}
 REQUESTS = {name: operation.example(4) for name, operation in sorted(OPERATIONS.items())}
 REQUESTS |= {"gesvd": ((8, 4), {}), "gtsv": ((1500, 1), {"pivot": False})}
-TALL = dict.fromkeys(("geqrf", "qr"), (5000, 4))  # sizes at which further algorithms apply
+TALL = dict.fromkeys(("geqrf", "qr"), (5000, 4)) | {"lstsq": (5000, 4, 1)}  # sizes at which further algorithms apply
 
 
 def signature(function):

@@ -176,6 +176,20 @@ def test_the_tree_is_accurate_at_any_rank(device, operation):
     checked(device, operation, {"a": a}, (1030, 7), "tree")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("options", [{"order": "C"}, {"source": "C", "values": True, "residuals": True}])
+def test_the_tree_solves_least_squares_at_any_rank(device, dtype, options, monkeypatch):
+    """Short pieces make three levels, each with padding."""
+    monkeypatch.setattr("vendorsolve.tuning.blocks.TREE_LEAF", 40)
+    monkeypatch.setattr("vendorsolve.tuning.ranking._wants_tree", lambda a: a.rows > 40)
+    inputs = sample("lstsq", dtype, (701, 7, 11), 3, is_of_full_rank=True)
+    inputs["a"][1, :, 3], inputs["a"][2] = inputs["a"][1, :, 0], 1
+    outputs = checked(device, "lstsq", inputs, (701, 7, 11), "tree", **options)
+    expected = [np.linalg.lstsq(a, b) for a, b in zip(inputs["a"], inputs["b"], strict=True)]
+    assert outputs["rank"].tolist() == [7, 6, 1]
+    np.testing.assert_allclose(outputs["x"][0], expected[0][0], atol=LIMIT * np.finfo(dtype).eps)
+
+
 def test_a_tree_of_three_levels(device, monkeypatch):
     monkeypatch.setattr("vendorsolve.tuning.blocks.TREE_LEAF", 40)
     checked(device, "qr", sample("qr", "float32", (1001, 7), 2), (1001, 7), "tree")

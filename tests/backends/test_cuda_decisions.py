@@ -10,9 +10,10 @@ from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda.device import ALGORITHMS
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import Call, Repeat, walk
+from vendorsolve.verify.staging import outputs_of
 
 from ..ops.test_conformance import SIZES, every_option, middling
-from ..running import DTYPES, plans
+from ..running import DTYPES, assert_right, plans, sample
 from ..simulator import SimulatedDevice
 
 FAR_APART = [(position + 1) << 48 for position in range(9)]
@@ -171,6 +172,24 @@ def test_cublas_gets_the_callers_workspace_after_its_stream(stand_in):
     names = [name for name, _ in stand_in.driver.log if name.startswith(("set_", "trsm"))]
     assert names == ["set_stream", "set_pointer_mode", "set_workspace", "trsm", "set_pointer_mode"]
     assert stand_in.driver.calls("set_workspace")[0]["workspace"] == FAR_APART[-1]
+
+
+@pytest.mark.parametrize("order", "FC")
+def test_cublas_gets_one_vector_from_the_left(order):
+    device = SimulatedDevice(computes=True)
+    for options in every_option("trsm"):
+        sizes = (9, 1) if options["left"] else (1, 9)
+        inputs = sample("trsm", "complex128", sizes, 2, **options)
+        plan = vs.trsm(device, "complex128", *sizes, batch=2, order=order, algorithm="blocked", **options)
+        assert_right("trsm", plan, inputs, outputs_of(device, plan, inputs), **options)
+        assert "CUBLAS_SIDE_LEFT" in plan.explain()
+
+
+def test_tall_least_squares_takes_the_tree(stand_in):
+    chosen = [
+        vs.lstsq(stand_in, "float32", *sizes).algorithm for sizes in ((20_000, 16, 1), (1500, 16, 1), (16, 20_000, 1))
+    ]
+    assert chosen == ["tree", "qr_first", "qr_first"]
 
 
 @pytest.mark.parametrize("trans_a", "NT")

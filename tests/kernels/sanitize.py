@@ -56,6 +56,7 @@ def requests():
             ("lstsq", dtype, sizes, "qr_first", {"residuals": True})
             for sizes in ((13, 6, 2), (41, 70, 3), (260, 250, 1))
         )
+        yield "lstsq", dtype, (1030, 35, 2), "tree", {}
         yield from ((operation, dtype, (40,), "factored", {}) for operation in ("det", "sygvd"))
         yield "expm", dtype, (70,), "taylor", {}
     # The checks and guards

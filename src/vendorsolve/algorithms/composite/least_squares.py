@@ -12,6 +12,7 @@ from ...planning.problems import Gemm, Geqrf, Gesvd, Ormqr, Trsm
 from ...planning.recorder import Recorder
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View
+from ...planning.wrappers import R
 from ...runtime.builder import ceil_log
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
@@ -122,8 +123,8 @@ def qr_waiting(p: Lstsq, steps: Recorder) -> None:
     _after_qr(p, steps, _settle_after_waiting)
 
 
-def with_residuals(solve: Callable[[Lstsq, Recorder], None]) -> Callable[[Lstsq, Recorder], None]:
-    def record(p: Lstsq, steps: Recorder) -> None:
+def with_residuals(solve: Callable[[Lstsq, R], None]) -> Callable[[Lstsq, R], None]:
+    def record(p: Lstsq, steps: R) -> None:
         with steps.scope():
             solve(replace(p, a=steps.like(p.a)) if p.squares and p.a == p.source else p, steps)
         if p.squares and not p.b.is_empty:

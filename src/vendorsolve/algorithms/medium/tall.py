@@ -1,6 +1,6 @@
-"""QR and the SVD of a tall matrix by a tree: its pieces are factored as a batch, and then the stack of their triangles.
+"""A tall matrix by a tree: its pieces are factored as a batch, and then the stack of their triangles.
 
-The result has Householder's accuracy at any rank. kernels/medium/signs.cu then gives it LAPACK's signs and reflectors.
+Its QR has Householder's accuracy at any rank. kernels/medium/signs.cu then gives it LAPACK's signs and reflectors.
 """
 
 from dataclasses import replace
@@ -8,6 +8,7 @@ from math import prod
 
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
+from ...planning.compound import Lstsq
 from ...planning.launches import MAX_GRID, GpuRecorder, Launch
 from ...planning.problems import Geqrf, Gesvd, Qr
 from ...planning.tasks import Task
@@ -15,6 +16,7 @@ from ...planning.views import UPPER, View, triangle
 from ...planning.wrappers import chunked, panels
 from ...runtime.builder import ceil_div, round_up
 from ...tuning import blocks
+from ..composite.least_squares import with_residuals
 from .gemm import subtract_product
 from .orthogonal import Reflectors, factor_block
 from .substitution import Triangle, solve
@@ -30,11 +32,17 @@ def _pieces(rows: int, cols: int) -> tuple[int, int]:
     return count, round_up(ceil_div(rows, count), ALIGNED_ROWS)
 
 
+def _one_on_another(steps: GpuRecorder, like: View, rows: int) -> View:
+    return steps.matrices(like.dtype, 1, like.batch * rows, like.cols)._replace(
+        batch=like.batch, rows=rows, stride=rows
+    )
+
+
 def _stacked(steps: GpuRecorder, like: View, rows: int) -> View:
     """Scratch matrices, padded with zero rows to whole pieces. One stands on the next, so all pieces are a batch."""
     count, height = _pieces(rows, like.cols)
     padded = count * height
-    stack = steps.matrices(like.dtype, 1, like.batch * padded, like.cols)._replace(batch=like.batch, stride=padded)
+    stack = _one_on_another(steps, like, padded)
     steps.fill(stack.block(padded - rows, like.cols, top=rows))
     return stack.block(rows, like.cols)
 
@@ -51,9 +59,7 @@ def _factor_pieces(steps: GpuRecorder, a: View) -> tuple[View, Reflectors, View]
     require(pieces.batch <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
     block = Reflectors.room(steps, height, steps.matrices(a.dtype, pieces.batch, n), n)
     factor_block(steps, pieces, block, n)
-    triangles = steps.matrices(a.dtype, 1, pieces.batch * n, n)._replace(
-        batch=a.batch, rows=count * n, stride=count * n
-    )
+    triangles = _one_on_another(steps, a, count * n)
     steps.extract(_cut(triangles, count, n), pieces.block(n, n), UPPER)
     return pieces, block, triangles
 
@@ -155,6 +161,23 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
         steps.copy(p.u, a)
 
 
+def lstsq(p: Lstsq, steps: GpuRecorder) -> None:
+    """The stack of triangles, with the same rows of Qᴴ B, has the same solutions and singular values."""
+    (m, n), sides = (p.a.rows, p.a.cols), p.b.cols
+    _, block, triangles = _factor_pieces(steps, _stacked_copy(steps, p.source))
+    (count, height), tops = _pieces(m, n), _one_on_another(steps, p.b, triangles.rows)
+    with steps.scope():
+        b = _one_on_another(steps, p.b, count * height)
+        steps.fill(b.block(b.rows - m, sides, top=m))
+        steps.copy(b.block(m, sides), p.b)
+        pieces = _cut(b, count, height)
+        block.find_overlaps(steps)
+        block.apply(steps, pieces, adjoint=True)
+        steps.copy(_cut(tops, count, n), pieces.block(n, sides))
+    steps.solve(replace(p, a=triangles, source=triangles, b=tops, squares=None))
+
+
 ALGORITHMS = {
-    record.__name__: (Algorithm("tree", chunked(record), is_own_kernel=True),) for record in (geqrf, qr, gesvd)
+    **{record.__name__: (Algorithm("tree", chunked(record), is_own_kernel=True),) for record in (geqrf, qr, gesvd)},
+    "lstsq": (Algorithm("tree", chunked(with_residuals(lstsq)), is_own_kernel=True),),
 }
