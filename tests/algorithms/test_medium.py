@@ -185,9 +185,9 @@ def test_the_tree_solves_least_squares_at_any_rank(device, dtype, options, monke
     inputs = sample("lstsq", dtype, (701, 7, 11), 3, is_of_full_rank=True)
     inputs["a"][1, :, 3], inputs["a"][2] = inputs["a"][1, :, 0], 1
     outputs = checked(device, "lstsq", inputs, (701, 7, 11), "tree", **options)
-    expected = [np.linalg.lstsq(a, b) for a, b in zip(inputs["a"], inputs["b"], strict=True)]
+    expected = np.linalg.lstsq(inputs["a"][0], inputs["b"][0])[0]
     assert outputs["rank"].tolist() == [7, 6, 1]
-    np.testing.assert_allclose(outputs["x"][0], expected[0][0], atol=LIMIT * np.finfo(dtype).eps)
+    np.testing.assert_allclose(outputs["x"][0], expected, atol=LIMIT * np.finfo(dtype).eps)
 
 
 def test_a_tree_of_three_levels(device, monkeypatch):

@@ -57,6 +57,10 @@ def line_width(dtype: DType, threads: int, limits: Limits) -> int:
     return LINE_WIDTHS[-1]
 
 
+def substituting_width(dtype: DType, limits: Limits) -> int:
+    return line_width(dtype, SUBSTITUTING_THREADS, limits)
+
+
 def sweeps(b: View, limits: Limits) -> bool:
     """Whether a block for each right-hand side, in kernels/medium/sweep.cu, is quicker than products."""
     sides = int(b.batch) * b.cols
@@ -70,7 +74,7 @@ def strip(b: View, is_few: bool, limits: Limits) -> Strip | None:
     row_bytes = (step + STRIP_SIDES + 2) * size + PACK_BYTES  # of `Shared` in the kernel
     rows = min(STRIP_THREADS, limits.shared_bytes // row_bytes // limits.wave * limits.wave)
     room = STRIPPED_BYTES * limits.together
-    if b.rows <= line_width(b.dtype, SUBSTITUTING_THREADS, limits):  # lines too are one launch then
+    if b.rows <= substituting_width(b.dtype, limits):  # lines too are one launch then
         room //= 4
     is_crowded = int(b.batch) * round_up(int(b.cols), STRIP_SIDES) * size > room
     is_swept = is_few and b.cols <= limits.together and b.rows * size > UNSWEPT_BYTES

@@ -12,17 +12,7 @@ from ..planning.device import Device
 from ..planning.launches import Limits
 from ..planning.problems import Batched, Gesvd, Getrs, Potrs, Trsm
 from ..planning.views import View
-from .blocks import (
-    FEW_SIDES,
-    LINE_WIDTHS,
-    QR_WIDTHS,
-    SUBSTITUTING_THREADS,
-    TREE_LEAF,
-    line_width,
-    strip,
-    sweeps,
-    tallest_panel,
-)
+from .blocks import FEW_SIDES, LINE_WIDTHS, QR_WIDTHS, TREE_LEAF, strip, substituting_width, sweeps, tallest_panel
 from .cards import HOPPER, Card
 from .phases import fits_at_once
 from .timings import BATCH_RATIO, Timings, read_table
@@ -57,7 +47,7 @@ def _rivals_of_lines(b: View, limits: Limits) -> tuple[str, ...]:
     """The table times one triangle's `panels` in strips. These beat its lines, which take over if sides are many."""
     if b.batch > 1 or strip(b, False, limits):
         return ()
-    has_narrow_products = line_width(b.dtype, SUBSTITUTING_THREADS, limits) < LINE_WIDTHS[0]
+    has_narrow_products = substituting_width(b.dtype, limits) < LINE_WIDTHS[0]
     return ("blocked",) if has_narrow_products and b.rows >= LARGE_TRIANGLE else ("small",)
 
 

@@ -50,7 +50,7 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     """b becomes the solution for alpha times `source`. Its number of columns may vary."""
     if b.is_empty:
         return
-    widest = blocks.line_width(b.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
+    widest = blocks.substituting_width(b.dtype, steps.limits)
     is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
         if strip := blocks.strip(b, is_few, steps.limits):

@@ -38,13 +38,12 @@ def _one_on_another(steps: GpuRecorder, like: View, rows: int) -> View:
     )
 
 
-def _stacked(steps: GpuRecorder, like: View, rows: int) -> View:
-    """Scratch matrices, padded with zero rows to whole pieces. One stands on the next, so all pieces are a batch."""
-    count, height = _pieces(rows, like.cols)
-    padded = count * height
-    stack = _one_on_another(steps, like, padded)
-    steps.fill(stack.block(padded - rows, like.cols, top=rows))
-    return stack.block(rows, like.cols)
+def _stacked(steps: GpuRecorder, source: View, padded: int) -> View:
+    """A copy, with zeros below it to `padded` rows: whole pieces. One stands on the next, so all pieces are a batch."""
+    rows, cols, stack = source.rows, source.cols, _one_on_another(steps, source, padded)
+    steps.fill(stack.block(padded - rows, cols, top=rows))
+    steps.copy(top := stack.block(rows, cols), source)
+    return top
 
 
 def _cut(stack: View, count: int, height: int) -> View:
@@ -82,9 +81,8 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
         steps.copy(r, triangles)
         return _multiply_pieces(steps, pieces, block, None)
     # Padding between the matrices of the next level would spoil the stride of the triangles, which so have none.
-    is_padded = prod(_pieces(triangles.rows, a.cols)) != triangles.rows
-    above = _stacked(steps, a, triangles.rows) if is_padded else triangles
-    steps.copy(above, triangles)
+    padded = prod(_pieces(triangles.rows, a.cols))
+    above = triangles if padded == triangles.rows else _stacked(steps, triangles, padded)
     _orthonormalise(steps, above, r)
     steps.copy(triangles, above)
     _multiply_pieces(steps, pieces, block, triangles)
@@ -94,14 +92,13 @@ def _stacked_copy(steps: GpuRecorder, source: View) -> View:
     m, n = source.rows, source.cols
     require(n <= MOST_COLUMNS, f"n is {n}; it takes at most {MOST_COLUMNS}")
     require(_pieces(m, n)[0] > 1, f"m is {m}; it is for matrices of more than {blocks.TREE_LEAF} rows")
-    steps.copy(stack := _stacked(steps, source, m), source)
-    return stack
+    return _stacked(steps, source, prod(_pieces(m, n)))
 
 
 def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
     """The top square of Q becomes the LU factors of Q - S. Returns the signs S, as matrices whose rows are all S."""
     n, wave = a.rows, steps.limits.wave
-    widest = blocks.line_width(a.dtype, blocks.SUBSTITUTING_THREADS, steps.limits)
+    widest = blocks.substituting_width(a.dtype, steps.limits)
     threads, shared = round_up(widest, wave), widest * (widest + 1) * a.dtype.itemsize
     module = Module.of("medium/signs", a.dtype, wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared)
     signs = steps.like(tau)
@@ -167,10 +164,7 @@ def lstsq(p: Lstsq, steps: GpuRecorder) -> None:
     _, block, triangles = _factor_pieces(steps, _stacked_copy(steps, p.source))
     (count, height), tops = _pieces(m, n), _one_on_another(steps, p.b, triangles.rows)
     with steps.scope():
-        b = _one_on_another(steps, p.b, count * height)
-        steps.fill(b.block(b.rows - m, sides, top=m))
-        steps.copy(b.block(m, sides), p.b)
-        pieces = _cut(b, count, height)
+        pieces = _cut(_stacked(steps, p.b, count * height), count, height)
         block.find_overlaps(steps)
         block.apply(steps, pieces, adjoint=True)
         steps.copy(_cut(tops, count, n), pieces.block(n, sides))

@@ -31,13 +31,13 @@ def trsm_options(p: Trsm) -> dict[str, Argument]:
     return {"side": SIDE[p.left], "uplo": UPLO[p.lower], "trans": TRANS[p.trans], "diag": diagonal, **shape}
 
 
-def _vector_from_left(p: Trsm, steps: CudaRecorder) -> Trsm:
-    """From the right, cuBLAS 13.1 takes five times as long over one vector."""
+def _from_left(p: Trsm, steps: CudaRecorder) -> Trsm:
     return column_major_triangle(p if p.left else p.transposed(), steps)
 
 
 def trsm_blocked(p: Trsm, steps: CudaRecorder) -> None:
-    p = _vector_from_left(p, steps) if p.right_hand_sides == 1 else column_major_trsm(p, steps)
+    # From the right, cuBLAS 13.1 takes five times as long over one vector.
+    p = _from_left(p, steps) if p.right_hand_sides == 1 else column_major_trsm(p, steps)
     # In single precision cuBLAS 13.1 takes up to 1.6 times as long from the right, which outweighs transposing B.
     if (
         not p.left
@@ -45,7 +45,7 @@ def trsm_blocked(p: Trsm, steps: CudaRecorder) -> None:
         and real_of(p.dtype).itemsize == 4
         and min(p.b.rows, p.b.cols) >= WORTH_TRANSPOSING
     ):
-        p = replace(p, b=p.b.T, source=p.source.T, left=True, trans="T" if p.trans == "N" else "N")
+        p = _from_left(p, steps)
     routine = cublas.trsm if max(p.a.span, p.b.staged_span) <= INT_MAX else cublas.trsm_64
     with steps.writing(p.b, p.source) as b, steps.each(replace(p, b=b)) as p:
         steps.blas(routine, p, {"alpha": (p.alpha, p.dtype)}, **trsm_options(p), A=p.a.address, B=p.b.address)

@@ -6,9 +6,6 @@
 #include "medium/pack.cuh"
 #include "medium/triangle.cuh"
 
-// `product` is read unless `depth`, the length of its sums, is 0.
-struct Task { i64 width, count, depth; Triangle triangle; View<T> b, source, product; Factor alpha; };
-
 struct Shared {
     Pack columns[THREADS][STEP / PACK + 1];  // this round's, of the triangle. The odd pitch spreads rows over the banks
     Pack solved[THREADS][SIDES / PACK];
@@ -63,7 +60,7 @@ INLINE void solve_square(Shared &s, int first, int side) {
     UNROLL for (int i = 0; i < STEP; i++) element(s.solved[first + i], side) = x[i];
 }
 
-extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_strip(const Task t) {
+extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_strip(const Substitution t) {
     const i64 b = blockIdx.y, shift = i64(blockIdx.x) * SIDES;
     if (shift >= t.count) return;
     Shared &s = shared_as<Shared>();

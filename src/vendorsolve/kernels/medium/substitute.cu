@@ -4,16 +4,13 @@
 #include "medium/lines.cuh"
 #include "medium/triangle.cuh"
 
-// `product` is read unless `depth`, the length of its sums, is 0.
-struct Task { i64 width, count, depth; Triangle triangle; View<T> b, source, product; Factor alpha; };
-
 struct Shared {
     Line columns[WIDTH];  // each from just below the diagonal
     Divisor<T> divisors[WIDTH];
     Tile tile;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Task t) {
+extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Substitution t) {
     const i64 b = blockIdx.y, shift = i64(blockIdx.x) * THREADS;
     if (shift >= t.count) return;
     Shared &s = shared_as<Shared>();
