@@ -185,11 +185,10 @@ def test_cublas_gets_one_vector_from_the_left(order):
         assert "CUBLAS_SIDE_LEFT" in plan.explain()
 
 
-def test_tall_least_squares_takes_the_tree(stand_in):
-    chosen = [
-        vs.lstsq(stand_in, "float32", *sizes).algorithm for sizes in ((20_000, 16, 1), (1500, 16, 1), (16, 20_000, 1))
-    ]
-    assert chosen == ["tree", "qr_first", "qr_first"]
+def test_tall_least_squares_takes_the_tree_only_by_name(stand_in):
+    default, tree = (vs.lstsq(stand_in, "float32", 20_000, 16, 1, algorithm=name) for name in (None, "tree"))
+    assert default.algorithm == "qr_first"
+    assert len(tree.steps) < len(default.steps)
 
 
 @pytest.mark.parametrize("trans_a", "NT")
