@@ -189,6 +189,8 @@ def test_tall_least_squares_takes_the_tree_only_by_name(stand_in):
     default, tree = (vs.lstsq(stand_in, "float32", 20_000, 16, 1, algorithm=name) for name in (None, "tree"))
     assert default.algorithm == "qr_first"
     assert len(tree.steps) < len(default.steps)
+    for sizes in ((1500, 16, 1), (16, 20_000, 1)):
+        assert vs.lstsq(stand_in, "float32", *sizes).algorithm == "qr_first"
 
 
 @pytest.mark.parametrize("trans_a", "NT")
