@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UnsupportedError
 from ...planning.algorithm import require
-from ...planning.problems import Batched
+from ...planning.problems import Batched, Gemm
 from ...raw import cublas, cusolver, cusparse
 from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
@@ -59,6 +59,11 @@ def solver_of(dispatcher: Dispatcher, dtype: DType) -> Solver:
     return Solver("params" in names, types, getattr(cusolver, f"{family_of(dispatcher).name}_buffer_size", None))
 
 
+def _blas_workspace(p: Batched) -> int:
+    has_long_sums = isinstance(p, Gemm) and p.batch == 1 and p.a.cols >= LONG_SUM
+    return BLAS_WORKSPACE if p.order >= LARGE_ORDER or has_long_sums else SMALL_BLAS_WORKSPACE
+
+
 class CudaRecorder(VendorRecorder):
     # Given a null buffer, cuSPARSE 12.6's SpMM of a CSR matrix kills the context, even where it asked for none.
     sparse = SparseLibrary("cusparse", "cuSPARSE", cusparse, {**DATA_TYPES, **NARROW_TYPES}, least_buffer=256)
@@ -83,9 +88,7 @@ class CudaRecorder(VendorRecorder):
         handle = self.handle_of("cublas")
         # Without the caller's workspace cuBLAS allocates during a capture. cublasSetStream forgets it, on every run.
         # The calls follow each other on the stream, so the scope lets them all use the same memory.
-        terms = arguments.get("k")
-        has_long_sums = p.batch == 1 and isinstance(terms, int) and terms >= LONG_SUM
-        size = BLAS_WORKSPACE if p.order >= LARGE_ORDER or has_long_sums else SMALL_BLAS_WORKSPACE
+        size = _blas_workspace(p)
         with self.scope(), self.scalars("cublas", scalars) as addresses:
             self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
             self.call(dispatcher, p.dtype, handle=handle, **arguments, **addresses)
