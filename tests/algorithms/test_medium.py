@@ -97,6 +97,15 @@ def test_each_kernel_keeps_a_right_hand_side_that_is_not_finite_to_itself(device
     assert np.isfinite(x[:, ::2]).all() and np.isfinite(x[:70]).all() and not np.isfinite(x[70:, 1]).any()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_each_kernel_passes_on_a_solution_whose_bits_are_all_zeros_or_all_ones(device, kernel, dtype):
+    """Either could pass for a number that has not been published yet."""
+    inputs = sample("trsm", dtype, (150, 2), 1)
+    inputs["b"][0] = [0, np.frombuffer(b"\xff" * 16, dtype)[0]]
+    x = run(device, vs.trsm(device, dtype, 150, 2, algorithm="panels"), inputs)["b"][0]
+    assert not x[:, 0].any() and np.isnan(x[:, 1]).all()
+
+
 @pytest.mark.parametrize("operation", ["potrf", "potrs", "trsm", "getrs", "getrf", "geqrf", "orgqr", "ormqr"])
 def test_hard_matrices_of_several_blocks(device, operation):
     for sizes in [square(operation, 200), *[(200, 1)] * (operation in ("potrs", "trsm", "getrs"))]:
@@ -179,8 +188,9 @@ def test_the_tree_is_accurate_at_any_rank(device, operation):
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("options", [{"order": "C"}, {"source": "C", "values": True, "residuals": True}])
 def test_the_tree_solves_least_squares_at_any_rank(device, dtype, options, monkeypatch):
-    """Short pieces are many, and the last is padded."""
+    """Short pieces make three levels, each with padding."""
     monkeypatch.setattr("vendorsolve.tuning.blocks.TREE_LEAF", 40)
+    monkeypatch.setattr("vendorsolve.tuning.ranking._wants_tree", lambda a: a.rows > 40)
     inputs = sample("lstsq", dtype, (701, 7, 11), 3, is_of_full_rank=True)
     inputs["a"][1, :, 3], inputs["a"][2] = inputs["a"][1, :, 0], 1
     outputs = checked(device, "lstsq", inputs, (701, 7, 11), "tree", **options)

@@ -185,10 +185,10 @@ def test_cublas_gets_one_vector_from_the_left(order):
         assert "CUBLAS_SIDE_LEFT" in plan.explain()
 
 
-def test_tall_least_squares_takes_the_tree_only_by_name(stand_in):
-    default, tree = (vs.lstsq(stand_in, "float32", 20_000, 16, 1, algorithm=name) for name in (None, "tree"))
-    assert default.algorithm == "qr_first"
-    assert len(tree.steps) < len(default.steps)
+def test_tall_least_squares_takes_the_tree(stand_in):
+    default, other = (vs.lstsq(stand_in, "float32", 20_000, 16, 1, algorithm=name) for name in (None, "qr_first"))
+    assert default.algorithm == "tree"
+    assert len(default.steps) < len(other.steps)
     for sizes in ((1500, 16, 1), (16, 20_000, 1)):
         assert vs.lstsq(stand_in, "float32", *sizes).algorithm == "qr_first"
 
@@ -197,6 +197,15 @@ def test_tall_least_squares_takes_the_tree_only_by_name(stand_in):
 def test_one_product_with_long_sums_gets_room_to_split_them(stand_in, trans_a):
     short, long = (vs.gemm(stand_in, "float32", 16, 16, k, trans_a=trans_a).workspace_bytes for k in (100, 20_000))
     assert short < 2 << 20 and long >= 32 << 20
+
+
+@pytest.mark.parametrize("trans_a", "NT")
+def test_a_products_workspace_goes_by_its_work_and_not_its_storage(stand_in, trans_a):
+    little, much = (
+        vs.gemm(stand_in, "float32", *sizes, batch=8, trans_a=trans_a).workspace_bytes
+        for sizes in ((512, 512, 8), (128, 512, 512))
+    )
+    assert little < 2 << 20 and much >= 32 << 20
 
 
 def test_sparse_algorithms_go_by_layout(stand_in):

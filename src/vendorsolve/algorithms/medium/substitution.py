@@ -9,7 +9,6 @@ from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import panels
 from ...runtime.builder import ceil_div
-from ...runtime.dtypes import INT32
 from ...runtime.varying import Varying
 from ...tuning import blocks
 from .gemm import product
@@ -93,12 +92,13 @@ def _left_looking(
 
 
 def _sweep(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, widest: int) -> None:
-    shared = widest * (2 * widest + 5) * b.dtype.itemsize + 16  # `Shared` in kernels/medium/sweep.cu
+    shared = widest * (2 * widest + 7) * b.dtype.itemsize + 16  # `Shared` in kernels/medium/sweep.cu
     module = Module.of("medium/sweep", b.dtype, steps.limits.wave, WIDTH=widest, SHARED_BYTES=shared)
-    counters = steps.zeros(INT32, 1 + b.batch * b.cols)
+    started = steps.zeros(b.dtype, 1 + b.batch * b.cols * b.rows).address
+    mail = started.moved(b.dtype.itemsize)  # so that one call clears both
     task: Task = {
         "n": b.rows, "count": b.cols, "batch": b.batch, "triangle": triangle.fields, "b": triangle.forwards(b),
-        "source": triangle.forwards(source), "alpha": alpha, "counters": counters.address,
+        "source": triangle.forwards(source), "alpha": alpha, "started": started, "mail": mail,
     }  # fmt: skip
     grid = ceil_div(b.rows, widest) * b.batch * b.cols, 1, 1
     steps.launch(Launch(module, "sweep", grid, SWEEPING_THREADS, shared), task)

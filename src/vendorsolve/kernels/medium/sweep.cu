@@ -7,23 +7,34 @@
 #include "medium/triangle.cuh"
 
 constexpr int THREADS = 256, ACROSS = THREADS / WIDTH, EACH = WIDTH / ACROSS, ROWS_OF_LANE = ceil_div(WIDTH, WAVE);
+constexpr int GROUP = 4;  // rows that every lane solves for itself, so that they wait for one round of shuffles
+constexpr int GROUPS_UNROLLED = COMPLEX ? 2 : 8;  // more would take too many registers
+constexpr int REALS = 1 + COMPLEX;
 
-// `counters` start at 0: the number of blocks started, and then for each right-hand side the number that are done.
-struct Task { i64 n, count, batch; Triangle triangle; View<T> b, source; Factor alpha; unsigned *counters; };
+// `started` counts the blocks, and `mail` has a column for each right-hand side's solution. Both start as zeros.
+struct Task { i64 n, count, batch; Triangle triangle; View<T> b, source; Factor alpha; unsigned *started; Bits *mail; };
 
 struct Shared {
     T diagonal[WIDTH][WIDTH + 1], sums[WIDTH][WIDTH + 1], rest[WIDTH];
+    alignas(T) R solved[2][WIDTH * REALS];
     Divisor<T> divisors[WIDTH];
-    unsigned ticket, done;
+    unsigned ticket;
 };
+
+// A number is published with its bits flipped, and is never 0 then. So it is its own flag, and needs no fence.
+INLINE void publish(volatile Bits &word, R x) { word = larger<Bits>(~bits_of(x), 1); }  // all ones become another NaN
+
+INLINE R await(const volatile Bits &word) {
+    for (;; before_polling_again()) if (const Bits flipped = word) return from_bits(~flipped);
+}
 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
     Shared &s = shared_as<Shared>();
-    if (threadIdx.x == 0) s.ticket = atomicAdd(t.counters, 1u);
+    if (threadIdx.x == 0) s.ticket = atomicAdd(t.started, 1u);
     __syncthreads();
     const unsigned sides = t.batch * t.count, side = s.ticket % sides, above = s.ticket / sides;
     const i64 b = side / unsigned(t.count), column = side % unsigned(t.count), top = i64(above) * WIDTH;
-    volatile unsigned &done = t.counters[1 + side];
+    Bits *const mail = t.mail + side * t.n * REALS;
     const View<T> &a = t.triangle.a;
     const int rows = smaller<i64>(t.n - top, WIDTH), along = threadIdx.x % WIDTH, across = threadIdx.x / WIDTH;
     const bool down = runs_down(a), conjugated = t.triangle.conjugated;
@@ -41,21 +52,14 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
 
     T sums[EACH], square[EACH];
     each_own([&](int e, int, int) { sums[e] = 0; });
-    const T *elements = &a(b, top + (down ? along : across), down ? across : along), *solved = &t.b(b, down ? across : along, column);
-    const i64 element_step = ACROSS * (down ? a.col_step : a.row_step), solved_step = down ? ACROSS * t.b.row_step : 0;
-    UNROLL_BY(1) for (unsigned part = 0, known = 0; part < above; part++, elements += WIDTH * a.col_step, solved += WIDTH * t.b.row_step) {
+    const T *elements = &a(b, top + (down ? along : across), down ? across : along);
+    const i64 element_step = ACROSS * (down ? a.col_step : a.row_step);
+    UNROLL_BY(1) for (unsigned part = 0; part < above; part++, elements += WIDTH * a.col_step) {
         each_own([&](int e, int i, int) { square[e] = i < rows ? elements[e * element_step] : T(0); });
-        if (part == known) {
-            __syncthreads();
-            if (threadIdx.x == 0) {
-                do known = done; while (known <= part);
-                s.done = known;
-                __threadfence();
-            }
-            __syncthreads();
-            known = s.done;
-        }
-        UNROLL for (int e = 0; e < EACH; e++) sums[e] = plus_product(sums[e], square[e], conjugate_if(conjugated, solved[e * solved_step]));
+        R *const solved = s.solved[part % 2];
+        if (threadIdx.x < WIDTH * REALS) solved[threadIdx.x] = await(mail[i64(part) * WIDTH * REALS + threadIdx.x]);
+        __syncthreads();
+        each_own([&](int e, int, int k) { sums[e] = plus_product(sums[e], square[e], make(solved[k * REALS], solved[k * REALS + COMPLEX])); });
     }
     each_own([&](int e, int i, int k) { s.sums[i][k] = sums[e]; });
     await_copies();
@@ -72,17 +76,23 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
         UNROLL for (int p = 0; p < ROWS_OF_LANE; p++) if (const int i = p * WAVE + threadIdx.x; i < rows) visit(p, i);
     };
     UNROLL for (int p = 0; p < ROWS_OF_LANE; p++) x[p] = s.rest[(p * WAVE + threadIdx.x) % WIDTH];
-    UNROLL for (int owner = 0; owner < ROWS_OF_LANE; owner++)
-        UNROLL_BY(8) for (int k = owner * WAVE; k < smaller(rows, (owner + 1) * WAVE); k++) {
-            const T known = s.divisors[k](shuffle(x[owner], k % WAVE, WAVE));
-            UNROLL for (int p = owner; p < ROWS_OF_LANE; p++) {
-                const int i = p * WAVE + threadIdx.x;
-                const T updated = plus_product(x[p], -known, s.diagonal[i % WIDTH][k]);
-                x[p] = i > k ? updated : i == k ? known : x[p];
+    UNROLL for (int owner = 0; owner < ROWS_OF_LANE; owner++) if (owner * WAVE < rows)
+        UNROLL_BY(GROUPS_UNROLLED) for (int first = owner * WAVE; first < smaller(WIDTH, (owner + 1) * WAVE); first += GROUP) {
+            T known[GROUP];
+            UNROLL for (int g = 0; g < GROUP; g++) known[g] = shuffle(x[owner], (first + g) % WAVE, WAVE);
+            UNROLL for (int g = 0; g < GROUP; g++) {
+                const int k = first + g;
+                known[g] = s.divisors[k](known[g]);
+                UNROLL for (int h = g + 1; h < GROUP; h++) known[h] = plus_product(known[h], -known[g], s.diagonal[first + h][k]);
+                UNROLL for (int p = owner; p < ROWS_OF_LANE; p++) {
+                    const int i = p * WAVE + threadIdx.x;
+                    const T updated = plus_product(x[p], -known[g], s.diagonal[i % WIDTH][k]);
+                    x[p] = p > owner || i > k ? updated : i == k ? known[g] : x[p];
+                }
             }
         }
-    each_row([&](int p, int i) { t.b(b, top + i, column) = is_zero(alpha) ? T(0) : conjugate_if(conjugated, x[p]); });
-    __threadfence();
-    wave_sync();
-    if (threadIdx.x == 0) done = above + 1;
+    each_row([&](int p, int i) {
+        UNROLL for (int r = 0; r < REALS; r++) publish(mail[(top + i) * REALS + r], r ? imaginary_part(x[p]) : real_part(x[p]));
+        t.b(b, top + i, column) = is_zero(alpha) ? T(0) : conjugate_if(conjugated, x[p]);
+    });
 }
