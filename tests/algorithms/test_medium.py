@@ -137,10 +137,18 @@ def test_hard_matrices_past_the_widest_blocks(gpu, operation):
     assert "panels" in worst and max(worst.values())[0] <= LIMIT, worst
 
 
+@pytest.fixture(params=["one panel", "several"])
+def cholesky_panels(request, monkeypatch):
+    """In short tiles and in tall ones, whatever the card."""
+    is_one = request.param == "one panel"
+    monkeypatch.setattr("vendorsolve.tuning.blocks.IDLE_ELEMENTS", 1 << 30 if is_one else 0)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.cholesky_width", lambda a, _: a.rows if is_one else 96)
+
+
 @pytest.mark.parametrize("source", [None, "C"])
 @pytest.mark.parametrize("lower", [True, False])
 @pytest.mark.parametrize("clean", [True, False])
-def test_choleskys_other_triangle_is_kept_or_zeroed(device, clean, lower, source):
+def test_choleskys_other_triangle_is_kept_or_zeroed(device, cholesky_panels, clean, lower, source):
     inputs, other = sample("potrf", "float32", (270,), 2), np.tri(270, k=-1, dtype=bool)
     other = other.T if lower else other
     inputs["a"][:, other] = np.arange(other.sum())
@@ -148,13 +156,29 @@ def test_choleskys_other_triangle_is_kept_or_zeroed(device, clean, lower, source
     assert (outputs["a"][:, other] == (0 if clean else inputs["a"][:, other])).all()
 
 
-def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device):
-    inputs, failing = sample("potrf", "float32", (300,), 5), [0, 1, 64, 65, 300]
+def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device, cholesky_panels):
+    inputs, failing = sample("potrf", "float32", (300,), 6), [0, 1, 64, 65, 195, 300]
     for matrix, order in zip(inputs["a"][1:], failing[1:], strict=True):
         matrix[order - 1, order - 1] = np.nan if order == 65 else -1
-    outputs = run(device, plan := vs.potrf(device, "float32", 300, batch=5, algorithm="panels"), inputs)
+    outputs = run(device, plan := vs.potrf(device, "float32", 300, batch=6, algorithm="panels"), inputs)
     assert outputs["info"].tolist() == failing
     assert_right("potrf", plan, {"a": inputs["a"][:1]}, {"a": outputs["a"][:1]})
+
+
+@pytest.mark.parametrize("wave", [32, 64])
+def test_cholesky_takes_narrow_steps_where_shared_memory_is_short(cholesky_panels, wave):
+    other = SimulatedDevice(Limits(wave=wave, shared_bytes=64 << 10, registers=65536), computes=True)
+    checked(other, "potrf", sample("potrf", "complex128", (205,), 2), (205,))
+    assert {dict(module.macros)["STEP"] for module in other.driver.modules if "cholesky" in module.name} == {16}
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("n", "batch"), [(1030, 1), (530, 20), (2100, 2)])
+def test_cholesky_of_more_tiles_than_run_at_once(gpu, dtype, n, batch):
+    inputs, plan = sample("potrf", dtype, (n,), 1), vs.potrf(gpu, dtype, n, batch=batch, algorithm="panels")
+    outputs = run(gpu, plan, {"a": inputs["a"].repeat(batch, 0)})
+    assert_right("potrf", plan, inputs, {"a": outputs["a"][-1:], "info": outputs["info"]})
+    assert (outputs["a"] == outputs["a"][0]).all()
 
 
 def test_lu_of_several_blocks_has_lapacks_pivots_and_info(device):

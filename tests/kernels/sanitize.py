@@ -47,6 +47,7 @@ def requests():
         )
         yield from (("trsm", dtype, sizes, "panels", {"order": "C"}) for sizes in ((300, 2), (270, 300), (40, 9000)))
         yield from (("potrf", dtype, (270,), "panels", options) for options in ({"source": "C"}, {"clean": True}))
+        yield "potrf", dtype, (1050,), "panels", {}
         yield "ormqr", dtype, (70, 9, 41), "panels", {}
         yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr", "gesvd"))
         for operation, n in itertools.product(("sytrd", "syevd", "gesvd"), (13, 150)):

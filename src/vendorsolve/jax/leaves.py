@@ -38,7 +38,7 @@ def _is_whole(subset: tuple[int, int] | None, a: Any) -> bool:
     return subset in (None, (0, min(a.shape)))
 
 
-@leaf(alone=lambda a: a.shape[-1] > VENDORS_ORDER)
+@leaf()
 def cholesky(a: Any) -> Arrays:
     return plainly(formulas.cholesky, a, True)
 

@@ -212,7 +212,8 @@ def triangular_solve(
     into: Tensors, b: Any, a: Any, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> Tensors:
     [x] = run(formulas.solve_triangular, (True, upper, "T" if transpose else "N", unitriangular, False), (), a, b)
-    return x, a.mT.expand(*x.shape[:-2], -1, -1).clone(memory_format=torch.contiguous_format).mT
+    a = a.expand(*x.shape[:-2], -1, -1) if x.ndim > 2 else a
+    return x, a.mT.clone(memory_format=torch.contiguous_format).mT
 
 
 @leaf("linalg_qr", "default", "out")

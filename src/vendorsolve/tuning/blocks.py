@@ -6,7 +6,7 @@ from ..planning.algorithm import require
 from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
-from ..runtime.dtypes import DType
+from ..runtime.dtypes import DType, real_of
 from .phases import PACK_BYTES
 
 LINE_WIDTHS = (64, 32, 16)
@@ -17,6 +17,10 @@ SWEPT_BYTES = 4 << 10  # for each multiprocessor; more right-hand sides do too, 
 STRIP_THREADS, STRIP_SIDES = 256, 8
 STRIPPED_BYTES = 256  # of a row of right-hand sides for each multiprocessor, up to which strips beat lines
 UNSWEPT_BYTES = 1 << 10  # of a column, up to which they beat a sweep too
+
+IDLE_ELEMENTS = 8192  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
+LARGEST_SINGLE_PANEL = 2048  # the order up to which one in single precision is one launch, whatever the batch
+CHOLESKY_PANEL_BYTES = 2 << 10  # of a panel's row
 
 LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
 CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
@@ -46,19 +50,21 @@ class Strip(NamedTuple):
     shared_bytes: int
 
 
-def line_width(dtype: DType, threads: int, limits: Limits) -> int:
-    """For kernels/medium/lines.cuh: the widest with which two blocks fit in a multiprocessor's shared memory."""
-    for width in LINE_WIDTHS:
-        if (
-            width * dtype.itemsize <= LINE_BYTES
-            and 2 * width * (threads + width) * dtype.itemsize < limits.shared_bytes
-        ):
-            return width
-    return LINE_WIDTHS[-1]
+class Tile(NamedTuple):
+    """A block of kernels/medium/cholesky.cu: `squares` of order `step`, one above another."""
+
+    step: int
+    squares: int
+    shared_bytes: int
 
 
 def substituting_width(dtype: DType, limits: Limits) -> int:
-    return line_width(dtype, SUBSTITUTING_THREADS, limits)
+    """For kernels/medium/lines.cuh: the widest with which two blocks fit in a multiprocessor's shared memory."""
+    for width in LINE_WIDTHS:
+        line = width * dtype.itemsize
+        if line <= LINE_BYTES and 2 * line * (SUBSTITUTING_THREADS + width) < limits.shared_bytes:
+            return width
+    return LINE_WIDTHS[-1]
 
 
 def sweeps(b: View, limits: Limits) -> bool:
@@ -81,9 +87,24 @@ def strip(b: View, is_few: bool, limits: Limits) -> Strip | None:
     return Strip(rows, step, rows * row_bytes) if rows and not is_crowded and not is_swept else None
 
 
-def cholesky_threads(n: int, dtype: DType) -> int:
-    """Small blocks finish a panel sooner, but each factors the diagonal block again."""
-    return 256 if dtype.itemsize == 4 and n <= 256 else 128
+def _leaves_the_card_idle(a: View, limits: Limits) -> bool:
+    return int(a.batch) * a.rows * a.cols <= IDLE_ELEMENTS * limits.together
+
+
+def cholesky_width(a: View, limits: Limits) -> int:
+    """One launch is quickest until products bound it. The vendor's gain most in double precision, by tensor cores."""
+    is_whole = _leaves_the_card_idle(a, limits) or (real_of(a.dtype).itemsize == 4 and a.rows <= LARGEST_SINGLE_PANEL)
+    return a.rows if is_whole else CHOLESKY_PANEL_BYTES // a.dtype.itemsize
+
+
+def cholesky_tile(a: View, limits: Limits) -> Tile:
+    """Short tiles finish a step sooner, but each factors the diagonal square again."""
+    squares = 2 if _leaves_the_card_idle(a, limits) else 3
+    wide, narrow = (  # with the size of `Shared` in the kernel
+        Tile(step, squares, 2 * step * (squares * step * a.dtype.itemsize + PACK_BYTES) + PACK_BYTES)
+        for step in (32, 16)
+    )
+    return wide if wide.shared_bytes <= limits.shared_bytes else narrow
 
 
 def lu_needs_blocks(a: View) -> bool:

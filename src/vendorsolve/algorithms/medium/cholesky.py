@@ -11,30 +11,27 @@ from ...runtime.dtypes import INT32
 from ...tuning import blocks
 from .gemm import product
 
+GROUP = 4  # as in kernels/medium/cholesky.cu
+
 
 def left_looking(p: Potrf, steps: GpuRecorder) -> None:
     """Each panel takes its update from all the columns before it, in one product, and is then factored."""
     p, n = p.as_lower(), p.a.rows
-    threads = blocks.cholesky_threads(n, p.dtype)
-    widest = blocks.line_width(p.dtype, threads, steps.limits)
-    shared = widest * (threads + 3) * p.dtype.itemsize + 32  # `Shared` in kernels/medium/cholesky.cu
-    module = Module.of(
-        "medium/cholesky", p.dtype, steps.limits.wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared
-    )
-    arrivals = steps.zeros(INT32, p.batch)
-    layers = 2 if p.clean or p.a != p.source else 1  # the second writes the other triangle
+    widest, (step, squares, shared) = blocks.cholesky_width(p.a, steps.limits), blocks.cholesky_tile(p.a, steps.limits)
+    module = Module.of("medium/cholesky", p.dtype, steps.limits.wave, STEP=step, SQUARES=squares, SHARED_BYTES=shared)
+    counters = steps.zeros(INT32, p.batch, 2)
 
     for start, width in panels(steps, n, widest):
         rows = n - start
         done = p.a.block(rows, start, top=start)
-        update = product(steps, done, done.block(width, start).T, conjugate_b=True)
+        update = product(steps, done, done.block(width, start).T, conjugate_b=True) if n > widest else None
         panel, source = (view.block(rows, width, start, start) for view in (p.a, p.source))
         task: Task = {
-            "width": width, "rows": rows, "first": start, "a": panel.T, "source": source.T, "product": update.T,
-            "clean": p.clean, "info": p.info, "arrivals": arrivals,
+            "width": width, "rows": rows, "first": start, "a": panel, "source": source, "product": update,
+            "clean": p.clean, "info": p.info, "counters": counters,
         }  # fmt: skip
-        grid = max(ceil_div(int(rows) - widest, threads - widest), 1), p.batch, layers
-        steps.launch(Launch(module, "factor_cholesky", grid, threads, shared), task)
+        tiles = sum(max(ceil_div(int(rows) - top - step, (squares - 1) * step), 1) for top in range(0, width, step))
+        steps.launch(Launch(module, "factor_cholesky", (p.batch, tiles, 1), step * step // GROUP, shared), task)
 
 
 ALGORITHMS = {"potrf": (Algorithm("panels", chunked(left_looking), is_own_kernel=True),)}
