@@ -137,6 +137,20 @@ def test_hard_matrices_past_the_widest_blocks(gpu, operation):
     assert "panels" in worst and max(worst.values())[0] <= LIMIT, worst
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("in_turn", [True, False])
+def test_reflectors_are_applied_in_turn_or_in_blocks(device, dtype, in_turn, monkeypatch):
+    monkeypatch.setattr("vendorsolve.tuning.blocks.MOST_REFLECTED", in_turn << 40)
+    layouts = itertools.cycle([{}, {"order": "C"}, {"source": "C"}])
+    requests = [("orgqr", sizes, {}) for sizes in ((530, 5, 3), (7, 7, 7), (600, 1, 1))]
+    requests += [("ormqr", (530, 2, 3) if each["left"] else (2, 530, 3), each) for each in every_option("ormqr")]
+    for (operation, sizes, options), layout in zip(requests, layouts, strict=False):
+        checked(device, operation, sample(operation, dtype, sizes, 2, **options), sizes, **options, **layout)
+        assert (
+            "reflect.cu" in getattr(vs, operation)(device, dtype, *sizes, **options, algorithm="panels").explain()
+        ) == in_turn
+
+
 @pytest.fixture(params=["one panel", "several"])
 def cholesky_panels(request, monkeypatch):
     """In short tiles and in tall ones, whatever the card."""

@@ -193,6 +193,21 @@ def test_tall_least_squares_takes_the_tree(stand_in):
         assert vs.lstsq(stand_in, "float32", *sizes).algorithm == "qr_first"
 
 
+def test_a_few_long_reflectors_take_the_own_kernel(stand_in):
+    plans = vs.orgqr(stand_in, "float32", 5000, 2, 2), vs.ormqr(stand_in, "float32", 1, 5000, 2, left=False)
+    assert all("medium/reflect.cu" in plan.explain() for plan in plans)
+
+
+def test_only_nearly_square_least_squares_pays_for_the_sharper_proof_of_rank(stand_in):
+    """Frobenius norms would leave a fifth of these square matrices in doubt, and so to an SVD."""
+
+    def pays(m):
+        loose, tight = (vs.lstsq(stand_in, "float32", m, 1536, 1, rcond=rcond) for rcond in (2e-6, 1e-12))
+        return len(loose.steps) > len(tight.steps)
+
+    assert pays(1536) and not pays(2304)
+
+
 @pytest.mark.parametrize("trans_a", "NT")
 def test_one_product_with_long_sums_gets_room_to_split_them(stand_in, trans_a):
     short, long = (vs.gemm(stand_in, "float32", 16, 16, k, trans_a=trans_a).workspace_bytes for k in (100, 20_000))

@@ -47,8 +47,9 @@ def requests():
         )
         yield from (("trsm", dtype, sizes, "panels", {"order": "C"}) for sizes in ((300, 2), (270, 300), (40, 9000)))
         yield from (("potrf", dtype, (270,), "panels", options) for options in ({"source": "C"}, {"clean": True}))
-        yield "potrf", dtype, (1050,), "panels", {}
-        yield "ormqr", dtype, (70, 9, 41), "panels", {}
+        yield "potrf", dtype, (2090,), "panels", {}
+        yield from (("ormqr", dtype, sizes, "panels", {}) for sizes in ((140, 9, 129), (1100, 2, 3)))
+        yield "orgqr", dtype, (1100, 4, 3), "panels", {}
         yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr", "gesvd"))
         for operation, n in itertools.product(("sytrd", "syevd", "gesvd"), (13, 150)):
             yield operation, dtype, square(operation, n), "resident", {}

@@ -40,6 +40,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.getrs(stand_in, dtype, 300, 1, algorithm="panels")
     vs.trsm(stand_in, dtype, 40, 1, algorithm="panels")
     vs.trsm(stand_in, dtype, 70, 9000, algorithm="panels")
+    vs.ormqr(stand_in, dtype, 300, 1, 1, algorithm="panels")
     vs.qr(stand_in, dtype, 3000, 9, algorithm="tree")
     vs.syevd(stand_in, dtype, 300, algorithm="resident")
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")

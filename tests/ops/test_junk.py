@@ -1,5 +1,6 @@
 """Wrong types, sizes up to 2**64, strides and options, at every planner and call: a result or a `vs.Error`, cheaply."""
 
+import gc
 import inspect
 import re
 import time
@@ -43,6 +44,7 @@ NETWORK = {"cell": "lstm", "input_size": 3, "hidden_size": 4, "batch": 2, "max_l
 @contextmanager
 def cheaply():
     """The clock is this thread's own, so a busy machine does not move it."""
+    gc.disable()  # with PyTorch and JAX loaded, one collection can take most of a second
     tracemalloc.start()
     start = time.thread_time()
     try:
@@ -51,6 +53,7 @@ def cheaply():
         assert time.thread_time() - start < 1 and tracemalloc.get_traced_memory()[1] < 64 << 20
     finally:
         tracemalloc.stop()
+        gc.enable()
 
 
 def throw_junk_at(device, operation, examples):

@@ -18,7 +18,7 @@ from ..ops.triangular import TRSM
 from .namespace import TRACED, plainly
 
 # Beyond these, one matrix gains little on the vendor's routine, for which JAX stores it by columns and so saves a copy.
-VENDORS_ORDER, VENDORS_SIDES, VENDORS_ROW_BYTES = 160, 256, 32 << 10
+VENDORS_CHOLESKY_ROW_BYTES, VENDORS_SIDES, VENDORS_ROW_BYTES = 16 << 10, 256, 32 << 10
 
 
 class Leaf(NamedTuple):
@@ -38,7 +38,7 @@ def _is_whole(subset: tuple[int, int] | None, a: Any) -> bool:
     return subset in (None, (0, min(a.shape)))
 
 
-@leaf()
+@leaf(alone=lambda a: a.shape[-1] * a.dtype.itemsize > VENDORS_CHOLESKY_ROW_BYTES)
 def cholesky(a: Any) -> Arrays:
     return plainly(formulas.cholesky, a, True)
 

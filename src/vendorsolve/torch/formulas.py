@@ -129,6 +129,13 @@ def solve_triangular(
 solve_triangular_from_right = replace(solve_triangular, axes={"a": "nn", "b": "kn"})
 
 
+@strict("a", "b", a="nn", b="nk")
+def solve_with_a_copy(ns: Namespace, a: Any, b: Any, *options: Any) -> Arrays:
+    """The copy is the product with no reflectors, which costs the host less than PyTorch's `clone`."""
+    copy = ns.run(ORMQR, (*a.shape, 0), {"c": a}, order=COLUMN_MAJOR)["c"]
+    return *ns.apply(solve_triangular, copy, b, *options), copy
+
+
 @strict(a="mn")
 def qr(ns: Namespace, a: Any, mode: str) -> Arrays:
     return pick(ns.run(QR, a.shape, {"a": a}, mode=mode), *(("r",) if mode == "r" else ("q", "r")))

@@ -211,9 +211,11 @@ def solve_triangular(
 def triangular_solve(
     into: Tensors, b: Any, a: Any, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> Tensors:
-    [x] = run(formulas.solve_triangular, (True, upper, "T" if transpose else "N", unitriangular, False), (), a, b)
-    a = a.expand(*x.shape[:-2], -1, -1) if x.ndim > 2 else a
-    return x, a.mT.clone(memory_format=torch.contiguous_format).mT
+    options = True, upper, "T" if transpose else "N", unitriangular, False
+    if a.shape[:-2] == b.shape[:-2]:
+        return run(formulas.solve_with_a_copy, options, (), a, b)
+    [x] = run(formulas.solve_triangular, options, (), a, b)
+    return x, a.mT.expand(*x.shape[:-2], -1, -1).clone(memory_format=torch.contiguous_format).mT
 
 
 @leaf("linalg_qr", "default", "out")

@@ -18,9 +18,9 @@ STRIP_THREADS, STRIP_SIDES = 256, 8
 STRIPPED_BYTES = 256  # of a row of right-hand sides for each multiprocessor, up to which strips beat lines
 UNSWEPT_BYTES = 1 << 10  # of a column, up to which they beat a sweep too
 
-IDLE_ELEMENTS = 8192  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
-LARGEST_SINGLE_PANEL = 2048  # the order up to which one in single precision is one launch, whatever the batch
-CHOLESKY_PANEL_BYTES = 2 << 10  # of a panel's row
+IDLE_ELEMENTS = 8 << 10  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
+ONE_PANEL_ELEMENTS = {4: 128 << 10, 8: 32 << 10}  # and up to which it is one launch, by the bytes of a real number
+WIDEST_CHOLESKY = 2048  # columns of such a launch
 
 LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
 CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
@@ -28,6 +28,8 @@ CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passi
 FEWEST_PANEL_THREADS = 128
 LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
 QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
+REFLECTING_THREADS = 512
+REFLECTOR_LATENCY, MOST_REFLECTED = 12 << 10, 1 << 20  # both as the bytes of reflectors that a block reads in that time
 TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
 MERGING_THREADS = 1024  # for each multiprocessor
@@ -87,24 +89,26 @@ def strip(b: View, is_few: bool, limits: Limits) -> Strip | None:
     return Strip(rows, step, rows * row_bytes) if rows and not is_crowded and not is_swept else None
 
 
-def _leaves_the_card_idle(a: View, limits: Limits) -> bool:
-    return int(a.batch) * a.rows * a.cols <= IDLE_ELEMENTS * limits.together
+def _elements_each(a: View, limits: Limits) -> float:
+    return int(a.batch) * a.rows * a.cols / limits.together
 
 
 def cholesky_width(a: View, limits: Limits) -> int:
     """One launch is quickest until products bound it. The vendor's gain most in double precision, by tensor cores."""
-    is_whole = _leaves_the_card_idle(a, limits) or (real_of(a.dtype).itemsize == 4 and a.rows <= LARGEST_SINGLE_PANEL)
-    return a.rows if is_whole else CHOLESKY_PANEL_BYTES // a.dtype.itemsize
+    if a.rows <= WIDEST_CHOLESKY and _elements_each(a, limits) <= ONE_PANEL_ELEMENTS[real_of(a.dtype).itemsize]:
+        return a.rows
+    return 128 if a.batch >= 64 else WIDEST_CHOLESKY // a.dtype.itemsize
 
 
 def cholesky_tile(a: View, limits: Limits) -> Tile:
     """Short tiles finish a step sooner, but each factors the diagonal square again."""
-    squares = 2 if _leaves_the_card_idle(a, limits) else 3
-    wide, narrow = (  # with the size of `Shared` in the kernel
+    most = 2 if _elements_each(a, limits) <= IDLE_ELEMENTS else 4 if a.batch >= 16 and a.dtype.itemsize < 16 else 3
+    tiles = [  # with the size of `Shared` in the kernel
         Tile(step, squares, 2 * step * (squares * step * a.dtype.itemsize + PACK_BYTES) + PACK_BYTES)
         for step in (32, 16)
-    )
-    return wide if wide.shared_bytes <= limits.shared_bytes else narrow
+        for squares in range(most, 1, -1)
+    ]
+    return next((tile for tile in tiles if tile.shared_bytes <= limits.shared_bytes), tiles[-1])
 
 
 def lu_needs_blocks(a: View) -> bool:
@@ -126,6 +130,18 @@ def qr_block(k: int, batch: int) -> int:
     if batch <= 4 or k >= 1024:
         return 256
     return 64 if k <= 256 else 128
+
+
+def reflecting_bytes(c: View, limits: Limits) -> int:
+    """The shared memory of kernels/medium/reflect.cu: a column, and two sums for each wavefront."""
+    return (c.rows + 2 * REFLECTING_THREADS // limits.wave) * c.dtype.itemsize
+
+
+def reflects_in_turn(v: View, c: View, limits: Limits) -> bool:
+    """Whether a block for each column of `c` is done with the reflectors `v` before a host has launched products."""
+    rounds = ceil_div(int(c.batch) * c.cols, limits.together)
+    work = rounds * v.cols * (v.rows * v.dtype.itemsize + REFLECTOR_LATENCY)
+    return work <= MOST_REFLECTED and reflecting_bytes(c, limits) <= limits.shared_bytes
 
 
 def tallest_panel(dtype: DType, width: int, limits: Limits) -> int:

@@ -10,9 +10,19 @@ from ..planning.batches import narrow_class
 from ..planning.compound import Compound, Lstsq
 from ..planning.device import Device
 from ..planning.launches import Limits
-from ..planning.problems import Batched, Gesvd, Getrs, Potrs, Trsm
+from ..planning.problems import Batched, Gesvd, Getrs, Orgqr, Ormqr, Potrs, Trsm
 from ..planning.views import View
-from .blocks import FEW_SIDES, LINE_WIDTHS, QR_WIDTHS, TREE_LEAF, strip, substituting_width, sweeps, tallest_panel
+from .blocks import (
+    FEW_SIDES,
+    LINE_WIDTHS,
+    QR_WIDTHS,
+    TREE_LEAF,
+    reflects_in_turn,
+    strip,
+    substituting_width,
+    sweeps,
+    tallest_panel,
+)
 from .cards import HOPPER, Card
 from .phases import fits_at_once
 from .timings import BATCH_RATIO, Timings, read_table
@@ -107,6 +117,11 @@ def ranked(
     if isinstance(problem, Trsm | Potrs) and problem.right_hand_sides > FEW_SIDES:
         rivals = _rivals_of_lines(a._replace(cols=problem.right_hand_sides), limits)
         timed.sort(key=lambda algorithm: algorithm.name not in rivals)
+    # The table takes a few long reflectors for a tiny square, but cuSOLVER makes many launches for them.
+    if isinstance(problem, Orgqr | Ormqr):
+        c = problem.from_left()[0] if isinstance(problem, Ormqr) else a
+        if reflects_in_turn(a._replace(cols=problem.tau.rows), c, limits):
+            timed.sort(key=lambda algorithm: algorithm.name == "blocked")
     if not for_tall:
         return timed
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.

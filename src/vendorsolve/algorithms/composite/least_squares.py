@@ -62,11 +62,12 @@ def _substitute_in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, doubts:
     steps.launch(Launch(module, "solve_and_doubt", grid, THREADS), {**task, "rcond": p.rcond})
 
 
-def _substitute(p: Lstsq, pair: View, lower: bool, steps: Recorder) -> View:
+def _substitute(p: Lstsq, pair: View, lower: bool, long_side: int, steps: Recorder) -> View:
     """Solves as if at full rank, and returns the doubts. `pair` is the triangle, and room for its inverse."""
     k, rcond = p.a.rows, p.rcond
     inverse, doubts = pair.block(k, k, left=k), steps.matrices(INT32, p.batch, 1)
-    is_loose = LOOSE * k * rcond > 1
+    squareness = max(k / (long_side - k + 1) / 2, 1)  # an ordinary matrix's condition number grows with this
+    is_loose = LOOSE * squareness * k * rcond > 1
     if isinstance(steps, GpuRecorder) and k <= LANES and p.b.cols <= FUSED_SIDES and not is_loose:
         _substitute_in_one_launch(p, lower, steps, doubts)
         return doubts
@@ -100,7 +101,7 @@ def _after_qr(p: Lstsq, steps: Recorder, settle: Callable[[Lstsq, Recorder, View
         in_turn(steps, Ormqr(a=a, tau=tau, c=b, source=p.b, left=True, trans="C"))
     square = replace(p, a=triangle, source=triangle, b=b.block(k, sides), x=p.x.block(k, sides))
     with steps.scope():
-        settle(square, steps, _substitute(square, pair, is_wide, steps))
+        settle(square, steps, _substitute(square, pair, is_wide, a.rows, steps))
     if is_wide:
         in_turn(steps, Ormqr(a=a, tau=tau, c=p.x.T, source=p.x.T, left=False, trans="C"))
 

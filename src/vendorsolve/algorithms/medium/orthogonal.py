@@ -119,10 +119,23 @@ def _factor(steps: GpuRecorder, a: View, tau: View, is_for_q: bool) -> Reflector
     return reflectors
 
 
-def _unpacked(steps: GpuRecorder, a: View, tau: View, conjugated: bool = False) -> Reflectors:
+def _unpacked(steps: GpuRecorder, a: View, tau: View, conjugated: bool = False) -> View:
     v = steps.matrices(a.dtype, a.batch, a.rows, tau.rows)
     steps.helper("unpack_reflectors", v, to=v, source=a, conjugated=conjugated)
-    return Reflectors.given(steps, v, tau)._replace(conjugated_tau=conjugated)
+    return v
+
+
+def _reflect_in_turn(
+    steps: GpuRecorder, v: View, tau: View, c: View, source: View | None, adjoint: bool, conjugated: bool
+) -> None:
+    """In one launch, without blocks. No `source` stands for the identity."""
+    threads, shared = blocks.REFLECTING_THREADS, blocks.reflecting_bytes(c, steps.limits)
+    task: Task = {
+        "rows": c.rows, "count": v.cols, "adjoint": adjoint, "conjugated_tau": adjoint != conjugated, "v": v,
+        "tau": tau, "c": c, "source": source,
+    }  # fmt: skip
+    module = Module.of("medium/reflect", c.dtype, steps.limits.wave, THREADS=threads)
+    steps.launch(Launch(module, "reflect", (c.cols, c.batch, 1), threads, shared), task)
 
 
 def _form_q(steps: GpuRecorder, q: View, reflectors: Reflectors) -> None:
@@ -140,7 +153,11 @@ def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
 
 
 def orgqr(p: Orgqr, steps: GpuRecorder) -> None:
-    _form_q(steps, p.a, _unpacked(steps, p.source, p.tau))
+    v = _unpacked(steps, p.source, p.tau)
+    if blocks.reflects_in_turn(v, p.a, steps.limits):
+        _reflect_in_turn(steps, v, p.tau, p.a, None, adjoint=False, conjugated=False)
+    else:
+        _form_q(steps, p.a, Reflectors.given(steps, v, p.tau))
 
 
 def qr(p: Qr, steps: GpuRecorder) -> None:
@@ -154,7 +171,10 @@ def qr(p: Qr, steps: GpuRecorder) -> None:
 
 def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
     c, source, adjoint, conjugated = p.from_left()
-    reflectors = _unpacked(steps, p.a, p.tau, conjugated)
+    v = _unpacked(steps, p.a, p.tau, conjugated)
+    if blocks.reflects_in_turn(v, c, steps.limits):
+        return _reflect_in_turn(steps, v, p.tau, c, source, adjoint, conjugated)
+    reflectors = Reflectors.given(steps, v, p.tau)._replace(conjugated_tau=conjugated)
     steps.copy(c, source)
     reflectors.multiply(steps, c, adjoint)
 
