@@ -2,6 +2,7 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 
@@ -47,7 +48,6 @@ def requests():
         )
         yield from (("trsm", dtype, sizes, "panels", {"order": "C"}) for sizes in ((300, 2), (270, 300), (40, 9000)))
         yield from (("potrf", dtype, (270,), "panels", options) for options in ({"source": "C"}, {"clean": True}))
-        yield "potrf", dtype, (2090,), "panels", {}
         yield from (("ormqr", dtype, sizes, "panels", {}) for sizes in ((140, 9, 129), (1100, 2, 3)))
         yield "orgqr", dtype, (1100, 4, 3), "panels", {}
         yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr", "gesvd"))
@@ -91,6 +91,11 @@ def main():
         inputs = sparse.inputs(operation, np.dtype(np.complex64), 7, 3)
         plans.append(getattr(vs, operation)(gpu, "complex64", *poisson_sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
+    with patch.multiple("vendorsolve.tuning.blocks", IDLE_ELEMENTS=0, WIDEST_CHOLESKY=128, ONE_PANEL_ELEMENTS={4: 0}):
+        for batch in (1, 16):  # several panels, in each of the taller tiles
+            inputs = sample("potrf", "float32", (140,), batch)
+            plans.append(vs.potrf(gpu, "float32", 140, batch=batch, algorithm="panels"))
+            assert_right("potrf", plans[-1], inputs, run(gpu, plans[-1], inputs))
     test_a_few_full_rows_among_short_ones(gpu, "complex128")
     test_zero_based_pivots_are_scipys(gpu, 13)
     for operation, n in itertools.product(TAKING_ORDERS, (4, 13, 70)):
