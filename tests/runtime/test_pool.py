@@ -89,6 +89,22 @@ def test_a_capture_pins_its_handle_until_release(stand_in):
     assert stand_in.memory_held == 0
 
 
+def test_idle_handles_of_another_library_keep_no_graph_from_its_own(stand_in):
+    """Freeing one would break the capture, so the limit is then on what the graphs hold."""
+    driver, stand_in.memory_limit = stand_in.driver, 2 * HANDLE
+    product = vs.gemm(stand_in, "float32", 9, 9, 9)
+    blocked(stand_in, 20)
+    driver.log.clear()
+    for stream in (5, 6, 7):  # each pins a cuBLAS handle, of two thirds the size
+        driver.captures[stream] = stream
+        run(product, stream)
+        vs.potrf(stand_in, "float64", 500 + stream, algorithm="blocked")  # it borrows a handle, to ask for a size
+    assert len({call["handle"] for call in driver.calls("gemm")}) == 3 and not driver.calls("destroy")
+    driver.captures[8] = 8
+    with pytest.raises(vs.UnsupportedError, match="beside those that live graphs hold"):
+        run(product, 8)
+
+
 def test_a_dropped_plan_frees_its_descriptors_unless_a_graph_has_them(stand_in):
     def alive():
         gc.collect()

@@ -13,6 +13,7 @@ struct vs_pool_state {
     pthread_cond_t returned;
     vs_handle *first;
     int64_t bytes, count;
+    int owes_trim;  /* it is over its limit, and not just by the spare handles that a capture had to leave */
 };
 
 enum { GRAPH_END_MILLISECONDS = 200 };  /* the driver reports a destroyed graph a little later, from its own thread */
@@ -82,6 +83,12 @@ static int has_room(const vs_pool *pool, int kind) {
 
 static int is_spare(const vs_handle *handle) { return !handle->leased && !handle->capture; }
 
+static int has_room_but_for_spares(const vs_pool *pool, int kind) {
+    int64_t bytes = pool->kinds[kind].bytes, count = 0;
+    EACH_HANDLE(handle, pool) if (!is_spare(handle)) bytes += pool->kinds[handle->kind].bytes, count++;
+    return bytes <= pool->max_bytes && count < pool->max_handles;
+}
+
 /* A graph ends only after its last replay has, so nothing is pending. Returns how many handles came free. */
 static int unpin_ended(const vs_pool *pool) {
     int count = 0;
@@ -149,7 +156,12 @@ static int find_any(vs_pool *pool, int kind, vs_queue queue, int may_exceed, vs_
     *found = find_idle(pool, kind);
     if (!*found && (queue.capture || !has_room(pool, kind))) status = find_busy(pool, kind, queue, found);
     if (!*found && !status && !queue.capture) status = evict_for(pool, kind);
-    if (!*found && !status && (may_exceed || has_room(pool, kind))) status = add_handle(pool, kind, found);
+    if (!*found && !status) {
+        /* Destroying a handle waits for the device, which a capture may not. So there the spare ones count as gone. */
+        const int fits = queue.capture ? has_room_but_for_spares(pool, kind) : has_room(pool, kind);
+        if (fits || may_exceed) status = add_handle(pool, kind, found);
+        pool->state->owes_trim |= *found && !fits;
+    }
     return unrelax(pool, mode, status);
 }
 
@@ -331,7 +343,10 @@ int vs_pool_return(vs_pool *pool, vs_handle *handle, uintptr_t stream, int enque
     int status = VS_OK;
     if (enqueues) status = vs_unlease(pool, handles, stream, VS_OK);
     else give_back(pool, handles);
-    return status || vs_pool_bytes(pool) <= pool->max_bytes ? status : vs_pool_trim(pool, 0);
+    pthread_mutex_lock(&pool->state->lock);
+    const int owes_trim = pool->state->owes_trim;
+    pthread_mutex_unlock(&pool->state->lock);
+    return status || !owes_trim ? status : vs_pool_trim(pool, 0);
 }
 
 uintptr_t vs_handle_address(const vs_handle *handle) { return handle->address; }
@@ -356,6 +371,7 @@ int vs_pool_trim(vs_pool *pool, int everything) {
         if (everything ? !handle->leased : is_spare(handle) && pool->state->bytes > pool->max_bytes)
             status = remove_handle(pool, handle, status);
     }
+    pool->state->owes_trim = pool->state->bytes > pool->max_bytes;
     if (everything) vs_forget_captures(pool);
     pthread_cond_broadcast(&pool->state->returned);
     pthread_mutex_unlock(&pool->state->lock);
