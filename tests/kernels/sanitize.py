@@ -91,7 +91,7 @@ def main():
         inputs = sparse.inputs(operation, np.dtype(np.complex64), 7, 3)
         plans.append(getattr(vs, operation)(gpu, "complex64", *poisson_sizes(operation, 7, 3), algorithm="direct"))
         assert sparse.residual(operation, inputs, run(gpu, plans[-1], inputs)) <= LIMIT
-    with patch.multiple("vendorsolve.tuning.blocks", IDLE_ELEMENTS=0, WIDEST_CHOLESKY=128, ONE_PANEL_ELEMENTS={4: 0}):
+    with patch.multiple("vendorsolve.tuning.blocks", IDLE_ELEMENTS=0, WIDEST_CHOLESKY=0, CHOLESKY_PANEL_BYTES=128):
         for batch in (1, 16):  # several panels, in each of the taller tiles
             inputs = sample("potrf", "float32", (140,), batch)
             plans.append(vs.potrf(gpu, "float32", 140, batch=batch, algorithm="panels"))

@@ -21,6 +21,7 @@ UNSWEPT_BYTES = 1 << 10  # of a column, up to which they beat a sweep too
 IDLE_ELEMENTS = 8 << 10  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
 ONE_PANEL_ELEMENTS = {4: 128 << 10, 8: 32 << 10}  # and up to which it is one launch, by the bytes of a real number
 WIDEST_CHOLESKY = 2048  # columns of such a launch
+CHOLESKY_PANEL_BYTES = 2 << 10  # of a panel's row, where there are several panels
 
 LU_UNBLOCKED = 192  # the widest matrix whose panels are never worth gathering into blocks
 CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passing over it for each panel is cheap
@@ -97,7 +98,7 @@ def cholesky_width(a: View, limits: Limits) -> int:
     """One launch is quickest until products bound it. The vendor's gain most in double precision, by tensor cores."""
     if a.rows <= WIDEST_CHOLESKY and _elements_each(a, limits) <= ONE_PANEL_ELEMENTS[real_of(a.dtype).itemsize]:
         return a.rows
-    return 128 if a.batch >= 64 else WIDEST_CHOLESKY // a.dtype.itemsize
+    return 128 if a.batch >= 64 else CHOLESKY_PANEL_BYTES // a.dtype.itemsize
 
 
 def cholesky_tile(a: View, limits: Limits) -> Tile:

@@ -79,8 +79,8 @@ def _compound_order(problem: Compound, algorithms: Sequence[Algorithm]) -> list[
     if isinstance(problem, Lstsq):
         short, long = sorted((problem.a.rows, problem.a.cols))
         first = "svd" if short <= TINY_SVD[1] and long <= TINY_SVD[0] else "qr_first"
-        preferred = ("tree", first) if _wants_tree(problem.a) else (first,)
-        return sorted(algorithms, key=lambda algorithm: (*preferred, algorithm.name).index(algorithm.name))
+        places = {first: 0, "tree": -1 if _wants_tree(problem.a) else 2}
+        return sorted(algorithms, key=lambda algorithm: places.get(algorithm.name, 1))
     is_long = problem.a.rows > FUSED_ORDER or (problem.right_hand_sides or 0) > FUSED_SIDES
     return sorted(algorithms, key=lambda algorithm: algorithm.is_own_kernel and is_long and not problem.orders)
 

@@ -91,15 +91,15 @@ def syrk_batched(p: Syrk, steps: CudaRecorder) -> None:
 
 
 def gemm(given: Gemm, steps: CudaRecorder) -> None:
-    k, (p, first, second) = given.a.cols, column_major_gemm(given)
+    p, first, second = column_major_gemm(given)
     steps.copy(p.c, p.source)
     is_countable = max(p.a.span, p.b.span, p.c.span) <= INT_MAX
     narrow = cublas.gemm if p.batch == 1 else cublas.gemm_strided_batched
     steps.blas(
         narrow if is_countable else cublas.gemm_strided_batched_64, given,
         {"alpha": (p.alpha, p.dtype), "beta": (p.beta, p.dtype)}, transa=TRANS[first], transb=TRANS[second],
-        m=p.c.rows, n=p.c.cols, k=k, A=p.a.address, lda=p.a.ld, strideA=p.a.stride, B=p.b.address, ldb=p.b.ld,
-        strideB=p.b.stride, C=p.c.address, ldc=p.c.ld, strideC=p.c.stride, batchCount=p.batch,
+        m=p.c.rows, n=p.c.cols, k=given.a.cols, A=p.a.address, lda=p.a.ld, strideA=p.a.stride, B=p.b.address,
+        ldb=p.b.ld, strideB=p.b.stride, C=p.c.address, ldc=p.c.ld, strideC=p.c.stride, batchCount=p.batch,
     )  # fmt: skip
 
 

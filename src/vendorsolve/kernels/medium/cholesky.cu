@@ -5,8 +5,8 @@
 // the order in which they start, so each waits only for blocks that are already running.
 //
 // A thread has GROUP neighbouring columns of one row in each of the tile's SQUARES.
-#include "common/scalar.cuh"
 #include "common/shared.cuh"
+#include "medium/pack.cuh"
 
 constexpr int GROUP = 4, THREADS = STEP * STEP / GROUP, LINES = SQUARES * STEP, BELOW = LINES - STEP;
 constexpr int MIN_BLOCKS = sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2;
@@ -15,7 +15,7 @@ constexpr int MIN_BLOCKS = sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2;
 // that have started and that are done. Both start and end at 0.
 struct Task { i64 width, rows, first, clean; View<T> a, source, product; View<int> info; View<unsigned> counters; };
 
-typedef T Tile[STEP][LINES + sizeof(Words) / sizeof(T)];  // [column][line]; the padding spreads columns over the banks
+typedef T Tile[STEP][LINES + PACK];  // [column][line]; the padding spreads columns over the banks
 struct alignas(Words) Group { T at[GROUP]; };
 
 struct Shared {
