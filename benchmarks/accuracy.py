@@ -36,7 +36,12 @@ MORE_ORDERS = {
     "gtsv": (33, 2048, 2049),
     "lstsq": (4, 5, 16, 17),
 }
-TALL = {**{name: [(2100, 70)] for name in ("geqrf", "qr", "gesvd")}, "lstsq": [(2100, 70, 1), (200, 300, 2)]}
+TALL = {
+    "geqrf": [(2100, 70), (2100, 16)],
+    "qr": [(2100, 70)],
+    "gesvd": [(2100, 70)],
+    "lstsq": [(2100, 70, 1), (200, 300, 2)],
+}
 
 
 def square(operation, n):

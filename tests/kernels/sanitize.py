@@ -51,6 +51,7 @@ def requests():
         yield from (("ormqr", dtype, sizes, "panels", {}) for sizes in ((140, 9, 129), (1100, 2, 3)))
         yield "orgqr", dtype, (1100, 4, 3), "panels", {}
         yield from ((operation, dtype, (1030, 35), "tree", {}) for operation in ("geqrf", "qr", "gesvd"))
+        yield from (("geqrf", dtype, sizes, "thin", {"source": "C"}) for sizes in ((700, 3), (4001, 16)))
         for operation, n in itertools.product(("sytrd", "syevd", "gesvd"), (13, 150)):
             yield operation, dtype, square(operation, n), "resident", {}
         yield "gemm", dtype, (70, 41, 20), "tiled", {"trans_a": "C"}

@@ -38,7 +38,7 @@ def test_a_batch_that_does_not_fill_its_class_touches_no_more(device, operation)
         ("getrf", "panels", (200, 200)), ("potrf", "panels", (70,)), ("getrs", "panels", (70, 2)),
         ("trsm", "panels", (70, 9)), ("qr", "panels", (70, 70)), ("qr", "tree", (1030, 5)),
         ("gesvd", "tree", (1030, 5)), ("syevd", "resident", (70,)), ("gesvd", "resident", (70, 66)),
-        ("gtsv", "partitioned", (3000, 1)),
+        ("gtsv", "partitioned", (3000, 1)), ("geqrf", "thin", (1030, 5)),
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("device", ["simulated", "cuda"], indirect=True)

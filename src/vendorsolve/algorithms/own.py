@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..planning.algorithm import Algorithm
 from .composite import compound
-from .medium import cholesky, gemm, lu, orthogonal, tall, triangular
+from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
 from .small import direct, expm, factorisations, solves, spectra
 from .small.tridiagonal import GTSV
@@ -19,7 +19,7 @@ def with_own(*vendors: Table) -> Table:
     """Each operation's algorithms, in the order that holds where none has been timed."""
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
-    for table in (small, *MEDIUM, *vendors, gemm.ALGORITHMS, compound.ALGORITHMS, tall.ALGORITHMS):
+    for table in (small, *MEDIUM, *vendors, gemm.ALGORITHMS, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(
                 each._replace(takes_any_batch=True) if each.is_own_kernel else each for each in algorithms

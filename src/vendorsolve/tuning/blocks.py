@@ -31,6 +31,11 @@ LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
 QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
 REFLECTING_THREADS = 512
 REFLECTOR_LATENCY, MOST_REFLECTED = 12 << 10, 1 << 20  # both as the bytes of reflectors that a block reads in that time
+THIN_WIDTH, THIN_THREADS = 16, 512
+THIN_ALONE, THIN_SHARE = (
+    128 << 10,
+    32 << 10,
+)  # bytes that one block factors sooner than several, and then each one's part
 TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
 MERGING_THREADS = 1024  # for each multiprocessor
@@ -143,6 +148,12 @@ def reflects_in_turn(v: View, c: View, limits: Limits) -> bool:
     rounds = ceil_div(int(c.batch) * c.cols, limits.together)
     work = rounds * v.cols * (v.rows * v.dtype.itemsize + REFLECTOR_LATENCY)
     return work <= MOST_REFLECTED and reflecting_bytes(c, limits) <= limits.shared_bytes
+
+
+def thin_rows(a: View, room: int, limits: Limits) -> int:
+    """That a block of kernels/medium/thin.cu holds. Blocks that share a matrix must all run at once."""
+    wanted = ceil_div(a.matrix_bytes, THIN_SHARE) if a.matrix_bytes > min(THIN_ALONE, room) else 1
+    return max(ceil_div(a.rows, max(min(wanted, limits.together // int(a.batch)), 1)), a.cols)
 
 
 def tallest_panel(dtype: DType, width: int, limits: Limits) -> int:

@@ -28,7 +28,7 @@ from .phases import fits_at_once
 from .timings import BATCH_RATIO, Timings, read_table
 
 TIMINGS = Path(__file__).with_name("hopper.json")
-BY_RULE = ("tree", "qr_first")  # algorithms for tall matrices, which a table of square ones cannot rank
+BY_RULE = ("thin", "tree", "qr_first")  # algorithms for tall matrices, which a table of square ones cannot rank
 VERY_TALL = 16  # rows to a column, from which a matrix has too few columns to keep a block or a card busy
 NEARLY_SQUARE = 4  # rows to a column, below which a QR factorisation saves the SVD too little
 TWO_PANELS = 256 << 10  # bytes; one block factors as much sooner than a tree has made its launches
@@ -127,4 +127,9 @@ def ranked(
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.
     if a.rows > tallest_panel(a.dtype, QR_WIDTHS[-2], limits) and a.cols > QR_WIDTHS[0] and a.batch <= BATCH_RATIO:
         timed.sort(key=lambda algorithm: algorithm.name == "panels")
-    return for_tall + timed if _wants_tree(a) else timed + for_tall
+    is_wanted = {
+        "thin": a.rows > tallest_panel(a.dtype, QR_WIDTHS[-1], limits) or _wants_tree(a),
+        "tree": _wants_tree(a),
+    }
+    first = [algorithm for algorithm in for_tall if is_wanted[algorithm.name]]
+    return first + timed + [algorithm for algorithm in for_tall if algorithm not in first]

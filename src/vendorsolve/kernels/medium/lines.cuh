@@ -29,12 +29,12 @@ INLINE void load_line(T (&x)[WIDTH], const T *element, i64 step, int width) {
     else UNROLL for (int k = 0; k < WIDTH; k++, element += step) x[k] = k < width ? *element : T(0);
 }
 
-// Calls visit(k, line, view(b, k, line + shift)) for k < width and first <= line < end, in an order that coalesces.
-template <class Visit> INLINE void each_element(const View<T> &view, i64 b, int width, int first, int end, i64 shift, Visit visit) {
+// Calls visit(k, line, view(b, k, line + shift)) for k < width and line < end, in an order that coalesces.
+template <class Visit> INLINE void each_element(const View<T> &view, i64 b, int width, int end, i64 shift, Visit visit) {
     const bool down = runs_down(view);
     const int k_step = !down, line_step = down ? THREADS / WIDTH : 0;
-    int k = down ? threadIdx.x % WIDTH : 0, line = down ? first + threadIdx.x / WIDTH : threadIdx.x;
-    if (k >= width || line < first || line >= end) return;
+    int k = down ? threadIdx.x % WIDTH : 0, line = down ? threadIdx.x / WIDTH : threadIdx.x;
+    if (k >= width || line >= end) return;
     const int count = down ? ceil_div(end - line, THREADS / WIDTH) : width;
     const i64 step = down ? line_step * view.col_step : view.row_step;
     T *element = &view(b, k, line + shift);

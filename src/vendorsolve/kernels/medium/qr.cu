@@ -2,11 +2,10 @@
 //
 // A step needs its column's norm and that column's product with every other, and gets them all from one reduction,
 // with one synchronisation. Each step rotates the columns by one register, so that its own is always the first.
+#include "medium/householder.cuh"
 #include "medium/lines.cuh"
 
 constexpr int WAVES = THREADS / WAVE;
-// Columns are scaled to a peak of at least 1. Below this, a sum of squares may have lost terms to underflow.
-constexpr R SMALLEST_SAFE_SUM = REAL_BYTES == 4 ? 0x1p-60 : 0x1p-600;
 
 // Beside LAPACK's packed result, it writes the reflectors V in full, with `above` more rows of zeros over them, and
 // Y, for which their product is I - Y V'. `a`, `v` and `y` are column-major; `y` may be null.
@@ -52,11 +51,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
         s.down[own] = scale.down, s.up[own] = scale.up;
     }
     __syncthreads();
-    // Rounding leaves the rest of a constant matrix constant, so all its reflectors would be nearly parallel, and a block
-    // of those loses orthogonality. Moving half of the elements below the diagonal by an ulp or two prevents that.
     EACH_OWN(p) {
         const unsigned moved = noise_bits(p * THREADS + own, rows);
-        EACH_COLUMN(j) a[p][j] = a[p][j] * (moved >> j & 1 && (p || own > j) ? s.down[j] * (1 + 2 * EPSILON) : s.down[j]);
+        EACH_COLUMN(j) a[p][j] = a[p][j] * nudged(s.down[j], moved >> j & 1 && (p || own > j));
     }
 
     UNROLL_BY(1) for (int k = 0; k < WIDTH; k++) {

@@ -18,8 +18,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Substi
     const bool conjugated = t.triangle.conjugated;
     const T alpha = value_of(t.alpha);
 
-    each_element(t.source, b, width, 0, end, shift, [&](int k, int line, T &element) { copy_async(s.tile[k][line], element); });
-    each_element(t.triangle.a, b, width, 0, width, 0, [&](int i, int k, T &element) {
+    each_element(t.source, b, width, end, shift, [&](int k, int line, T &element) { copy_async(s.tile[k][line], element); });
+    each_element(t.triangle.a, b, width, width, 0, [&](int i, int k, T &element) {
         if (k < i) copy_async(s.columns[k].at[i - k - 1], element);
     });
     T x[WIDTH];
@@ -37,5 +37,5 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Substi
         }
     }
     __syncthreads();
-    each_element(t.b, b, width, 0, end, shift, [&](int k, int line, T &element) { element = s.tile[k][line]; });
+    each_element(t.b, b, width, end, shift, [&](int k, int line, T &element) { element = s.tile[k][line]; });
 }

@@ -1,0 +1,32 @@
+"""Householder QR of a few long columns, in one launch."""
+
+from ...kernels import Module
+from ...planning.algorithm import Algorithm, require
+from ...planning.launches import GpuRecorder, Launch
+from ...planning.problems import Geqrf
+from ...planning.tasks import Task
+from ...planning.wrappers import chunked
+from ...runtime.builder import ceil_div
+from ...runtime.dtypes import INT32
+from ...tuning import blocks
+
+
+def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
+    m, n, wave, threads = p.a.rows, p.a.cols, steps.limits.wave, blocks.THIN_THREADS
+    require(n <= blocks.THIN_WIDTH, f"n is {n}; it takes at most {blocks.THIN_WIDTH}")
+    require(m >= n, f"m is {m}; it takes at least n, which is {n}")
+    slots = 2 * blocks.THIN_WIDTH
+    fixed = (threads // wave + 2) * slots * p.dtype.itemsize  # for `Shared` in kernels/medium/thin.cu
+    held = blocks.thin_rows(p.a, steps.limits.shared_bytes - fixed, steps.limits)
+    count = ceil_div(m, held)
+    task: Task = {
+        "rows": m, "cols": n, "held": held, "a": p.a, "source": p.source, "tau": p.tau,
+        "mail": steps.matrices(p.dtype, p.batch, 2 * count * slots) if count > 1 else None,
+        "arrivals": steps.zeros(INT32, p.batch) if count > 1 else None,
+    }  # fmt: skip
+    module = Module.of("medium/thin", p.dtype, wave, WIDTH=blocks.THIN_WIDTH, THREADS=threads, SHARED_BYTES=fixed)
+    shared = fixed + held * n * p.dtype.itemsize
+    steps.launch(Launch(module, "factor_thin", (count, p.batch, 1), threads, shared, count > 1), task)
+
+
+ALGORITHMS = {"geqrf": (Algorithm("thin", chunked(geqrf), is_own_kernel=True),)}

@@ -1,0 +1,122 @@
+// Householder QR of a matrix of at most WIDTH columns. Each block of a cooperative launch holds some of its rows in
+// shared memory, and a thread keeps to the same few. Only sums and peaks of columns pass between threads.
+#include "common/reflector.cuh"
+#include "common/shared.cuh"
+#include "medium/householder.cuh"
+
+constexpr int WAVES = THREADS / WAVE, SLOTS = 2 * WIDTH;
+
+// A block has `held` rows, and the first has all of R. `mail` has two sets of slots for each; `arrivals` start at 0.
+struct Task { i64 rows, cols, held; View<T> a, source, tau, mail; View<int> arrivals; };
+
+// The rows follow it, column by column.
+struct Shared {
+    T parts[WAVES][SLOTS], totals[SLOTS];
+    R up[WIDTH];
+};
+
+template <class Join> INLINE void join_waves(Shared &s, Join join) {
+    __syncthreads();
+    if (threadIdx.x < SLOTS) {
+        T total = 0;
+        UNROLL for (int w = 0; w < WAVES; w++) total = join(total, s.parts[w][threadIdx.x]);
+        s.totals[threadIdx.x] = total;
+    }
+    __syncthreads();
+}
+
+// Makes the totals from the parts of the whole matrix. Every block joins them in one order, and so gets the same bits.
+template <class Join> INLINE void join_blocks(const Task &t, Shared &s, int turn, Join join) {
+    const int own = threadIdx.x, wave = own / WAVE, lane = own % WAVE, blocks = gridDim.x;
+    join_waves(s, join);
+    if (blocks == 1) return;
+    T *const box = &t.mail(blockIdx.y, turn % 2 * blocks * SLOTS);
+    if (own < SLOTS) box[blockIdx.x * SLOTS + own] = s.totals[own];
+    __syncthreads();
+    if (own == 0) {
+        int *const arrivals = &t.arrivals(blockIdx.y);
+        __threadfence();
+        atomicAdd(arrivals, 1);
+        while (*(volatile int *)arrivals < (turn + 1) * blocks) before_polling_again();
+        __threadfence();
+    }
+    __syncthreads();
+    if (lane < SLOTS) {
+        T total = 0;
+        UNROLL_BY(4) for (int other = wave; other < blocks; other += WAVES) total = join(total, box[other * SLOTS + lane]);
+        s.parts[wave][lane] = total;
+    }
+    join_waves(s, join);
+}
+
+#define EACH_ROW_BELOW(i, k) UNROLL_BY(4) for (int i = first + own > (k) ? own : own + THREADS; i < count; i += THREADS)
+#define EACH_COLUMN_FROM(j, k) UNROLL_BY(1) for (int j = k; j < cols; j++)
+
+extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task t) {
+    Shared &s = shared_as<Shared>();
+    const i64 b = blockIdx.y;
+    const int own = threadIdx.x, wave = own / WAVE, lane = own % WAVE, cols = t.cols, held = t.held;
+    const int first = blockIdx.x * held, count = smaller<int>(held, t.rows - first);
+    auto x = [&](int i, int j) -> T & { return reinterpret_cast<T *>(shared_memory + SHARED_BYTES)[j * held + i]; };
+    int turn = 0;
+
+    // Slot j gets the peak of column j below row k.
+    auto find_peaks = [&](int k) {
+        EACH_COLUMN_FROM(j, 0) {
+            Bits peak = 0;
+            EACH_ROW_BELOW(i, k) peak = larger(peak, peak_bits(x(i, j)));
+            peak = lanes_max<WAVE>(peak);
+            if (lane == 0) s.parts[wave][j] = from_bits(peak);
+        }
+        join_blocks(t, s, turn++, [](T p, T q) { return peak_bits(p) > peak_bits(q) ? p : q; });
+    };
+    // Slot j gets the product of columns k and j below row k, and slot WIDTH + j the element in row k.
+    auto find_products = [&](int k) {
+        EACH_COLUMN_FROM(j, k) {
+            T sum = 0;
+            EACH_ROW_BELOW(i, k) sum = plus_product(sum, conjugate(x(i, k)), x(i, j));
+            sum = lanes_sum<WAVE>(sum);
+            if (lane == k) s.parts[wave][j] = sum, s.parts[wave][WIDTH + j] = first + own == k ? x(k, j) : T(0);
+        }
+        join_blocks(t, s, turn++, [](T p, T q) { return p + q; });
+    };
+
+    EACH_ROW_BELOW(i, -1) EACH_COLUMN_FROM(j, 0) copy_async(x(i, j), t.source(b, first + i, j));
+    await_copies();
+    find_peaks(-1);
+    EACH_ROW_BELOW(i, -1) {
+        const unsigned moved = noise_bits(first + i, t.rows);
+        EACH_COLUMN_FROM(j, 0) {
+            const R down = scale_into_range(peak_bits(s.totals[j])).down;
+            x(i, j) = x(i, j) * nudged(down, moved >> j & 1 && first + i > j);
+        }
+    }
+    if (own < cols) s.up[own] = scale_into_range(peak_bits(s.totals[own])).up;
+
+    EACH_COLUMN_FROM(k, 0) {
+        find_products(k);
+        T head = s.totals[WIDTH + k];
+        R norm = sqrt(real_part(s.totals[k])), up = 1;
+        if (real_part(s.totals[k]) < SMALLEST_SAFE_SUM) {
+            find_peaks(k);
+            const Bits peak = peak_bits(s.totals[k]);
+            const Scale scale(larger(peak, peak_bits(head)));
+            head = head * scale.down, up = scale.up;
+            EACH_ROW_BELOW(i, k) x(i, k) = x(i, k) * scale.down;
+            find_products(k);
+            // Beside a far larger head the squares may still vanish, but only a tail of zeros goes unreflected.
+            norm = peak ? larger(sqrt(real_part(s.totals[k])), SMALLEST_NORMAL) : 0;
+        }
+
+        const Reflector h = make_reflector<1>(head, [&](auto visit) { visit(T(norm)); });
+        const bool has_head = first + own == k;
+        EACH_ROW_BELOW(i, k) x(i, k) = h(x(i, k));
+        if (has_head) x(k, k) = h.beta * up, t.tau(b, k) = h.tau;
+        EACH_COLUMN_FROM(j, k + 1) {
+            const T weight = -conjugate(h.tau) * plus_product(s.totals[WIDTH + j], conjugate(h(T(1))), s.totals[j]);
+            EACH_ROW_BELOW(i, k) x(i, j) = plus_product(x(i, j), x(i, k), weight);
+            if (has_head) x(k, j) = x(k, j) + weight;
+        }
+    }
+    EACH_ROW_BELOW(i, -1) EACH_COLUMN_FROM(j, 0) t.a(b, first + i, j) = first + i > j ? x(i, j) : x(i, j) * s.up[j];
+}
