@@ -115,6 +115,16 @@ def test_least_squares_without_columns_leaves_all_of_b(device):
     assert (outputs["squares"].tolist(), outputs["rank"].tolist()) == ([[14]], [0])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("m", [8192, 8193, 10_240])
+def test_long_residuals_are_summed_whole(device, dtype, m):
+    inputs = sample("lstsq", dtype, (m, 1, 3), 2, is_of_full_rank=True)
+    outputs = run(device, vs.lstsq(device, dtype, m, 1, 3, batch=2, residuals=True), inputs)
+    for a, b, squares in zip(inputs["a"], inputs["b"], outputs["squares"], strict=True):
+        expected = scipy.linalg.lstsq(a.astype(complex), b)[1]
+        np.testing.assert_allclose(squares, expected, rtol=LIMIT * np.finfo(dtype).eps)
+
+
 @pytest.mark.parametrize("rcond", [-1, np.nan, np.inf, "small"])
 def test_a_bad_rcond_is_refused(cpu, rcond):
     with pytest.raises(vs.ArgumentError, match=r"rcond is .*; it must be None, or a finite number of at least 0"):

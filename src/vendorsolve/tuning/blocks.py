@@ -31,7 +31,7 @@ LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
 QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
 REFLECTING_THREADS = 512
 REFLECTOR_LATENCY, MOST_REFLECTED = 12 << 10, 1 << 20  # both as the bytes of reflectors that a block reads in that time
-THIN_WIDTH, THIN_THREADS = 16, 512
+THIN_WIDTH, THIN_THREADS = 16, 256
 THIN_ALONE, THIN_SHARE = (
     128 << 10,
     32 << 10,
@@ -148,6 +148,11 @@ def reflects_in_turn(v: View, c: View, limits: Limits) -> bool:
     rounds = ceil_div(int(c.batch) * c.cols, limits.together)
     work = rounds * v.cols * (v.rows * v.dtype.itemsize + REFLECTOR_LATENCY)
     return work <= MOST_REFLECTED and reflecting_bytes(c, limits) <= limits.shared_bytes
+
+
+def fits_thin(a: View, limits: Limits) -> bool:
+    """Whether kernels/medium/thin.cu has the whole batch on the chip at once, with room to spare."""
+    return int(a.batch) * a.matrix_bytes <= limits.together * min(THIN_ALONE, limits.shared_bytes // 2)
 
 
 def thin_rows(a: View, room: int, limits: Limits) -> int:

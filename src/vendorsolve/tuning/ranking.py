@@ -16,7 +16,9 @@ from .blocks import (
     FEW_SIDES,
     LINE_WIDTHS,
     QR_WIDTHS,
+    THIN_WIDTH,
     TREE_LEAF,
+    fits_thin,
     reflects_in_turn,
     strip,
     substituting_width,
@@ -51,6 +53,12 @@ def is_timed(algorithm: Algorithm) -> bool:
 
 def _wants_tree(a: View) -> bool:
     return a.rows > 2 * TREE_LEAF and a.rows >= VERY_TALL * a.cols and a.matrix_bytes > TWO_PANELS
+
+
+def _wants_thin(a: View, limits: Limits) -> bool:
+    """One panel in registers is as quick, but not several."""
+    widths = [width for width in QR_WIDTHS if a.cols <= width <= THIN_WIDTH]
+    return bool(widths) and a.rows > max(tallest_panel(a.dtype, widths[-1], limits), TREE_LEAF)
 
 
 def _rivals_of_lines(b: View, limits: Limits) -> tuple[str, ...]:
@@ -127,9 +135,8 @@ def ranked(
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.
     if a.rows > tallest_panel(a.dtype, QR_WIDTHS[-2], limits) and a.cols > QR_WIDTHS[0] and a.batch <= BATCH_RATIO:
         timed.sort(key=lambda algorithm: algorithm.name == "panels")
-    is_wanted = {
-        "thin": a.rows > tallest_panel(a.dtype, QR_WIDTHS[-1], limits) or _wants_tree(a),
-        "tree": _wants_tree(a),
-    }
-    first = [algorithm for algorithm in for_tall if is_wanted[algorithm.name]]
+    is_thin = _wants_thin(a, limits)
+    # Past `tree`, a QR factorisation gets `householder`, which has `thin`.
+    wanted = {"thin": is_thin, "tree": _wants_tree(a) and not (is_thin and fits_thin(a, limits))}
+    first = [algorithm for algorithm in for_tall if wanted[algorithm.name]]
     return first + timed + [algorithm for algorithm in for_tall if algorithm not in first]

@@ -7,11 +7,10 @@ from ...planning.views import UPPER, View
 from ...runtime.dtypes import INT32, real_of
 
 
-def column_lengths(steps: Recorder, pair: View) -> View:
-    """Of two square matrices side by side, as a column for each."""
-    n = pair.rows
-    lengths = steps.matrices(real_of(pair.dtype), pair.batch, n, 2)
-    steps.per_column("sum_squares", pair, sums=lengths._replace(rows=2 * n, cols=1), a=pair, takes_root=True)
+def column_lengths(steps: Recorder, a: View, count: int = 2) -> View:
+    """Of `count` matrices side by side, as a column for each."""
+    lengths = steps.matrices(real_of(a.dtype), a.batch, a.cols // count, count)
+    steps.per_column("sum_squares", a, sums=lengths._replace(rows=a.cols, cols=1), a=a, takes_root=True)
     return lengths
 
 

@@ -13,7 +13,7 @@ from ...planning.recorder import Recorder
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View
 from ...planning.wrappers import R
-from ...runtime.builder import ceil_log
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
 from ...runtime.varying import shifted_down
@@ -22,6 +22,7 @@ from .direct import column_lengths, in_turn
 FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
 THREADS, LANES = 256, 16  # of a block and of a matrix, as in kernels/common/lstsq.cu
 FUSED_SIDES = 64  # the most that one matrix's lanes solve for
+SUMMED_ROWS = 2048  # of a piece of a residual
 LOOSE = 8  # room for this condition number, beyond which Frobenius norms overstate it too much to prove full rank
 
 
@@ -124,13 +125,24 @@ def qr_waiting(p: Lstsq, steps: Recorder) -> None:
     _after_qr(p, steps, _settle_after_waiting)
 
 
+def _residual_parts(p: Lstsq, steps: Recorder) -> View:
+    """Columns with the lengths of the residuals. One wavefront sums a column, so long ones are measured in pieces."""
+    m, sides = p.b.rows, p.b.cols
+    count = ceil_div(m, SUMMED_ROWS) if m > 4 * SUMMED_ROWS else 1
+    height = ceil_div(m, count)
+    pieces = steps.matrices(p.dtype, p.batch, height, count * sides)
+    rest = pieces._replace(rows=count * height, cols=sides, col_step=count * height)
+    steps.fill(rest.block(rest.rows - m, sides, top=m))
+    in_turn(steps, Gemm(a=p.source, b=p.x, c=rest.block(m, sides), source=p.b, alpha=-1, beta=1))
+    return rest if count == 1 else column_lengths(steps, pieces, sides)
+
+
 def with_residuals(solve: Callable[[Lstsq, R], None]) -> Callable[[Lstsq, R], None]:
     def record(p: Lstsq, steps: R) -> None:
         with steps.scope():
             solve(replace(p, a=steps.like(p.a)) if p.squares and p.a == p.source else p, steps)
         if p.squares and not p.b.is_empty:
-            rest = steps.like(p.b)
-            in_turn(steps, Gemm(a=p.source, b=p.x, c=rest, source=p.b, alpha=-1, beta=1))
-            steps.per_column("sum_squares", rest, sums=p.squares, a=rest, takes_root=False)
+            parts = _residual_parts(p, steps)
+            steps.per_column("sum_squares", parts, sums=p.squares, a=parts, takes_root=False)
 
     return record

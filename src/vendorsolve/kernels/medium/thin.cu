@@ -4,7 +4,7 @@
 #include "common/shared.cuh"
 #include "medium/householder.cuh"
 
-constexpr int WAVES = THREADS / WAVE, SLOTS = 2 * WIDTH;
+constexpr int WAVES = THREADS / WAVE, SLOTS = 2 * WIDTH, UNROLLED_ROWS = ceil_div(4, WIDTH);
 
 // A block has `held` rows, and the first has all of R. `mail` has two sets of slots for each; `arrivals` start at 0.
 struct Task { i64 rows, cols, held; View<T> a, source, tau, mail; View<int> arrivals; };
@@ -49,8 +49,8 @@ template <class Join> INLINE void join_blocks(const Task &t, Shared &s, int turn
     join_waves(s, join);
 }
 
-#define EACH_ROW_BELOW(i, k) UNROLL_BY(4) for (int i = first + own > (k) ? own : own + THREADS; i < count; i += THREADS)
-#define EACH_COLUMN_FROM(j, k) UNROLL_BY(1) for (int j = k; j < cols; j++)
+#define EACH_ROW_BELOW(i, k) UNROLL_BY(UNROLLED_ROWS) for (int i = first + own > (k) ? own : own + THREADS; i < count; i += THREADS)
+#define EACH_COLUMN_FROM(j, k) UNROLL for (int j = 0; j < WIDTH; j++) if (j >= (k) && j < cols)
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task t) {
     Shared &s = shared_as<Shared>();
@@ -62,38 +62,39 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
 
     // Slot j gets the peak of column j below row k.
     auto find_peaks = [&](int k) {
-        EACH_COLUMN_FROM(j, 0) {
-            Bits peak = 0;
-            EACH_ROW_BELOW(i, k) peak = larger(peak, peak_bits(x(i, j)));
-            peak = lanes_max<WAVE>(peak);
+        Bits peaks[WIDTH] = {};
+        EACH_ROW_BELOW(i, k) EACH_COLUMN_FROM(j, k) peaks[j] = larger(peaks[j], peak_bits(x(i, j)));
+        EACH_COLUMN_FROM(j, k) {
+            const Bits peak = lanes_max<WAVE>(peaks[j]);
             if (lane == 0) s.parts[wave][j] = from_bits(peak);
         }
         join_blocks(t, s, turn++, [](T p, T q) { return peak_bits(p) > peak_bits(q) ? p : q; });
     };
     // Slot j gets the product of columns k and j below row k, and slot WIDTH + j the element in row k.
     auto find_products = [&](int k) {
-        EACH_COLUMN_FROM(j, k) {
-            T sum = 0;
-            EACH_ROW_BELOW(i, k) sum = plus_product(sum, conjugate(x(i, k)), x(i, j));
-            sum = lanes_sum<WAVE>(sum);
-            if (lane == k) s.parts[wave][j] = sum, s.parts[wave][WIDTH + j] = first + own == k ? x(k, j) : T(0);
+        T terms[WIDTH] = {};
+        EACH_ROW_BELOW(i, k) {
+            const T element = conjugate(x(i, k));
+            EACH_COLUMN_FROM(j, k) terms[j] = plus_product(terms[j], element, x(i, j));
         }
+        const T sum = sum_by_lane(terms);
+        wave_sync();  // other lanes write row k, and read the weights that the parts replace
+        if (lane < WIDTH) s.parts[wave][lane] = sum, s.parts[wave][WIDTH + lane] = first + own < cols ? x(k, lane) : T(0);
         join_blocks(t, s, turn++, [](T p, T q) { return p + q; });
     };
 
     EACH_ROW_BELOW(i, -1) EACH_COLUMN_FROM(j, 0) copy_async(x(i, j), t.source(b, first + i, j));
     await_copies();
     find_peaks(-1);
+    R downs[WIDTH];
+    EACH_COLUMN_FROM(j, 0) downs[j] = scale_into_range(peak_bits(s.totals[j])).down;
+    if (own < cols) s.up[own] = scale_into_range(peak_bits(s.totals[own])).up;
     EACH_ROW_BELOW(i, -1) {
         const unsigned moved = noise_bits(first + i, t.rows);
-        EACH_COLUMN_FROM(j, 0) {
-            const R down = scale_into_range(peak_bits(s.totals[j])).down;
-            x(i, j) = x(i, j) * nudged(down, moved >> j & 1 && first + i > j);
-        }
+        EACH_COLUMN_FROM(j, 0) x(i, j) = x(i, j) * nudged(downs[j], moved >> j & 1 && first + i > j);
     }
-    if (own < cols) s.up[own] = scale_into_range(peak_bits(s.totals[own])).up;
 
-    EACH_COLUMN_FROM(k, 0) {
+    UNROLL_BY(1) for (int k = 0; k < cols; k++) {
         find_products(k);
         T head = s.totals[WIDTH + k];
         R norm = sqrt(real_part(s.totals[k])), up = 1;
@@ -109,13 +110,18 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
         }
 
         const Reflector h = make_reflector<1>(head, [&](auto visit) { visit(T(norm)); });
-        const bool has_head = first + own == k;
-        EACH_ROW_BELOW(i, k) x(i, k) = h(x(i, k));
-        if (has_head) x(k, k) = h.beta * up, t.tau(b, k) = h.tau;
-        EACH_COLUMN_FROM(j, k + 1) {
-            const T weight = -conjugate(h.tau) * plus_product(s.totals[WIDTH + j], conjugate(h(T(1))), s.totals[j]);
-            EACH_ROW_BELOW(i, k) x(i, j) = plus_product(x(i, j), x(i, k), weight);
-            if (has_head) x(k, j) = x(k, j) + weight;
+        const int column = lane % WIDTH;
+        const T weight = -conjugate(h.tau) * plus_product(s.totals[WIDTH + column], conjugate(h(T(1))), s.totals[column]);
+        if (lane < WIDTH) s.parts[wave][lane] = weight;
+        if (first + own == k) x(k, k) = h.beta * up, t.tau(b, k) = h.tau;
+        else if (first + own > k && first + own < cols) x(k, own) = x(k, own) + weight;
+        wave_sync();
+        EACH_ROW_BELOW(i, k) {
+            T row[WIDTH];
+            EACH_COLUMN_FROM(j, k + 1) row[j] = x(i, j);
+            const T element = x(i, k) = h(x(i, k));
+            EACH_COLUMN_FROM(j, k + 1) row[j] = plus_product(row[j], element, s.parts[wave][j]);
+            EACH_COLUMN_FROM(j, k + 1) x(i, j) = row[j];
         }
     }
     EACH_ROW_BELOW(i, -1) EACH_COLUMN_FROM(j, 0) t.a(b, first + i, j) = first + i > j ? x(i, j) : x(i, j) * s.up[j];
