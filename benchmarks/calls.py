@@ -20,7 +20,7 @@ SHAPES = [
     ("f32", 1, 3, 3), ("f32", 1, 16, 1), ("c64", 1, 48, 48), ("f32", 1, 200, 200), ("f64", 1, 200, 1),
     ("f32", 1, 1024, 1024), ("f64", 1, 1024, 16), ("f32", 64, 8, 8), ("f32", 4096, 6, 1), ("f64", 16, 100, 100),
     ("f32", 4, 384, 32), ("f32", 1, 16, 20000), ("f64", 1, 1024, 1), ("f32", 1, 384, 384), ("c128", 1, 256, 256),
-    ("f32", 1, 64, 1000), ("c128", 1, 3000, 1), ("c64", 1, 1536, 1536),
+    ("f32", 1, 64, 1000), ("c128", 1, 3000, 1), ("c64", 1, 1536, 1536), ("f32", 1, 2, 100000),
 ]  # fmt: skip
 JAX_SHAPES = SHAPES[1:14:2]
 
@@ -54,6 +54,7 @@ def torch_calls(a, b):
         "ormqr": lambda: torch.ormqr(reflectors, tau, tall), "lstsq": lambda: la.lstsq(tall, tall[..., :1]),
         "eigh": lambda: la.eigh(a), "eigvalsh": lambda: la.eigvalsh(a), "svd": lambda: la.svd(b, full_matrices=False),
         "svdvals": lambda: la.svdvals(b), "pinv": lambda: la.pinv(b), "matrix_exp": lambda: la.matrix_exp(small),
+        **({"qr tall": lambda: la.qr(tall), "geqrf tall": lambda: torch.geqrf(tall)} if tall is not b else {}),
         **({"eig": lambda: la.eig(a)} if a.numel() <= 200**2 else {}),
     }  # fmt: skip
 
