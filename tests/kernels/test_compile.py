@@ -42,7 +42,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.trsm(stand_in, dtype, 70, 9000, algorithm="panels")
     vs.ormqr(stand_in, dtype, 300, 1, 1, algorithm="panels")
     vs.qr(stand_in, dtype, 3000, 9, algorithm="tree")
-    vs.geqrf(stand_in, dtype, 3000, 2, algorithm="thin")
+    vs.geqrf(stand_in, dtype, 200, 9, algorithm="thin")
     vs.syevd(stand_in, dtype, 300, algorithm="resident")
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
