@@ -104,6 +104,7 @@ def test_it_is_the_default_for_long_columns_that_the_chip_holds(stand_in):
     for m, n, algorithm in ((3000, 1, "thin"), (20_000, 4, "thin"), (20_000, 17, "tree"), (1 << 20, 16, "tree")):
         assert vs.geqrf(stand_in, "complex128", m, n).algorithm == algorithm
     assert vs.geqrf(stand_in, "float32", 300, 4).algorithm != "thin"
+    assert "medium/thin.cu" in vs.qr(stand_in, "float32", 100_000, 1).explain()
 
 
 @pytest.mark.parametrize(

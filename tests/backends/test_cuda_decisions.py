@@ -187,7 +187,7 @@ def test_cublas_gets_one_vector_from_the_left(order):
 
 def test_tall_least_squares_takes_the_tree(stand_in):
     default, other = (vs.lstsq(stand_in, "float32", 20_000, 32, 1, algorithm=name) for name in (None, "qr_first"))
-    assert default.algorithm == "tree"
+    assert default.algorithm == vs.lstsq(stand_in, "float32", 20_000, 16, 1).algorithm == "tree"
     assert len(default.steps) < len(other.steps)
     for sizes in ((1500, 16, 1), (16, 20_000, 1)):
         assert vs.lstsq(stand_in, "float32", *sizes).algorithm == "qr_first"

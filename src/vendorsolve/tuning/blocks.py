@@ -32,10 +32,8 @@ QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
 REFLECTING_THREADS = 512
 REFLECTOR_LATENCY, MOST_REFLECTED = 12 << 10, 1 << 20  # both as the bytes of reflectors that a block reads in that time
 THIN_WIDTH, THIN_THREADS = 16, 256
-THIN_ALONE, THIN_SHARE = (
-    128 << 10,
-    32 << 10,
-)  # bytes that one block factors sooner than several, and then each one's part
+THIN_ALONE = 64 << 10  # bytes that one block factors sooner than several, which must wait for each other
+THIN_SHARE = 16 << 10  # bytes for each of several, while the card has blocks to spare
 TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
 MERGING_THREADS = 1024  # for each multiprocessor
@@ -152,7 +150,7 @@ def reflects_in_turn(v: View, c: View, limits: Limits) -> bool:
 
 def fits_thin(a: View, limits: Limits) -> bool:
     """Whether kernels/medium/thin.cu has the whole batch on the chip at once, with room to spare."""
-    return int(a.batch) * a.matrix_bytes <= limits.together * min(THIN_ALONE, limits.shared_bytes // 2)
+    return int(a.batch) * a.matrix_bytes <= limits.together * limits.shared_bytes // 2
 
 
 def thin_rows(a: View, room: int, limits: Limits) -> int:
