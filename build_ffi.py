@@ -33,7 +33,7 @@ def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
         "vendorsolve._ffi",
         render.thunks(load_libraries()),
         sources=files("*.c"),
-        depends=files("*.h") + files("elements.cuh"),
+        depends=files("*.h") + files("common/*.cuh"),
         include_dirs=[*(str(PACKAGE / folder) for folder in ("runtime", "jax", "include")), str(GENERATED)],
         libraries=["m"],
         extra_compile_args=["-std=gnu11", "-O2", "-pthread"],

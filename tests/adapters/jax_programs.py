@@ -48,7 +48,7 @@ def solve_in_place(kinds, is_installed):
     )
     if is_installed:
         vj.install(["cpu"])
-    vj.requests.planned = lambda text, device, batch: batches.add(batch) or planned(text, device, batch)
+    vj.requests.planned = lambda text, device, batch, lean: batches.add(batch) or planned(text, device, batch, lean)
     for kind in kinds:
         mesh = jax.make_mesh((4,), ("batch",), (AxisType.Explicit if kind == "explicit" else AxisType.Auto,))
         a = jax.make_array_from_callback(A.shape, NamedSharding(mesh, BATCH), A.__getitem__)

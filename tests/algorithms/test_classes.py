@@ -85,10 +85,10 @@ def test_solving_at_every_order_to_32_takes_24_kernels(h100, dtype):
     assert len(h100.driver.modules) <= 24
 
 
-def test_a_spin_chain_takes_six_kernels(h100):
+def test_a_spin_chain_takes_eight_kernels(h100):
     for shape in spin_chain_shapes():
         vs.gesvd(h100, "complex128", *shape, source="C")
-    assert len(h100.driver.modules) <= 6
+    assert len(h100.driver.modules) <= 8
 
 
 @pytest.mark.slow

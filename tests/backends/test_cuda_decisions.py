@@ -129,7 +129,7 @@ def test_jacobis_limits_choose_it_and_reach_it(stand_in):
 
 
 def test_capturable_admits_no_blocking_routine(stand_in, monkeypatch):
-    assert vs.algorithms(vs.syevd, stand_in, "float64", 500, capturable=True) == ["resident", "batched"]
+    assert vs.algorithms(vs.syevd, stand_in, "float64", 500, capturable=True) == ["resident", "blocked", "batched"]
     monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
     with pytest.raises(vs.UnsupportedError, match="blocks the host"):
         vs.gesvd(stand_in, "float64", 500, 500, capturable=True)

@@ -20,6 +20,8 @@
     using singles::name, doubles::name;
 FOR_REALS(X, copysign, (X x, X y), x, y)
 FOR_REALS(X, fabs, (X x), x)
+FOR_REALS(X, fmax, (X x, X y), x, y)
+FOR_REALS(X, fmin, (X x, X y), x, y)
 FOR_REALS(X, fma, (X x, X y, X z), x, y, z)
 FOR_REALS(int, ilogb, (X x), x)
 #define nan __builtin_nan

@@ -13,7 +13,7 @@ from ..ops.cholesky import POTRF, POTRS
 from ..ops.direct import DET, GESV, INVERSE
 from ..ops.eigen import GEEV, SYEVD, SYGVD, SYTRD
 from ..ops.exponential import EXPM
-from ..ops.least_squares import LSTSQ
+from ..ops.least_squares import LSTSQ, PINV
 from ..ops.lu import GETRF, GETRS, UNPACK_LU
 from ..ops.operation import Operation
 from ..ops.orthogonal import GEQRF, QR
@@ -192,7 +192,7 @@ def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | None) -> Arrays:
 
 @formula(UNCONVERGED, a="mn")
 def pinv(ns: Namespace, a: Any, rcond: float | None) -> Arrays:
-    return pick(ns.run(LSTSQ, (*a.shape, a.shape[0]), {"a": a, "b": ns.identity_like(a)}, rcond=rcond), "x")
+    return pick(ns.run(PINV, a.shape, {"a": a}, rcond=rcond), "x")
 
 
 @formula("is too large: its norm must be below 2**28", A="nn")

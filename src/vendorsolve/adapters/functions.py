@@ -218,9 +218,6 @@ def pinv(
     if rcond is not None and rtol is not None:
         raise refuse("rtol", rtol, "None, since rcond is given")
     options = (cutoff("rcond", rcond) if rtol is None else cutoff("rtol", rtol),)
-    shape: Any = getattr(a, "shape", ())
-    if len(shape) > 1 and shape[-2] > shape[-1]:  # it solves for an identity of as many rows
-        return apply(formulas.pinv, (a.swapaxes(-1, -2),), options, check)[0].swapaxes(-1, -2)
     return apply(formulas.pinv, (a,), options, check)[0]
 
 

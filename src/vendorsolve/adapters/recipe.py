@@ -28,7 +28,7 @@ def _argument(name: str, form: Form, rank: int, dtype: DType, batch: Shape) -> V
     dtype, own = INT32 if name == "piv" else dtype, form.shape[:-rank]
     shape = form.shape[-rank:] + (1,) * (name == "b" and rank == 1)
     strides = form.strides if form.dtype == dtype else None
-    return Value(name, dtype, own if prod(own) == 1 else batch, shape, True, strides, form.shape)
+    return Value(name, dtype, own if prod(own) == 1 else batch, shape, True, strides, form.shape, rank)
 
 
 class Recipe:

@@ -30,6 +30,7 @@ class Value:
     is_argument: bool = False
     strides: Shape | None = None  # of an argument that a plan can read where it lies, for all its `axes`
     axes: Shape = ()
+    rank: int = 0  # how many of those are one member's. A vector `b` has one, though its `shape` is a column's
     order: str = "C"  # of a buffer, which is packed
 
     @property
@@ -76,8 +77,7 @@ def _layout_in_place(argument: Value, batch: Shape, must_be_packed: bool) -> Lay
     """None if the argument must be copied."""
     if argument.strides is None:
         return None
-    rank = min(len(argument.shape), len(argument.axes))
-    rows, cols = (*argument.shape, 1)[:2]
+    rank, (rows, cols) = argument.rank, (*argument.shape, 1)[:2]
     down, across = (*argument.strides[-rank:], rows)[:2]
     stride = _batch_stride(argument.axes[:-rank], argument.strides[:-rank], batch)
     if stride is None or not (layout := _matrix_layout(rows, cols, down, across)):
@@ -113,13 +113,14 @@ class Trace:
         operands, given = operation.operands_for(self._dtype, sizes, options), dict(inputs)
         # An argument is never overwritten, and an earlier plan's result may be.
         for operand, source in zip((each for each in operands if each.access == "readwrite"), SOURCES, strict=False):
-            if given[operand.name].is_argument:
+            if given[operand.name].is_argument and not operation.spares_input:
                 given[source] = given.pop(operand.name)
-        layouts = {name: self._layout(value, batch, name in SOURCES) for name, value in given.items()}
+        packed = (*SOURCES, *"a" * operation.spares_input)
+        layouts = {name: self._layout(value, batch, name in packed) for name, value in given.items()}
         by_rows = [name for name, layout in layouts.items() if layout.order == "C" and name not in SOURCES]
         if "order" in options:
             by_rows += options["order"].names
-        elif "a" in by_rows:
+        elif "a" in by_rows and not operation.spares_input:
             by_rows = [operand.name for operand in operands]
         options["order"] = RowMajor(tuple(by_rows))
         for name, layout in layouts.items():

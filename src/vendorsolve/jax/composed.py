@@ -47,7 +47,7 @@ def _lstsq_jvp(both: Any, change: Any, n: int, rcond: float | None) -> Pair:
     (a, b), (da, db) = ((each[:, :n], each[:, n:]) for each in (both, change))
     x, _, rank, _ = results = _lstsq(both, n, rcond)
     rcond = float(jnp.finfo(a.dtype).eps) if rcond is not None and rcond < 0 else rcond
-    inverse = adjoint(pinv(adjoint(a), rcond)[0]) if len(a) > n else pinv(a, rcond)[0]
+    inverse = pinv(a, rcond)[0]
     rest, moved = b - times(a, x), db - times(da, x)
     across = times(adjoint(da), times(adjoint(inverse), x))
     dx = times(inverse, moved + times(adjoint(inverse), times(adjoint(da), rest)) - times(a, across)) + across

@@ -12,7 +12,7 @@ enum { BUCKETS = 256 };
 enum { BATCH_DIMS, PROBLEM };  /* XLA sorts attributes by name */
 
 typedef struct {
-    int64_t platform, ordinal, batch;
+    int64_t platform, ordinal, batch, is_lean;
 } where;
 
 typedef struct known {
@@ -31,7 +31,7 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;  /* never held wh
 
 void vs_xla_set_planner(vs_xla_planner planner) { python = planner; }
 
-/* Every function of XLA's takes a structure, and returns an error or null. */
+/* A function of XLA's takes a structure, and returns an error or null. */
 static void *ask(void *function, void *arguments) { return ((void *(*)(void *))function)(arguments); }
 
 static void *failure(const XLA_FFI_Api *api, const char *message) {
@@ -97,7 +97,7 @@ static const char *lease(const char *problem, size_t length, where place, known 
     if (!found) {
         /* Two threads may both get here, and either entry serves. */
         if (!(found = calloc(1, sizeof *found + length))) return "out of host memory";
-        const char *error = python.plan(problem, length, (int)place.platform, (int)place.ordinal, place.batch, &found->entry);
+        const char *error = python.plan(problem, length, (int)place.platform, (int)place.ordinal, place.batch, (int)place.is_lean, &found->entry);
         if (error) return free(found), error;
         found->place = place, found->length = length, found->runs = 1;
         memcpy(found->problem, problem, length);
@@ -137,7 +137,7 @@ static void *run_on_host(const XLA_FFI_CallFrame *frame, const vs_xla_entry *ent
 }
 
 /* The workspace is XLA's, whose allocator is ordered by the stream, so it can go back once the work is enqueued. */
-static void *run_on_gpu(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry) {
+static void *run_on_gpu(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry, int *lacks_memory) {
     const XLA_FFI_Api *api = frame->api;
     XLA_FFI_Stream_Get_Args queue = {.struct_size = XLA_FFI_Stream_Get_Args_STRUCT_SIZE, .ctx = frame->ctx};
     void *error = ask(api->XLA_FFI_Stream_Get, &queue);
@@ -145,7 +145,7 @@ static void *run_on_gpu(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entr
 
     XLA_FFI_DeviceMemory_Allocate_Args taken = {
         .struct_size = XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, .ctx = frame->ctx, .size = entry->workspace_bytes, .alignment = 1};
-    if ((error = ask(api->XLA_FFI_DeviceMemory_Allocate, &taken))) return error;
+    if ((error = ask(api->XLA_FFI_DeviceMemory_Allocate, &taken))) return *lacks_memory = 1, error;
     error = run(frame, entry, taken.data, queue.stream);
     XLA_FFI_DeviceMemory_Free_Args freed = {
         .struct_size = XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE, .ctx = frame->ctx, .size = taken.size, .data = taken.data};
@@ -154,6 +154,18 @@ static void *run_on_gpu(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entr
 }
 
 /* XLA may record a call that `is_one_launch` in a graph, which would outlive a workspace. So it must need none. */
+static void *plan_and_run(const XLA_FFI_CallFrame *frame, where place, int is_one_launch, int *lacks_memory) {
+    const XLA_FFI_ByteSpan *problem = attribute(frame, PROBLEM);
+    known *leased;
+    const char *message = lease(problem->ptr, problem->len, place, &leased);
+    if (message) return failure(frame->api, message);
+    void *error;
+    if (is_one_launch && leased->entry.workspace_bytes) error = failure(frame->api, "a single launch of vendorsolve needs a workspace");
+    else error = place.platform == VS_XLA_CPU ? run_on_host(frame, &leased->entry) : run_on_gpu(frame, &leased->entry, lacks_memory);
+    give_back(leased);
+    return error;
+}
+
 static void *handle(const XLA_FFI_CallFrame *frame, int platform, int is_one_launch) {
     if (answer_metadata(frame, is_one_launch)) return NULL;
     const XLA_FFI_Api *api = frame->api;
@@ -162,14 +174,14 @@ static void *handle(const XLA_FFI_CallFrame *frame, int platform, int is_one_lau
     void *error = platform == VS_XLA_CPU ? NULL : ask(api->XLA_FFI_DeviceOrdinal_Get, &device);
     if (error) return error;
 
-    const XLA_FFI_ByteSpan *problem = attribute(frame, PROBLEM);
-    known *leased;
-    const char *message = lease(problem->ptr, problem->len, (where){platform, device.device_ordinal, local_batch(frame)}, &leased);
-    if (message) return failure(api, message);
-    if (is_one_launch && leased->entry.workspace_bytes) error = failure(api, "a single launch of vendorsolve needs a workspace");
-    else error = platform == VS_XLA_CPU ? run_on_host(frame, &leased->entry) : run_on_gpu(frame, &leased->entry);
-    give_back(leased);
-    return error;
+    where place = {platform, device.device_ordinal, local_batch(frame), 0};
+    int lacks_memory = 0;
+    error = plan_and_run(frame, place, is_one_launch, &lacks_memory);
+    if (!lacks_memory) return error;
+    XLA_FFI_Error_Destroy_Args dropped = {.struct_size = XLA_FFI_Error_Destroy_Args_STRUCT_SIZE, .error = error};
+    ((void (*)(void *))api->XLA_FFI_Error_Destroy)(&dropped);
+    place.is_lean = 1;
+    return plan_and_run(frame, place, is_one_launch, &lacks_memory);
 }
 
 void *vs_xla_on_cpu(void *frame) { return handle(frame, VS_XLA_CPU, 0); }

@@ -12,9 +12,9 @@ typedef struct {
     int64_t ticket;  /* under which Python keeps the plan alive */
 } vs_xla_entry;
 
-/* Python's part. `plan` fills an entry for a problem's first run. It and `explain` return null, or else what went
- * wrong. Beyond `most_entries`, `forget` gets the ticket of the one that has gone unused for longest. */
-typedef const char *vs_xla_plan(const char *problem, size_t length, int platform, int ordinal, int64_t batch, vs_xla_entry *entry);
+/* Python's part. `plan` fills an entry for a problem's first run; with `is_lean`, by the least workspace. It and `explain`
+ * return null, or else what went wrong. Beyond `most_entries`, `forget` gets the ticket of the one that has gone unused for longest. */
+typedef const char *vs_xla_plan(const char *problem, size_t length, int platform, int ordinal, int64_t batch, int is_lean, vs_xla_entry *entry);
 typedef const char *vs_xla_explain(int status);
 typedef void vs_xla_forget(int64_t ticket);
 typedef struct {

@@ -25,7 +25,10 @@ class Traced:
         """The first input is the one that the plan would overwrite. The results of a matrix that fails become NaN."""
         arrays, dtype = list(inputs.values()), next(iter(inputs.values())).dtype
         written = [o for o in operation.operands_for(dtype, sizes, options) if o.access in ("write", "readwrite")]
-        operands, names = ("source", *list(inputs)[1:]), tuple(operand.name for operand in written)
+        if operation.spares_input:
+            written = [operand for operand in written if operand.name != "a"]
+        operands = tuple(inputs) if operation.spares_input else ("source", *list(inputs)[1:])
+        names = tuple(operand.name for operand in written)
         request = StoredRequest(operation.name, dtype.name, tuple(sizes), tuple(options.items()), operands, names)
         results = dict(zip(names, run(request, [(o.shape, o.dtype or dtype) for o in written], *arrays), strict=True))
         if "info" not in results or operation is GETRF:  # a singular matrix has its factors all the same

@@ -20,7 +20,7 @@ from jax.interpreters import ad, batching, mlir, xla
 import vendorsolve as vs
 
 from .._ffi import ffi, lib
-from ..ops.operation import OPERATIONS
+from ..ops.operation import WITH_PRIVATE
 from .requests import StoredRequest
 
 TARGET = "vendorsolve_run_v1"
@@ -120,7 +120,7 @@ def _batch(
     operands: Sequence[Any], axes: Sequence[int | None], *, batch_dims: int, **parameters: Any
 ) -> tuple[Any, Any]:
     request, leading = parameters["request"], [0] * len(parameters["results"])
-    if "batch" not in OPERATIONS[request.planner].defaults:
+    if "batch" not in WITH_PRIVATE[request.planner].defaults:
         return one_at_a_time(partial(run_p.bind, batch_dims=0, **parameters), operands, axes), leading
     size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
     # Copies of a shared matrix keep a sharded batch where it lies, but those of a large one would not fit.

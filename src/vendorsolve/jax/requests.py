@@ -11,7 +11,7 @@ import numpy as np
 import vendorsolve as vs
 
 from .._ffi import ffi, lib
-from ..ops.operation import OPERATIONS
+from ..ops.operation import WITH_PRIVATE
 from ..planning.recorder import own_kernels_wanted
 from ..runtime.encoding import runner_error
 
@@ -44,7 +44,8 @@ class StoredRequest(NamedTuple):
         is_small = all(isinstance(size, int) and size <= ONE_LAUNCH[self.planner] for size in self.sizes)
         return self._replace(options=(*self.options, ("algorithm", "small"))) if is_small else None
 
-    def plan(self, device: vs.Device, batch: int) -> vs.Plan:
+    def plan(self, device: vs.Device, batch: int, is_lean: bool = False) -> vs.Plan:
+        """With `is_lean`, a dense problem gets the algorithm with the least workspace."""
         options = dict(self.options)
         if self.planner == "rnn":
             part, lengths, reserve_bytes = map(options.pop, ("part", "lengths", "reserve_bytes"))
@@ -53,16 +54,22 @@ class StoredRequest(NamedTuple):
                 raise vs.UnsupportedError(f"the program has {reserve_bytes} bytes of reserve; {device.name} needs more")
             plan: vs.Plan = getattr(net, part)
             return plan.bind(lengths=lengths and np.array(lengths, np.int32))
-        planner: Callable[..., vs.Plan] = OPERATIONS[self.planner].planner
+        planner: Callable[..., vs.Plan] = WITH_PRIVATE[self.planner].planner
         if self.planner in ("spmv", "spmm"):
             (kind, *pattern), *rest = self.sizes
             return planner(device, self.dtype, PATTERNS[kind](*pattern), *rest, **options)
-        return planner(device, self.dtype, *self.sizes, **options, batch=batch, order="C", source="C")
+        options |= {"batch": batch, "order": "C"} | ({"source": "C"} if "source" in self.operands else {})
+        arguments = device, self.dtype, *self.sizes
+        if not is_lean:
+            return planner(*arguments, **options)
+        names = vs.algorithms(planner, *arguments, **options)
+        plans = (planner(*arguments, **options | {"algorithm": name}) for name in names)
+        return min(plans, key=lambda plan: plan.workspace_bytes)
 
 
-def planned(text: str, device: str, batch: int) -> tuple[vs.Plan, list[int]]:
+def planned(text: str, device: str, batch: int, is_lean: bool) -> tuple[vs.Plan, list[int]]:
     request = StoredRequest(*json.loads(text))
-    plan = request.plan(vs.device(device), batch)
+    plan = request.plan(vs.device(device), batch, is_lean)
     slots = {name: slot for slot, name in enumerate([*request.operands, *request.results])}
     return plan, [slots.get(buffer.name, -1) for buffer in plan.buffers]
 
@@ -80,11 +87,11 @@ def _message(error: BaseException) -> Any:
     return text
 
 
-def _plan(text: Any, length: int, platform: int, ordinal: int, batch: int, entry: Any) -> Any:
+def _plan(text: Any, length: int, platform: int, ordinal: int, batch: int, is_lean: int, entry: Any) -> Any:
     try:
         device = "cpu" if platform == lib.VS_XLA_CPU else f"{KINDS[platform]}:{ordinal}"
         with _planning:
-            plan, slots = planned(ffi.unpack(text, length).decode(), device, batch)
+            plan, slots = planned(ffi.unpack(text, length).decode(), device, batch, bool(is_lean))
             _kept[ticket := next(_tickets)] = plan
         entry[0] = ffi.cast("vs_plan *", plan.c_entry.plan), len(slots), slots, plan.workspace_bytes, ticket
     except BaseException as error:  # it cannot pass through XLA

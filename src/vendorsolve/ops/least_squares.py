@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ..planning.compound import Lstsq
+from ..planning.compound import Lstsq, Pinv
 from ..planning.device import Device
 from ..planning.recorder import Recorder
 from ..planning.views import View
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 RCOND_RULE = "None, or a finite number of at least 0"
+# For rcond="noise", in ulps of the largest value. Sums of equal terms round one way, so noise grows with their length.
+FINE_CUT, COARSE_CUTS, DOUBTS = 8, (64, 2048), (16, 512)
 
 
 def _lstsq_operands(dtype: DType, m: int, n: int, nrhs: int, values: bool, residuals: bool, **_: Any) -> list[Operand]:
@@ -32,12 +34,26 @@ def _lstsq_operands(dtype: DType, m: int, n: int, nrhs: int, values: bool, resid
     return given + results + [Operand("squares", (nrhs,), "write", real_of(dtype))] * residuals
 
 
+def _cut_off(a: View, rcond: float | None) -> float:
+    return float(np.finfo(a.dtype).eps) * max(a.rows, a.cols) if rcond is None else rcond
+
+
+def _checked_rcond(rcond: Any, rule: str = RCOND_RULE) -> float | None:
+    return None if rcond is None else real("rcond", rcond, sys.float_info.max, rule)
+
+
 def _lstsq_problem(
-    a: View, source: View, b: View, x: View, rank: View, info: View, rcond: float | None, s: View | None = None,
-    squares: View | None = None,
+    a: View, source: View, b: View, x: View, rank: View, info: View, rcond: float | str | None,
+    s: View | None = None, squares: View | None = None,
 ) -> Lstsq:  # fmt: skip
-    rcond = float(np.finfo(a.dtype).eps) * max(a.rows, a.cols) if rcond is None else rcond
-    return Lstsq(a=a, source=source, b=b, x=x, rank=rank, info=info, rcond=rcond, s=s, squares=squares)
+    cuts: tuple[float, ...] = ()
+    if isinstance(rcond, str):
+        eps = float(np.finfo(a.dtype).eps)
+        # A nearly square matrix is ill conditioned by nature, and its least value is far below its noise.
+        rcond = eps * float(np.clip(abs(a.rows - a.cols) / 4, *DOUBTS))
+        cuts = eps * float(np.clip(max(a.rows, a.cols), *COARSE_CUTS)), eps * FINE_CUT
+    rcond = _cut_off(a, rcond)
+    return Lstsq(a=a, source=source, b=b, x=x, rank=rank, info=info, rcond=rcond, s=s, squares=squares, cuts=cuts)
 
 
 def _solve_with_nothing(p: Lstsq, steps: Recorder) -> None:
@@ -60,6 +76,7 @@ LSTSQ = Operation(
     when_empty=_solve_with_nothing,
     sample=sample_lstsq,
     judge=judge_lstsq,
+    spares_input=True,
 )
 
 
@@ -71,7 +88,7 @@ def lstsq(
     n: int,
     nrhs: int,
     *,
-    rcond: float | None = None,
+    rcond: float | Literal["noise"] | None = None,
     values: bool = False,
     residuals: bool = False,
     batch: int = 1,
@@ -93,12 +110,36 @@ def lstsq(
     """Plan the X of least norm among those that minimise ‖A X - B‖, for A of any shape and rank.
 
     Singular values of at most `rcond` times the largest count as zero. By default it is eps · max(m, n).
+    With "noise", only what rounding cannot tell from zero does, whatever the scales of A's columns and rows.
 
     Buffers: `a` (batch, m, n) is destroyed, and `b` (batch, m, nrhs) is read. `x` (batch, n, nrhs) gets X, and `rank`
     (batch,), int32, the number of singular values that count. `info` (batch,) is that of `gesvd`; if it is positive,
     X is NaN or means nothing. `values` appends `s` (batch, min(m, n)) for the singular values, which rules out the
     quick way for full rank. `residuals` appends `squares` (batch, nrhs) for each column's ‖A x - b‖². Both are real.
     """
-    return LSTSQ.request(
-        locals(), rcond=None if rcond is None else real("rcond", rcond, sys.float_info.max, RCOND_RULE)
-    )
+    is_noise = isinstance(rcond, str) and rcond == "noise"
+    return LSTSQ.request(locals(), rcond=rcond if is_noise else _checked_rcond(rcond, f'{RCOND_RULE}, or "noise"'))
+
+
+def _pinv_problem(a: View, x: View, info: View, rcond: float | None) -> Pinv:
+    return Pinv(a=a, source=a, x=x, info=info, rcond=_cut_off(a, rcond))
+
+
+PINV = Operation(
+    name="pinv",
+    computes="A⁺",
+    sizes=("m", "n"),
+    operands=lambda dtype, m, n, **_: [Operand("a", (m, n), "read"), Operand("x", (n, m), "write"), INFO],
+    problem=_pinv_problem,
+    spares_input=True,
+    is_public=False,
+)
+
+
+@planner(PINV)
+def pinv(
+    device: Device, dtype: DTypeLike, m: int, n: int, *, rcond: float | None = None, batch: int = 1, order: Order = "F",
+    algorithm: str | None = None, capturable: bool = False,
+) -> Request:  # fmt: skip
+    """Plan `lstsq` with the identity for B, which takes no memory."""
+    return PINV.request(locals(), rcond=_checked_rcond(rcond))

@@ -22,6 +22,7 @@ from .arguments import algorithm_name, checked_device, choice, flag, integer, op
 from .operands import Layout, Operand
 
 OPERATIONS: dict[str, "Operation"] = {}  # by name, as their planners are defined
+WITH_PRIVATE: dict[str, "Operation"] = {}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -40,6 +41,7 @@ class Operation:
     when_empty: Callable[[Any, Recorder], None] | None = None  # the results for a size of 0, beside an `info` of 0
     sample: Callable[..., Arrays] = NotImplemented  # from a `Sampler` and the sizes in order, inputs by buffer name
     judge: Judge = NotImplemented
+    spares_input: bool = False  # whether no algorithm uses its right to destroy `a`, which so needs no copy
     is_optional: bool = False  # whether a sound device may lack it
     is_public: bool = True  # or else it only serves the front ends, is not in OPERATIONS, and has no samples
     planner: Callable[..., Any] = field(init=False)

@@ -16,7 +16,7 @@ from ..runtime.program import Program
 from .arguments import plain
 from .families import Family, family_of
 from .indices import check_indices
-from .operation import OPERATIONS, Operation, Request
+from .operation import OPERATIONS, WITH_PRIVATE, Operation, Request
 from .programs import make_program, when_empty
 
 Arguments = ParamSpec("Arguments")
@@ -48,7 +48,7 @@ def planner(operation: Operation) -> Callable[[Callable[Arguments, Request]], Ca
 
         plan.__annotations__ = {**state.__annotations__, "return": Plan}
         _PLANNERS[state.__name__], _REQUESTS[plan] = plan, state
-        operation.planner = plan
+        operation.planner, WITH_PRIVATE[operation.name] = plan, operation
         if operation.is_public:
             OPERATIONS[operation.name] = operation
         return plan

@@ -39,6 +39,7 @@ GESVD = Operation(
     when_empty=lambda p, steps: steps.identities(p.u, p.vh),
     sample=sample_general,
     judge=judge_gesvd,
+    spares_input=True,
 )
 
 

@@ -80,10 +80,26 @@ class Lstsq(Compound):
     rcond: float
     s: View | None = None
     squares: View | None = None  # of each column's residual
+    is_inverse: bool = False  # whether A is no taller than it is wide, and B the identity
+    is_reduced: bool = False  # whether it stands for a taller problem, whose algorithm completes it
+    # For rcond="noise", as algorithms/composite/truncation.py describes. `rcond` is then where doubt begins.
+    cuts: tuple[float, ...] = ()  # the coarse one and the fine one
+    trials: View | None = None  # the solutions for each cut, side by side
+    kept: View | None = None  # the singular values that each cut keeps, and zeros; then all of them
+    doubts: View | None = None  # 0 for a matrix that has no trials
 
     @property
     def is_empty(self) -> bool:
         return self.a.is_empty or (self.b.is_empty and not self.s)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Pinv(Compound):
+    """The pseudo-inverse."""
+
+    x: View
+    info: View
+    rcond: float
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -15,7 +15,7 @@ from ..runtime.dtypes import INT32, INT64, NAMES, DType
 from ..runtime.steps import Address, Pack
 from ..runtime.varying import shifted_down
 from .device import Device
-from .recorder import Recorder, region_of, usual_ceiling
+from .recorder import Ordering, Recorder, region_of
 from .tasks import Task, Value, bind
 from .views import ALL, Band, View
 
@@ -24,6 +24,7 @@ HELPER_THREADS = 256  # as in kernels/common/regions.cuh
 HELPER_SOURCES = "common/copies", "common/helpers", "common/compound"
 BOX_LOG = 10  # a helper's block visits 2**10 elements
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
+ORDERING_THREADS, ORDERING_SHARED = 256, 272  # as in kernels/common/ordering.cu
 PIECE = 2048  # the most of a dense row that one block compresses
 RESCUE_THREADS = 256
 RESCUE_SHAPE = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "SHARED_BYTES": 16, "AHEAD": 8}
@@ -85,16 +86,19 @@ class GpuRecorder(Recorder):
         self.add_launch(launch, bind(with_includes(f"{name}.cu"), entries(name)[launch.entry], task))
 
     def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
+        # Integers are copied and zeroed as floats of the same size, which keeps every bit.
+        dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
+        source = next(source for source in HELPER_SOURCES if name in entries(source))
+        self.launch_over(helper_module(source, dtype, self.limits.wave), name, over, band, fields)
+
+    def launch_over(self, module: Module, entry: str, over: View, band: Band, fields: Task) -> None:
+        """Launch a kernel that visits elements as kernels/common/regions.cuh does."""
         log_rows, log_cols = box_of(int(over.rows), int(over.cols))
         log_batch = BOX_LOG - log_rows - log_cols
         boxes = ceil_div(over.cols, 1 << log_cols), shifted_down(over.batch + (1 << log_batch) - 1, log_batch)
         grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
-        # Integers are copied and zeroed as floats of the same size, which keeps every bit.
-        dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
-        source = next(source for source in HELPER_SOURCES if name in entries(source))
-        launch = Launch(helper_module(source, dtype, self.limits.wave), name, grid, HELPER_THREADS)
         region = {**region_of(over, band), "log_rows": log_rows, "log_cols": log_cols}
-        self.launch(launch, {"region": region, **fields})
+        self.launch(Launch(module, entry, grid, HELPER_THREADS), {"region": region, **fields})
 
     def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:
         wave = self.limits.wave
@@ -126,9 +130,26 @@ class GpuRecorder(Recorder):
     def prepare_peaks(self, peaks: View) -> None:
         self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)
 
-    def rescale(self, a: View, peaks: View, power: int, band: Band = ALL) -> None:
-        """Multiply by the scale that `normalise` divides by, to the `power` -1 or 1."""
-        self.helper("rescale", a, band, a=a, peaks=peaks, ceiling=usual_ceiling(a.dtype), power=power)
+    def find_order(self, a: View, band: Band, to: Ordering, of_rows: View, of_cols: View) -> None:
+        wave, is_hermitian = self.limits.wave, band != ALL
+        module, start = helper_module("common/ordering", a.dtype, wave), to.graded.address
+        self.clear(start, of_cols.address.offset - start.offset + a.batch * of_cols.matrix_bytes)
+        lines, within, peaks = (a.T, band.T, (of_cols, of_rows)) if a.runs_along_rows else (a, band, (of_rows, of_cols))
+        squares = ceil_div(a.rows, wave) * ceil_div(a.cols, wave)
+        waves = min(squares, ORDERING_THREADS // wave // 2)
+        task: Task = {
+            "rows": lines.rows, "cols": lines.cols, **within._asdict(), "hermitian": is_hermitian, "a": lines,
+            "of_rows": peaks[0], "of_cols": peaks[1],
+        }  # fmt: skip
+        self.launch(Launch(module, "measure_lines", (ceil_div(squares, waves), a.batch, 1), waves * wave), task)
+        task = {
+            "rows": {"count": a.rows, "peaks": of_rows, "places": to.row_places},
+            "cols": {"count": a.cols, "peaks": of_cols, "places": to.col_places},
+            "diagonal": a.diagonal() if is_hermitian else None, "peaks": to.peaks, "graded": to.graded,
+            "steep": to.steep,
+        }  # fmt: skip
+        grid = a.batch, 2 - is_hermitian, 1
+        self.launch(Launch(module, "order_lines", grid, ORDERING_THREADS, ORDERING_SHARED), task)
 
     def pointers(self, view: View) -> Address:
         """An array of the matrices' addresses. It is built on the device, since an upload would wait."""

@@ -6,11 +6,11 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..errors import ArgumentError, UnsupportedError
 from ..runtime.builder import Builder
-from ..runtime.dtypes import DType, is_complex, real_of
+from ..runtime.dtypes import INT32, DType, is_complex, real_of
 from ..runtime.steps import Address
 from ..runtime.varying import Varying
 from .algorithm import Algorithm, require
@@ -25,6 +25,16 @@ if TYPE_CHECKING:  # `tasks` imports the kernels and their disk cache, which `im
 Layout: TypeAlias = Callable[[View], bool]
 
 NO_CEILING = 1 << 20  # above any exponent, so that nothing is scaled down
+
+
+class Ordering(NamedTuple):
+    """What `Recorder.order_lines` finds of each matrix."""
+
+    peaks: View
+    row_places: View
+    col_places: View
+    graded: View  # 0 where every line keeps its place
+    steep: View  # 0 where sorting is enough; kernels/common/grading.cuh has both limits
 
 
 def sized(view: View) -> Task:
@@ -211,13 +221,50 @@ class Recorder(Builder, ABC):
     def prepare_peaks(self, peaks: View) -> None:
         """Whatever `measure` needs of its output beforehand."""
 
-    def normalise(self, to: View, source: View, peaks: View, band: Band = ALL, ceiling: int = 0) -> None:
+    def order_lines(self, a: View, band: Band = ALL) -> Ordering:
+        """`measure`, with the places that sort a graded matrix's rows and columns by falling size."""
+        real, is_hermitian = real_of(a.dtype), band != ALL
+        rows = self.matrices(INT32, a.batch, a.rows)
+        cols = rows if is_hermitian else self.matrices(INT32, a.batch, a.cols)
+        found = Ordering(self.matrices(real, a.batch, 1), rows, cols, *(self.matrices(INT32, a.batch, 1) for _ in "gs"))
+        with self.scope():
+            of_rows = self.matrices(real, a.batch, a.rows)
+            self.find_order(a, band, found, of_rows, of_rows if is_hermitian else self.matrices(real, a.batch, a.cols))
+        return found
+
+    def find_order(self, a: View, band: Band, to: Ordering, of_rows: View, of_cols: View) -> None:
+        """The last two are scratch for the lines' peaks. They follow `graded` and `steep` in the workspace."""
+        self.helper(
+            "order_lines", a, band, a=a, of_rows=of_rows, of_cols=of_cols, **to._asdict(), hermitian=band != ALL
+        )
+
+    def copy_where(self, to: View, source: View, counts: View, least: Value = 0, places: View | None = None) -> None:
+        """Copy the matrices whose count is above `least`. With `places`, row i comes from row places(i)."""
+        self.helper("copy_where", to, to=to, source=source, counts=counts, places=places, least=least)
+
+    def restore_order(self, order: Ordering, left: View | None, right: View | None = None) -> None:
+        """Turn the left and right vectors of a sorted matrix, which are columns, into those of the caller's."""
+        for vectors, places in ((left, order.row_places), (right, order.col_places)):
+            if vectors:
+                with self.scope():
+                    self.copy_where(copy := self.like(vectors), vectors, order.graded)
+                    self.copy_where(vectors, copy, order.graded, places=places)
+
+    def normalise(self, to: View, source: View, found: View | Ordering, band: Band = ALL, ceiling: int = 0) -> None:
         """Copy, with a triangle mirrored, and scaled by a power of two that brings the peak between 1 and the ceiling.
 
-        A matrix that is zero or not finite becomes the identity, which no solver stumbles on.
+        `found` is the peaks, or an ordering to sort by as well. A matrix that is zero or not finite becomes the
+        identity, which no solver stumbles on.
         """
-        views = {"to": to, "source": source, "peaks": peaks}
+        peaks, rows, cols = found[:3] if isinstance(found, Ordering) else (found, None, None)
+        views = {"to": to, "source": source, "peaks": peaks, "row_places": rows, "col_places": cols}
         self.helper("normalise", to, band, **views, ceiling=ceiling or usual_ceiling(to.dtype), hermitian=band != ALL)
+
+    def rescale(
+        self, to: View, source: View, band: Band = ALL, *, up: View | None = None, down: View | None = None
+    ) -> None:
+        """Copy, multiplied and divided by the scales that `normalise` takes out for those peaks."""
+        self.helper("rescale", to, band, to=to, source=source, up=up, down=down, ceiling=usual_ceiling(to.dtype))
 
     def restore(self, peaks: View, info: View, values: View, *vectors: View | None, ceiling: int = 0) -> None:
         """Turn the results for normalised matrices into those for the caller's, with up to two sets of vectors.

@@ -1,6 +1,7 @@
 """Shields the iterative solvers, which hang, print or answer wrongly on input that is huge, tiny or not finite.
 
-Each context yields the problem with `a` a normalised, packed copy, and afterwards makes the caller's results.
+Each context yields the problem with `a` a normalised, packed copy, and afterwards makes the caller's results. For
+eigenvalues and the SVD the copy is sorted too, and the context also yields which matrices are steeply graded.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,31 +9,40 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from .problems import Geev, Gesvd, Syevd
-from .recorder import NO_CEILING, Recorder
-from .views import ALL, Band, View, triangle
+from .recorder import NO_CEILING, Ordering, Recorder
+from .views import View, triangle
 
 
-def normalised_copy(steps: Recorder, source: View, band: Band = ALL) -> tuple[View, View]:
-    peaks = steps.measure(source, band)
-    steps.normalise(copy := steps.like(source), source, peaks, band)
-    return copy, peaks
+def restore_syevd(p: Syevd, steps: Recorder, order: Ordering) -> None:
+    vectors = p.a if p.vectors else None
+    steps.restore_order(order, vectors)
+    steps.restore(order.peaks, p.info, p.w, vectors)
+
+
+def restore_gesvd(p: Gesvd, steps: Recorder, order: Ordering) -> None:
+    steps.restore_order(order, p.u, p.vh and p.vh.T)
+    steps.restore(order.peaks, p.info, p.s, p.u, p.vh)
 
 
 @contextmanager
-def screened_syevd(p: Syevd, steps: Recorder) -> Iterator[Syevd]:
+def screened_syevd(p: Syevd, steps: Recorder) -> Iterator[tuple[Syevd, View]]:
     """The copy has both triangles."""
-    a, peaks = normalised_copy(steps, p.source, triangle(p.lower))
-    yield replace(p, a=a)
-    if p.vectors:
-        steps.copy(p.a, a)
-    steps.restore(peaks, p.info, p.w, p.a if p.vectors else None)
+    order = steps.order_lines(p.source, band := triangle(p.lower))
+    with steps.scope():
+        steps.normalise(a := steps.like(p.source), p.source, order, band)
+        yield replace(p, a=a), order.steep
+        if p.vectors:
+            steps.copy(p.a, a)
+    restore_syevd(p, steps, order)
 
 
 @contextmanager
-def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[Gesvd]:
-    a, peaks = normalised_copy(steps, p.source)
-    yield replace(p, a=a)
-    steps.restore(peaks, p.info, p.s, p.u, p.vh)
+def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[tuple[Gesvd, View]]:
+    order = steps.order_lines(p.source)
+    with steps.scope():
+        steps.normalise(a := steps.like(p.source), p.source, order)
+        yield replace(p, a=a), order.steep
+    restore_gesvd(p, steps, order)
 
 
 @contextmanager

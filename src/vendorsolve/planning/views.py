@@ -102,6 +102,9 @@ class View(NamedTuple):
         address = self.address.stepping(depth, count * step) if depth else self.address.moved(first * step)
         return View(address, self.dtype, count, self.rows, self.cols, self.row_step, self.col_step, self.stride)
 
+    def diagonal(self) -> "View":
+        return self._replace(rows=min(self.rows, self.cols), cols=1, row_step=self.row_step + self.col_step)
+
     def upside_down(self) -> "View":
         return self.block(self.rows, self.cols, top=self.rows - 1)._replace(row_step=-self.row_step)
 

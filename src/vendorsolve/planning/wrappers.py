@@ -24,6 +24,8 @@ R = TypeVar("R", bound=Recorder)
 
 CHUNK_BYTES = 512 << 20  # of operands; it bounds the workspace, whatever the batch
 CHUNK_MATRICES = 65535  # batched routines put the batch on a grid axis of this length
+SPARING_PARTS = 6  # of a batch, so that a workspace of five or six times a part is no larger than the batch
+FILLING_BYTES = 32 << 20  # of matrices; a part with fewer would leave a large card idle
 SHORT_PANEL = 256  # rows, which the smallest panel kernel holds
 ANY_BATCH = 1 << 60  # for an algorithm that is chunked only to bound its workspace
 
@@ -53,6 +55,17 @@ def chunked(record: Callable[[P, R], None], most: int = CHUNK_MATRICES) -> Calla
         in_chunks(p, steps, record, most)
 
     return record_in_chunks
+
+
+def sparing(record: Callable[[P, R], None]) -> Callable[[P, R], None]:
+    """`chunked`, for an algorithm whose workspace is several times its input."""
+
+    @wraps(record)
+    def record_in_parts(p: P, steps: R) -> None:
+        most = max(int(p.batch) // SPARING_PARTS, FILLING_BYTES // max(p.a.matrix_bytes, 1) + 1)
+        in_chunks(p, steps, record, min(most, CHUNK_MATRICES))
+
+    return record_in_parts
 
 
 def within_grid(record: Callable[[P, R], None]) -> Callable[[P, R], None]:

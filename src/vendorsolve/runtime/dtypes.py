@@ -57,3 +57,7 @@ def real_of(dtype: DType) -> DType:
 
 def complex_of(dtype: DType) -> DType:
     return _COMPLEX[dtype]
+
+
+def double_of(dtype: DType) -> DType:
+    return np.promote_types(dtype, np.float64)

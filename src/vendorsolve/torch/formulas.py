@@ -12,7 +12,7 @@ from ..ops.cholesky import POTRF, POTRS
 from ..ops.direct import DET, GESV, INVERSE
 from ..ops.eigen import GEEV, SYEVD
 from ..ops.exponential import EXPM
-from ..ops.least_squares import LSTSQ
+from ..ops.least_squares import LSTSQ, PINV
 from ..ops.lu import GETRF, GETRS
 from ..ops.orthogonal import GEQRF, ORGQR, ORMQR, QR
 from ..ops.svd import GESVD
@@ -98,7 +98,7 @@ def det(ns: Namespace, a: Any, log: bool) -> Arrays:
 
 
 @strict("a", "b", a="mn", b="mk")
-def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | None, residuals: bool, algorithm: str | None) -> Arrays:
+def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | str | None, residuals: bool, algorithm: str | None) -> Arrays:
     options = {"rcond": rcond, "residuals": residuals, "algorithm": algorithm}
     written = ns.run(LSTSQ, (*a.shape, b.shape[1]), {"a": a, "b": b}, **options)
     return pick(written, *("squares",) * residuals, "x", "rank")
@@ -108,9 +108,8 @@ lstsq_for_vectors = replace(lstsq, axes={"a": "mn", "b": "m"})
 
 
 @strict(a="mn")
-def pinv(ns: Namespace, a: Any, is_row_major: bool) -> Arrays:
-    inputs = {"a": a, "b": ns.identity_like(a)}
-    return pick(ns.run(LSTSQ, (*a.shape, a.shape[0]), inputs, order=_by_rows("x", is_row_major)), "x", "info")
+def pinv(ns: Namespace, a: Any) -> Arrays:
+    return pick(ns.run(PINV, a.shape, {"a": a}, order=RowMajor(("x",))), "x", "info")
 
 
 @strict(a="nn")

@@ -20,7 +20,6 @@ from .running import FRAMEWORK, Tensors, reports, run, shape_like
 
 F = TypeVar("F", bound=Callable[..., Tensors])
 
-NOISE = 16  # ulps of the largest singular value. Where PyTorch drops none, only those below this are dropped
 MOST_SQUARED_BYTES = 8 << 20  # of medium matrices, up to which PyTorch's exponential is bound by the host
 LARGEST_UNWAITED = 128  # the order above which one least-squares problem is quicker if the host waits for its rank
 
@@ -152,11 +151,9 @@ def lstsq(into: Tensors, a: Any, b: Any, rcond: float | None = None, *, driver: 
     if driver not in ("gels", "gelsy")[: 2 - a.is_cuda] or a.ndim < 2 or not (is_vector or b.ndim == a.ndim):
         raise PassOn
     (m, n), is_gels = a.shape[-2:], driver == "gels"
-    if rcond is None and is_gels and max(m, n) > NOISE and (a.is_floating_point() or a.is_complex()):
-        rcond = NOISE * torch.finfo(a.dtype).eps
     may_wait = a.is_cuda and min(m, n) > LARGEST_UNWAITED and a.numel() == m * n and not FRAMEWORK.is_capturing(a)
     formula, has_residuals = formulas.lstsq_for_vectors if is_vector else formulas.lstsq, is_gels and m > n
-    options = rcond, has_residuals, "qr_waiting" if may_wait else None
+    options = "noise" if is_gels and rcond is None else rcond, has_residuals, "qr_waiting" if may_wait else None
     *squares, x, rank = run(formula, options, into[1:2] if has_residuals else into[: int(m <= n)], a, b)
     if m > n and not into[0].numel() and into[0].dtype == x.dtype:  # PyTorch's is the top of a copy of b
         strides = [step // n * m for step in x.stride()]
@@ -179,9 +176,8 @@ def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian
     """With options, PyTorch's own goes on to the leaves of the spectra."""
     if atol is not None or rtol is not None or hermitian or a.ndim < 2:
         raise PassOn
-    is_tall = a.shape[-2] > a.shape[-1]
-    x, info = run(formulas.pinv, (not is_tall,), (), a.mT if is_tall else a)
-    return _converged([x.mT if is_tall else x], info)
+    x, info = run(formulas.pinv, (), (), a)
+    return _converged([x], info)
 
 
 @leaf("linalg_matrix_exp", "default")

@@ -5,12 +5,14 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
+
 from ..planning.algorithm import Algorithm
 from ..planning.batches import narrow_class
 from ..planning.compound import Compound, Lstsq
 from ..planning.device import Device
 from ..planning.launches import Limits
-from ..planning.problems import Batched, Gesvd, Getrs, Orgqr, Ormqr, Potrs, Trsm
+from ..planning.problems import Batched, Gesvd, Getrs, Orgqr, Ormqr, Potrs, Syevd, Trsm
 from ..planning.views import View
 from .blocks import (
     FEW_SIDES,
@@ -86,7 +88,9 @@ def _compound_order(problem: Compound, algorithms: Sequence[Algorithm]) -> list[
     """One launch has one team for a matrix, so much work for a few is better done in parts."""
     if isinstance(problem, Lstsq):
         short, long = sorted((problem.a.rows, problem.a.cols))
-        first = "svd" if short <= TINY_SVD[1] and long <= TINY_SVD[0] else "qr_first"
+        # Where a small `rcond` asks for all that can be had, the QR factorisation's answer is more accurate.
+        is_plain = not (problem.s or problem.cuts) and problem.rcond >= np.finfo(problem.dtype).eps
+        first = "svd" if short <= TINY_SVD[1] and long <= TINY_SVD[0] and is_plain else "qr_first"
         places = {first: 0, "tree": -1 if _wants_tree(problem.a) else 2}
         return sorted(algorithms, key=lambda algorithm: places.get(algorithm.name, 1))
     is_long = problem.a.rows > FUSED_ORDER or (problem.right_hand_sides or 0) > FUSED_SIDES
@@ -115,6 +119,8 @@ def ranked(
     a = problem.a
     timed = _by_time(problem, [algorithm for algorithm in algorithms if algorithm.name not in BY_RULE], card, tuned)
     for_tall = [algorithm for algorithm in algorithms if algorithm.name in BY_RULE]
+    if isinstance(problem, Syevd | Gesvd):  # however quick, the vendor's lose a graded matrix's small values
+        timed.sort(key=lambda algorithm: not algorithm.is_own_kernel)
     if isinstance(problem, Gesvd):
         return _svd_order(problem.as_tall().a, timed, for_tall, limits)
     # The table has one right-hand side and n of them, and a line between them misses how long one launch serves.

@@ -42,10 +42,14 @@ def _errors(given: Arrays, got: Arrays, rcond: float, eps: float) -> list[Array]
     return errors
 
 
-def _judge(inputs: Arrays, outputs: Arrays, rcond: float | None = None, **_: Any) -> float:
+def _judge(inputs: Arrays, outputs: Arrays, rcond: float | str | None = None, **_: Any) -> float:
     eps = float(np.finfo(inputs["a"].dtype).eps)
     return worst_ratio(
-        _errors, inputs, outputs, rcond=eps * max(inputs["a"].shape[1:]) if rcond is None else rcond, eps=eps
+        _errors,
+        inputs,
+        outputs,
+        rcond=eps * max(inputs["a"].shape[1:]) if rcond is None or isinstance(rcond, str) else rcond,
+        eps=eps,
     )
 
 

@@ -3,7 +3,7 @@
 from ...planning.algorithm import Algorithm
 from ...planning.wrappers import chunked
 from . import direct, exponential
-from .least_squares import by_svd, qr_first, qr_waiting, with_residuals
+from .least_squares import by_svd, completed, pinv, qr_first, qr_waiting
 
 ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     **{
@@ -12,9 +12,10 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     },
     "unpacklu": (Algorithm("factored", direct.unpack_lu, takes_any_batch=True),),
     "lstsq": (
-        Algorithm("qr_first", chunked(with_residuals(qr_first)), takes_any_batch=True),
-        Algorithm("svd", chunked(with_residuals(by_svd)), takes_any_batch=True),
-        Algorithm("qr_waiting", chunked(with_residuals(qr_waiting))),
+        Algorithm("qr_first", completed(qr_first), takes_any_batch=True),
+        Algorithm("svd", completed(by_svd), takes_any_batch=True),
+        Algorithm("qr_waiting", completed(qr_waiting)),
     ),
+    "pinv": (Algorithm("factored", pinv, takes_any_batch=True),),
     "expm": (Algorithm("taylor", chunked(exponential.taylor), takes_any_batch=True),),
 }

@@ -1,7 +1,7 @@
 """What follows from an LU or a Cholesky factorisation, by the best algorithm for each part."""
 
 from ...planning.compound import Det, Gesv, Inverse, Posv, Sygvd, UnpackLu
-from ...planning.problems import NOT_FINITE, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
+from ...planning.problems import NOT_FINITE, Gemm, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
 from ...planning.recorder import Recorder
 from ...planning.views import UPPER, View
 from ...runtime.dtypes import INT32, real_of
@@ -12,6 +12,10 @@ def column_lengths(steps: Recorder, a: View, count: int = 2) -> View:
     lengths = steps.matrices(real_of(a.dtype), a.batch, a.cols // count, count)
     steps.per_column("sum_squares", a, sums=lengths._replace(rows=a.cols, cols=1), a=a, takes_root=True)
     return lengths
+
+
+def product_into(to: View, a: View, b: View, is_adjoint: bool = False) -> Gemm:
+    return Gemm(a=a.T if is_adjoint else a, b=b, c=to, source=to, alpha=1, beta=0, conjugate_a=is_adjoint)
 
 
 def in_turn(steps: Recorder, *parts: Problem) -> None:
@@ -50,7 +54,7 @@ def inverse(p: Inverse, steps: Recorder) -> None:
 def det(p: Det, steps: Recorder) -> None:
     ipiv = p.ipiv or steps.matrices(INT32, p.batch, p.a.rows)
     in_turn(steps, Getrf(a=p.a, source=p.source, ipiv=ipiv, info=steps.matrices(INT32, p.batch, 1)))
-    diagonal = p.a._replace(cols=1, row_step=p.a.row_step + p.a.col_step)
+    diagonal = p.a.diagonal()
     steps.per_column("multiply_pivots", diagonal, value=p.value, diagonal=diagonal, logarithm=p.logarithm, ipiv=ipiv)
 
 

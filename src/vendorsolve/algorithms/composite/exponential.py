@@ -30,7 +30,7 @@ def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, g
     zero = gates.block(1, 1, top=MOST_SQUARINGS).address
     with steps.repeat(MOST_SQUARINGS) as depth:
         in_turn(steps, Gemm(a=x, b=x, c=y, source=y, alpha=gates.address.stepping(depth, x.dtype.itemsize), beta=zero))
-        steps.helper("copy_where", x, to=x, source=y, counts=counts, least=ZERO.stepping(depth, 1))
+        steps.copy_where(x, y, counts, ZERO.stepping(depth, 1))
     steps.copy(to, x)
 
 

@@ -1,128 +1,112 @@
-"""The least-squares solution of least norm, at any rank."""
+"""The least-squares solution of least norm, at any rank. No algorithm here writes to the caller's matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 
-from ...errors import UnsupportedError
-from ...kernels import Module
 from ...planning.algorithm import require
-from ...planning.compound import Lstsq
-from ...planning.launches import GpuRecorder, Launch
-from ...planning.problems import Gemm, Geqrf, Gesvd, Ormqr, Trsm
+from ...planning.compound import Lstsq, Pinv
+from ...planning.problems import Gemm, Geqrf, Ormqr
 from ...planning.recorder import Recorder
-from ...planning.tasks import Task
-from ...planning.views import UPPER, View
-from ...planning.wrappers import R
-from ...runtime.builder import ceil_div, ceil_log
+from ...planning.views import View, triangle
+from ...planning.wrappers import R, sparing
+from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
-from ...runtime.varying import shifted_down
 from .direct import column_lengths, in_turn
+from .full_rank import scaled_lines, solve_and_doubt, substitution
+from .truncation import choose, count_rank, cut_noise, decompose, truncated
 
-FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
-THREADS, LANES = 256, 16  # of a block and of a matrix, as in kernels/common/lstsq.cu
-FUSED_SIDES = 64  # the most that one matrix's lanes solve for
 SUMMED_ROWS = 2048  # of a piece of a residual
-LOOSE = 8  # room for this condition number, beyond which Frobenius norms overstate it too much to prove full rank
+LENDING_ORDER = 128  # above it a pseudo-inverse's own memory holds singular vectors, until it is written
 
 
-def _product(to: View, a: View, b: View, is_adjoint: bool = False) -> Gemm:
-    return Gemm(a=a.T if is_adjoint else a, b=b, c=to, source=to, alpha=1, beta=0, conjugate_a=is_adjoint)
-
-
-def _each_matrix(p: Lstsq) -> View:
-    return p.rank._replace(dtype=p.dtype)
-
-
-def by_svd(p: Lstsq, steps: Recorder, doubts: View | None = None) -> None:
-    """With `doubts`, only the matrices for which it is not 0 are solved, and the others get full rank."""
+def by_svd(p: Lstsq, steps: Recorder) -> None:
+    require(not p.cuts, 'rcond is "noise"; it needs a QR factorisation')
     m, n, k = p.a.rows, p.a.cols, min(p.a.rows, p.a.cols)
     u, vh = steps.matrices(p.dtype, p.batch, m, k), steps.matrices(p.dtype, p.batch, k, n)
-    s = p.s or steps.matrices(real_of(p.dtype), p.batch, k)
-    svd = Gesvd(a=p.a, source=p.source, s=s, u=u, vh=vh, info=p.info)
-    try:
-        in_turn(steps, replace(svd, orders=doubts))
-    except UnsupportedError:
-        in_turn(steps, replace(svd, wanted=doubts))
-    steps.helper("count_rank", _each_matrix(p), rank=p.rank, info=p.info, doubts=doubts, s=s, k=k, rcond=p.rcond)
-    if m * k * p.b.cols <= FEW_PRODUCTS:
-        return steps.helper("solve_by_svd", p.x, x=p.x, u=u, vh=vh, b=p.b, s=s, rank=p.rank, doubts=doubts, m=m, k=k)
-    z, x = steps.matrices(p.dtype, p.batch, k, p.b.cols), steps.like(p.x)
-    in_turn(steps, _product(z, u, steps.reading(p.b), is_adjoint=True))
-    steps.helper("divide_rows", z, z=z, s=s, rank=p.rank)
-    in_turn(steps, _product(x, vh, z, is_adjoint=True))
-    steps.helper("copy_where", x, to=p.x, source=x, counts=doubts, least=0) if doubts else steps.copy(p.x, x)
+    count_rank(p, steps, s := decompose(p, steps, u, vh, None), None)
+    if found := truncated(steps, p.x, p.b, u, s, vh, p.rank, None):
+        steps.copy(p.x, found)
 
 
-def _substitute_in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, doubts: View) -> None:
-    a, b, x = (p.a.reversed(), p.b.upside_down(), p.x.upside_down()) if lower else (p.a, p.b, p.x)
-    module = Module.of("common/lstsq", p.dtype, steps.limits.wave)
-    per_block = THREADS // LANES
-    grid = shifted_down(p.batch + per_block - 1, ceil_log(per_block)), 1, 1
-    task: Task = {"batch": p.batch, "k": a.rows, "sides": b.cols, "a": a, "b": b, "x": x, "doubts": doubts}
-    steps.launch(Launch(module, "solve_and_doubt", grid, THREADS), {**task, "rcond": p.rcond})
+def _lends(p: Lstsq) -> bool:
+    return p.is_inverse and p.a.rows > LENDING_ORDER
 
 
-def _substitute(p: Lstsq, pair: View, lower: bool, long_side: int, steps: Recorder) -> View:
-    """Solves as if at full rank, and returns the doubts. `pair` is the triangle, and room for its inverse."""
-    k, rcond = p.a.rows, p.rcond
-    inverse, doubts = pair.block(k, k, left=k), steps.matrices(INT32, p.batch, 1)
-    squareness = max(k / (long_side - k + 1) / 2, 1)  # an ordinary matrix's condition number grows with this
-    is_loose = LOOSE * squareness * k * rcond > 1
-    if isinstance(steps, GpuRecorder) and k <= LANES and p.b.cols <= FUSED_SIDES and not is_loose:
-        _substitute_in_one_launch(p, lower, steps, doubts)
-        return doubts
-    solve = Trsm(a=p.a, b=p.x, source=p.b, left=True, lower=lower, trans="N", unit_diagonal=False, alpha=1)
-    steps.fill(inverse, 1)
-    in_turn(steps, solve, replace(solve, b=inverse, source=inverse))
-    with steps.scope():
-        # A Frobenius norm is up to √k times the largest singular value. The root of a Gram matrix's is up to ∜k times.
-        if is_loose:
-            pair, rcond = steps.like(pair), rcond**2
-            grams = (_product(pair.block(k, k, left=left), a, a, True) for left, a in ((0, p.a), (k, inverse)))
-            in_turn(steps, *grams)
-        lengths = column_lengths(steps, pair)
-        steps.per_column("doubt_rank", pair.block(k, 1), doubts=doubts, lengths=lengths, rcond=rcond)
-    return doubts
+def _settle(p: Lstsq, lower: bool, steps: Recorder, is_skippable: bool = True) -> None:
+    """By an SVD of the triangle `p.a`, for the matrices in doubt. Where it drops nothing, the QR answer stands."""
+    assert p.doubts
+    skipped = p.doubts if is_skippable else None
+    steps.extract(u := steps.like(p.a), p.a, triangle(lower))
+    vh = p.x if _lends(p) else steps.like(p.a)
+    s = decompose(replace(p, a=u, source=u), steps, u, vh, skipped)
+    count_rank(p, steps, s, p.doubts, None if p.cuts else p.a.diagonal())
+    if p.trials and p.kept:
+        scaled_lines(steps, None, p.a, lower, lengths := steps.like(s))
+        cut_noise(p, steps, s, u if lower else vh.T, lengths, p.doubts)
+        to, found = p.trials, truncated(steps, p.trials, p.b, u, p.kept.block(s.rows, len(p.cuts)), vh, None, p.doubts)
+    else:
+        to, found = p.x, truncated(steps, p.x, p.b, u, s, vh, p.rank, p.doubts)
+    if _lends(p):
+        in_turn(steps, substitution(p, lower))
+    if found:
+        steps.copy_where(to, found, p.doubts)
 
 
-def _after_qr(p: Lstsq, steps: Recorder, settle: Callable[[Lstsq, Recorder, View], None]) -> None:
+def _settle_after_waiting(p: Lstsq, lower: bool, steps: Recorder) -> None:
+    assert p.doubts
+    steps.fill(no_doubts := steps.like(p.doubts))
+    count_rank(p, steps, None, no_doubts)
+    found = steps.download(p.doubts)
+    with steps.repeat(p.batch) as depth, steps.unless_zero(Load(found.stepping(depth, INT32.itemsize), INT32.itemsize)):
+        _settle(p.with_views(lambda view: view.part(1, depth=depth)), lower, steps)
+
+
+def qr_first(p: Lstsq, steps: Recorder, waits: bool = False) -> None:
     """A = Q R leaves R X = Qᴴ B. If A is wide, Aᵀ = Q R leaves Rᵀ Y = B, and X is conj(Q) Y."""
-    require(not p.s, "it finds no singular values")
-    is_wide, sides = p.a.rows < p.a.cols, p.b.cols
-    a, source = (p.a.T, p.source.T) if is_wide else (p.a, p.source)
-    k = a.cols
-    tau, pair = steps.matrices(p.dtype, p.batch, k), steps.matrices(p.dtype, p.batch, k, 2 * k)
-    triangle, b = pair.block(k, k), p.b if is_wide else steps.like(p.b)
+    is_wide, sides = p.a.rows < p.a.cols or p.is_inverse, p.b.cols
+    source = p.source.T if is_wide else p.source
+    a, k = steps.like(source), source.cols
+    tau, b = steps.matrices(p.dtype, p.batch, k), p.b if is_wide else steps.like(p.b)
+    solutions = [view for view in (p.x, p.trials) if view]
     in_turn(steps, Geqrf(a=a, source=source, tau=tau))
-    steps.extract(triangle.T if is_wide else triangle, a, UPPER)
     if is_wide:
-        steps.fill(p.x)
+        for x in solutions:
+            steps.fill(x.block(x.rows - k, x.cols, top=k))
     else:
         in_turn(steps, Ormqr(a=a, tau=tau, c=b, source=p.b, left=True, trans="C"))
-    square = replace(p, a=triangle, source=triangle, b=b.block(k, sides), x=p.x.block(k, sides))
+    r, doubts = a.block(k, k).T if is_wide else a.block(k, k), p.doubts or steps.matrices(INT32, p.batch, 1)
+    trials = p.trials and p.trials.block(k, p.trials.cols)
+    square = replace(p, a=r, source=r, b=b.block(k, sides), x=p.x.block(k, sides), trials=trials, doubts=doubts)
     with steps.scope():
-        settle(square, steps, _substitute(square, pair, is_wide, a.rows, steps))
+        if p.s:  # every matrix gets an SVD
+            in_turn(steps, substitution(square, is_wide))
+            steps.fill(doubts)
+            steps.renumber(doubts, doubts, k)
+            _settle(square, is_wide, steps, is_skippable=False)
+        else:
+            solve_and_doubt(square, is_wide, a.rows, steps, doubts, solves=waits or not _lends(square))
+            (_settle_after_waiting if waits else _settle)(square, is_wide, steps)
     if is_wide:
-        in_turn(steps, Ormqr(a=a, tau=tau, c=p.x.T, source=p.x.T, left=False, trans="C"))
+        in_turn(steps, *(Ormqr(a=a, tau=tau, c=x.T, source=x.T, left=False, trans="C") for x in solutions))
 
 
-def qr_first(p: Lstsq, steps: Recorder) -> None:
-    _after_qr(p, steps, by_svd)
+# A medium SVD that is skipped on the device still makes its launches. Waiting for the proof saves them.
+qr_waiting = partial(qr_first, waits=True)
 
 
-def _settle_after_waiting(p: Lstsq, steps: Recorder, doubts: View) -> None:
-    no_doubts = steps.matrices(INT32, p.batch, 1)
-    steps.fill(no_doubts)
-    steps.helper("count_rank", _each_matrix(p), rank=p.rank, info=p.info, doubts=no_doubts, s=None, k=p.a.rows, rcond=0)
-    found = steps.download(doubts)
-    with steps.repeat(p.batch) as depth, steps.unless_zero(Load(found.stepping(depth, INT32.itemsize), INT32.itemsize)):
-        by_svd(p.with_views(lambda view: view.part(1, depth=depth)), steps)
-
-
-def qr_waiting(p: Lstsq, steps: Recorder) -> None:
-    """A medium SVD that is skipped on the device still makes its launches. Waiting for the proof saves them."""
-    _after_qr(p, steps, _settle_after_waiting)
+def pinv(p: Pinv, steps: Recorder) -> None:
+    """The identity on the right is of the short side's order, and is a view of one line with a 1 in its middle."""
+    a, x = (p.a.T, p.x.T) if p.a.rows >= p.a.cols else (p.a, p.x)
+    k = a.rows
+    line = steps.matrices(p.dtype, 1, 2 * k)
+    steps.fill(line.block(k, 1))
+    steps.fill(middle := line.block(k, 1, top=k), 1)
+    identity = middle._replace(batch=p.batch, cols=k, col_step=-1, stride=0)
+    rank = steps.matrices(INT32, p.batch, 1)
+    steps.solve(Lstsq(a=a, source=a, b=identity, x=x, rank=rank, info=p.info, rcond=p.rcond, is_inverse=True))
 
 
 def _residual_parts(p: Lstsq, steps: Recorder) -> View:
@@ -137,12 +121,38 @@ def _residual_parts(p: Lstsq, steps: Recorder) -> View:
     return rest if count == 1 else column_lengths(steps, pieces, sides)
 
 
-def with_residuals(solve: Callable[[Lstsq, R], None]) -> Callable[[Lstsq, R], None]:
-    def record(p: Lstsq, steps: R) -> None:
+@contextmanager
+def _in_range(p: Lstsq, steps: Recorder) -> Iterator[Lstsq]:
+    """Scales A and B, since a finite matrix's norm may overflow."""
+    assert p.s
+    of_a, of_b, a, b = steps.measure(p.source), steps.measure(p.b), steps.like(p.a), steps.like(p.b)
+    steps.rescale(a, p.source, down=of_a)
+    steps.rescale(b, p.b, down=of_b)
+    yield replace(p, a=a, source=a, b=b)
+    steps.rescale(p.x, p.x, up=of_b, down=of_a)
+    steps.rescale(p.s, p.s, up=of_a)
+
+
+def completed(solve: Callable[[Lstsq, R], None]) -> Callable[[Lstsq, R], None]:
+    """Adds what needs the caller's own matrix: its scale, the choice among trials, and the residuals."""
+
+    def solve_and_choose(p: Lstsq, steps: R) -> None:
+        if p.cuts:
+            trials = steps.matrices(p.dtype, p.batch, p.x.rows, len(p.cuts) * p.x.cols)
+            kept = steps.matrices(real_of(p.dtype), p.batch, min(p.a.rows, p.a.cols), len(p.cuts) + 1)
+            p = replace(p, trials=trials, kept=kept, doubts=steps.matrices(INT32, p.batch, 1))
         with steps.scope():
-            solve(replace(p, a=steps.like(p.a)) if p.squares and p.a == p.source else p, steps)
+            solve(p, steps)
+        if p.cuts:
+            choose(p, steps)
+
+    def record(p: Lstsq, steps: R) -> None:
+        if p.is_reduced:
+            return solve(p, steps)
+        with steps.scope(), _in_range(p, steps) if p.s else nullcontext(p) as scaled:
+            solve_and_choose(scaled, steps)
         if p.squares and not p.b.is_empty:
             parts = _residual_parts(p, steps)
             steps.per_column("sum_squares", parts, sums=p.squares, a=parts, takes_root=False)
 
-    return record
+    return sparing(record)

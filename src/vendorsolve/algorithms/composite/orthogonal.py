@@ -7,7 +7,7 @@ from ...planning.problems import Gemm, Geqrf, Gesvd, Orgqr, Ormqr, Qr
 from ...planning.recorder import Recorder
 from ...planning.screening import screened_gesvd
 from ...planning.views import UPPER, View
-from ...planning.wrappers import ANY_BATCH, chunked
+from ...planning.wrappers import ANY_BATCH, chunked, sparing
 
 TALL = 2  # rows to a column, from which a matrix is worth a QR factorisation before its SVD
 
@@ -48,9 +48,9 @@ def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
     p = p.as_tall()
     m, n = p.a.rows, p.a.cols
     require(m >= TALL * n, f"it needs one side at least {TALL} times the other")
-    with screened_gesvd(p, steps) as p:
+    with screened_gesvd(p, steps) as (p, _):
         (_thin_svd_after_qr if p.is_thin else _full_svd_after_qr)(p, steps.matrices(p.dtype, p.batch, n, n), steps)
 
 
 QR = (Algorithm("householder", chunked(householder_qr, most=ANY_BATCH), takes_any_batch=True),)
-QR_FIRST = Algorithm("qr_first", chunked(svd_after_qr), takes_any_batch=True)
+QR_FIRST = Algorithm("qr_first", sparing(svd_after_qr), takes_any_batch=True)

@@ -18,6 +18,23 @@ THREADS, LEAF, STAGES = 128, 32, 4  # as in kernels/medium/divide.cu
 FIELDS = 13  # as in kernels/medium/merge.cuh
 
 
+def _join(steps: GpuRecorder, to: View, halves: View, factors: View, n: int) -> None:
+    """The last merge's product, for one side. It goes straight to `to`, if that is real."""
+    half = halves.cols
+    with steps.scope():
+        found = to if to.dtype == halves.dtype else steps.matrices(halves.dtype, to.batch, n, n)
+        for top, rows in ((0, half), (half, n - half)):
+            a, b, c = halves.block(rows, half, top), factors.block(half, n, top), found.block(rows, n, top)
+            if rows:
+                steps.solve(Gemm(a=a, b=b, c=c, source=c, alpha=1, beta=0))
+        if found is to:
+            steps.fill(to.block(to.rows - n, n, top=n))
+            steps.fill(to.block(n, to.cols - n, left=n))
+            steps.fill(to.block(to.rows - n, to.cols - n, n, n), 1)
+        else:
+            steps.helper("embed", to, to=to, source=found, n=n)
+
+
 def divide_and_conquer(
     steps: GpuRecorder,
     d: View,
@@ -41,31 +58,44 @@ def divide_and_conquer(
     def by_side(stack: View) -> list[View | None]:
         """A stack has all the matrices of the first side, one on top of the other, and then those of the second."""
         each = [
-            stack.block(count, count, side * batch * count)._replace(batch=batch, stride=count) for side in range(sides)
+            stack.block(count, stack.cols, side * batch * count)._replace(batch=batch, stride=count)
+            for side in range(sides)
         ]
         return [*each, None, None][:2]
 
+    def merge(size: int, stages: range, factors: list[View | None]) -> None:
+        log_lanes = blocks.log_merging_lanes(size, batch * count, steps.limits)
+        launch = Launch(module, "merge", (ceil_div(count << log_lanes, THREADS), batch, 1), THREADS)
+        with steps.repeat(len(stages)) as depth:
+            stage = ZERO.moved(stages.start).stepping(depth, 1)
+            steps.launch(launch, {**task, "size": size, "log_lanes": log_lanes, "stage": stage, "vectors": factors})
+
     with steps.scope():
-        factors, *turns = (steps.matrices(real, 1, sides * batch * count, cols) for cols in (count, count, count // 2))
+        # The parts' vectors go to and fro between `turns`, and the last merge finds them in the first.
+        turns = [steps.matrices(real, 1, sides * batch * count, count // share) for share in (2, 4)]
+        last = steps.matrices(real, 1, batch * count, count if sides else 0)
+        factors = turns[0]._replace(address=last.address)
         task: Task = {
             "matrix": {"n": n, "d": d, "e": e}, "count": count, "values": values, "wanted": wanted,
             "slots": steps.matrices(real, batch, count, FIELDS).address,
         }  # fmt: skip
         launch = Launch(module, "solve_leaves", (1 << levels, batch, 1), THREADS, shared)
-        steps.launch(launch, {**task, "size": leaf, "log_lanes": 0, "stage": 0, "vectors": by_side(turns[levels % 2])})
-        for above in reversed(range(levels)):
-            size = count >> above
-            log_lanes = blocks.log_merging_lanes(size, batch * count, steps.limits)
-            launch = Launch(module, "merge", (ceil_div(count << log_lanes, THREADS), batch, 1), THREADS)
-            with steps.repeat(STAGES if sides or above else STAGES - 1) as depth:
-                stage: Task = {"size": size, "log_lanes": log_lanes, "stage": ZERO.stepping(depth, 1)}
-                steps.launch(launch, {**task, **stage, "vectors": by_side(factors)})
+        leaves = by_side(turns[(levels - 1) % 2])
+        steps.launch(launch, {**task, "size": leaf, "log_lanes": 0, "stage": 0, "vectors": leaves})
+        for above in range(levels - 1, 0, -1):
+            merge(size := count >> above, range(STAGES), by_side(factors))
             if sides:
                 half, parts = size // 2, sides * batch * (2 << above)
                 a, b, c = (
                     stack._replace(batch=parts, rows=half, cols=cols, stride=half)
-                    for stack, cols in ((turns[1 - above % 2], half), (factors, size), (turns[above % 2], size))
+                    for stack, cols in ((turns[above % 2], half), (factors, size), (turns[1 - above % 2], size))
                 )
                 steps.solve(Gemm(a=a, b=b, c=c, source=c, alpha=1, beta=0))
-        for to, found in zip(vectors, filter(None, by_side(turns[0])), strict=True):
-            steps.helper("embed", to, to=to, source=found, n=n)
+
+        if not sides:
+            return merge(count, range(STAGES - 1), [None, None])
+        # The last merge makes one side at a time, which halves the memory that it needs.
+        last = last._replace(rows=count, batch=batch, stride=count)
+        for side, (to, halves) in enumerate(zip(vectors, filter(None, by_side(turns[0])), strict=True)):
+            merge(count, range(STAGES - 1 if side else 0, STAGES), [None, last] if side else [last, None])
+            _join(steps, to, halves, last, n)

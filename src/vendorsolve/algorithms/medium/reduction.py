@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...kernels import Module
 from ...planning.launches import GpuRecorder, Launch
+from ...planning.recorder import Ordering
 from ...planning.tasks import Task
 from ...planning.views import ALL, Band, View
 from ...runtime.builder import ceil_log, round_up
@@ -19,7 +20,7 @@ class Factor(NamedTuple):
 
     @classmethod
     def room(cls, steps: GpuRecorder, like: View, rows: int, is_wanted: bool) -> "Factor":
-        v = _padded(steps, like.dtype, like.batch, rows, like.cols, is_zeroed=True) if is_wanted else None
+        v = padded(steps, like.dtype, like.batch, rows, like.cols, is_zeroed=True) if is_wanted else None
         return cls(v, steps.zeros(like.dtype, like.batch, like.cols))
 
     def after(self, start: int) -> tuple[View | None, View]:
@@ -27,14 +28,17 @@ class Factor(NamedTuple):
 
 
 class Reduced(NamedTuple):
-    """Of a matrix that was normalised by `peaks`."""
+    """The diagonals of a normalised matrix."""
 
     d: View
     e: View
-    peaks: View
+
+    @classmethod
+    def room(cls, steps: GpuRecorder, source: View) -> "Reduced":
+        return cls(*(steps.matrices(real_of(source.dtype), source.batch, source.cols) for _ in "de"))
 
 
-def _padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int, is_zeroed: bool = False) -> View:
+def padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int, is_zeroed: bool = False) -> View:
     """Scratch matrices, with zeros to whole groups of rows and columns."""
     whole = steps.matrices(dtype, batch, round_up(rows, ALIGNED), round_up(cols, ALIGNED))
     if is_zeroed or (whole.rows, whole.cols) != (rows, cols):
@@ -46,14 +50,9 @@ def _corner(a: View, start: int) -> View:
     return a.block(a.rows - start, a.cols - start, start, start)
 
 
-def _room_for_results(steps: GpuRecorder, source: View, band: Band) -> Reduced:
-    d, e = (steps.matrices(real_of(source.dtype), source.batch, source.cols) for _ in "de")
-    return Reduced(d, e, steps.measure(source, band))
-
-
-def _working_copy(steps: GpuRecorder, source: View, peaks: View, band: Band) -> View:
-    a = _padded(steps, source.dtype, source.batch, source.rows, source.cols)
-    steps.normalise(a, source, peaks, band)
+def working_copy(steps: GpuRecorder, source: View, found: View | Ordering, band: Band) -> View:
+    a = padded(steps, source.dtype, source.batch, source.rows, source.cols)
+    steps.normalise(a, source, found, band)
     # A constant matrix's reflectors would be too nearly parallel to apply in blocks.
     steps.dither(a, a, hermitian=band != ALL)
     return a
@@ -84,27 +83,20 @@ def _launch(
         steps.launch(launch, {"phase": layout, "d": d, "e": e, **task})
 
 
-def tridiagonalise(steps: GpuRecorder, source: View, band: Band, q: Factor) -> Reduced:
-    """A = Q T Qᴴ, where `band` is the triangle of `source` to read."""
-    n, to = source.rows, _room_for_results(steps, source, band)
-    with steps.scope():
-        a = _working_copy(steps, source, to.peaks, band)
-        for phase in phases(n, n, a.batch, a.dtype, steps.limits, is_bidiagonal=False):
-            reflectors, tau = q.after(phase.start)
-            count = min(phase.end, n - 1) - phase.start
-            _launch(steps, "tridiagonal", phase, a, to, count, 2, {"reflectors": reflectors, "tau": tau})
-    return to
+def tridiagonalise(steps: GpuRecorder, a: View, to: Reduced, q: Factor, wanted: View | None = None) -> None:
+    """A = Q T Qᴴ. `a` is from `padded`, has both triangles, and is destroyed."""
+    n = a.rows
+    for phase in phases(n, n, a.batch, a.dtype, steps.limits, is_bidiagonal=False):
+        reflectors, tau = q.after(phase.start)
+        task: Task = {"reflectors": reflectors, "tau": tau, "wanted": wanted}
+        _launch(steps, "tridiagonal", phase, a, to, min(phase.end, n - 1) - phase.start, 2, task)
 
 
-def bidiagonalise(steps: GpuRecorder, source: View, left: Factor, right: Factor, wanted: View | None) -> Reduced:
-    """A = Q B Pᴴ, for m >= n. `left` becomes Q, and `right` the conjugate of P."""
-    to = _room_for_results(steps, source, ALL)
-    with steps.scope():
-        a = _working_copy(steps, source, to.peaks, ALL)
-        for phase in phases(a.rows, a.cols, a.batch, a.dtype, steps.limits, is_bidiagonal=True):
-            (u, u_tau), (v, v_tau) = left.after(phase.start), right.after(phase.start)
-            log_span = ceil_log(min(phase.packs, phase.threads))
-            task: Task = {"log_span": log_span, "left": u, "left_tau": u_tau, "right": v, "right_tau": v_tau}
-            task = {**task, "wanted": wanted}
-            _launch(steps, "bidiagonal", phase, a, to, phase.end - phase.start, phase.blocks + 2, task)
-    return to
+def bidiagonalise(steps: GpuRecorder, a: View, to: Reduced, left: Factor, right: Factor, wanted: View | None) -> None:
+    """A = Q B Pᴴ, for m >= n. `left` becomes Q, and `right` the conjugate of P. `a` is as for `tridiagonalise`."""
+    for phase in phases(a.rows, a.cols, a.batch, a.dtype, steps.limits, is_bidiagonal=True):
+        (u, u_tau), (v, v_tau) = left.after(phase.start), right.after(phase.start)
+        log_span = ceil_log(min(phase.packs, phase.threads))
+        task: Task = {"log_span": log_span, "left": u, "left_tau": u_tau, "right": v, "right_tau": v_tau}
+        task = {**task, "wanted": wanted}
+        _launch(steps, "bidiagonal", phase, a, to, phase.end - phase.start, phase.blocks + 2, task)

@@ -1,17 +1,23 @@
 """Eigenvalues and the SVD: a reduction, divide and conquer on the diagonals, and the reflectors applied in blocks."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm
+from ...planning.algorithm import Algorithm, require
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gesvd, Syevd, Sytrd
+from ...planning.recorder import Ordering
+from ...planning.screening import restore_gesvd, restore_syevd
 from ...planning.tasks import Task
-from ...planning.views import LOWER, Band, View, triangle
-from ...planning.wrappers import chunked
+from ...planning.views import ALL, LOWER, Band, View, triangle
+from ...planning.wrappers import chunked, sparing
 from .divide import divide_and_conquer
 from .orthogonal import Reflectors
-from .reduction import Factor, bidiagonalise, tridiagonalise
+from .reduction import Factor, Reduced, bidiagonalise, tridiagonalise, working_copy
+from .refine import refined
 
 LONGEST_UNBLOCKED = 16 << 10  # bytes of a column; with longer ones, too few fit on a multiprocessor
 
@@ -28,26 +34,53 @@ def _transform_back(steps: GpuRecorder, factor: Factor, vectors: View, wanted: V
         Reflectors.given(steps, factor.v, factor.tau).multiply(steps, vectors, adjoint=False)
 
 
-def syevd(p: Syevd, steps: GpuRecorder) -> None:
-    q = Factor.room(steps, p.a, p.a.rows, p.vectors)
-    d, e, peaks = tridiagonalise(steps, p.source, triangle(p.lower), q)
-    divide_and_conquer(steps, d, e, p.w, [p.a] * p.vectors, is_singular=False)
-    if p.vectors:
-        _transform_back(steps, q, p.a)
+def _reduce_on_chip(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor) -> None:
+    tridiagonalise(steps, working_copy(steps, p.source, order, triangle(p.lower)), to, q)
     steps.fill(p.info)
-    steps.restore(peaks, p.info, p.w, p.a if p.vectors else None)
+
+
+def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor) -> None:
+    """For matrices that outgrow the chip. The vendor's divide and conquer would lose a graded one's small values."""
+    n = p.a.rows
+    require(n > 1, "n is 1; it takes at least 2")
+    steps.normalise(a := steps.like(p.a), p.source, order, triangle(p.lower))
+    problem = Sytrd(
+        a=a, source=a, d=to.d, e=to.e.block(n - 1, 1), tau=q.tau.block(n - 1, 1, 1), info=p.info, lower=True
+    )
+    steps.record(next(each for each in steps.candidates(problem) if not each.is_own_kernel), problem)
+    if q.v:
+        v = q.v.block(n - 1, n - 1, 1, 1)
+        steps.helper("unpack_reflectors", v, to=v, source=a.block(n - 1, n - 1, top=1), conjugated=False)
+
+
+def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = _reduce_on_chip) -> None:
+    order = steps.order_lines(p.source, band := triangle(p.lower))
+    with refined(steps, p.source, band, p.w, order.steep):
+        with steps.scope():
+            q, reduced = Factor.room(steps, p.a, p.a.rows, p.vectors), Reduced.room(steps, p.a)
+            with steps.scope():
+                reduce(p, steps, order, reduced, q)
+            divide_and_conquer(steps, *reduced, p.w, [p.a] * p.vectors, is_singular=False)
+            if p.vectors:
+                _transform_back(steps, q, p.a)
+        restore_syevd(p, steps, order)
 
 
 def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
+    """One that may be skipped serves least squares, which has no use for refined values."""
     p = p.as_tall()
-    left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
-    d, e, peaks = bidiagonalise(steps, p.source, left, right, p.wanted)
-    vectors = [p.vh.T, p.u] if p.u and p.vh else []
-    divide_and_conquer(steps, d, e, p.s, vectors, is_singular=True, wanted=p.wanted)
-    for factor, side in zip((right, left), vectors, strict=False):
-        _transform_back(steps, factor, side, p.wanted)
-    steps.fill(p.info)
-    steps.restore(peaks, p.info, p.s, p.u, p.vh)
+    order, vectors = steps.order_lines(p.source), [p.vh.T, p.u] if p.u and p.vh else []
+    with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep):
+        with steps.scope():
+            left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
+            reduced = Reduced.room(steps, p.a)
+            with steps.scope():
+                bidiagonalise(steps, working_copy(steps, p.source, order, ALL), reduced, left, right, p.wanted)
+            divide_and_conquer(steps, *reduced, p.s, vectors, is_singular=True, wanted=p.wanted)
+            for factor, side in zip((right, left), vectors, strict=False):
+                _transform_back(steps, factor, side, p.wanted)
+        steps.fill(p.info)
+        restore_gesvd(p, steps, order)
 
 
 def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
@@ -55,7 +88,8 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
         p = replace(p.with_views(View.reversed), lower=True)
     n, q = p.a.rows, Factor.room(steps, p.a, p.a.rows, is_wanted=True)
     assert q.v
-    d, e, peaks = tridiagonalise(steps, p.source, LOWER, q)
+    (d, e), peaks = Reduced.room(steps, p.a), steps.measure(p.source, LOWER)
+    tridiagonalise(steps, working_copy(steps, p.source, peaks, LOWER), Reduced(d, e), q)
     steps.copy(p.a, p.source, triangle(lower=False, strict=True))
     steps.copy(p.a.block(n, n - 1), q.v.block(n, n - 1, left=1), Band(lowest=2))
     steps.copy(p.tau, q.tau.block(n - 1, 1, top=1))
@@ -64,5 +98,10 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
 
 
 ALGORITHMS = {
-    record.__name__: (Algorithm("resident", chunked(record), is_own_kernel=True),) for record in (sytrd, syevd, gesvd)
+    "sytrd": (Algorithm("resident", chunked(sytrd), is_own_kernel=True),),
+    "syevd": (
+        Algorithm("resident", chunked(syevd), is_own_kernel=True),
+        Algorithm("blocked", chunked(partial(syevd, reduce=_reduce_by_vendor)), is_own_kernel=True),
+    ),
+    "gesvd": (Algorithm("resident", sparing(gesvd), is_own_kernel=True),),
 }

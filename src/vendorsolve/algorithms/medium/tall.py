@@ -11,12 +11,14 @@ from ...planning.algorithm import Algorithm, require
 from ...planning.compound import Lstsq
 from ...planning.launches import MAX_GRID, GpuRecorder, Launch
 from ...planning.problems import Geqrf, Gesvd, Qr
+from ...planning.recorder import Ordering
+from ...planning.screening import restore_gesvd
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View, triangle
-from ...planning.wrappers import chunked, panels
+from ...planning.wrappers import chunked, panels, sparing
 from ...runtime.builder import ceil_div, round_up
 from ...tuning import blocks
-from ..composite.least_squares import with_residuals
+from ..composite.least_squares import completed
 from .gemm import subtract_product
 from .orthogonal import Reflectors, factor_block
 from .substitution import Triangle, solve
@@ -38,11 +40,12 @@ def _one_on_another(steps: GpuRecorder, like: View, rows: int) -> View:
     )
 
 
-def _stacked(steps: GpuRecorder, source: View, padded: int) -> View:
+def _stacked(steps: GpuRecorder, source: View, padded: int, order: Ordering | None = None) -> View:
     """A copy, with zeros below it to `padded` rows: whole pieces. One stands on the next, so all pieces are a batch."""
     rows, cols, stack = source.rows, source.cols, _one_on_another(steps, source, padded)
     steps.fill(stack.block(padded - rows, cols, top=rows))
-    steps.copy(top := stack.block(rows, cols), source)
+    top = stack.block(rows, cols)
+    steps.normalise(top, source, order) if order else steps.copy(top, source)
     return top
 
 
@@ -88,11 +91,11 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
     _multiply_pieces(steps, pieces, block, triangles)
 
 
-def _stacked_copy(steps: GpuRecorder, source: View) -> View:
+def _stacked_copy(steps: GpuRecorder, source: View, order: Ordering | None = None) -> View:
     m, n = source.rows, source.cols
     require(n <= MOST_COLUMNS, f"n is {n}; it takes at most {MOST_COLUMNS}")
     require(_pieces(m, n)[0] > 1, f"m is {m}; it is for matrices of more than {blocks.TREE_LEAF} rows")
-    return _stacked(steps, source, prod(_pieces(m, n)))
+    return _stacked(steps, source, prod(_pieces(m, n)), order)
 
 
 def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
@@ -146,16 +149,19 @@ def qr(p: Qr, steps: GpuRecorder) -> None:
 
 
 def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
-    """The stack of triangles has the same singular values and V. It is finite only if the matrix is."""
+    """The stack of triangles has the same singular values and V."""
     p = p.as_tall()
     require(p.is_thin, "it makes no full U")
-    a = _stacked_copy(steps, p.source)
-    pieces, block, triangles = _factor_pieces(steps, a)
-    u = p.u and triangles._replace(address=steps.like(triangles).address)
-    steps.solve(replace(p, a=triangles, source=triangles, u=u))
-    if p.u:
-        _multiply_pieces(steps, pieces, block, u)
-        steps.copy(p.u, a)
+    order = steps.order_lines(p.source)
+    with steps.scope():
+        a = _stacked_copy(steps, p.source, order)
+        pieces, block, triangles = _factor_pieces(steps, a)
+        u = p.u and triangles._replace(address=steps.like(triangles).address)
+        steps.solve(replace(p, a=triangles, source=triangles, u=u))
+        if p.u:
+            _multiply_pieces(steps, pieces, block, u)
+            steps.copy(p.u, a)
+    restore_gesvd(p, steps, order)
 
 
 def lstsq(p: Lstsq, steps: GpuRecorder) -> None:
@@ -168,10 +174,11 @@ def lstsq(p: Lstsq, steps: GpuRecorder) -> None:
         block.find_overlaps(steps)
         block.apply(steps, pieces, adjoint=True)
         steps.copy(_cut(tops, count, n), pieces.block(n, sides))
-    steps.solve(replace(p, a=triangles, source=triangles, b=tops, squares=None))
+    steps.solve(replace(p, a=triangles, source=triangles, b=tops, is_reduced=True))
 
 
 ALGORITHMS = {
-    **{record.__name__: (Algorithm("tree", chunked(record), is_own_kernel=True),) for record in (geqrf, qr, gesvd)},
-    "lstsq": (Algorithm("tree", chunked(with_residuals(lstsq)), is_own_kernel=True),),
+    **{record.__name__: (Algorithm("tree", chunked(record), is_own_kernel=True),) for record in (geqrf, qr)},
+    "gesvd": (Algorithm("tree", sparing(gesvd), is_own_kernel=True),),
+    "lstsq": (Algorithm("tree", completed(lstsq), is_own_kernel=True),),
 }

@@ -87,7 +87,7 @@ def launch_iteration(
 
 def syevd(p: Syevd, steps: GpuRecorder, classes: Classes) -> None:
     _, n, team = _room(p, steps, classes)
-    shared = team.tile_bytes(p.dtype.itemsize, n, n) + vectors_bytes(team, p.dtype, n, elements=3, reals=3, rotations=1)
+    shared = team.tile_bytes(p.dtype.itemsize, n, n) + vectors_bytes(team, p.dtype, n, elements=3, reals=4, rotations=1)
     task: Task = {"a": p.a, "source": p.source, "w": p.w, "info": p.info, "lower": p.lower}
     launch_iteration(steps, p, _square(p, n), team, shared, task, VECTORS=p.vectors)
 
@@ -97,7 +97,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder, classes: Classes) -> None:
     m, n, team = _room(p, steps, classes, below=bool(p.u))
     right, u_cols = (n, n if p.is_thin else m) if p.u else (1, 0)
     shared = team.tile_bytes(size, m, max(n, u_cols)) + team.tile_bytes(size, right, right) + team.tile_bytes(size, m)
-    shared += vectors_bytes(team, p.dtype, n, elements=2, reals=3, rotations=2)
+    shared += vectors_bytes(team, p.dtype, n, elements=2, reals=4, rotations=2)
     task: Task = {"source": p.source, "s": p.s, "u": p.u, "vh": p.vh, "info": p.info}
     fit = Fit(Shape(p.a.rows, p.a.cols, p.u.cols if p.u else 0), Shape(m, n, u_cols))
     launch_iteration(steps, p, fit, team, shared, task)

@@ -1,15 +1,14 @@
-/* The twins of kernels/common/compound.cu, and of the last four kernels of columns.cu, which say what each does. */
+/* The twins of kernels/common/compound.cu, and of some kernels of columns.cu, which say what each does. */
 #include "loops.h"
 
-static int32_t *integer_at(vs_view view, int64_t b, int64_t i) { return (int32_t *)view.data + b * view.stride + i * view.row_step; }
-static double real_at(vs_region r, vs_view view, int64_t b, int64_t i) { return get(as_real(r), view, b, i, 0).re; }
 static int has_no_doubt(vs_view doubts, int64_t b) { return doubts.data && !*info_of(doubts, b); }
 static number plus(number x, number y) { return (number){x.re + y.re, x.im + y.im}; }
 static number scaled(number x, double by) { return (number){x.re * by, x.im * by}; }
 
 void vs_host_copy_where(const vs_copy_where *t) {
     const vs_region r = t->region;
-    EACH_MATRIX(r) if (*info_of(t->counts, b) > t->least) EACH_ELEMENT(r) put(r, t->to, b, i, j, get(r, t->source, b, i, j));
+    EACH_MATRIX(r) if (*info_of(t->counts, b) > t->least) EACH_ELEMENT(r)
+        put(r, t->to, b, i, j, get(r, t->source, b, t->places.data ? *integer_at(t->places, b, i) : i, j));
 }
 
 void vs_host_copy_blocks(const vs_copy_blocks *t) {
@@ -54,22 +53,34 @@ void vs_host_unpack_lower(const vs_unpack_lower *t) {
 }
 
 void vs_host_count_rank(const vs_count_rank *t) {
-    EACH_MATRIX(t->region) {
-        int64_t rank = 0;
-        if (has_no_doubt(t->doubts, b)) rank = t->k, *info_of(t->info, b) = 0;
-        while (rank < t->k && real_at(t->region, t->s, b, rank) > t->rcond * real_at(t->region, t->s, b, 0)) rank++;
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        if (has_no_doubt(t->doubts, b)) {
+            *info_of(t->rank, b) = (int32_t)t->k, *info_of(t->info, b) = 0;
+            continue;
+        }
+        int64_t rank = 0, zeros = 0;
+        while (rank < t->k && real_at(r, t->s, b, rank) > t->rcond * real_at(r, t->s, b, 0)) rank++;
         *info_of(t->rank, b) = (int32_t)rank;
+        if (isinf(real_at(r, t->s, b, 0))) *info_of(t->info, b) = 1;
+        if (!t->pivots.data || rank < t->k) continue;
+        for (int64_t i = 0; i < t->k; i++) zeros += !get(r, t->pivots, b, i, 0).re && !get(r, t->pivots, b, i, 0).im;
+        if (!zeros) *info_of(t->doubts, b) = 0;
     }
 }
 
-static number divided_or_dropped(number x, double value, int is_kept) {
-    return is_kept ? (number){x.re / value, x.im / value} : scaled(x, 0);
+static number divided_or_dropped(number x, double value) {
+    return value != 0 ? (number){x.re / value, x.im / value} : scaled(x, 0);
+}
+
+static double kept_value(vs_region r, vs_view s, vs_view rank, int64_t b, int64_t i) {
+    return !rank.data || i < *info_of(rank, b) ? real_at(r, s, b, i) : 0;
 }
 
 void vs_host_divide_rows(const vs_divide_rows *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) EACH_ELEMENT(r)
-        put(r, t->z, b, i, j, divided_or_dropped(get(r, t->z, b, i, j), real_at(r, t->s, b, i), i < *info_of(t->rank, b)));
+        put(r, t->to, b, i, j, divided_or_dropped(get(r, t->source, b, i, j), kept_value(r, t->s, t->rank, b, i)));
 }
 
 void vs_host_solve_by_svd(const vs_solve_by_svd *t) {
@@ -79,7 +90,7 @@ void vs_host_solve_by_svd(const vs_solve_by_svd *t) {
         for (int64_t value = 0; value < t->k; value++) {
             number along = {0, 0};
             for (int64_t row = 0; row < t->m; row++) along = plus(along, times(r, conjugated(get(r, t->u, b, row, value)), get(r, t->b, b, row, j)));
-            along = divided_or_dropped(along, real_at(r, t->s, b, value), value < *info_of(t->rank, b));
+            along = divided_or_dropped(along, kept_value(r, t->s, t->rank, b, value));
             sum = plus(sum, times(r, conjugated(get(r, t->vh, b, value, i)), along));
         }
         put(r, t->x, b, i, j, sum);
@@ -160,7 +171,7 @@ void vs_host_multiply_pivots(const vs_multiply_pivots *t) {
             mantissa = without_exponent(times(r, mantissa, without_exponent(pivot, &exponent)), &exponent);
         }
         const double size = hypot(mantissa.re, mantissa.im);
-        number sign = divided_or_dropped(mantissa, size, size != 0);
+        number sign = divided_or_dropped(mantissa, size);
         if (isinf(size) && !r.is_complex) sign.re = copysign(1, mantissa.re);
         put(r, t->value, b, 0, 0, t->logarithm.data ? sign : shifted(mantissa, exponent));
         if (t->logarithm.data) put(as_real(r), t->logarithm, b, 0, 0, (number){log(size) + exponent * M_LN2, 0});

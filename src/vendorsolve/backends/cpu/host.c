@@ -1,8 +1,16 @@
-/* The twins of kernels/common/copies.cu and helpers.cu, and the count of OpenBLAS's threads. */
+/* The twins of kernels/common/copies.cu, helpers.cu and ordering.cu, and the count of OpenBLAS's threads. */
 #include <pthread.h>
 #include <string.h>
 
+#include "../../kernels/common/grading.cuh"
 #include "loops.h"
+
+/* From one precision to the region's. */
+void vs_host_convert(const vs_convert *t) {
+    vs_region from = t->region;
+    from.real_bytes = t->source_bytes;
+    EACH_MATRIX(from) EACH_ELEMENT(from) put(t->region, t->to, b, i, j, get(from, t->source, b, i, j));
+}
 
 void vs_host_copy(const vs_copy *t) {
     const vs_region r = t->region;
@@ -35,14 +43,16 @@ void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *t) {
     }
 }
 
+/* The larger part's size; infinite for NaN. */
+static double size_of(number x, int is_real) {
+    if (is_real) x.im = 0;
+    return isnan(x.re) || isnan(x.im) ? INFINITY : fmax(fabs(x.re), fabs(x.im));
+}
+
 void vs_host_measure(const vs_measure *t) {
     EACH_MATRIX(t->region) {
         double peak = 0;
-        EACH_ELEMENT(t->region) {
-            number x = get(t->region, t->source, b, i, j);
-            if (t->hermitian && i == j) x.im = 0;
-            peak = isnan(x.re) || isnan(x.im) ? INFINITY : fmax(peak, fmax(fabs(x.re), fabs(x.im)));
-        }
+        EACH_ELEMENT(t->region) peak = fmax(peak, size_of(get(t->region, t->source, b, i, j), t->hermitian && i == j));
         put(as_real(t->region), t->peaks, b, 0, 0, (number){peak, 0});
     }
 }
@@ -56,8 +66,10 @@ void vs_host_normalise(const vs_normalise *t) {
             number x = usable ? get(r, t->source, b, i, j) : (number){i == j, 0};
             if (exponent) x = shifted(x, -exponent);
             if (t->hermitian && i == j) x.im = 0;
-            if (t->hermitian) put(r, t->to, b, j, i, conjugated(x));
-            put(r, t->to, b, i, j, x);
+            const int64_t row = t->row_places.data ? *integer_at(t->row_places, b, i) : i;
+            const int64_t col = t->col_places.data ? *integer_at(t->col_places, b, j) : j;
+            if (t->hermitian) put(r, t->to, b, col, row, conjugated(x));
+            put(r, t->to, b, row, col, x);
         }
     }
 }
@@ -85,10 +97,64 @@ void vs_host_normalise_columns(const vs_normalise_columns *t) {
     }
 }
 
+enum { CLASSES = 64 };
+
+/* `sizes` has the lines' peaks, and is overwritten. */
+static void place_lines(const vs_order_lines *t, int64_t b, vs_view sizes, vs_view places, int64_t count) {
+    const vs_region r = t->region;
+    const double peak = peak_of(r, t->peaks, b);
+    int64_t large = 0, near = 0, starts[CLASSES + 1] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        double size = real_at(r, sizes, b, i) / peak;
+        if (t->hermitian) size = fmax(fabs(get(r, t->a, b, i, i).re) / peak, size * size);
+        large += !(size * (1 << graded_octaves(t->hermitian)) < 1);
+        near += !(size * (1 << steep_octaves(t->hermitian)) < 1 && size > 0);
+        put(as_real(r), sizes, b, i, 0, (number){size, 0});
+        *integer_at(places, b, i) = (int32_t)i;
+    }
+    if (large >= smaller(r.rows, r.cols) || !isfinite(peak)) return;
+    *info_of(t->graded, b) = 1;
+    *info_of(t->steep, b) |= near < smaller(r.rows, r.cols);
+    for (int64_t i = 0; i < count; i++) {
+        const double depth = -log2(real_at(r, sizes, b, i)) * CLASSES / (r.real_bytes == 4 ? 48 : 106);
+        starts[1 + (*integer_at(places, b, i) = (int32_t)fmax(fmin(depth, CLASSES - 1), 0))]++;
+    }
+    for (int each = 0; each < CLASSES; each++) starts[each + 1] += starts[each];
+    for (int64_t i = 0; i < count; i++) *integer_at(places, b, i) = (int32_t)starts[*integer_at(places, b, i)]++;
+}
+
+void vs_host_order_lines(const vs_order_lines *t) {
+    const vs_region r = t->region, real = as_real(r);
+    EACH_MATRIX(r) {
+        number peak = {0, 0};
+        for (int64_t i = 0; i < r.rows; i++) put(real, t->of_rows, b, i, 0, peak);
+        for (int64_t j = 0; j < r.cols; j++) put(real, t->of_cols, b, j, 0, peak);
+        EACH_ELEMENT(r) {
+            const number size = {size_of(get(r, t->a, b, i, j), t->hermitian && i == j), 0};
+            if (size.re > real_at(r, t->of_rows, b, i)) put(real, t->of_rows, b, i, 0, size);
+            if (size.re > real_at(r, t->of_cols, b, j)) put(real, t->of_cols, b, j, 0, size);
+            if (size.re > peak.re) peak = size;
+        }
+        put(real, t->peaks, b, 0, 0, peak);
+        *info_of(t->graded, b) = *info_of(t->steep, b) = 0;
+        place_lines(t, b, t->of_rows, t->row_places, r.rows);
+        if (!t->hermitian) place_lines(t, b, t->of_cols, t->col_places, r.cols);
+    }
+}
+
 void vs_host_renumber(const vs_renumber *t) {
     const vs_region r = t->region;
     EACH_MATRIX(r) EACH_ELEMENT(r)
         *(uint32_t *)locate(r, t->to, b, i, j) = *(const uint32_t *)locate(r, t->source, b, i, j) + (uint32_t)t->by;
+}
+
+void vs_host_rescale(const vs_rescale *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        const int up = t->up.data ? excess_exponent(peak_of(r, t->up, b), t->ceiling) : 0;
+        const int down = t->down.data ? excess_exponent(peak_of(r, t->down, b), t->ceiling) : 0;
+        EACH_ELEMENT(r) put(r, t->to, b, i, j, shifted(get(r, t->source, b, i, j), up - down));
+    }
 }
 
 static vs_region region_of(vs_region r, vs_result result) {

@@ -23,14 +23,18 @@ typedef struct { vs_region region; vs_view to, source; int64_t lowest, highest; 
 typedef struct { vs_region region; vs_view to; double diagonal, imaginary; } vs_fill;
 typedef struct { vs_region region; vs_view a, info; } vs_flag_nan_pivots;
 typedef struct { vs_region region; vs_view peaks, source; int64_t hermitian; } vs_measure;
-typedef struct { vs_region region; vs_view to, source, peaks; int64_t ceiling, hermitian; } vs_normalise;
+typedef struct { vs_region region; vs_view to, source, peaks, row_places, col_places; int64_t ceiling, hermitian; } vs_normalise;
 typedef struct { vs_region region; vs_view vectors; } vs_normalise_columns;
+typedef struct { vs_region region; vs_view a, of_rows, of_cols, row_places, col_places, peaks, graded, steep; int64_t hermitian; } vs_order_lines;
 typedef struct { vs_region region; vs_view to, source; int64_t by; } vs_renumber;
+typedef struct { vs_region region; vs_view to, source, up, down; int64_t ceiling; } vs_rescale;
 typedef struct { vs_region region; vs_result values, vectors[2]; vs_view peaks, info; int64_t ceiling, code; } vs_restore;
 typedef struct { const int32_t *given; int64_t most; int64_t *order; int32_t *info; int64_t code; } vs_take_order;
 typedef struct { vs_region region; vs_view to, source, w; } vs_unpack_pairs;
+typedef struct { vs_region region; vs_view to, source; int64_t source_bytes; } vs_convert;
 typedef struct { vs_region region; vs_view c, product; Factor alpha, beta; int64_t hermitian; } vs_update;
 
+void vs_host_convert(const vs_convert *task);
 void vs_host_copy(const vs_copy *task);
 void vs_host_extract(const vs_extract *task);
 void vs_host_fill(const vs_fill *task);
@@ -38,7 +42,9 @@ void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *task);
 void vs_host_measure(const vs_measure *task);
 void vs_host_normalise(const vs_normalise *task);
 void vs_host_normalise_columns(const vs_normalise_columns *task);
+void vs_host_order_lines(const vs_order_lines *task);
 void vs_host_renumber(const vs_renumber *task);
+void vs_host_rescale(const vs_rescale *task);
 void vs_host_restore(const vs_restore *task);
 void vs_host_take_order(const vs_take_order *task);
 void vs_host_unpack_pairs(const vs_unpack_pairs *task);
@@ -46,10 +52,10 @@ void vs_host_update(const vs_update *task);
 
 /* Those of compound.c */
 typedef struct { vs_region region; vs_view to, source, orders; int64_t side; } vs_copy_blocks;
-typedef struct { vs_region region; vs_view to, source, counts; int64_t least; } vs_copy_where;
-typedef struct { vs_region region; vs_view rank, info, doubts, s; int64_t k; double rcond; } vs_count_rank;
+typedef struct { vs_region region; vs_view to, source, counts, places; int64_t least; } vs_copy_where;
+typedef struct { vs_region region; vs_view rank, info, doubts, s, pivots; int64_t k; double rcond; } vs_count_rank;
 typedef struct { vs_region region; vs_view counts, info, peaks, lengths, gates; int64_t most, not_finite; } vs_count_squarings;
-typedef struct { vs_region region; vs_view z, s, rank; } vs_divide_rows;
+typedef struct { vs_region region; vs_view to, source, s, rank; } vs_divide_rows;
 typedef struct { vs_region region; vs_view doubts, lengths; double rcond; } vs_doubt_rank;
 typedef struct { vs_region region; vs_view places, ipiv; int64_t count; } vs_follow_swaps;
 typedef struct { vs_region region; vs_view info, minor, orders; int64_t n, not_finite; } vs_merge_info;
@@ -72,6 +78,15 @@ void vs_host_solve_by_svd(const vs_solve_by_svd *task);
 void vs_host_sum_powers(const vs_sum_powers *task);
 void vs_host_sum_squares(const vs_sum_squares *task);
 void vs_host_unpack_lower(const vs_unpack_lower *task);
+
+/* Those of trials.c */
+typedef struct { vs_region region; vs_view a, b, x, trials, kept, doubts, rank; int64_t sides; double coarse; } vs_choose_solution;
+typedef struct { vs_region region; vs_view kept, s, lengths, vectors, doubts; double coarse, fine; } vs_cut_noise;
+typedef struct { vs_region region; vs_view to, source, lengths; } vs_scale_triangle;
+
+void vs_host_choose_solution(const vs_choose_solution *task);
+void vs_host_cut_noise(const vs_cut_noise *task);
+void vs_host_scale_triangle(const vs_scale_triangle *task);
 
 /* OpenBLAS's thread count is process-wide. It is 1 while any run has strands, and is then restored. */
 void vs_host_count_blas_threads(int (*get_threads)(void), int *count);  /* the user's setting, even meanwhile */

@@ -1,17 +1,20 @@
 """Eigenvalues and singular values on the CPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from ...planning.algorithm import Algorithm, require
 from ...planning.problems import Geev, Gesvd, Syevd, Sytrd
 from ...planning.screening import screened_geev, screened_gesvd, screened_syevd
 from ...planning.views import View
 from ...raw import lapack
-from ...runtime.dtypes import INT32, is_complex, real_of
+from ...runtime.dtypes import INT32, double_of, is_complex, real_of
 from ...runtime.routines import INT_MAX
 from ...runtime.steps import Argument, Load
 from .recorder import CpuRecorder, uplo
+
+Finder = Callable[[View, View, View], None]  # of a matrix, its values and its `info`
 
 
 def job(wanted: object) -> str:
@@ -27,13 +30,48 @@ def require_countable(work: int) -> None:
     require(work <= INT_MAX, f"it needs a work array of {work} elements; LAPACK takes at most {INT_MAX}")
 
 
+@contextmanager
+def refined(a: View, values: View, has_vectors: bool, steps: CpuRecorder, steep: View, find: Finder) -> Iterator[None]:
+    """Afterwards `find` gets a steeply graded matrix's values again, in double precision and without vectors.
+
+    Divide and conquer deflates against the norm, and a reduction mixes large lines into small ones.
+    """
+
+    def convert(to: View, source: View) -> None:
+        steps.helper("convert", to, to=to, source=source, source_bytes=real_of(source.dtype).itemsize)
+
+    if a.dtype == double_of(a.dtype) and not has_vectors:
+        yield
+        return
+    wide, found = (steps.like(view._replace(dtype=double_of(view.dtype))) for view in (a, values))
+    is_steep = Load(steep.address, INT32.itemsize)
+    with steps.unless_zero(is_steep):
+        convert(wide, a)
+    yield
+    with steps.unless_zero(is_steep):
+        find(wide, found, steps.like(steep))
+        convert(values, found)
+
+
+def _call_syevd(p: Syevd, steps: CpuRecorder) -> None:
+    with steps.scope():
+        matrix: dict[str, Argument] = {"n": p.a.rows, "a": p.a.address, "lda": p.a.ld}
+        steps.lapack(lapack.syevd, p.dtype, p.info, jobz=job(p.vectors), uplo="L", **matrix, w=p.w.address)
+
+
 def syevd(p: Syevd, steps: CpuRecorder) -> None:
     n = p.a.rows
     require_countable(2 * n * n + 6 * n + 1 if p.vectors else 2 * n + 1)
-    with steps.each(p) as p, screened_syevd(p, steps) as p:
-        steps.lapack(
-            lapack.syevd, p.dtype, p.info, jobz=job(p.vectors), uplo="L", n=n, a=p.a.address, lda=p.a.ld, w=p.w.address
-        )
+
+    def find(a: View, w: View, info: View) -> None:
+        _call_syevd(replace(p, a=a, w=w, info=info, vectors=False), steps)
+
+    with (
+        steps.each(p) as p,
+        screened_syevd(p, steps) as (p, steep),
+        refined(p.a, p.w, p.vectors, steps, steep, find),
+    ):
+        _call_syevd(p, steps)
 
 
 def sytrd(p: Sytrd, steps: CpuRecorder) -> None:
@@ -45,36 +83,45 @@ def sytrd(p: Sytrd, steps: CpuRecorder) -> None:
 
 
 @contextmanager
-def svd_operands(p: Gesvd, steps: CpuRecorder) -> Iterator[tuple[View, dict[str, Argument]]]:
-    """One matrix's `info`, and the arguments that gesvd and gesdd share."""
-    with (
-        steps.each(p) as p,
-        screened_gesvd(p, steps) as p,
-        steps.writing_if_wanted(p.u) as u,
-        steps.writing_if_wanted(p.vh) as vh,
-    ):
+def svd_operands(p: Gesvd, steps: CpuRecorder) -> Iterator[dict[str, Argument]]:
+    """The arguments that gesvd and gesdd share."""
+    with steps.scope(), steps.writing_if_wanted(p.u) as u, steps.writing_if_wanted(p.vh) as vh:
         matrix: dict[str, Argument] = {"m": p.a.rows, "n": p.a.cols, "a": p.a.address, "lda": p.a.ld}
-        yield p.info, {**matrix, "s": p.s.address, **optional("u", u), **optional("vt", vh)}
+        yield {**matrix, "s": p.s.address, **optional("u", u), **optional("vt", vh)}
 
 
 def svd_job(p: Gesvd) -> str:
     return "N" if not p.u else "S" if p.is_thin else "A"
 
 
-def gesvd(p: Gesvd, steps: CpuRecorder) -> None:
-    with svd_operands(p, steps) as (info, operands):
+def _call_gesvd(p: Gesvd, steps: CpuRecorder) -> None:
+    with svd_operands(p, steps) as operands:
         rwork = steps.matrices(real_of(p.dtype), 1, 5 * p.s.rows).address
-        steps.lapack(lapack.gesvd, p.dtype, info, jobu=svd_job(p), jobvt=svd_job(p), **operands, rwork=rwork)
+        steps.lapack(lapack.gesvd, p.dtype, p.info, jobu=svd_job(p), jobvt=svd_job(p), **operands, rwork=rwork)
+
+
+@contextmanager
+def each_svd(p: Gesvd, steps: CpuRecorder) -> Iterator[Gesvd]:
+    def find(a: View, s: View, info: View) -> None:
+        _call_gesvd(replace(p, a=a, s=s, info=info, u=None, vh=None), steps)
+
+    with steps.each(p) as p, screened_gesvd(p, steps) as (p, steep), refined(p.a, p.s, bool(p.u), steps, steep, find):
+        yield p
+
+
+def gesvd(p: Gesvd, steps: CpuRecorder) -> None:
+    with each_svd(p, steps) as p:
+        _call_gesvd(p, steps)
 
 
 def gesdd(p: Gesvd, steps: CpuRecorder) -> None:
     k, long = p.s.rows, max(p.a.rows, p.a.cols)
     real_work = k * max(5 * k + 7, 2 * (long + k) + 1 if is_complex(p.dtype) else 0) if p.u else 7 * k
     require_countable(real_work + long)
-    with svd_operands(p, steps) as (info, operands):
+    with each_svd(p, steps) as p, svd_operands(p, steps) as operands:
         rwork = steps.matrices(real_of(p.dtype), 1, real_work).address if is_complex(p.dtype) else None
         iwork = steps.matrices(INT32, 1, 8 * k).address
-        steps.lapack(lapack.gesdd, p.dtype, info, jobz=svd_job(p), **operands, rwork=rwork, iwork=iwork)
+        steps.lapack(lapack.gesdd, p.dtype, p.info, jobz=svd_job(p), **operands, rwork=rwork, iwork=iwork)
 
 
 def geev(p: Geev, steps: CpuRecorder) -> None:

@@ -17,7 +17,7 @@ from ...kernels import Module
 from ...planning.launches import RESCUE_SHAPE, GpuRecorder, Launch
 from ...planning.problems import Gemm, Gesvd, Syevd
 from ...planning.recorder import packed
-from ...planning.screening import normalised_copy, screened_gesvd
+from ...planning.screening import restore_syevd, screened_gesvd
 from ...planning.tasks import Task
 from ...planning.views import View, triangle
 from ...runtime.builder import ceil_div
@@ -40,7 +40,8 @@ class Decomposition(IntEnum):
 
 def guard_modules(dtype: DType, wave: int) -> set[Module]:
     """All that the checks, the guards and the helper loops may launch around a vendor's routine for this dtype."""
-    plain = "common/copies", "common/helpers", "common/columns", "common/checks", "medium/gemm"
+    plain: tuple[str, ...] = "common/copies", "common/helpers", "common/columns", "common/checks", "medium/gemm"
+    plain += "common/compound", "common/ordering"
     modules = {Module.of(name, dtype, wave) for name in plain} | {
         Module.of("common/rescue", dtype, wave, **RESCUE_SHAPE)
     }
@@ -109,7 +110,8 @@ def checked_syevd(
         vectors = q.a if q.vectors else None
         check(steps, Decomposition.HERMITIAN, q.source, q.w, q.info, vectors, vectors, tol=q.tol)
 
-    given, peaks = normalised_copy(steps, p.source, triangle(p.lower))
+    order = steps.order_lines(p.source, triangle(p.lower))
+    steps.normalise(given := steps.like(p.source), p.source, order, triangle(p.lower))
     with steps.writing(p.info, layout=packed) as info:
         q = replace(
             p, source=given, a=steps.like(given), w=steps.like(p.w), info=info, vectors=p.vectors or needs_vectors
@@ -120,7 +122,7 @@ def checked_syevd(
         "sort_columns", p.a, sorted_values=p.w, values=q.w, sorted_vectors=p.a,
         vectors=q.a if p.vectors else None,
     )  # fmt: skip
-    steps.restore(peaks, p.info, p.w, p.a if p.vectors else None)
+    restore_syevd(p, steps, order)
 
 
 def checked_gesvd(
@@ -134,7 +136,7 @@ def checked_gesvd(
         routine(q, steps)
         check(steps, Decomposition.SINGULAR, q.source, q.s, q.info, q.u, q.vh and q.vh.T, conjugate_v=True, tol=q.tol)
 
-    with screened_gesvd(p.as_tall(), steps) as p, steps.writing(p.info, layout=packed) as info:
+    with screened_gesvd(p.as_tall(), steps) as (p, _), steps.writing(p.info, layout=packed) as info:
         if needs_vectors and not p.u:
             p = replace(p, u=steps.like(p.a), vh=steps.matrices(p.dtype, p.batch, p.a.cols, p.a.cols))
         _solve_and_repair(replace(p, source=p.a, a=steps.like(p.a), info=info), steps, attempt, solve, repair)

@@ -88,7 +88,7 @@ def guarded_sytrd(p: Sytrd, steps: GpuRecorder) -> Iterator[Sytrd]:
     band = triangle(p.lower)
     with steps.writing(p.a, p.source) as a, steps.writing(p.e) as e, steps.writing(p.tau) as tau:
         peaks = steps.measure(a, band)
-        steps.rescale(a, peaks, -1, band)
+        steps.rescale(a, a, band, down=peaks)
         if original := steps.like(a) if a.matrix_bytes <= LARGEST_KEPT else None:
             steps.copy(original, a, band)
         steps.dither(a, a, band, hermitian=True)
@@ -96,9 +96,9 @@ def guarded_sytrd(p: Sytrd, steps: GpuRecorder) -> Iterator[Sytrd]:
         if a.rows > 1:
             lower = replace(staged, source=original or a)
             rescue_sytrd(lower if p.lower else lower.with_views(View.reversed), steps)
-        steps.rescale(a, peaks, 1, Band(0, 1) if p.lower else Band(-1, 0))
-        steps.rescale(p.d, peaks, 1)
-        steps.rescale(e, peaks, 1)
+        steps.rescale(a, a, Band(0, 1) if p.lower else Band(-1, 0), up=peaks)
+        steps.rescale(p.d, p.d, up=peaks)
+        steps.rescale(e, e, up=peaks)
 
 
 def rescue_sytrd(p: Sytrd, steps: GpuRecorder) -> None:

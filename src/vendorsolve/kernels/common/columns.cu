@@ -2,6 +2,7 @@
 #include "common/determinant.cuh"
 #include "common/exponential.cuh"
 #include "common/rank.cuh"
+#include "common/trials.cuh"
 #include "common/unit_length.cuh"
 
 #define HELPER(name, Task) extern "C" __global__ void __launch_bounds__(WAVE) vs_##name(const Task t)
@@ -123,6 +124,35 @@ struct DoubtRank { i64 rows; View<int> doubts; View<R> lengths; double rcond; };
 HELPER(doubt_rank, DoubtRank) {
     const double own = squared_length(t.lengths, 0, t.rows), inverse = squared_length(t.lengths, 1, t.rows);
     if (threadIdx.x == 0) t.doubts(blockIdx.y) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.rows);
+}
+
+// The length of the column whose first `rows` elements `at` gives, with no overflow on the way.
+template <class At> INLINE R length_by(At at, i64 rows) {
+    Bits peak = 0;
+    EACH_ROW(i, 0, rows) peak = larger(peak, peak_bits(at(i)));
+    const Scale scale(lanes_max<WAVE>(peak));
+    R sum = 0;
+    EACH_ROW(i, 0, rows) sum += squared(at(i) * scale.down);
+    return sqrt(lanes_sum<WAVE>(sum)) * scale.up;
+}
+
+// An upper triangle with columns of length 1, and the lengths that they had. Either may be null.
+struct ScaleTriangle { i64 rows; View<T> to, source; View<R> lengths; };
+HELPER(scale_triangle, ScaleTriangle) {
+    const i64 b = blockIdx.y, column = blockIdx.x;
+    const R length = length_by([&](i64 i) { return t.source(b, i, column); }, column + 1);
+    if (t.lengths.data && threadIdx.x == 0) t.lengths(b, column) = length;
+    if (t.to.data) EACH_ROW(i, 0, t.rows) t.to(b, i, column) = i <= column && length != 0 ? divide_by(length)(t.source(b, i, column)) : T(0);
+}
+
+// Each singular value, or 0 where a cut of trials.cuh drops it.
+struct CutNoise { i64 rows; View<R> kept, s, lengths; View<T> vectors; View<int> doubts; double coarse, fine; };
+HELPER(cut_noise, CutNoise) {
+    const i64 b = blockIdx.y, own = blockIdx.x;
+    if (!t.doubts(b)) return;
+    auto weight = [&](i64 j) { return length_by([&](i64 i) { return t.vectors(b, i, j) * t.lengths(b, i); }, t.rows); };
+    const Weighed value = {t.s(b, own), weight(own)}, largest = {t.s(b, 0), weight(0)};
+    if (threadIdx.x < TRIALS) t.kept(b, own, threadIdx.x) = kept_by(threadIdx.x, value, largest, t.coarse, t.fine, 2 * EPSILON);
 }
 
 // From the peak of A, and the lengths of the columns of A³ and A⁴. Element r of `gates`, which start at 0, becomes 1 if

@@ -3,10 +3,11 @@
 #include "common/exponential.cuh"
 #include "common/regions.cuh"
 
-// Copies each matrix whose count is above `least`.
-struct CopyWhere { Region region; View<T> to, source; View<int> counts; i64 least; };
+// Copies each matrix whose count is above `least`. With `places`, row i comes from row places(i).
+struct CopyWhere { Region region; View<T> to, source; View<int> counts, places; i64 least; };
 HELPER(copy_where, CopyWhere) {
-    each(t.region, [&](i64 b, i64 i, i64 j) { if (t.counts(b) > t.least) t.to(b, i, j) = t.source(b, i, j); });
+    auto load = [&](i64 b, i64 i, i64 j) { return t.counts(b) > t.least ? t.source(b, t.places.data ? t.places(b, i) : i, j) : T(0); };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, T x) { if (t.counts(b) > t.least) t.to(b, i, j) = x; });
 }
 
 // Copies each matrix's leading block, or all of it without `orders`. A `side` of 1 or -1 makes it Hermitian, from the
@@ -52,27 +53,39 @@ HELPER(unpack_lower, UnpackLower) {
     });
 }
 
-// The values descend. A matrix without doubt has none, and has full rank.
-struct CountRank { Region region; View<int> rank, info, doubts; View<R> s; i64 k; double rcond; };
+// The values descend. A matrix without doubt has none, and has full rank. With the `pivots` of its QR factorisation,
+// one that is found to have full rank loses its doubt. It is a failure if the largest value has overflowed.
+struct CountRank { Region region; View<int> rank, info, doubts; View<R> s; View<T> pivots; i64 k; double rcond; };
 HELPER(count_rank, CountRank) {
     each(t.region, [&](i64 b, i64, i64) {
+        if (t.doubts.data && !t.doubts(b)) {
+            t.rank(b) = t.k, t.info(b) = 0;
+            return;
+        }
         int least = 0, most = t.k;
-        if (t.doubts.data && !t.doubts(b)) least = most, t.info(b) = 0;
         while (least < most) {
             const int middle = (least + most) / 2;
             if (t.s(b, middle) > t.rcond * t.s(b, 0)) least = middle + 1;
             else most = middle;
         }
         t.rank(b) = least;
+        if (bits_of(t.s(b, 0)) == INFINITE_BITS) t.info(b) = 1;
+        if (!t.pivots.data || least < t.k) return;
+        int zeros = 0;
+        UNROLL_BY(16) for (int i = 0; i < t.k; i++) zeros += is_zero(t.pivots(b, i));
+        if (!zeros) t.doubts(b) = 0;
     });
 }
 
-INLINE T divided_or_dropped(T x, R value, bool is_kept) { return is_kept ? divide_by(value)(x) : x * R(0); }
+// A value is dropped if it is 0, or past the rank if there is one.
+template <class Task> INLINE T divided_or_dropped(const Task &t, T x, i64 b, i64 i) {
+    return t.s(b, i) != 0 && (!t.rank.data || i < t.rank(b)) ? divide_by(t.s(b, i))(x) : x * R(0);
+}
 
-// Divides the rows by their singular values, as far as the rank.
-struct DivideRows { Region region; View<T> z; View<R> s; View<int> rank; };
+// Divides the rows by their singular values.
+struct DivideRows { Region region; View<T> to, source; View<R> s; View<int> rank; };
 HELPER(divide_rows, DivideRows) {
-    assign(t.region, t.z, [&](i64 b, i64 i, i64 j) { return divided_or_dropped(t.z(b, i, j), t.s(b, i), i < t.rank(b)); });
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return divided_or_dropped(t, t.source(b, i, j), b, i); });
 }
 
 // x = V S⁺ Uᴴ b, each element by itself, for the matrices in doubt. U is m × k.
@@ -84,7 +97,7 @@ HELPER(solve_by_svd, SolveBySvd) {
         UNROLL_BY(1) for (int value = 0; value < t.k; value++) {
             T along = 0;
             UNROLL_BY(4) for (int row = 0; row < t.m; row++) along = plus_product(along, conjugate(t.u(b, row, value)), t.b(b, row, j));
-            sum = plus_product(sum, conjugate(t.vh(b, value, i)), divided_or_dropped(along, t.s(b, value), value < t.rank(b)));
+            sum = plus_product(sum, conjugate(t.vh(b, value, i)), divided_or_dropped(t, along, b, value));
         }
         t.x(b, i, j) = sum;
     });

@@ -31,23 +31,24 @@ HELPER(measure, Measure) {
     });
 }
 
-struct Normalise { Region region; View<T> to, source; View<R> peaks; i64 ceiling, hermitian; };
+struct Normalise { Region region; View<T> to, source; View<R> peaks; View<int> row_places, col_places; i64 ceiling, hermitian; };
 HELPER(normalise, Normalise) {
     auto load = [&](i64 b, i64 i, i64 j) { return t.source(b, i, j); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, T x) {
         R peak = t.peaks(b);
         x = peak > 0 && is_finite(peak) ? shifted(x, -excess_exponent(peak, t.ceiling)) : T(i == j);
+        if (t.row_places.data) i = t.row_places(b, i), j = t.col_places(b, j);
         if (t.hermitian && i == j) x = real_part(x);
         if (t.hermitian && i != j) t.to(b, j, i) = conjugate(x);
         t.to(b, i, j) = x;
     });
 }
 
-struct Rescale { Region region; View<T> a; View<R> peaks; i64 ceiling, power; };
+struct Rescale { Region region; View<T> to, source; View<R> up, down; i64 ceiling; };
 HELPER(rescale, Rescale) {
-    auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
-    each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
-        if (int exponent = t.power * excess_exponent(peak, t.ceiling)) t.a(b, i, j) = shifted(t.a(b, i, j), exponent);
+    auto of = [&](const View<R> &peaks, i64 b) { return peaks.data ? excess_exponent(peaks(b), t.ceiling) : 0; };
+    each(t.region, [&](i64 b, i64, i64) { return of(t.up, b) - of(t.down, b); }, [&](i64 b, i64 i, i64 j, int exponent) {
+        if (exponent || t.to.data != t.source.data) t.to(b, i, j) = shifted(t.source(b, i, j), exponent);
     });
 }
 

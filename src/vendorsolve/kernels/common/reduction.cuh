@@ -36,6 +36,12 @@ template <class Line, class Weight> INLINE T weighted_sum(Line line, int first, 
     return sum;
 }
 
+template <class Line> INLINE Bits peak_of_line(Line line, int length) {
+    Bits peak = 0;
+    UNROLL_BY(AHEAD) for (int i = 0; i < length; i++) peak = larger(peak, peak_bits(line[i]));
+    return peak;
+}
+
 // line[i] = change(line[i], i), AHEAD at a time: the compiler cannot tell that loads may pass earlier stores.
 template <class Line, class Change> INLINE void update(Line line, int first, int end, Change change) {
     int i = first;
@@ -81,11 +87,7 @@ template <class Square> INLINE void mirror(Square a, int n, bool from_lower) {
 
 // Applies scale_into_range to a matrix, and returns its peak's bits from before. One that is not finite becomes zero.
 template <class Any> INLINE Bits normalise(Any a, int rows, int cols, R *row_peaks, int ceiling = CEILING) {
-    EACH_OWN(i, 0, rows) {
-        Bits peak = 0;
-        UNROLL_BY(AHEAD) for (int j = 0; j < cols; j++) peak = larger(peak, peak_bits(a(i, j)));
-        row_peaks[i] = from_bits(peak);
-    }
+    EACH_OWN(i, 0, rows) row_peaks[i] = from_bits(peak_of_line(a.row(i), cols));
     team_sync();
     Bits peak = 0;
     EACH_LANE(i, 0, rows) peak = larger(peak, bits_of(row_peaks[i]));

@@ -9,7 +9,7 @@ constexpr int THREADS = 128, LEAF = 32, LEAF_LANES = THREADS / LEAF;
 enum { PLACE_POLES, FIND_VALUES, CORRECT_Z, FIND_COLUMNS };
 
 // Each matrix has `count` slots, in parts of `size`. `vectors` gets the parts' matrices, one on top of the other, for
-// each side; they are null for values alone. The last merge sorts its columns, and writes `values`.
+// each side that is not null. The last merge sorts its columns, and writes `values`.
 // A matrix whose `wanted` is 0 is left alone.
 struct Task { Diagonals matrix; i64 count, size, log_lanes, stage; R *slots; View<R> vectors[2], values; View<int> wanted; };
 
@@ -79,21 +79,21 @@ KERNEL(merge) {
     if (is_skipped(t)) return;
     const i64 b = blockIdx.y;
     const int size = t.size, slot = (blockIdx.x * THREADS + threadIdx.x) >> t.log_lanes, begin = slot / size * size;
-    const bool has_slot = slot < t.count, is_last = size == t.count;
+    const bool has_slot = slot < t.count, is_last = size == t.count, has_vectors = t.vectors[0].data || t.vectors[1].data;
     const Merge merge(slots_of(t, b), {1 << t.log_lanes, begin, has_slot ? begin + size : begin}, slot, begin + size / 2, t.matrix, b, 0);
     if (t.stage == PLACE_POLES) {
         merge.place_poles();
     } else if (t.stage == FIND_VALUES) {
         merge.find_value();
     } else if (t.stage == CORRECT_Z) {
-        if (t.vectors[0].data || !is_last) merge.correct_z();
+        if (has_vectors || !is_last) merge.correct_z();
         if (is_last) sort(t, merge, b);
     } else {
         const int column = is_last && has_slot ? int(merge.slots(PLACE, slot)) : slot - begin;
         R *const right = &t.vectors[0](b, 0, column), *const left = &t.vectors[1](b, 0, column);
-        merge.find_column(t.vectors[0].data, [&](int j, Sides x) {
-            right[j] = x.right;
-            if (SINGULAR) left[j] = x.left;
+        merge.find_column(has_vectors, [&](int j, Sides x) {
+            if (t.vectors[0].data) right[j] = x.right;
+            if (SINGULAR && t.vectors[1].data) left[j] = x.left;
         });
     }
 }

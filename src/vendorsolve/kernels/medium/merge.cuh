@@ -5,8 +5,9 @@
 // poles, and a vector z from the last row of the first half's vectors and the first row of the second's. The merge
 // finds the new values, and the matrix that the halves' vectors must be multiplied by. Nothing in it is sequential:
 //
-// - A slot with a negligible z keeps its value and its vector.
-// - The other poles are rounded to a grid, and those that then coincide form a cluster. Its leader takes a root of the
+// - A slot whose z is negligible beside its own value keeps that value and its vector. Judged beside the norm, the small
+//   values of a graded matrix would be lost.
+// - The other poles are rounded to a fine grid, and those that then coincide form a cluster. Its leader takes a root of the
 //   secular equation. The other members keep their values, and take the columns of the reflector that gathers the
 //   cluster's z into the leader's.
 // - The roots are exact for a slightly different z, and vectors from that are orthogonal (Gu and Eisenstat).
@@ -33,12 +34,23 @@ struct Slots {
 constexpr int SIDES = 1 + SINGULAR;
 struct Sides { R right, left; };
 
+// Tearing a tridiagonal matrix at a coupling takes two numbers, whose product is its square, off the diagonal beside it.
+// This is the one for `own`. They are in the ratio of those elements, so that neither swamps a small one.
+INLINE R torn_off(R coupling, R own, R other) {
+    const R size = fabs(coupling), large = larger(fabs(own), fabs(other)), small = smaller(fabs(own), fabs(other));
+    if (size == 0 || size >= large || small == large) return size;
+    const R most = smaller(size * (sqrt(large) / sqrt(small)), large);
+    return fabs(own) == large ? most : size * (size / most);
+}
+
 // A part of order 1. Returns its vectors.
 INLINE Sides start_slot(const Slots &slots, int slot, const Diagonals &matrix, i64 b, int row) {
     const R d = row < matrix.n ? matrix.d(b, row) : 0;
-    auto coupling = [&](int i) { return i >= 0 && i + 1 < matrix.n ? fabs(matrix.e(b, i)) : 0; };
+    auto towards = [&](int other) {
+        return other >= 0 && larger(row, other) < matrix.n ? torn_off(matrix.e(b, smaller(row, other)), d, matrix.d(b, other)) : 0;
+    };
     const bool is_square = row + 1 == matrix.n;
-    slots(VALUE, slot) = !SINGULAR ? d - coupling(row - 1) - coupling(row) : is_square ? fabs(d) : 0;
+    slots(VALUE, slot) = !SINGULAR ? d - towards(row - 1) - towards(row + 1) : is_square ? fabs(d) : 0;
     const R sign = SINGULAR && is_square && d < 0 ? -1 : 1;
     slots(FIRST_ROW, slot) = slots(LAST_ROW, slot) = sign;
     return {sign, 1};
@@ -56,7 +68,10 @@ struct Merge {
     // `row` is the matrix's row for slot 0.
     INLINE Merge(Slots slots, Lanes lanes, int slot, int middle, const Diagonals &matrix, i64 b, int row)
         : slots(slots), lanes(lanes), slot(slot), middle(middle), is_coupled(middle < lanes.end && row + middle < matrix.n) {
-        if (is_coupled) of_second = matrix.e(b, row + middle - 1), of_first = SINGULAR ? matrix.d(b, row + middle - 1) : fabs(of_second);
+        if (!is_coupled) return;
+        const R e = matrix.e(b, row + middle - 1), above = matrix.d(b, row + middle - 1), below = matrix.d(b, row + middle);
+        of_first = SINGULAR ? above : torn_off(e, above, below);
+        of_second = SINGULAR ? e : copysign(torn_off(e, below, above), e);
     }
 
     INLINE bool writes() const { return lanes.own() == 0 && lanes.begin < lanes.end; }
@@ -69,11 +84,11 @@ struct Merge {
         if (!writes()) return;
         const Scale scale(peak);
         const bool is_first = slot < middle;
-        const R coupling = (is_first ? of_first : of_second) * scale.down, inner = slots(is_first ? LAST_ROW : FIRST_ROW, slot);
-        const bool is_negligible = fabs(coupling * inner) < GRID;
-        const R z = (SINGULAR ? coupling : copysign(sqrt(fabs(coupling)), coupling)) * inner;
-        slots(Z, slot) = !is_negligible ? z : is_null(slot) ? copysign(GRID, z) : 0;
-        slots(POLE, slot) = is_negligible && !is_null(slot) ? NO_POLE : rint(slots(VALUE, slot) * scale.down / GRID) * GRID;
+        const R coupling = (is_first ? of_first : of_second) * scale.down * UNIT, pole = slots(VALUE, slot) * scale.down * UNIT;
+        const R z = (SINGULAR ? coupling : copysign(sqrt(fabs(coupling)), coupling)) * slots(is_first ? LAST_ROW : FIRST_ROW, slot);
+        const bool is_negligible = fabs(z) < larger(LEAST_Z, EPSILON * (SINGULAR ? pole : sqrt(fabs(pole))));
+        slots(Z, slot) = !is_negligible ? z : is_null(slot) ? copysign(LEAST_Z, z) : 0;
+        slots(POLE, slot) = is_negligible && !is_null(slot) ? NO_POLE : rint(pole / GRID) * GRID;
         slots(OUTER_ROW, slot) = slots(is_first ? FIRST_ROW : LAST_ROW, slot), slots(SCALE, slot) = scale.up;
     }
 
@@ -95,7 +110,7 @@ struct Merge {
         slots(LEADER, slot) = leader, slots(CLUSTER_SQUARES, slot) = cluster;
         slots(ORIGIN, slot) = root.origin, slots(OFFSET, slot) = leads ? root.offset : 0;
         if (!leads) return;
-        R value = (SINGULAR ? sqrt(squared(root.origin) + root.offset) : root.origin + root.offset) * slots(SCALE, slot);
+        R value = (SINGULAR ? sqrt(squared(root.origin) + root.offset) : root.origin + root.offset) / UNIT * slots(SCALE, slot);
         // A null vector's z may have been raised. The smallest value is at most what it was, which keeps zeros exact.
         if (is_null(slot) && cluster == squared(slots(Z, slot))) value = smaller(value, fabs(of_first * slots(LAST_ROW, slot)));
         slots(VALUE, slot) = value;
@@ -123,10 +138,12 @@ struct Merge {
             leader = slots(LEADER, slot), norm = sqrt(slots(CLUSTER_SQUARES, slot));
             of_reflector = -slots(Z, slot) / (norm * (norm + fabs(slots(Z, leader))));
         }
+        // These keep the squares of both sides in range: the left side's norm is the right's times the singular value.
+        const R for_right = fabs(offset), for_left = SINGULAR ? for_right * rsqrt(squared(origin) + offset) : 0;
         auto each_element = [&](auto visit) {
             if (offset != 0) lanes.each([&](int j) {
                 const R other = slots(POLE, j), ratio = slots(EXACT_Z, j) * quick_reciprocal(difference(other, origin) - offset);
-                visit(j, Sides{ratio * fabs(offset), is_null(j) ? -1 : ratio * other});  // scaled so that squares stay in range
+                visit(j, Sides{ratio * for_right, (is_null(j) ? -1 : ratio * other) * for_left});
             });
             else lanes.each([&](int j) {
                 const R z = slots(POLE, j) == pole ? slots(Z, j) : 0, unit = j == slot;

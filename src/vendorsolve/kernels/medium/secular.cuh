@@ -5,10 +5,14 @@
 #pragma once
 #include "common/scalar.cuh"
 
-constexpr R GRID = 2 * EPSILON;  // poles are multiples of it and at most 2, and each z is 0 or at least as large
-constexpr R NO_POLE = 16;        // beyond every root
-constexpr R LEAST_OFFSET = GRID * GRID * GRID * GRID / 1024;  // which follows from those bounds
-constexpr int PATIENCE = 16;     // iterations, after which every other one bisects; about 4 are needed
+// Poles are below 2 UNIT and multiples of GRID, and each z is 0 or at least LEAST_Z. These reach as far below the norm,
+// for the small values of a graded matrix, as they can while every offset is a normal number.
+constexpr R UNIT = SINGULAR ? 0x1p25 : 0x1p50;
+constexpr R GRID = UNIT * (REAL_BYTES == 8 ? 0x1p-110 : SINGULAR ? 0x1p-40 : 0x1p-52);
+constexpr R LEAST_Z = SINGULAR ? GRID : 0x1p25 * (REAL_BYTES == 8 ? 0x1p-100 : 0x1p-32);
+constexpr R LEAST_OFFSET = double(LEAST_Z) * LEAST_Z * GRID * (SINGULAR ? GRID : 1) / 0x1p57;
+constexpr R NO_POLE = 16 * UNIT;  // beyond every root
+constexpr int PATIENCE = 16;      // iterations, after which every other one bisects; about 4 are needed
 
 INLINE R difference(R a, R b) { return SINGULAR ? (a - b) * (a + b) : a - b; }
 
@@ -54,13 +58,14 @@ INLINE Root find_root(const Lanes &lanes, const R *poles, const R *z, R pole, R 
         }
         (value > 0 ? high : low) = x;
         const R middle = from_bits(bits_of(low) + (bits_of(high) - bits_of(low)) / 2);
-        is_wanted = fabs(value) > 6 * EPSILON * (1 + size) && middle > low;
+        const bool overflows = peak_bits(size) >= INFINITE_BITS;  // far below the root
+        is_wanted = (overflows || fabs(value) > 6 * EPSILON * (1 + size)) && middle > low;
         if (!is_wanted) continue;
 
         // The model's root, as a multiple of x, solves a quadratic.
-        const R reach = 1 + closeness, share = quick_reciprocal(reach);
+        const R reach = 1 + closeness, down = Scale(bits_of(1 + size)).down, share = quick_reciprocal(reach) * down;
         near = larger(near, R(0)) * share, far = larger(far, R(0)) * share;
-        const R constant = value + near, a = far - constant * closeness, b = constant * reach + near * closeness - far;
+        const R constant = value * down + near, a = far - constant * closeness, b = constant * reach + near * closeness - far;
         const R c = near * reach, radical = sqrt(fabs(b * b + 4 * a * c));
         const R proposal = x * ((b > 0 ? 2 * c : radical - b) * quick_reciprocal(b > 0 ? b + radical : 2 * a));
         is_wanted = proposal != x;

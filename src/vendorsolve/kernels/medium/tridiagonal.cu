@@ -4,7 +4,8 @@
 #include "medium/resident.cuh"
 
 // Step k's reflector goes to column k + 1 of `reflectors`, which is laid out like the matrix, and to tau(k + 1).
-struct Task { Phase phase; View<T> reflectors, tau; View<R> d, e; };
+// A matrix whose `wanted` is 0 is left alone.
+struct Task { Phase phase; View<T> reflectors, tau; View<R> d, e; View<int> wanted; };
 
 INLINE void reduce(const Task &t, i64 b) {
     Shared &s = shared_as<Shared>();
@@ -91,6 +92,6 @@ KERNEL(tridiagonalise) {
     s.squares.clear(), s.products.clear();
     UNROLL_BY(1) for (i64 b = blockIdx.y; b < t.phase.batch; b += gridDim.y) {
         __syncthreads();
-        reduce(t, b);
+        if (!t.wanted.data || t.wanted(b)) reduce(t, b);
     }
 }

@@ -1,7 +1,8 @@
-// The SVD of a matrix with m >= n, whole, in shared memory: scale, reduce to bidiagonal form (see
+// The SVD of a matrix with m >= n, whole, in shared memory: scale, order, reduce to bidiagonal form (see
 // reduction.cuh), run the implicit QR iteration (see iteration.cuh), and sort. The matrix's tile becomes U, which has
 // `depth` columns; with K = 0, no vectors are made.
-#include "small/iteration.cuh"
+#include "small/jacobi.cuh"
+#include "small/ordering.cuh"
 
 constexpr bool VECTORS = K > 0;
 
@@ -12,7 +13,7 @@ struct Shared {
     Tile<T, VECTORS ? N : 1, VECTORS ? N : 1> right;
     Tile<T, M> v;
     Tile<T, N> tau_left, tau_right;
-    Tile<R, N> d, e, values;
+    Tile<R, N> d, e, values, refined;
     Tile<Rotation, N> left_rotations, right_rotations;
     Tile<int, N> order;
     Tile<R, 1> vector_factor;
@@ -72,17 +73,34 @@ KERNEL(gesvd) {
     T *v = &shared.v(0);
     Rotation *lefts = &shared.left_rotations(0), *rights = &shared.right_rotations(0);
 
-    each_element<M, N>(share, task.source, m, n, [&](int t, int i, int j, T &x) { copy_async(shared.a.of(t, i, j), x); });
-    await_tiles();
-    const Bits peak = normalise(a, m.own, n.own, reinterpret_cast<R *>(v));
+    auto load = [&] {
+        each_element<M, N>(share, task.source, m, n, [&](int t, int i, int j, T &x) { copy_async(shared.a.of(t, i, j), x); });
+        await_tiles();
+        return normalise(a, m.own, n.own, reinterpret_cast<R *>(v));
+    };
+    const Bits peak = load();
     const bool is_finite = peak < INFINITE_BITS;
+    const R norm = from_bits(peak) * scale_into_range(peak).down;
+    R *const row_swaps = &shared.values(0), &flag = shared.vector_factor(0);  // these tiles' own use comes at the end
+    int *const col_swaps = &shared.order(0);
+    EACH_OWN(j, 0, n.own) d[j] = from_bits(peak_of_line(a.col(j), m.own));
+    team_sync();
+    if (member() == 0) {
+        const bool has_steep_rows = choose_swaps<false>(reinterpret_cast<R *>(v), m.own, n.own, from_bits(peak), row_swaps);
+        flag = (choose_swaps<false>(d, n.own, n.own, norm, col_swaps) || has_steep_rows) && is_finite && share.has(team());
+    }
+    team_sync();
+    const bool is_steep = REFINES && flag != 0;
+    if (REFINES && wave_ballot(is_steep)) find_values<false>(a, m.own, n.own, &shared.refined(0), v, flag), load();
+    swap_lines(a, m.own, n.own, row_swaps, col_swaps);
     bidiagonalise(a, m.own, n.own, d, e, &shared.tau_left(0), &shared.tau_right(0), v);
     if (VECTORS) {
         form_product(right, n.own, n.own, 1, n.own, [&](int j, int k) { return a(k, j); }, &shared.tau_right(0), v);
         form_product(a, m.own, depth.own, 0, n.own, a, &shared.tau_left(0), v);
+        unswap_rows(right, n.own, col_swaps, n.own), unswap_rows(a, depth.own, row_swaps, n.own);
     }
 
-    Progress progress(n.own, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
+    Progress progress(n.own, is_finite && share.has(team()) ? norm : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
         unsigned has_zero = 0;
         EACH_LANE(i, progress.low, progress.high + 1) has_zero |= fabs(d[i]) <= progress.negligible();
@@ -96,8 +114,11 @@ KERNEL(gesvd) {
         }
     }
 
-    sort_indices(&shared.order(0), n.own, [&](int j) { return -fabs(d[j]); });
-    EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? fabs(d[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
+    auto sort = [&](const R *values) { sort_indices(&shared.order(0), n.own, [&](int j) { return -fabs(values[j]); }); };
+    const R *const best = is_steep ? &shared.refined(0) : d;
+    sort(best);
+    EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? fabs(best[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
+    if (REFINES && VECTORS && wave_ballot(is_steep)) team_sync(), sort(d);
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
     shared.values.flush(share, task.s, n);

@@ -10,7 +10,7 @@
 static_assert(!IS_MIXED || TEAM == 1 || TEAMS == 1, "teams that synchronise in loops of different lengths cannot share a wavefront");
 
 constexpr int SWEEPS_PER_VALUE = 30;  // LAPACK's limit; about 2 are needed
-constexpr int PATIENCE = 6;           // sweeps for one value, before accuracy relative to the norm must do
+constexpr int PATIENCE = 30;          // sweeps without a split, before accuracy relative to the norm must do
 
 struct alignas(2 * sizeof(R)) Rotation {
     R c, s;
@@ -38,12 +38,12 @@ template <class Line> INLINE void rotate(Line row, const Rotation *rotations, in
 
 // The part low...high that the next sweep works on: the last that is not yet diagonal. All threads track it alike.
 struct Progress {
-    int low, high, sweeps_left, stalled;
+    int low, high, sweeps_left, stalled, reserve;  // the last half of the sweeps have no patience
     R norm;
 
-    INLINE Progress(int n, R norm) : low(0), high(n - 1), sweeps_left(SWEEPS_PER_VALUE * n), stalled(0), norm(norm) {}
+    INLINE Progress(int n, R norm) : low(0), high(n - 1), sweeps_left(SWEEPS_PER_VALUE * n), stalled(0), reserve(sweeps_left / 2), norm(norm) {}
     INLINE bool is_active() const { return high > 0 && sweeps_left >= 0; }
-    INLINE R negligible() const { return norm * (stalled < PATIENCE ? EPSILON * EPSILON : EPSILON); }
+    INLINE R negligible() const { return norm * (stalled < PATIENCE && sweeps_left > reserve ? EPSILON * EPSILON : EPSILON); }
 
     // Returns whether any team of the wavefront has a sweep to do.
     INLINE bool advance(const R *d, const R *e) {
@@ -52,9 +52,9 @@ struct Progress {
         EACH_LANE(i, 0, high) if (!is_split(i)) end = i + 1;
         end = lanes_max<LANES>(end);
         EACH_LANE(i, 0, int(end)) if (is_split(i)) start = i + 1;
-        low = lanes_max<LANES>(start);
-        stalled = int(end) == high ? stalled + 1 : 0;
-        high = end;
+        start = lanes_max<LANES>(start);
+        stalled = int(end) == high && int(start) == low ? stalled + 1 : 0;
+        low = start, high = end;
         sweeps_left--;
         return wave_ballot(is_active());
     }

@@ -1,13 +1,14 @@
-// A Hermitian eigenproblem, whole, in shared memory: scale, reduce to tridiagonal form (see reduction.cuh), run the
-// implicit QR iteration (see iteration.cuh), and sort. With VECTORS the matrix's tile becomes the eigenvectors.
-#include "small/iteration.cuh"
+// A Hermitian eigenproblem, whole, in shared memory: scale, order, reduce to tridiagonal form (see reduction.cuh), run
+// the implicit QR iteration (see iteration.cuh), and sort. With VECTORS the matrix's tile becomes the eigenvectors.
+#include "small/jacobi.cuh"
+#include "small/ordering.cuh"
 
 struct Task { Sizes sizes; View<T> a, source; View<R> w; View<int> info; i64 lower, not_finite; };
 
 struct Shared {
     Tile<T, N, N> a;
     Tile<T, N> tau, v, w;
-    Tile<R, N> d, e, values;
+    Tile<R, N> d, e, values, refined;
     Tile<Rotation, N> rotations;
     Tile<int, N> order;
     Tile<R, 1> vector_factor;
@@ -42,15 +43,28 @@ KERNEL(syevd) {
     const auto a = matrix_in(shared.a);
     R *d = &shared.d(0), *e = &shared.e(0);
 
-    shared.a.fetch(share, task.source, n, n, [&](int i, int j) { return task.lower ? i >= j : i <= j; });
-    await_tiles();
-    mirror(a, n.own, task.lower);
-    const Bits peak = normalise(a, n.own, n.own, d);
+    auto load = [&] {
+        shared.a.fetch(share, task.source, n, n, [&](int i, int j) { return task.lower ? i >= j : i <= j; });
+        await_tiles();
+        mirror(a, n.own, task.lower);
+        return normalise(a, n.own, n.own, d);
+    };
+    const Bits peak = load();
     const bool is_finite = peak < INFINITE_BITS;
+    const R down = scale_into_range(peak).down, norm = from_bits(peak) * down;
+    R &flag = shared.vector_factor(0);  // these tiles' own use comes at the end
+    int *const swaps = &shared.order(0);
+    EACH_OWN(i, 0, n.own) d[i] = larger(fabs(real_part(a(i, i))), squared(d[i] * down) * quick_reciprocal(norm));
+    team_sync();
+    if (member() == 0) flag = choose_swaps<true>(d, n.own, n.own, norm, swaps) && is_finite && share.has(team());
+    team_sync();
+    const bool is_steep = REFINES && flag != 0;
+    if (REFINES && wave_ballot(is_steep)) find_values<true>(a, n.own, n.own, &shared.refined(0), &shared.v(0), flag), load();
+    swap_lines(a, n.own, n.own, swaps, swaps);
     tridiagonalise(a, n.own, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
-    if (VECTORS) form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0));
+    if (VECTORS) form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0)), unswap_rows(a, n.own, swaps, n.own);
 
-    Progress progress(n.own, is_finite && share.has(team()) ? from_bits(peak) * scale_into_range(peak).down : 1 / SMALLEST_NORMAL);
+    Progress progress(n.own, is_finite && share.has(team()) ? norm : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
         team_sync();
         if (progress.is_active() && member() == 0) sweep(d, e, &shared.rotations(0), progress.low, progress.high);
@@ -58,8 +72,11 @@ KERNEL(syevd) {
         if (VECTORS && progress.is_active()) EACH_OWN(i, 0, n.own) rotate(a.row(i), &shared.rotations(0), progress.low, progress.high);
     }
 
-    sort_indices(&shared.order(0), n.own, [&](int j) { return d[j]; });
-    EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? d[shared.order(j)] * scale_into_range(peak).up : not_a_number();
+    auto sort = [&](const R *values) { sort_indices(&shared.order(0), n.own, [&](int j) { return values[j]; }); };
+    const R *const best = is_steep ? &shared.refined(0) : d;
+    sort(best);
+    EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? best[shared.order(j)] * scale_into_range(peak).up : not_a_number();
+    if (REFINES && VECTORS && wave_ballot(is_steep)) team_sync(), sort(d);
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
     shared.values.flush(share, task.w, n);
