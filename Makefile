@@ -3,10 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# cu12 or cu13, by what the NVIDIA driver and the first card support; empty without a driver.
+# cu12, cu13 or v100, by what the NVIDIA driver and the first card support; empty without a driver.
 CUDA := $(shell $(PYTHON) -c "import ctypes as c; d = c.CDLL('libcuda.so.1'); v, x, y = (c.c_int() for _ in 'vxy'); \
 	d.cuDriverGetVersion(c.byref(v)); d.cuInit(0); d.cuDeviceComputeCapability(c.byref(x), c.byref(y), 0); \
-	print('' if v.value < 12000 else ',cu12' if v.value < 13000 or 0 < 10 * x.value + y.value < 75 else ',cu13')" 2>/dev/null)
+	print('' if v.value < 12000 else ',v100' if 0 < 10 * x.value + y.value < 75 else ',cu12' if v.value < 13000 else ',cu13')" 2>/dev/null)
 BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codegen/*.toml codegen/signatures/*.json codegen/signatures/*/* templates/*) \
 	$(shell find src -name '*.[ch]' -o -name elements.cuh -o -name grading.cuh -o -name trials.cuh)
 # One at a time, since they share a package cache.

@@ -75,7 +75,7 @@ def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
     scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
     scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr", "gesv", "posv", "inverse"), 2)
     is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
-    return np.inf if is_reported else scale.get(operation, 1) * OPERATIONS[operation].judge(inputs, outputs)
+    return np.inf if is_reported else OPERATIONS[operation].judge(inputs, outputs, lapack_scale=scale.get(operation, 1))
 
 
 def worst_ratios(device, operation, dtype, skipped=(), large=False):

@@ -3,8 +3,10 @@
 import argparse
 import re
 import statistics
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,8 @@ import numpy as np
 from . import report
 from .__main__ import current_commit
 from .cases import DTYPES
-from .dropin import Jax, Torch, versions
+from .checks import disagreement
+from .dropin import TURNS, Jax, Torch, versions
 
 THREADS = 12
 # A dtype, a batch, an order, and the other side: of right-hand sides, or of a matrix that need not be square.
@@ -23,6 +26,14 @@ SHAPES = [
     ("f32", 1, 64, 1000), ("c128", 1, 3000, 1), ("c64", 1, 1536, 1536), ("f32", 1, 2, 100000),
 ]  # fmt: skip
 JAX_SHAPES = SHAPES[1:14:2]
+# With --large. Stock's SVD takes minutes past 4096, and its general eigenvalues past 2048.
+LARGE_SHAPES = [(dtype, 1, n, n) for dtype in ("f32", "f64") for n in (4096, 5120, 8192, 16384)] + [
+    ("c64", 1, 2048, 2048), ("c128", 1, 2048, 2048), ("c64", 1, 6144, 6144), ("c128", 1, 4096, 4096),
+    ("f32", 1, 6144, 1), ("f64", 1, 10240, 1), ("f32", 1, 11000, 1), ("f32", 1, 16384, 1),
+]  # fmt: skip
+LARGE_JAX_SHAPES = [("f32", 1, 5120, 5120), ("f64", 1, 8192, 8192)]
+LARGEST = {"svd": 4096, "svdvals": 4096, "pinv": 4096, "eig": 2048}
+LONG_MS = 150  # a call that takes longer is timed once, after its kernels are loaded
 
 
 def operands(dtype, batch, n, k):
@@ -31,6 +42,17 @@ def operands(dtype, batch, n, k):
     a, b = (random.standard_normal((*leading, n, width, 2)) @ [1, 1j] for width in (n, k))
     a = a + a.conj().mT + 9 * n**0.5 * np.eye(n)
     return [(x if dtype[0] == "c" else x.real).astype(DTYPES[dtype]) for x in (a, b)]
+
+
+def large_operands(dtype, batch, n, k):
+    """As `operands`, but made on the card."""
+    import torch
+
+    torch.manual_seed(0)
+    a, b = (torch.randn(n, width, dtype=getattr(torch, DTYPES[dtype]), device="cuda") for width in (n, k))
+    a = a + a.mH
+    a.diagonal().add_(9 * n**0.5)
+    return a, b
 
 
 def torch_calls(a, b):
@@ -55,7 +77,7 @@ def torch_calls(a, b):
         "eigh": lambda: la.eigh(a), "eigvalsh": lambda: la.eigvalsh(a), "svd": lambda: la.svd(b, full_matrices=False),
         "svdvals": lambda: la.svdvals(b), "pinv": lambda: la.pinv(b), "matrix_exp": lambda: la.matrix_exp(small),
         **({"qr tall": lambda: la.qr(tall), "geqrf tall": lambda: torch.geqrf(tall)} if tall is not b else {}),
-        **({"eig": lambda: la.eig(a)} if a.numel() <= 200**2 else {}),
+        **({"eig": lambda: la.eig(a)} if a.numel() <= 200**2 or a.shape[-1] == LARGEST["eig"] else {}),
     }  # fmt: skip
 
 
@@ -70,42 +92,70 @@ def jax_calls():
     }  # fmt: skip
 
 
-def cases(pattern):
+def cases(shape, pattern, is_large):
+    """By name: the two sides, and their operands."""
     import jax
     import torch
 
-    found = {}
-    for shape in SHAPES:
-        arrays, label = operands(*shape), "{} {}x{}x{}".format(*shape)
-        for name, call in torch_calls(*(torch.from_numpy(x).cuda() for x in arrays)).items():
-            found[f"torch {name} {label}"] = partial(Torch, call, "cuda")
-        for name, call in jax_calls().items() if shape in JAX_SHAPES else ():
-            found[f"jax {name} {label}"] = partial(Jax, call, list(map(jax.numpy.asarray, arrays)), "cuda")
-    return {name: make() for name, make in found.items() if re.search(pattern, name)}
+    arrays, label = large_operands(*shape) if is_large else operands(*shape), "{} {}x{}x{}".format(*shape)
+    tensors = [torch.as_tensor(x, device="cuda") for x in arrays]
+    found = {
+        f"torch {name} {label}": (partial(Torch, call, "cuda"), tensors) for name, call in torch_calls(*tensors).items()
+    }
+    if shape in (LARGE_JAX_SHAPES if is_large else JAX_SHAPES):
+        given = list(map(jax.dlpack.from_dlpack, tensors))
+        found |= {
+            f"jax {name} {label}": (partial(Jax, call, given, "cuda"), given) for name, call in jax_calls().items()
+        }
+    return {
+        name: (make(), given)
+        for name, (make, given) in found.items()
+        if re.search(pattern, name) and min(shape[2:]) <= LARGEST.get(name.split()[1], inf)
+    }
+
+
+def measure(name, sides, given, seconds, turns):
+    """A wrong answer has no time."""
+    import jax
+
+    (ours, ms), (stock, stock_ms) = sides.once()
+    with jax.default_matmul_precision("highest"):
+        distance = disagreement(name.split()[1], ours, stock, *given)
+    if distance > 1:
+        return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}
+    del ours, stock
+    if min(ms, stock_ms) < LONG_MS:
+        ms, stock_ms = sides.times(seconds, turns)
+    return {"ms": ms, "peers": {"stock": stock_ms}}
 
 
 def main():
     import jax
+    import torch
 
     parser = argparse.ArgumentParser(prog="python -m benchmarks.calls", description=__doc__)
+    parser.add_argument("--large", action="store_true", help="single matrices of orders 2048 to 16384 instead")
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     parser.add_argument("--seconds", type=float, default=0.004, help="for each of a side's turns")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
     parser.add_argument("--output", type=Path, help="a whole run defaults to results/")
-    options = parser.parse_args()
+    options, records = parser.parse_args(), {}
     jax.config.update("jax_enable_x64", True)
-    every, records = cases(options.match), {}
-    with Torch(None, "cuda").installed(), ThreadPoolExecutor(THREADS) as pool:  # kernels compile side by side
-        list(pool.map(lambda sides: sides.ours(), every.values()))
-    for name, sides in every.items():
-        ours, stock = sides.times(options.seconds)
-        records[name] = {"ms": ours, "peers": {"stock": stock}}
+    for shapes in [[shape] for shape in LARGE_SHAPES] if options.large else [SHAPES]:
+        every = {name: case for shape in shapes for name, case in cases(shape, options.match, options.large).items()}
+        with Torch(None, "cuda").installed(), ThreadPoolExecutor(1 if options.large else THREADS) as pool:
+            list(pool.map(lambda case: case[0].ours() is None, every.values()))  # kernels compile side by side
+        for name, case in every.items():
+            records[name] = measure(name, *case, options.seconds, 1 if options.large else TURNS)
+        del every
+        torch.cuda.empty_cache()
     results = versions() | {"commit": options.commit, "cases": records}
-    if output := options.output or (not options.match and report.CALLS):
+    if output := options.output or (not options.match and (report.LARGE_CALLS if options.large else report.CALLS)):
         report.save(results, output)
     print(report.calls_table(results))
     print(f"The geometric mean is {statistics.geometric_mean(report.speedups(results).values()):.2f}.")
+    return any("error" in record for record in records.values())
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

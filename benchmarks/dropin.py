@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import time
 from contextlib import nullcontext
 
 import numpy as np
@@ -18,19 +19,28 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes 
 class Sides:
     """`ours` and `stock` each run and wait. The first needs `installed`."""
 
-    def times(self, seconds):
+    def times(self, seconds, turns=TURNS):
         """The sides take turns, so that a host whose speed drifts is fair to both."""
-        turns = []
-        for _ in range(TURNS):
+        found = []
+        for _ in range(turns):
             with self.installed():
                 ours = median_ms(self.ours, seconds, fewest=0)
-            turns.append((ours, median_ms(self.stock, seconds, fewest=0)))
-        return tuple(map(statistics.median, zip(*turns, strict=True)))
+            found.append((ours, median_ms(self.stock, seconds, fewest=0)))
+        return tuple(map(statistics.median, zip(*found, strict=True)))
+
+    def once(self):
+        """Each side's results, and the milliseconds that its one run took."""
+
+        def timed(run):
+            start = time.perf_counter()
+            return run(), 1000 * (time.perf_counter() - start)
+
+        with self.installed():
+            ours = timed(self.ours)
+        return ours, timed(self.stock)
 
     def results(self):
-        with self.installed():
-            ours = self.on_host(self.ours())
-        return ours, self.on_host(self.stock())
+        return tuple(self.on_host(results) for results, _ in self.once())
 
 
 class Torch(Sides):

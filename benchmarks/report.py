@@ -11,6 +11,7 @@ HERE = Path(__file__).parent
 LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS = (
     HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium", "compound", "programs", "calls")
 )
+LARGE_CALLS = HERE / "results" / "large_calls.json"
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
@@ -137,6 +138,7 @@ def calls_table(results):
         groups.setdefault(f"{framework} `{function}`", {})[name.split(maxsplit=2)[2]] = ratio
     lines = [f"| call | cases | geometric mean | least | below {SWEEP_TARGET} |", "|---|--:|--:|---|--:|"]
     lines += [summary_row(title, ratios) for title, ratios in groups.items()]
+    lines += [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]
     return "\n".join(lines)
 
 

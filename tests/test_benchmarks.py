@@ -1,7 +1,10 @@
 import json
 
+import numpy as np
+
 from benchmarks import report
 from benchmarks.cases import TARGETS
+from benchmarks.checks import disagreement
 
 
 def test_the_pages_show_the_recorded_results():
@@ -17,3 +20,12 @@ def test_a_miss_is_marked_and_a_failure_has_no_time():
     }
     assert report.speedups({"cases": cases}) == {"potrf f32 1x16x16": 2}
     assert "| torch 2.00 | 2.00 | 2.7 **missed** |" in report.table({"cases": cases})
+
+
+def test_a_call_is_checked_whatever_its_signs():
+    b = np.random.default_rng(0).standard_normal((500, 20), np.float32)
+    u, s, vh = np.linalg.svd(b, full_matrices=False)
+    assert disagreement("svd", (-u, s, -vh), (u, s, vh), b, b) < 1
+    for wrong in ((-u, s, vh), (u, s * 1.01, vh), (u * np.nan, s, vh)):
+        assert disagreement("svd", wrong, (u, s, vh), b, b) > 1
+    assert disagreement("inv_ex", (b / 2, s), (b, s), b, b) > 1

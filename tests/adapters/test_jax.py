@@ -309,3 +309,24 @@ def test_a_batch_is_solved_where_it_lies_in_two_processes(installed):
     finally:
         for process in processes:
             process.kill()
+
+
+@pytest.mark.parametrize("trans", ["N", "T"])
+def test_a_bad_index_gives_nan_and_is_never_followed(platform, trans):
+    def product(pattern, rows, cols):
+        rows, cols = np.int32(rows), np.int32(cols)
+        return jax.jit(lambda *indices: vj.spmv(pattern, jnp.ones(3), *indices, jnp.ones(2), trans=trans))(rows, cols)
+
+    csr, coo = vs.Csr(2, 2, 3), vs.Coo(2, 2, 3)
+    for bad in (10**9, -1):
+        for pattern, rows, cols in (
+            (csr, [0, 1, 3], [0, bad, 1]), (csr, [0, bad, 3], [0, 0, 1]), (csr, [0, 1, bad], [0, 0, 1]),
+            (coo, [0, 1, bad], [0, 0, 1]), (coo, [0, 1, 1], [bad, 0, 1]),
+        ):  # fmt: skip
+            assert np.isnan(product(pattern, rows, cols)).all()
+    assert product(csr, [0, 1, 3], [0, 0, 1]).tolist() == ([1, 2] if trans == "N" else [2, 1])
+
+
+def test_a_lean_plan_has_the_least_workspace(stand_in):
+    request = vj.requests.StoredRequest("qr", "float32", (3000, 3000), (), ("source",), ("a", "q", "r"))
+    assert request.plan(stand_in, 1, is_lean=True).workspace_bytes < request.plan(stand_in, 1).workspace_bytes / 2

@@ -1,6 +1,7 @@
 """`vendorsolve.jax.install()`, against JAX itself."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import vendorsolve as vs
 
 from ..ops.test_sparse import random
+from ..running import in_process
 from .cases import close
 from .test_jax import projectors
 
@@ -174,3 +176,42 @@ def test_plans_are_bounded(platform):
         assert len(requests._kept) == 3
     finally:
         requests.lib.vs_xla_set_planner((*requests.CALLBACKS, requests.MOST_PLANS))
+
+
+def test_double_precision_that_is_enabled_locally(platform):
+    def spectra(a):
+        with jax.enable_x64(True):
+            a = a.astype(jnp.float64) + 1e-9 * jnp.eye(3)
+            return jnp.linalg.cholesky(a), jnp.linalg.eigh(a)[0], jnp.linalg.svd(a)[1], jnp.linalg.inv(a)
+
+    with jax.enable_x64(False), vj.install([platform]):
+        factor, w, s, inverse = map(np.asarray, jax.jit(spectra)(np.eye(3, dtype=np.float32)))
+    np.testing.assert_allclose([factor.diagonal() ** 2, w, s, 1 / inverse.diagonal()], 1 + 1e-9, rtol=1e-14)
+
+
+def test_a_consistent_neumann_system(platform):
+    ones, b = np.ones(256), np.cos(np.pi * (np.arange(256) + 0.5) / 256)[:, None]
+    below, above = -ones * (np.arange(256) > 0), -ones * (np.arange(256) < 255)
+    with vj.install([platform]):
+        x = np.asarray(jax.lax.linalg.tridiagonal_solve(below, -below - above, above, b))
+    np.testing.assert_allclose(x - x.mean(), b / (2 * np.sin(np.pi / 512)) ** 2, atol=1e-7)
+
+
+def factor_with_little_room():
+    a = jnp.asarray(np.random.default_rng(0).standard_normal((4096, 4096), np.float32))
+    planned, asked = vj.requests.planned, []
+
+    def greedy(text, device, batch, is_lean):
+        asked.append(is_lean)
+        plan, slots = planned(text, device, batch, is_lean)
+        return plan if is_lean else SimpleNamespace(c_entry=plan.c_entry, workspace_bytes=1 << 40), slots
+
+    vj.requests.planned = greedy
+    with vj.install():
+        r = jnp.linalg.qr(a)[1]
+    assert asked == [False, True] and abs(jnp.linalg.norm(r) / jnp.linalg.norm(a) - 1) < 1e-4
+
+
+def test_a_workspace_that_xla_refuses_gives_way_to_the_least(gpu):
+    done = in_process(factor_with_little_room)
+    assert done.returncode == 0, done.stderr

@@ -169,3 +169,44 @@ def test_an_exponential_that_cannot_be_taken_is_nan(device):
     for plan, outputs in results(device, "expm", {"a": a}):
         assert outputs["info"].tolist() == [NOT_FINITE, 1, 0], plan
         assert np.isnan(outputs["a"][:2]).all() and (outputs["a"][2] == np.eye(2)).all()
+
+
+@pytest.mark.parametrize("n", [20, 40])
+def test_a_long_diffusion_reaches_its_mean(device, n):
+    """Rounding alone moves the eigenvalue 0 by the norm times eps."""
+    ring = np.roll(np.eye(n), 1, 0)
+    for plan, outputs in results(device, "expm", {"a": -1e12 * (2 * np.eye(n) - ring - ring.T)[None]}):
+        assert not outputs["info"].any() and abs(outputs["a"] * n - 1).max() < 4e12 * np.finfo(float).eps, plan
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+def test_a_subnormal_pivot_is_divided_by(device, dtype):
+    a, b = np.diag([1e-40, 1]).astype(dtype)[None], np.array([[[1e-40, 2e-40], [1, 1]]], dtype)
+    expected, pivots = b / np.float64([[a[0, 0, 0].real], [1]]), np.int32([[1, 2]])
+    requests = [("gesv", {}, {}), *(("getrs", {"ipiv": pivots}, {"trans": trans}) for trans in "NC")]
+    for operation, more, options in [*requests, ("trsm", {}, {}), ("trsm", {}, {"trans": "C", "order": "C"})]:
+        outputs = run(device, getattr(vs, operation)(device, dtype, 2, 2, **options), {"a": a, "b": b} | more)
+        np.testing.assert_allclose(outputs["b"], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "m", "n"), [("float32", 70, 70), ("complex64", 100, 40), ("complex128", 40, 100)])
+@pytest.mark.parametrize("device", ["simulated", "cuda"], indirect=True)
+def test_a_repair_spans_several_strips(device, dtype, m, n):
+    a = sample("getrf", dtype, (m, n), 3)["a"]
+    a[1:, :, 0], a[1, :, 35], a[2, :, 2] = np.eye(m)[0], 0, 0
+    a[1:, 1:, 1] *= np.finfo(dtype).smallest_subnormal * 2**20  # beside its first element, so no scaling helps
+    a[1:, 0, 1] = np.finfo(dtype).max ** 0.5
+    plan = vs.getrf(device, dtype, m, n, batch=3, algorithm="blocked")
+    outputs = run(device, plan, {"a": a})
+    assert outputs.pop("info").tolist() == [0, 36, 3]
+    assert_right("getrf", plan, {"a": a}, outputs)
+
+
+@pytest.mark.parametrize(("dtype", "n"), [("complex64", 2500), ("float32", 1100)])
+def test_repeated_columns_of_a_large_matrix(gpu, dtype, n):
+    a = sample("getrf", dtype, (n, n), 1)["a"]
+    a[..., -8:] = a[..., :1]
+    plan = vs.getrf(gpu, dtype, n, n, algorithm="blocked")
+    outputs = run(gpu, plan, {"a": a})
+    assert_right("getrf", plan, {"a": a}, outputs | {"info": 0})

@@ -133,3 +133,17 @@ def test_some_zeros_on_the_diagonal(device):
     inputs = sample("gtsv", "float64", (33, 1), 12)
     inputs["d"][:, 1:][np.random.default_rng(0).random((12, 32)) < 0.3] = 0
     check(device, inputs)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("m", [2, 20, 256, 2049])
+def test_a_consistent_neumann_system_is_solved(device, m, dtype):
+    """With even conductances, and with uneven ones."""
+    inputs, eps = sample("gtsv", dtype, (m, 1), 2), np.finfo(dtype).eps
+    couplings = -np.array([np.ones(m + 1), np.random.default_rng(0).uniform(1, 9, m + 1)]).astype(dtype)
+    couplings[:, [0, -1]] = 0
+    inputs["dl"][:], inputs["du"][:] = couplings[:, :-1], couplings[:, 1:]
+    inputs["d"][:], inputs["b"][..., 0] = -(inputs["dl"] + inputs["du"]), np.cos(np.pi * (np.arange(m) + 0.5) / m)
+    differences = np.cumsum(inputs["b"][:, :-1, 0], axis=1) / couplings[:, 1:-1]
+    for plan, outputs in outputs_of(device, inputs):
+        assert abs(np.diff(outputs["b"][..., 0]) - differences).max() <= 30 * m * eps * abs(differences).max(), plan

@@ -347,3 +347,23 @@ def test_checking_names_the_bad_index(real_device, monkeypatch, kind, rows, cols
             with pytest.raises(vs.ArgumentError, match=re.escape(message)):
                 use()
     check_product(real_device, "float32", matrix(kind, "float32", 3, 4, 3))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_csrlsvqr_is_indifferent_to_scale(gpu, dtype):
+    path = 2 * np.eye(12) - np.eye(12, k=1) - np.eye(12, k=-1) - np.diag(np.arange(12) % 11 == 0)
+    grid, b = np.kron(path, np.eye(12)) + np.kron(np.eye(12), path), np.ones(144, dtype)
+    for scale in (2e11, 1, 1e-7):
+        assert solve_by_qr(gpu, (scale * grid).astype(dtype), b)["info"] > 0
+        got = solve_by_qr(gpu, (scale * np.eye(144)).astype(dtype), b)
+        assert got["info"] == 0 and np.allclose(got["x"] * scale, 1)
+
+
+def test_binding_checks_the_indices(real_device):
+    plan, rows = vs.spmv(real_device, "float32", vs.Csr(2, 2, 2)), np.int32([0, 1, 2])
+    inputs = {"values": np.float32([1, 1]), "rows": rows, "cols": np.int32([0, 10**9]), "x": np.float32([1, 1])}
+    with (
+        Staged(real_device, plan, inputs) as staged,
+        pytest.raises(vs.ArgumentError, match=r"cols\[1\] is 1000000000; it must be from 0 to 1"),
+    ):
+        plan.bind(rows=staged.addresses[1], cols=staged.addresses[2])

@@ -136,6 +136,7 @@ class Memory(HostMemory):
 
 class Driver(Memory):
     index, context, total_bytes, architecture, release = 0, 1, 80 << 30, 90, (13, 0)
+    captures_cooperation = True
 
     def __init__(self, limits, computes, card):
         super().__init__()

@@ -195,7 +195,7 @@ def pinv(ns: Namespace, a: Any, rcond: float | None) -> Arrays:
     return pick(ns.run(PINV, a.shape, {"a": a}, rcond=rcond), "x")
 
 
-@formula("is too large: its norm must be below 2**28", A="nn")
+@formula("is too large: its norm must be below 2**28, or 2**120 in double precision", A="nn")
 def expm(ns: Namespace, a: Any) -> Arrays:
     return pick(ns.run(EXPM, a.shape[:1], {"a": a}), "a")
 

@@ -251,7 +251,10 @@ def polar(apply: Apply, a: Any, side: Literal["right", "left"] = "right", *, che
 
 
 def expm(apply: Apply, A: Any, *, check: bool = True) -> Any:
-    """The matrix exponential. A matrix that is not finite fails, and one whose norm is past 2**28 may."""
+    """The matrix exponential. A matrix that is not finite fails, and one whose norm is past 2**28 may.
+
+    In double precision that limit is 2**120.
+    """
     return apply(formulas.expm, (A,), (), check)[0]
 
 

@@ -13,7 +13,8 @@ enum vendorsolve_status {
     VENDORSOLVE_ROUTINE_FAILED = 2, /* a vendor's routine, or the check of an RNN's lengths */
     VENDORSOLVE_POOL_EXHAUSTED = 3, /* no handle fits in the device's memory_limit */
     VENDORSOLVE_NO_HOST_MEMORY = 4,
-    VENDORSOLVE_NOT_CAPTURABLE = 5  /* the stream is being captured, and the plan blocks the host */
+    VENDORSOLVE_NOT_CAPTURABLE = 5, /* the stream is being captured, and the plan blocks the host */
+    VENDORSOLVE_TOO_WIDE = 6        /* the stream's green context has too few multiprocessors; nothing was enqueued */
 };
 
 /* A null stream is the plan's bound one, if it has one. This is the default stream in any case. */

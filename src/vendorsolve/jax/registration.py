@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from math import prod
 from typing import Any
@@ -11,7 +12,7 @@ from jax.interpreters import mlir
 
 from ..adapters.takeover import PassOn, Tally, Undo, cuda_is_usable
 from ..errors import UnsupportedError
-from ..runtime.dtypes import NAMES
+from ..runtime.dtypes import NAMES, real_of
 from .leaves import LEAVES, Leaf
 
 
@@ -31,7 +32,9 @@ def _lowered(leaf: Leaf, platform: str, context: Any, operands: tuple[Any, ...],
     function: Callable[..., Any] = partial(leaf.compute, **parameters)
     for _ in range(first.ndim - leaf.rank):
         function = jax.vmap(function)
-    return mlir.lower_fun(function, multiple_results=True)(context, *operands)
+    # A local `jax.enable_x64` has ended by the time that its operations are lowered.
+    with jax.enable_x64(True) if real_of(first.dtype).itemsize == 8 else nullcontext():
+        return mlir.lower_fun(function, multiple_results=True)(context, *operands)
 
 
 def _rule(leaf: Leaf, platform: str, stock: Callable[..., Any], tally: Tally) -> Callable[..., Any]:

@@ -67,6 +67,20 @@ ad.defjvp(
 )
 
 
+def _made_safe(pattern: Pattern, rows: Any, cols: Any) -> tuple[Any, Any, Any]:
+    """A compiled program cannot raise. So it learns if the indices are valid, and else gets harmless ones."""
+
+    def within(indices: Any, length: int) -> Any:
+        return ((indices >= 0) & (indices <= max(length - 1, 0))).all()
+
+    is_valid, harmless = within(cols, pattern.n) & (rows[1:] >= rows[:-1]).all(), jnp.zeros_like(rows)
+    if pattern.is_csr:
+        is_valid, harmless = is_valid & (rows[0] == 0) & (rows[-1] == pattern.nnz), harmless.at[-1].set(pattern.nnz)
+    else:
+        is_valid &= within(rows, pattern.m)
+    return is_valid, jnp.where(is_valid, rows, harmless), jnp.where(is_valid, cols, 0)
+
+
 def _multiply(pattern: Any, values: Any, rows: Any, cols: Any, name: str, x: Any, rank: int, trans: Any) -> Any:
     pattern, trans = checked_pattern(pattern), option("trans", trans, TRANSPOSES)
     (values, x), rows, cols = promoted(values=values, **{name: x}), as_array("rows", rows), as_array("cols", cols)
@@ -80,13 +94,14 @@ def _multiply(pattern: Any, values: Any, rows: Any, cols: Any, name: str, x: Any
     if x.ndim != rank or len(x) != length:
         raise vs.ArgumentError(f"{name} has shape {x.shape}; for {pattern} it must be ({length},{' k' * (rank - 1)})")
     values = values.conj() if trans == "C" else values
-    return product_p.bind(
-        *on_one_mesh(values, rows, cols, x if rank == 2 else x[:, None]), pattern=pattern, transposed=trans != "N"
-    )
+    values, rows, cols, x = on_one_mesh(values, rows, cols, x if rank == 2 else x[:, None])
+    is_valid, rows, cols = _made_safe(pattern, rows, cols)
+    y = product_p.bind(values, rows, cols, x, pattern=pattern, transposed=trans != "N")
+    return y * jnp.where(is_valid, 1, jnp.nan).astype(y.dtype)
 
 
 def spmv(pattern: Pattern, values: Any, rows: Any, cols: Any, x: Any, *, trans: Literal["N", "T", "C"] = "N") -> Any:
-    """op(A) x, for the sparse matrix and a vector. The indices are trusted, as a plan's are."""
+    """op(A) x, for the sparse matrix and a vector. It is NaN if an index is out of range, or `rows` ever falls."""
     return _multiply(pattern, values, rows, cols, "x", x, 1, trans)[:, 0]
 
 

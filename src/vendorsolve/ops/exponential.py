@@ -45,6 +45,7 @@ def expm(
     """Plan the matrix exponential, by scaling and squaring. Each matrix is scaled as far as it needs by itself.
 
     Buffers: `a` (batch, n, n) becomes exp(A). `info` (batch,), int32: 0; 1 if A is too large, which it is not while
-    its norm is below 2**28; 2**31 - 1 if it is not finite. In both cases the result is NaN.
+    its norm is below 2**28, or 2**120 in double precision; 2**31 - 1 if it is not finite. In both cases the result
+    is NaN.
     """
     return EXPM.request(locals())

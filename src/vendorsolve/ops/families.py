@@ -21,7 +21,7 @@ from .programs import program_of, recorded
 
 MOST_FAMILIES, MOST_CLASSES = 256, 32  # that a device keeps, and each family
 PLAIN = (int, float, complex, str, type(None), type, np.dtype, np.generic, Device, RowMajor)  # equal ones agree
-SETTINGS = ("VENDORSOLVE_KERNELS", "VENDORSOLVE_CHECK")
+SETTINGS = ("VENDORSOLVE_KERNELS", "VENDORSOLVE_CHECK", "NVIDIA_TF32_OVERRIDE")
 
 
 def _is_plain(value: object) -> bool:
@@ -71,9 +71,8 @@ class Family:
             rank = request.device.recorder(request.capturable).candidates
             if request.algorithm or any(rank(each.problem)[0].name != "small" for each in ends):
                 return None
-        recorder, algorithm = recorded(
-            _with_batch(request._replace(algorithm="small") if is_wide else request, up_to(most))
-        )
+        request = _with_batch(request._replace(algorithm="small") if is_wide else request, up_to(most))
+        recorder, algorithm = recorded(request)
         if is_wide and recorder.workspace_bytes:
             return None
         origin = Origin(request.device, algorithm, lambda: request.operation.name, (Plan, ()))

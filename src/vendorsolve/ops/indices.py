@@ -1,4 +1,4 @@
-"""The check of a sparse matrix's indices, which VENDORSOLVE_CHECK=1 turns on."""
+"""The check of a sparse matrix's indices, which `bind` makes, and with VENDORSOLVE_CHECK=1 every run."""
 
 from __future__ import annotations
 

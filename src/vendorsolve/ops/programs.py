@@ -1,9 +1,11 @@
 """From a checked request to its steps, by the algorithm that is forced or the best that applies."""
 
 from contextlib import closing
+from functools import cache, partial
 
 from ..errors import UnsupportedError, VendorError, refuse
 from ..planning.algorithm import Algorithm
+from ..planning.batches import FixedBatchError
 from ..planning.problems import Problem
 from ..planning.recorder import Recorder
 from ..runtime.program import Program
@@ -50,21 +52,34 @@ def _record(request: Request, recorder: Recorder) -> str:
     return algorithm.name
 
 
-def recorded(request: Request) -> tuple[Recorder, str]:
+def recorded(request: Request, multiprocessors: int = 0) -> tuple[Recorder, str]:
     """The steps, and the algorithm's name. Nothing is compiled yet."""
     try:
         with closing(request.device.recorder(request.capturable)) as recorder:
+            if multiprocessors:
+                recorder.narrow(multiprocessors)
             return recorder, _record(request, recorder)
     except VendorError as error:
         raise request.device.explain(error) from None
 
 
+def _narrowed(request: Request, batch: int, multiprocessors: int) -> Program:
+    try:
+        return program_of(request, recorded(request, multiprocessors)[0], batch)
+    except FixedBatchError:
+        raise UnsupportedError(f"the stream has {multiprocessors} multiprocessors; the plan needs more") from None
+
+
 def program_of(request: Request, recorder: Recorder, batch: int = 1) -> Program:
+    """`recorder` has the steps of `request`."""
     try:
         recorder.load_kernels()
-        return Program(request.device.pool, recorder, request.buffers, request.device.is_host, batch)
+        program = Program(request.device.pool, recorder, request.buffers, request.device.is_host, batch)
     except VendorError as error:
         raise request.device.explain(error) from None
+    if recorder.together > 1:
+        program.narrowed = cache(partial(_narrowed, request, batch))
+    return program
 
 
 def make_program(request: Request) -> tuple[Program, str]:

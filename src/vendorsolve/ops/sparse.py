@@ -284,7 +284,15 @@ def _csrlsvqr_operands(dtype: DType, pattern: Pattern, **_: Any) -> list[Operand
 
 
 def _csrlsvqr_problem(
-    pattern: Pattern, values: View, rows: View, cols: View, b: View, x: View, info: View, tol: float, reorder: int
+    pattern: Pattern,
+    values: View,
+    rows: View,
+    cols: View,
+    b: View,
+    x: View,
+    info: View,
+    tol: float | None,
+    reorder: int,
 ) -> Csrlsvqr:
     return Csrlsvqr(a=values, indices=_indices(pattern, rows, cols), b=b, x=x, info=info, tol=tol, reorder=reorder)
 
@@ -307,7 +315,7 @@ def csrlsvqr(
     dtype: DTypeLike,
     pattern: Pattern,
     *,
-    tol: float = 1e-6,
+    tol: float | None = None,
     reorder: int = 1,
     algorithm: str | None = None,
     capturable: bool = False,
@@ -317,7 +325,10 @@ def csrlsvqr(
     Buffers: `values`, `rows`, `cols` and `b` (m,) are read, and `x` (m,) is written. `info` (1,), int32: 0, or the
     first j, from 1, where |R[j, j]| <= `tol`; x then means nothing. `reorder` is 0 (none), 1 (reverse Cuthill-McKee),
     2 (minimum degree) or 3 (nested dissection), and j counts the reordered columns. A run allocates and waits.
+
+    By default each row is first scaled to a peak near 1, and `tol` is 32 √m eps, so that A's scale does not matter.
     """
     largest = float(np.finfo(checked_dtype(dtype)).max)
-    tol, reorder = real("tol", tol, largest, f"at least 0 and below {largest:g}"), integer("reorder", reorder, most=3)
+    tol = None if tol is None else real("tol", tol, largest, f"None, or at least 0 and below {largest:g}")
+    reorder = integer("reorder", reorder, most=3)
     return CSRLSVQR.request(locals(), pattern=checked_pattern(pattern), tol=tol, reorder=reorder)

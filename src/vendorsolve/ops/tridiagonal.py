@@ -60,8 +60,8 @@ def gtsv(
     """Plan the solution of A X = B, where row i of A is dl[i], d[i], du[i], around the diagonal.
 
     Buffers: `dl`, `d` and `du` (batch, m) are read; dl[0] and du[m - 1] are ignored. `b` (batch, m, nrhs) becomes X,
-    which is not finite if elimination meets a pivot of exactly zero, or if every row of A sums to exactly zero. Other
-    singular matrices give a huge X. `pivot=False` also admits algorithms that suit only matrices which need no
-    pivoting, such as diagonally dominant ones.
+    which is not finite if elimination meets a pivot of exactly zero. If every row of A sums to exactly zero, X is the
+    solution that ends in 0, or is not finite if there is none. Other singular matrices give a huge X. `pivot=False`
+    also admits algorithms that suit only matrices which need no pivoting, such as diagonally dominant ones.
     """
     return GTSV.request(locals())

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,9 @@ class GpuRecorder(Recorder):
         super().__init__(device, capturable)
         self.limits = limits
 
+    def narrow(self, multiprocessors: int) -> None:
+        self.limits = self.limits._replace(together=multiprocessors)
+
     @abstractmethod
     def add_launch(self, launch: Launch, task: Pack) -> None: ...
 
@@ -83,6 +87,8 @@ class GpuRecorder(Recorder):
         """`task` has a value for each member of the structure that the kernel takes."""
         self.check_limits(launch)
         name = launch.module.name
+        if launch.is_cooperative:
+            self.together = max(self.together, prod(map(int, launch.grid)))
         self.add_launch(launch, bind(with_includes(f"{name}.cu"), entries(name)[launch.entry], task))
 
     def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:

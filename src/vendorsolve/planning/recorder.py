@@ -78,6 +78,9 @@ class Recorder(Builder, ABC):
     def load_kernels(self) -> None:
         """Compile, side by side, those that the steps launch."""
 
+    def narrow(self, multiprocessors: int) -> None:
+        """Plan for a stream that has only so many."""
+
     # Other algorithms
 
     def candidates(self, problem: Problem) -> list[Algorithm]:

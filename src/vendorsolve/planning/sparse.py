@@ -88,5 +88,5 @@ class Csrlsvqr(Sparse):
     b: View
     x: View
     info: View
-    tol: float
+    tol: float | None
     reorder: int

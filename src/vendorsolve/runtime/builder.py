@@ -80,6 +80,7 @@ class Builder:
         self.host_bytes = 0
         self.pins_host = False  # whether host scratch is page-locked
         self.handles = 0
+        self.together = 1  # the most blocks of a launch that must run at once
         self._body = self.steps
         self.top = 0  # of the workspace that is in use
         self._depth = 0
@@ -96,8 +97,9 @@ class Builder:
         self._body.append(call)
         return call
 
-    def call_packed(self, dispatcher: Dispatcher, pack: Pack, /, **arguments: Argument) -> None:
-        self.call(dispatcher, **arguments).pack = pack
+    def call_packed(self, dispatcher: Dispatcher, pack: Pack, /, **arguments: Argument) -> Call:
+        (call := self.call(dispatcher, **arguments)).pack = pack
+        return call
 
     def call_like(self, model: Call, arguments: Sequence[Argument], pack: Pack) -> None:
         """A call of the same routine, which must not block the host, with other arguments that are known to fit."""

@@ -127,6 +127,9 @@ def runner_error(status: int) -> Exception:
         return UnsupportedError(
             "the stream is being captured, and this plan blocks the host; plan with capturable=True"
         )
+    if status == lib.VS_TOO_WIDE:
+        failure = lib.vs_last_failure()
+        return UnsupportedError(f"the stream has {failure.detail} multiprocessors; the plan needs {failure.culprit}")
     if status == lib.VS_POOL_EXHAUSTED:
         return UnsupportedError(
             "no library handle fits in the device's memory_limit beside those that live graphs hold; "

@@ -56,6 +56,8 @@ void vs_return_frame(vs_program *program, vs_frame *frame);
 
 /* context.c */
 int vs_enter(const vs_pool *pool, uintptr_t *previous);
+int vs_enter_for(const vs_pool *pool, uintptr_t stream, uintptr_t *previous);
+int vs_check_width(const vs_program *program, uintptr_t stream);
 int vs_leave(const vs_pool *pool, uintptr_t previous, int earlier);
 int vs_find_queue(const vs_pool *pool, uintptr_t stream, vs_queue *queue);
 

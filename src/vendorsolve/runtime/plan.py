@@ -23,7 +23,9 @@ class Place(Protocol):
     name: str
     kind: str
     index: int
+    memory: Any
 
+    def wait(self, stream: int | None) -> bool: ...
     def check_address(self, name: str, address: int, size: int) -> None: ...
     def explain(self, error: Exception) -> Exception: ...
 
@@ -109,7 +111,24 @@ class Plan:
             pointers.stream_address(queue)
             raise
         if status:
+            self._recover(status, addresses, work, queue)
+
+    def _recover(self, status: int, addresses: Sequence[int], work: Any, queue: int) -> None:
+        """A stream with few multiprocessors gets steps of its own. If they need more workspace, the host waits."""
+        if status != lib.VS_TOO_WIDE or not self._program.narrowed:
             self._fail(status, addresses, work)
+        device, stream = self._origin.device, self._resolved(queue)
+        plan = Plan(self._program.narrowed(lib.vs_last_failure().detail), self._origin, self._c.batch, self._bound)
+        if plan.workspace_bytes <= self.workspace_bytes:
+            return plan(*addresses, workspace=work or None, stream=queue or None)
+        if not device.wait(stream):
+            raise UnsupportedError("the stream is being captured, and has too few multiprocessors for this plan")
+        work = device.memory.allocate(plan.workspace_bytes)
+        try:
+            plan(*addresses, workspace=work, stream=queue or None)
+        finally:
+            device.wait(stream)
+            device.memory.free(work)
 
     def _fail(self, status: int, addresses: Sequence[int], work: Any) -> NoReturn:
         if status == lib.VS_INTERRUPTED:
@@ -183,8 +202,8 @@ class Plan:
     def bind(self, /, stream: Stream = None, **buffers: Pointer) -> "Plan":
         """A plan over the remaining buffers, which keeps these alive. `workspace` can be bound too.
 
-        Binding a sparse pattern's `rows` and `cols` analyses it. That may allocate and wait; the indices must then
-        stay as they are, and the new plan serves one run at a time.
+        Binding a sparse pattern's `rows` and `cols` checks and analyses it. That waits, and may allocate; the indices
+        must then stay as they are, and the new plan serves one run at a time.
         """
         free = {buffer.name: buffer for buffer in (*self._buffers, self._workspace)}
         bound = dict(self._bound)
@@ -200,8 +219,7 @@ class Plan:
         program, indexed = self._program, self._origin.indexed
         if indexed and {"rows", "cols"} <= bound.keys() and buffers.keys() & {"rows", "cols"}:
             known = {name: address for name, (address, _) in bound.items()}
-            if self._trusted is None:
-                self._check_indices(indexed, known, None)
+            self._check_indices(indexed, known, None)
             program = indexed.analysed(known["rows"], known["cols"])
         return Plan(program, self._origin, self._c.batch, bound)
 
@@ -266,7 +284,7 @@ def run_batch(model: Plan, batch: int, addresses: Sequence[int], workspace: int,
     if model._trusted is None:
         with_batch(model, batch)(*addresses, workspace=workspace, stream=stream or None)
     elif status := lib.vs_run_batch(model._c, batch, addresses, workspace, stream):
-        Plan(model._program, model._origin, batch)._fail(status, addresses, workspace)
+        Plan(model._program, model._origin, batch)._recover(status, addresses, workspace, stream)
 
 
 def _bad_address(buffer: Buffer, address: int) -> ArgumentError:

@@ -59,7 +59,7 @@ static int remove_handle(vs_pool *pool, vs_handle *handle, int earlier) {
     return free_handle(pool, handle, earlier);
 }
 
-static int add_handle(vs_pool *pool, int kind, vs_handle **added) {
+static int create_handle(vs_pool *pool, int kind, vs_handle **added) {
     vs_handle *handle = calloc(1, sizeof *handle);
     if (!handle) return VS_NO_HOST_MEMORY;
     handle->kind = kind;
@@ -75,6 +75,13 @@ static int add_handle(vs_pool *pool, int kind, vs_handle **added) {
     pool->state->bytes += pool->kinds[kind].bytes;
     pool->state->count++;
     return VS_OK;
+}
+
+/* In the pool's own context, which outlives a partition that the thread may be in. */
+static int add_handle(vs_pool *pool, int kind, vs_handle **added) {
+    uintptr_t previous;
+    const int status = vs_enter(pool, &previous);
+    return status ? status : vs_leave(pool, previous, create_handle(pool, kind, added));
 }
 
 static int has_room(const vs_pool *pool, int kind) {

@@ -1,7 +1,7 @@
 """A plan's steps in the runner's form. A plan and all that are bound from it share one program."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .._ffi import ffi, lib
 from .buffers import Buffer
@@ -15,6 +15,7 @@ class Program:
     def __init__(self, pool: Pool, builder: Builder, buffers: Sequence[Buffer], is_host: bool, batch: int = 1) -> None:
         """With a `batch` above 1, which is the length of each batched buffer, it also serves fewer."""
         self.batch, self._pool = batch, pool
+        self.narrowed: Callable[[int], Program] | None = None  # the same work, for so many multiprocessors
         self.steps = tuple(builder.steps)
         self.buffers = tuple(buffers)
         # The runner aligns the workspace, so the caller's may start anywhere.
@@ -57,6 +58,7 @@ class Program:
                 "strands": max((repeat.strands for repeat in repeats), default=1),
                 "handles": builder.handles,
                 "capturable": not self.blocks_host,
+                "together": builder.together,
             },
         )
         weakref.finalize(

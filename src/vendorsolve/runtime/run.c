@@ -68,7 +68,8 @@ static int run(const vs_plan *plan, int64_t batch, const uintptr_t *buffers, uin
     int64_t next_signal_check = 0;
     if (is_from_python && !program->capturable) strand.next_signal_check = &next_signal_check;
     uintptr_t previous;
-    status = vs_enter(program->pool, &previous);
+    status = vs_enter_for(program->pool, strand.queue.stream, &previous);
+    if (!status) status = vs_check_width(program, strand.queue.stream);
     if (!status) status = run_with_frame(program, &strand);
     return vs_leave(program->pool, previous, status);
 }

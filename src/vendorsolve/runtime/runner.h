@@ -32,7 +32,7 @@ enum { VS_STEP_CALL, VS_STEP_REPEAT, VS_STEP_UNLESS_ZERO };
 enum { VS_FAILS_NEVER, VS_FAILS_NONZERO, VS_FAILS_NEGATIVE };
 
 /* What a run returns. include/vendorsolve.h publishes all but the last, which only a run from Python can meet. */
-enum { VS_OK, VS_BAD_BUFFER, VS_VENDOR_FAILED, VS_POOL_EXHAUSTED, VS_NO_HOST_MEMORY, VS_NOT_CAPTURABLE, VS_INTERRUPTED };
+enum { VS_OK, VS_BAD_BUFFER, VS_VENDOR_FAILED, VS_POOL_EXHAUSTED, VS_NO_HOST_MEMORY, VS_NOT_CAPTURABLE, VS_TOO_WIDE, VS_INTERRUPTED };
 
 typedef union {
     int64_t integer;
@@ -65,6 +65,9 @@ typedef struct {
     const vs_step *get_context;        /* where to put it */
     const vs_step *push_context;
     const vs_step *pop_context;        /* where to put it, the one before it */
+    const vs_step *get_device;         /* where to put the current context's, an int */
+    const vs_step *get_partition;      /* stream, where to put its share of the card, or null if it has all */
+    const vs_step *describe_partition; /* partition, where to put the description */
     const vs_step *is_capturing;       /* stream, where to put an int */
     const vs_step *get_capture_id;     /* stream, where to put an int, where to put the id */
     const vs_step *get_capture_graph;  /* stream, where to put an int, where to put the graph */
@@ -102,6 +105,7 @@ typedef struct {
     vs_hooks hooks;
     uintptr_t context;
     int relaxed_capture_mode;
+    int device, multiprocessors_at;  /* as `get_device` names it; the offset of their count in a partition's description */
     vs_handle_kind kinds[VS_HANDLE_KINDS];
     int64_t max_bytes, max_handles;
     vs_pool_state *state;
@@ -121,6 +125,7 @@ typedef struct {
     int64_t buffer_count;
     int64_t batch;                            /* the largest that it serves */
     int64_t host_bytes, pins_host, strands, handles, capturable;
+    int64_t together;                         /* the most blocks that must run at once */
     vs_frames *frames;
 } vs_program;
 
@@ -132,7 +137,8 @@ typedef struct {
     int64_t batch;
 } vs_plan;
 
-/* Why this thread's last run failed: a routine and its status, or a buffer and one that it overlaps (else -1). */
+/* Why this thread's last run failed: a routine and its status, a buffer and one that it overlaps (else -1), or the
+ * multiprocessors that it needs and those that its stream has. */
 typedef struct {
     int64_t culprit, detail;
 } vs_failure;

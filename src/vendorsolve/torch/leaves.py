@@ -5,7 +5,6 @@ a call that PyTorch is to have. That includes each that must raise, so that ever
 """
 
 from collections.abc import Callable
-from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +15,7 @@ from ..adapters.takeover import PassOn
 from ..algorithms.small.expm import LARGEST as LARGEST_EXPONENTIAL
 from ..planning.problems import NOT_FINITE
 from . import formulas
+from .probes import det_factors_the_transpose
 from .running import FRAMEWORK, Tensors, reports, run, shape_like
 
 F = TypeVar("F", bound=Callable[..., Tensors])
@@ -55,10 +55,12 @@ def _checked(results: Tensors, check_errors: bool) -> Tensors:
     return results
 
 
-def _converged(results: Tensors, info: Any) -> Tensors:
-    if failures := reports(info):
-        raise NotFinite(results) if failures == {NOT_FINITE} else PassOn
-    return results
+def _converged(results: Tensors, info: Any, is_svd: bool = False) -> Tensors:
+    """On a GPU, PyTorch's own SVD can hang on a matrix that is not finite, so it never gets one."""
+    failures = reports(info)
+    if not failures or (is_svd and info.is_cuda and failures == {NOT_FINITE}):
+        return results
+    raise NotFinite(results) if failures == {NOT_FINITE} else PassOn
 
 
 @leaf("linalg_cholesky_ex", "default", "L")
@@ -122,13 +124,6 @@ def inv_ex(into: Tensors, a: Any, *, check_errors: bool = False) -> Tensors:
     return _checked(run(formulas.inverse, (), into, a), check_errors)
 
 
-@cache
-def det_factors_the_transpose() -> bool:
-    """PyTorch's derivative takes a real row-major matrix's factors to be those that its own `det` makes."""
-    _, lu, _ = torch.ops.aten._linalg_det(torch.tensor([[2.0, 1], [0, 2]], dtype=torch.float32, device="cpu"))
-    return not lu[0, 1].item()
-
-
 def _det(into: Tensors, a: Any, log: bool) -> Tensors:
     is_transposed = a.ndim > 1 and det_factors_the_transpose() and a.is_contiguous() and not a.is_complex()
     return run(formulas.det, (log,), into, a.mT if is_transposed else a)
@@ -177,7 +172,7 @@ def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian
     if atol is not None or rtol is not None or hermitian or a.ndim < 2:
         raise PassOn
     x, info = run(formulas.pinv, (), (), a)
-    return _converged([x], info)
+    return _converged([x], info, is_svd=True)
 
 
 @leaf("linalg_matrix_exp", "default")
@@ -257,7 +252,7 @@ def svd(
         raise PassOn
     vectors = None if not compute_uv else "full" if full_matrices else "thin"
     *results, info = run(formulas.svd, (vectors, a.is_cuda), into if compute_uv else (), a)
-    return _converged(results if compute_uv else (a.new_empty(0), *results, a.new_empty(0)), info)
+    return _converged(results if compute_uv else (a.new_empty(0), *results, a.new_empty(0)), info, is_svd=True)
 
 
 @leaf("linalg_eig", "default", "out")

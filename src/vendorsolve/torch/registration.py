@@ -9,7 +9,8 @@ import torch
 
 from ..adapters.takeover import PassOn, Tally, Undo
 from ..errors import Error, UnsupportedError
-from .leaves import LEAVES, NotFinite, det_factors_the_transpose
+from .leaves import LEAVES, NotFinite
+from .probes import is_as_expected
 from .running import Tensors, portion_for, shape_like
 
 
@@ -38,7 +39,7 @@ def _kernel(compute: Callable[..., Tensors], stock: Any, out_names: Sequence[str
                 stock.call_boxed(keyset, *args, **kwargs, **{name: out.new_empty(0) for name, out in outs.items()})
             if into:
                 results = _deliver(results, into)
-        except (PassOn, Error):
+        except (PassOn, Error, torch.cuda.OutOfMemoryError):  # what was allocated is freed as this block ends
             tally.passed_on += 1
         else:
             tally.taken += 1
@@ -58,17 +59,22 @@ def _hide_from_dynamo(function: Callable[..., Any]) -> None:
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
+def _pass_on(*args: Any, **kwargs: Any) -> Tensors:
+    raise PassOn
+
+
 def _kernels(key: str, tallies: dict[str, Tally]) -> dict[str, Callable[..., Any]]:
-    """An operation that this PyTorch lacks, or gives other arguments, is left alone."""
+    """An operation that this PyTorch lacks, or gives other arguments, is left alone. Its own kernels still answer."""
     kernels = {}
     for name, (compute, overloads) in LEAVES.items():
+        taken = compute if is_as_expected(name) else _pass_on
         for overload in overloads:
             packet, _, variant = overload.partition(".")
             if not (operation := getattr(getattr(torch.ops.aten, packet, None), variant, None)):
                 continue
             out_names = [argument.name for argument in operation._schema.arguments if argument.is_out]
             if len(operation._schema.arguments) - len(out_names) == len(inspect.signature(compute).parameters) - 1:
-                kernel = _kernel(compute, torch.library.get_kernel(operation, key), out_names, tallies[name])
+                kernel = _kernel(taken, torch.library.get_kernel(operation, key), out_names, tallies[name])
                 _hide_from_dynamo(kernel)
                 kernels[operation] = kernel
     return kernels
@@ -78,7 +84,6 @@ def replace(device: str, tallies: dict[str, Tally]) -> Undo:
     if device == "cuda" and not torch.version.cuda:  # a build for ROCm calls its GPUs "cuda" too
         return lambda: None
     try:
-        det_factors_the_transpose()  # while PyTorch's own kernel still answers
         kernels = _kernels(device.upper(), tallies)
     except AttributeError as error:
         raise UnsupportedError(

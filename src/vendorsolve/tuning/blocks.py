@@ -7,7 +7,7 @@ from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType, real_of
-from .phases import PACK_BYTES
+from .phases import PACK_BYTES, SPARED_SHARE
 
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
@@ -156,7 +156,8 @@ def fits_thin(a: View, limits: Limits) -> bool:
 def thin_rows(a: View, room: int, limits: Limits) -> int:
     """That a block of kernels/medium/thin.cu holds. Blocks that share a matrix must all run at once."""
     wanted = ceil_div(a.matrix_bytes, THIN_SHARE) if a.matrix_bytes > min(THIN_ALONE, room) else 1
-    return max(ceil_div(a.rows, max(min(wanted, limits.together // int(a.batch)), 1)), a.cols)
+    most = limits.together - (limits.together // SPARED_SHARE if fits_thin(a, limits) else 0)
+    return max(ceil_div(a.rows, max(min(wanted, most // int(a.batch)), 1)), a.cols)
 
 
 def tallest_panel(dtype: DType, width: int, limits: Limits) -> int:

@@ -24,6 +24,11 @@ FEWEST_THREADS = 128
 USABLE_SHARE = 0.75  # of shared memory, beside the vectors and after rounding to whole groups
 RATIO = 0.5  # of one phase's order to the last one's
 CROWDED_RATIO = 0.8  # the same, while the batch does not fit on the chip
+SPARED_SHARE = (
+    8  # an eighth of the card is left to others' kernels, such as a collective's, if the batch fits without it
+)
+SPARING_MARGIN = 1.5  # by so much; a fuller chip is bound by its blocks' work, and not by their exchanges
+MOST_TRAFFIC = 1 << 36  # bytes of matrices that one launch passes over; a card with a display ends one after seconds
 LAST_ORDER = 48  # from which another phase gains less than its launch costs
 
 
@@ -63,8 +68,9 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
 
     # In the tridiagonal reduction a block must keep a group to the phase's end, or it would send nothing to wait for.
     at_once, size = ceil_div(batch, rounds), groups * group_bytes
+    with_spare = (limits.together - limits.together // SPARED_SHARE) // at_once
     blocks = min(
-        limits.together // at_once,
+        with_spare if not is_crowded and with_spare >= SPARING_MARGIN * fewest else limits.together // at_once,
         max(size // LEAST_SHARE, fewest),
         groups if is_bidiagonal else ceil_div(n - end, group),
     )
@@ -74,6 +80,7 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     blocks = ceil_div(groups, own)
     if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded):
         end = n
+    end = min(end, start + round_up(ceil_div(MOST_TRAFFIC, batch * size), ALIGNED))
 
     threads = min(
         max(

@@ -10,6 +10,7 @@ from .residuals import (
     norm,
     relative,
     scalar_of,
+    size_of_product,
     transposed,
     triangle,
 )
@@ -38,7 +39,8 @@ def judge_gemm(
     alpha, beta = scalar_of(given, "alpha", alpha), scalar_of(given, "beta", beta)
     a, b = transposed(given["a"], trans_a), transposed(given["b"], trans_b)
     kept = beta * given["c"] if beta else np.zeros_like(got["c"])
-    return [relative(got["c"] - alpha * a @ b - kept, abs(alpha) * norm(a) * norm(b) + norm(kept))]
+    product = a @ b
+    return [relative(got["c"] - alpha * product - kept, abs(alpha) * size_of_product(a, b, product) + norm(kept))]
 
 
 @judge
@@ -59,5 +61,6 @@ def judge_syrk(
     alpha, beta, flip = scalar_of(given, "alpha", alpha), scalar_of(given, "beta", beta), "C" if conjugate else "T"
     a = given["a"] if trans == "N" else transposed(given["a"], flip)
     kept = beta * triangle(given["c"], lower) if beta else np.zeros_like(given["c"])
-    size = abs(alpha) * norm(a) * norm(adjoint(a)) + norm(kept)
-    return [relative(triangle(got["c"] - alpha * a @ transposed(a, flip) - kept, lower), size)]
+    product = a @ transposed(a, flip)
+    size = abs(alpha) * size_of_product(a, adjoint(a), product) + norm(kept)
+    return [relative(triangle(got["c"] - alpha * product - kept, lower), size)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from .cholesky import multiplied_cholesky
 from .lu import multiplied_lu
-from .residuals import backward_error, gap, hermitian, judge, unless
+from .residuals import backward_error, for_both, gap, hermitian, judge, unless
 from .samples import Array, Arrays, Sampler
 
 
@@ -51,4 +51,4 @@ def judge_det(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     else:
         errors = np.abs(got["value"] / (sign * np.exp(logarithm)) - 1) / np.maximum(np.abs(logarithm), 1)
     factored = [gap(a, multiplied_lu(got["a"], got["ipiv"]))] if "ipiv" in got else []
-    return [errors / condition, unless(np.isfinite(errors)), *factored]
+    return [for_both(errors / condition), unless(np.isfinite(errors)), *factored]

@@ -23,7 +23,7 @@ def _flushed(a: Array) -> Array:
 
 
 def _by_series(a: Array) -> Array:
-    squarings = max(frexp(float(norm(a)))[1], 0)
+    squarings = max(frexp(float(norm(a)[0]))[1], 0)
     a = _flushed(a)
     total = term = np.eye(len(a), dtype=a.dtype)
     for power in range(1, TERMS):
@@ -35,4 +35,4 @@ def _by_series(a: Array) -> Array:
 @judge
 def judge_expm(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     """The exponential's condition number is at least the matrix's norm."""
-    return [gap(np.array(list(map(_by_series, given["a"]))), got["a"]) / np.maximum(norm(given["a"]), 1)]
+    return [gap(np.array(list(map(_by_series, given["a"]))), got["a"]) / np.maximum(norm(given["a"])[0], 1)]

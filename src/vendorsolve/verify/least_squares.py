@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .residuals import Judge, norm, relative, unless, worst_ratio
+from .residuals import Judge, norm, relative, size_of_product, unless, worst_ratio
 from .samples import Array, Arrays, Sampler, adjoint
 
 
@@ -31,7 +31,9 @@ def _errors(given: Arrays, got: Arrays, rcond: float, eps: float) -> list[Array]
     dropped, smallest = np.where(is_kept, 0, s / unit).max(-1), np.where(is_kept, s / unit, 1).min(-1)
     a, x = a / unit[..., None], x * unit[..., None]
     outside = x - adjoint(vh) @ (is_kept[..., None] * (vh @ x))
-    slope = relative(adjoint(a) @ rest, norm(a) * (norm(a) * norm(x) + norm(b)))
+    size = norm(a) * (norm(a) * norm(x) + norm(b))
+    size[1] = size_of_product(adjoint(a), rest, gradient := adjoint(a) @ rest)[1] + size_of_product(a, x, b - rest)[1]
+    slope = relative(gradient, size)
     errors = [unless((least <= rank) & (rank <= most)), slope - dropped * np.sqrt(a[0].size)]
     errors.append(relative(outside, norm(x)) * (smallest - dropped))
     if "s" in got:

@@ -7,8 +7,8 @@ import numpy as np
 from .residuals import (
     gap,
     judge,
-    norm,
     relative,
+    size_of_product,
     skew,
     transposed,
     unless,
@@ -48,7 +48,8 @@ def _qr_errors(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     a, r = given["a"], got["r"]
     triangular = unless(not np.tril(r, -1).any())
     if "q" not in got:
-        return [relative(adjoint(a) @ a - adjoint(r) @ r, norm(a) * norm(adjoint(a))), triangular]
+        gram = adjoint(a) @ a
+        return [relative(gram - adjoint(r) @ r, size_of_product(adjoint(a), a, gram)), triangular]
     return [gap(a, got["q"] @ r), skew(got["q"]), triangular]
 
 

@@ -8,10 +8,12 @@ from .cholesky import multiplied_cholesky
 from .orthogonal import multiplied_reflectors
 from .residuals import (
     backward_error,
+    for_both,
     gap,
     hermitian,
     judge,
     norm,
+    off_identity,
     relative,
     skew,
     unless,
@@ -44,7 +46,7 @@ def judge_sygvd(given: Arrays, got: Arrays, lower: bool = True, vectors: bool = 
         left = np.linalg.inv(np.linalg.cholesky(b))
         standard = left @ a @ adjoint(left)
         return [*measures, relative(w - np.linalg.eigvalsh(standard)[:, None], norm(standard))]
-    return [*measures, backward_error(a, v, b @ v * w), norm(adjoint(v) @ b @ v - np.eye(v.shape[-1]))]
+    return [*measures, backward_error(a, v, b @ v * w), off_identity(adjoint(v) @ b @ v)]
 
 
 @judge
@@ -79,6 +81,6 @@ def judge_geev(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
         if (v := got.get(name)) is not None:
             sizes = np.abs(v)
             largest_real = np.where(v.imag == 0, sizes, 0).max(axis=-2, initial=0)
-            measures += [backward_error(matrix, v, v * values), np.abs(np.linalg.norm(v, axis=-2) - 1)]
-            measures.append(sizes.max(axis=-2, initial=0) - largest_real)
+            measures += [backward_error(matrix, v, v * values), for_both(np.abs(np.linalg.norm(v, axis=-2) - 1))]
+            measures.append(for_both(sizes.max(axis=-2, initial=0) - largest_real))
     return measures

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .residuals import (
+    for_both,
     worst_ratio,
 )
 from .samples import Array, Arrays, Sampler
@@ -23,8 +24,8 @@ def _errors(given: Arrays, got: Arrays) -> list[Array]:
     error[:, 1:] += dl * x[:, :-1]
     error[:, :-1] += du * x[:, 1:]
     peak = np.abs(np.concatenate([dl, d, du], axis=1)).max(axis=1, initial=0)
-    return [np.abs(error).max(axis=1, initial=0) / (peak * np.abs(x).max(axis=1, initial=0))]
+    return [for_both(np.abs(error).max(axis=1, initial=0) / (peak * np.abs(x).max(axis=1, initial=0)))]
 
 
-def judge_gtsv(given: Arrays, got: Arrays, **_: Any) -> float:
-    return worst_ratio(_errors, given, got, MOST_ORDER)
+def judge_gtsv(given: Arrays, got: Arrays, lapack_scale: float = 1, **_: Any) -> float:
+    return worst_ratio(_errors, given, got, MOST_ORDER, lapack_scale=lapack_scale)

@@ -1,5 +1,9 @@
 """The matrix exponential: a Taylor polynomial of A / 2^s, squared s times, with its own s for each matrix.
 
+Small terms that are summed onto a diagonal element near 1 are lost, and each squaring doubles that loss. So the 1 is
+kept apart, until the element falls below a half and is folded: M = X + C, where C has the ones, squares to
+X² + C X + X C + C.
+
 The host never learns s. On a GPU the squarings are one own launch, since cuBLAS multiplies even for an alpha of 0 that
 lies on the device.
 """
@@ -12,12 +16,12 @@ from ...planning.problems import NOT_FINITE, Gemm
 from ...planning.recorder import Recorder
 from ...planning.views import View
 from ...runtime.dtypes import INT32, real_of
-from ...runtime.steps import ZERO
+from ...runtime.steps import ZERO, Load
 from ..medium.gemm import square_repeatedly
 from .direct import column_lengths, in_turn
 
-MOST_SQUARINGS = 32
-DEGREES = {4: 12, 8: 20}  # by the bytes of a real number, as in kernels/common/exponential.cuh
+MOST_SQUARINGS = {4: 32, 8: 128}  # by the bytes of a real number; beyond them, the norm of A⁴ overflows
+DEGREES = {4: 12, 8: 20}  # as in kernels/common/exponential.cuh
 MOST_PARTS = 5  # of four terms each
 
 
@@ -26,25 +30,28 @@ def _product(to: View, a: View, b: View, beta: int = 0) -> Gemm:
 
 
 def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
-    """There are always MOST_SQUARINGS products. Once no matrix needs them their alpha is 0, and they are no work."""
-    zero = gates.block(1, 1, top=MOST_SQUARINGS).address
-    with steps.repeat(MOST_SQUARINGS) as depth:
-        in_turn(steps, Gemm(a=x, b=x, c=y, source=y, alpha=gates.address.stepping(depth, x.dtype.itemsize), beta=zero))
-        steps.copy_where(x, y, counts, ZERO.stepping(depth, 1))
+    steps.fill(folded := steps.matrices(INT32, x.batch, x.rows))
+    with steps.repeat(gates.rows) as depth:
+        gate = Load(gates.address.stepping(depth, x.dtype.itemsize), real_of(x.dtype).itemsize)
+        with steps.unless_zero(gate):
+            in_turn(steps, _product(y, x, x))
+            steps.helper("finish_square", x, x=x, square=y, folded=folded, counts=counts, round=ZERO.stepping(depth, 1))
+    steps.helper("fold_diagonal", x.diagonal(), diagonal=x.diagonal(), folded=folded)
     steps.copy(to, x)
 
 
 def taylor(p: Expm, steps: Recorder) -> None:
-    n, count = p.a.rows, DEGREES[real_of(p.dtype).itemsize] // 4
+    n, size = p.a.rows, real_of(p.dtype).itemsize
+    count, most = DEGREES[size] // 4, MOST_SQUARINGS[size]
     square, pair = steps.like(p.a), steps.matrices(p.dtype, p.batch, n, 2 * n)
     cube, fourth = pair.block(n, n), pair.block(n, n, left=n)
     in_turn(steps, _product(square, p.source, p.source), _product(cube, square, p.source))
     in_turn(steps, _product(fourth, square, square))
-    counts, gates = steps.matrices(INT32, p.batch, 1), steps.matrices(p.dtype, 1, MOST_SQUARINGS + 1)
+    counts, gates = steps.matrices(INT32, p.batch, 1), steps.matrices(p.dtype, 1, most)
     steps.fill(gates)
     steps.per_column(
         "count_squarings", pair.block(n, 1), counts=counts, info=p.info, gates=gates, peaks=steps.measure(p.source),
-        lengths=column_lengths(steps, pair), most=MOST_SQUARINGS, not_finite=NOT_FINITE,
+        lengths=column_lengths(steps, pair), most=most, not_finite=NOT_FINITE,
     )  # fmt: skip
 
     # Horner's rule in the fourth power, after Paterson and Stockmeyer.

@@ -32,12 +32,13 @@ def tiled(p: Gemm, steps: GpuRecorder) -> None:
 
 
 def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
-    """Squares each matrix as often as its count says. `x` has the matrices, and it and `y` are overwritten."""
-    tiles, counters = ceil_div(x.rows, SIDE) ** 2, steps.zeros(INT32, x.batch + 1).address
-    module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=gates.rows - 1)
+    """Squares each matrix as often as its count says. `x` has them less the identity; it and `y` are scratch."""
+    folded = steps.zeros(INT32, x.batch + 1, x.rows + 1)  # the first has the tickets, and each other ends in a counter
+    tiles = ceil_div(x.rows, SIDE) ** 2
+    module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=gates.rows)
     grid, shared = (min(int(x.batch) * tiles, SQUARING_BLOCKS), 1, 1), _strip_bytes(x.dtype) + INT32.itemsize
-    task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "counters": counters}
-    views = {"to": to, "x": x, "y": y, "gates": gates, "counts": counts}
+    task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "tickets": folded.address}
+    views = {"to": to, "x": x, "y": y, "gates": gates, "counts": counts, "folded": folded.part(x.batch, 1)}
     steps.launch(Launch(module, "square", grid, THREADS, shared), {**task, **views})
 
 

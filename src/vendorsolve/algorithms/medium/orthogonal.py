@@ -14,34 +14,43 @@ from ...planning.problems import Gemm, Geqrf, Orgqr, Ormqr, Qr
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View
 from ...planning.wrappers import chunked, panels, shrinking_panels
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import real_of
-from ...runtime.varying import Varying
+from ...runtime.varying import Varying, shifted_down
 from ...tuning import blocks
 from .gemm import product, subtract_product
 from .substitution import Triangle, solve
 
 TALL = 4  # rows to a column, from which skipping the identity's zeros is worth one more product
+SUMMED_ROWS, MOST_PIECES = 512, 16
+
+
+def _piece_of(rows: int, batch: int) -> int:
+    """The rows that one product sums over. For one matrix, the vendor's product splits a long sum by itself."""
+    return rows if batch == 1 else max(SUMMED_ROWS, 1 << ceil_log(ceil_div(rows, MOST_PIECES)))
 
 
 class Reflectors(NamedTuple):
     v: View  # in full, and column-major
     tau: View
     overlaps: View  # Vᴴ V of each block, side by side
+    whole: int  # the rows of the first block. A later one has zeros above it, as far as that reaches
     conjugated_tau: bool = False
 
     @classmethod
     def room(cls, steps: GpuRecorder, rows: int, tau: View, width: int) -> "Reflectors":
         """Scratch for them, in blocks of that width."""
         dtype, batch, count = tau.dtype, tau.batch, tau.rows
-        return cls(
-            steps.matrices(dtype, batch, rows, count), tau, steps.matrices(dtype, batch, min(width, count), count)
-        )
+        v = steps.matrices(dtype, batch, rows, count)
+        if count > width and _piece_of(rows, batch) < rows:
+            steps.clear(v.address, batch * v.matrix_bytes)
+        return cls(v, tau, steps.matrices(dtype, batch, min(width, count), count), rows)
 
     @classmethod
     def given(cls, steps: GpuRecorder, v: View, tau: View) -> "Reflectors":
         """Finds the overlaps of each block."""
         width = min(blocks.qr_block(tau.rows, v.batch), tau.rows)
-        reflectors = cls(v, tau, steps.matrices(v.dtype, v.batch, width, tau.rows))
+        reflectors = cls(v, tau, steps.matrices(v.dtype, v.batch, width, tau.rows), v.rows)
         for _, block in reflectors.each_block(steps, backwards=False):
             block.find_overlaps(steps)
         return reflectors
@@ -58,9 +67,18 @@ class Reflectors(NamedTuple):
             yield start, self.block(start, width)
 
     def find_overlaps(self, steps: GpuRecorder) -> None:
-        steps.solve(
-            Gemm(a=self.v.T, conjugate_a=True, b=self.v, c=self.overlaps, source=self.overlaps, alpha=1, beta=0)
-        )
+        """In pieces, from the bottom up. Equal terms all round one way, so a long sum of them would spoil Q."""
+
+        def add(v: View, beta: int) -> None:
+            steps.solve(Gemm(a=v.T, conjugate_a=True, b=v, c=self.overlaps, source=self.overlaps, alpha=1, beta=beta))
+
+        if (piece := _piece_of(self.whole, self.v.batch)) >= self.v.rows:
+            return add(self.v, 0)
+        start, last = self.whole - self.v.rows, (self.whole - 1) // piece * piece
+        add(bottom := self.v.block(self.whole - last, self.v.cols, top=last - start), 0)
+        with steps.repeat(shifted_down(last + piece - 1 - start, ceil_log(piece))) as depth:
+            above = bottom.block(piece, bottom.cols, top=-piece)
+            add(above._replace(address=above.address.stepping(depth, -piece * above.dtype.itemsize)), 1)
 
     def multiply(self, steps: GpuRecorder, c: View, adjoint: bool) -> None:
         """c becomes Q c or Qᴴ c."""

@@ -111,12 +111,33 @@ void vs_host_sum_powers(const vs_sum_powers *t) {
             for (int p = 1; p <= 4; p++, by *= scale) x[p] = scaled(get(r, t->powers[p - 1], b, i, j), by);
             for (int first = 0; first < degree; first += 4) {
                 number sum = {0, 0};
-                for (int p = first + 4 == degree ? 4 : 3; p >= 0; p--) sum = plus(sum, scaled(x[p], weights[first + p]));
+                for (int p = first + 4 == degree ? 4 : 3; p >= !first; p--) sum = plus(sum, scaled(x[p], weights[first + p]));
                 put(r, t->parts[first / 4], b, i, j, sum);
             }
             put(r, t->powers[3], b, i, j, x[4]);
         }
     }
+}
+
+/* Turns X and its square into the next X. The diagonal comes last, since folding changes what the rest is given. */
+void vs_host_finish_square(const vs_finish_square *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) if (*info_of(t->counts, b) > t->round) {
+        EACH_ELEMENT(r) {
+            const int ones = !*integer_at(t->folded, b, i) + !*integer_at(t->folded, b, j);
+            put(r, t->x, b, i, j, plus(get(r, t->square, b, i, j), scaled(get(r, t->x, b, i, j), ones)));
+        }
+        for (int64_t i = 0; i < r.rows; i++) {
+            const number x = get(r, t->x, b, i, i);
+            if (!*integer_at(t->folded, b, i) && x.re < -0.5) put(r, t->x, b, i, i, (number){x.re + 1, x.im}), *integer_at(t->folded, b, i) = 1;
+        }
+    }
+}
+
+void vs_host_fold_diagonal(const vs_fold_diagonal *t) {
+    const vs_region r = t->region;
+    EACH_MATRIX(r) EACH_ELEMENT(r)
+        put(r, t->diagonal, b, i, 0, plus(get(r, t->diagonal, b, i, 0), (number){!*integer_at(t->folded, b, i), 0}));
 }
 
 static double squared_length(vs_region r, vs_view a, int64_t b, int64_t j) {

@@ -69,8 +69,8 @@ class CpuDevice(Device):
         # A handle here is only a permit to call OpenBLAS.
         self.pool = Pool(hooks, max_bytes=0, max_handles=MAX_CALLERS)
         self.memory = HostMemory()
-        # OpenBLAS's count heeds OMP_NUM_THREADS and the like, so strands do too. Each run reads it again.
-        self.cores = min(cblas.get_num_threads(), len(os.sched_getaffinity(0)))
+        # Each run takes no more of them than OpenBLAS has threads then, which heeds OMP_NUM_THREADS and the like.
+        self.cores = len(os.sched_getaffinity(0))
 
     def alignment(self, dtype: DType) -> int:
         return real_of(dtype).itemsize
@@ -88,4 +88,4 @@ class CpuDevice(Device):
     def components(self) -> list[tuple[str, str]]:
         from importlib.metadata import version
 
-        return [("OpenBLAS", f"{version('scipy-openblas32')}, {self.cores} threads")]
+        return [("OpenBLAS", f"{version('scipy-openblas32')}, {min(cblas.get_num_threads(), self.cores)} threads")]

@@ -2,6 +2,7 @@
 
 from ...planning.algorithm import Algorithm
 from ...planning.problems import Gemm, Geqrf, Getrf, Getrs, Orgqr, Ormqr, Potrf, Potrs, Syrk, Trsm
+from ...planning.views import ALL, View, triangle
 from ...planning.wrappers import (
     column_major_gemm,
     column_major_potrf,
@@ -12,7 +13,8 @@ from ...planning.wrappers import (
     staged_ormqr,
 )
 from ...raw import cblas, lapack
-from ...runtime.dtypes import real_of
+from ...runtime.dtypes import INT32, real_of
+from ...runtime.steps import Load
 from .recorder import CpuRecorder, blas_scalar, uplo
 
 TRANS = {"N": cblas.CblasNoTrans, "T": cblas.CblasTrans, "C": cblas.CblasConjTrans}
@@ -25,13 +27,37 @@ def getrf(p: Getrf, steps: CpuRecorder) -> None:
         steps.lapack(lapack.getrf2, p.dtype, p.info, m=a.rows, n=a.cols, a=a.address, lda=a.ld, ipiv=p.ipiv.address)
 
 
+def _usual_or_tiny(p: Getrs | Trsm, steps: CpuRecorder) -> tuple[Load, Load]:
+    """OpenBLAS multiplies by a pivot's reciprocal, which overflows if the pivot is subnormal."""
+    is_usual, is_tiny = (steps.matrices(INT32, 1, 1) for _ in "ut")
+    steps.helper("flag_tiny_pivots", p.a.diagonal(), diagonal=p.a.diagonal(), is_usual=is_usual, is_tiny=is_tiny)
+    return Load(is_usual.address, INT32.itemsize), Load(is_tiny.address, INT32.itemsize)
+
+
+def _substitute(steps: CpuRecorder, a: View, b: View, lower: bool, trans: str) -> None:
+    a, lower = (a, lower) if trans == "N" else (a.T, not lower)
+    steps.helper("substitute", b, a=a, b=b, lower=lower, conjugated=trans == "C")
+
+
 def getrs(p: Getrs, steps: CpuRecorder) -> None:
-    with steps.each(p) as p, steps.writing(p.b, p.source) as b:
-        a = steps.reading(p.a)
+    def by_lapack(a: View) -> None:
         steps.lapack(
             lapack.getrs, p.dtype, trans=p.trans, n=b.rows, nrhs=b.cols,
             a=a.address, lda=a.ld, ipiv=p.ipiv.address, b=b.address, ldb=b.ld,
         )  # fmt: skip
+
+    with steps.each(p) as p, steps.writing(p.b, p.source) as b:
+        is_usual, is_tiny = _usual_or_tiny(p, steps)
+        with steps.unless_zero(is_usual):
+            by_lapack(steps.reading(p.a))
+        with steps.unless_zero(is_tiny):  # LAPACK gets the swaps and L, with the identity for U
+            steps.fill(lower := steps.like(p.a), 1)
+            steps.copy(lower, p.a, triangle(lower=True, strict=True))
+            if p.trans == "N":
+                by_lapack(lower)
+            _substitute(steps, p.a, b, False, p.trans)
+            if p.trans != "N":
+                by_lapack(lower)
 
 
 def potrf(p: Potrf, steps: CpuRecorder) -> None:
@@ -50,16 +76,28 @@ def potrs(p: Potrs, steps: CpuRecorder) -> None:
         )  # fmt: skip
 
 
+def _call_trsm(p: Trsm, steps: CpuRecorder) -> None:
+    steps.blas(
+        cblas.trsm, p.dtype, Order=cblas.CblasColMajor, Side=cblas.CblasLeft if p.left else cblas.CblasRight,
+        Uplo=UPLO[p.lower], TransA=TRANS[p.trans], Diag=cblas.CblasUnit if p.unit_diagonal else cblas.CblasNonUnit,
+        M=p.b.rows, N=p.b.cols, alpha=blas_scalar(p.alpha, p.dtype),
+        A=p.a.address, lda=p.a.ld, B=p.b.address, ldb=p.b.ld,
+    )  # fmt: skip
+
+
 def trsm(p: Trsm, steps: CpuRecorder) -> None:
     with steps.each(p) as p:
         p = column_major_trsm(p, steps)
         steps.copy(p.b, p.source)
-        steps.blas(
-            cblas.trsm, p.dtype, Order=cblas.CblasColMajor, Side=cblas.CblasLeft if p.left else cblas.CblasRight,
-            Uplo=UPLO[p.lower], TransA=TRANS[p.trans], Diag=cblas.CblasUnit if p.unit_diagonal else cblas.CblasNonUnit,
-            M=p.b.rows, N=p.b.cols, alpha=blas_scalar(p.alpha, p.dtype),
-            A=p.a.address, lda=p.a.ld, B=p.b.address, ldb=p.b.ld,
-        )  # fmt: skip
+        if p.unit_diagonal:
+            return _call_trsm(p, steps)
+        is_usual, is_tiny = _usual_or_tiny(p, steps)
+        with steps.unless_zero(is_usual):
+            _call_trsm(p, steps)
+        with steps.unless_zero(is_tiny):
+            q = p if p.left else p.transposed()
+            steps.update(q.b, ALL, None, alpha=0, beta=q.alpha, hermitian=False)
+            _substitute(steps, q.a, q.b, q.lower, q.trans)
 
 
 def syrk(p: Syrk, steps: CpuRecorder) -> None:

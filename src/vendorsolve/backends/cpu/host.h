@@ -57,6 +57,8 @@ typedef struct { vs_region region; vs_view rank, info, doubts, s, pivots; int64_
 typedef struct { vs_region region; vs_view counts, info, peaks, lengths, gates; int64_t most, not_finite; } vs_count_squarings;
 typedef struct { vs_region region; vs_view to, source, s, rank; } vs_divide_rows;
 typedef struct { vs_region region; vs_view doubts, lengths; double rcond; } vs_doubt_rank;
+typedef struct { vs_region region; vs_view x, square, folded, counts; int64_t round; } vs_finish_square;
+typedef struct { vs_region region; vs_view diagonal, folded; } vs_fold_diagonal;
 typedef struct { vs_region region; vs_view places, ipiv; int64_t count; } vs_follow_swaps;
 typedef struct { vs_region region; vs_view info, minor, orders; int64_t n, not_finite; } vs_merge_info;
 typedef struct { vs_region region; vs_view value, diagonal, logarithm, ipiv; } vs_multiply_pivots;
@@ -71,6 +73,8 @@ void vs_host_count_rank(const vs_count_rank *task);
 void vs_host_count_squarings(const vs_count_squarings *task);
 void vs_host_divide_rows(const vs_divide_rows *task);
 void vs_host_doubt_rank(const vs_doubt_rank *task);
+void vs_host_finish_square(const vs_finish_square *task);
+void vs_host_fold_diagonal(const vs_fold_diagonal *task);
 void vs_host_follow_swaps(const vs_follow_swaps *task);
 void vs_host_merge_info(const vs_merge_info *task);
 void vs_host_multiply_pivots(const vs_multiply_pivots *task);
@@ -87,6 +91,15 @@ typedef struct { vs_region region; vs_view to, source, lengths; } vs_scale_trian
 void vs_host_choose_solution(const vs_choose_solution *task);
 void vs_host_cut_noise(const vs_cut_noise *task);
 void vs_host_scale_triangle(const vs_scale_triangle *task);
+
+/* Those of singular.c */
+typedef struct { vs_region region; vs_view dl, d, du, b, pivot_rows, has_sum; } vs_solve_balanced;
+typedef struct { vs_region region; vs_view diagonal, is_tiny, is_usual; } vs_flag_tiny_pivots;
+typedef struct { vs_region region; vs_view a, b; int64_t lower, conjugated; } vs_substitute;
+
+void vs_host_flag_tiny_pivots(const vs_flag_tiny_pivots *task);
+void vs_host_solve_balanced(const vs_solve_balanced *task);
+void vs_host_substitute(const vs_substitute *task);
 
 /* OpenBLAS's thread count is process-wide. It is 1 while any run has strands, and is then restored. */
 void vs_host_count_blas_threads(int (*get_threads)(void), int *count);  /* the user's setting, even meanwhile */

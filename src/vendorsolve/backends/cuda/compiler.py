@@ -1,7 +1,8 @@
 """Compiles kernels with NVRTC, which needs no GPU."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from ... import kernels
@@ -69,6 +70,13 @@ def compile_module(module: kernels.Module, architecture: int, driver: releases.V
         call("nvrtcDestroyProgram", program)
 
 
-def binary(module: kernels.Module, architecture: int, driver: releases.Version = ()) -> bytes:
+def binary(
+    module: kernels.Module, architecture: int, driver: releases.Version = (),
+    finish: Callable[[bytes], bytes] | None = None,
+) -> bytes:  # fmt: skip
+    """`finish` has the driver turn PTX into machine code. That is cached too, or each new container would do it."""
     identity = _fingerprint(), *options(architecture, driver)
-    return kernels.cached(module, identity, lambda: compile_module(module, architecture, driver))
+    build = partial(kernels.cached, module, identity, partial(compile_module, module, architecture, driver))
+    if not finish or "sm_" in identity[1]:
+        return build()
+    return kernels.cached(module, (*identity, f"sm_{architecture} by {driver}"), lambda: finish(build()))

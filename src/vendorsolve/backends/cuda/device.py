@@ -41,6 +41,7 @@ from .driver import CudaDriver
 from .handles import KINDS
 from .recorder import CudaRecorder
 
+MULTIPROCESSORS_AT = 96  # the offset of `sm.smCount` in a CUdevResource
 VENDORS = [family.ALGORITHMS for family in (lu, cholesky, blas, orthogonal, eigen, geev, svd, gtsv2)]
 ALGORITHMS = with_own(*VENDORS, {"gesvd": (QR_FIRST,)})
 
@@ -55,6 +56,7 @@ class CudaDevice(GpuDevice):
 
     def __init__(self, driver: CudaDriver) -> None:
         super().__init__(driver, cuda.CU_STREAM_CAPTURE_MODE_RELAXED)
+        self.pool.c.device, self.pool.c.multiprocessors_at = driver.index, MULTIPROCESSORS_AT
 
     def hooks(self) -> dict[str, Call]:
         calls = {
@@ -76,6 +78,14 @@ class CudaDevice(GpuDevice):
             calls["give_token"] = self.step(
                 cuda.graph_retain_user_object, FIRST, SECOND, 1, cuda.CU_GRAPH_USER_OBJECT_MOVE
             )
+        with suppress(UnsupportedError):  # and those before 12.4 have no green contexts
+            calls |= {
+                "get_device": self.step(cuda.ctx_get_device, FIRST),
+                "get_partition": self.step(cuda.stream_get_green_ctx, FIRST, SECOND),
+                "describe_partition": self.step(
+                    cuda.green_ctx_get_dev_resource, FIRST, SECOND, cuda.CU_DEV_RESOURCE_TYPE_SM
+                ),
+            }
         return calls | self.common_hooks()
 
     def read_version(self, library: str) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """The plan-time work of the CUDA driver, through cuda-python: contexts, limits, memory and loading kernels."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -93,7 +94,16 @@ class CudaDriver(GpuDriver):
 
     def compile(self, module: Module) -> bytes:
         releases.require_usable("nvrtc", compiler.release(), self.release, self.architecture)
-        return compiler.binary(module, self.architecture, self.release)
+        return compiler.binary(module, self.architecture, self.release, self._assemble)
+
+    def _assemble(self, ptx: bytes) -> bytes:
+        with self.beside_captures():
+            link = call("cuLinkCreate", 0, [], [])
+            try:
+                call("cuLinkAddData", link, bindings().CUjitInputType.CU_JIT_INPUT_PTX, ptx, len(ptx), b"", 0, [], [])
+                return ctypes.string_at(*map(int, call("cuLinkComplete", link)))
+            finally:
+                call("cuLinkDestroy", link)
 
     def load(self, binary: bytes) -> Any:
         return call("cuModuleLoadData", binary)
@@ -116,7 +126,12 @@ class CudaDriver(GpuDriver):
         is_private = kind == bindings().CUmemorytype.CU_MEMORYTYPE_DEVICE and not managed
         return index if is_private else None, start + size - address
 
+    def _is_current(self) -> bool:
+        return int(call("cuCtxGetDevice")) == int(self._device)
+
     def wait(self, stream: int | None) -> bool:
+        if not stream and int(call("cuCtxGetCurrent")) not in (0, self.context) and self._is_current():
+            call("cuStreamSynchronize", 0)  # a green context has a default stream of its own
         with self.current():
             if stream is None:
                 call("cuCtxSynchronize")

@@ -1,6 +1,7 @@
 """Writes calls of NVIDIA's libraries as steps, with their workspaces."""
 
 import ctypes
+import os
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from ...errors import UnsupportedError
 from ...planning.algorithm import require
 from ...planning.problems import Batched, Gemm
 from ...raw import cublas, cusolver, cusparse
-from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType
+from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType, real_of
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
 from ...runtime.steps import Address, Argument, Call, Load
 from ..gpu.calls import Scalars, SparseLibrary, VendorRecorder
@@ -18,7 +19,11 @@ from ..gpu.device import GpuDevice
 
 BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper
 SMALL_BLAS_WORKSPACE, LARGE_ORDER = 1 << 20, 256  # problems below that order get the small one
-LONG_SUM = 1024  # terms, from which cuBLAS splits one product's sums over the card, if it has the large one
+LONG_SUM = 1024  # terms, from which cuBLAS splits one product's sums over the card, if it has room
+SHORTEST_PART = 128  # terms, of such a split
+DEEP = 1.5  # terms for each row or column of the result, whichever are fewer, from which a split pays
+LEAST_BLAS_WORKSPACE = 64 << 10  # the manual asks for 16 KiB
+FILLING_ELEMENTS = 2 << 20  # of a product, which then fill the card unsplit
 
 ABSURD_SIZE = 1 << 56  # bytes; only a query that has overflowed asks for so many
 
@@ -60,8 +65,17 @@ def solver_of(dispatcher: Dispatcher, dtype: DType) -> Solver:
 
 
 def _blas_workspace(p: Batched) -> int:
-    has_long_sums = isinstance(p, Gemm) and p.batch == 1 and p.a.cols >= LONG_SUM
-    return BLAS_WORKSPACE if p.order >= LARGE_ORDER or has_long_sums else SMALL_BLAS_WORKSPACE
+    """A product needs room only for the parts of its sums, which are split if they are long and the result is small."""
+    batch, is_large = int(p.batch), p.order >= LARGE_ORDER
+    if not isinstance(p, Gemm):
+        wanted = p.matrix_bytes * batch // 2 * is_large
+    else:
+        rows, cols, terms = int(p.c.rows), int(p.c.cols), int(p.a.cols)
+        if batch * rows * cols >= FILLING_ELEMENTS or terms < DEEP * min(rows, cols):
+            return LEAST_BLAS_WORKSPACE
+        parts = min(p.c.matrix_bytes * (terms // SHORTEST_PART), max(p.a.matrix_bytes, p.b.matrix_bytes))
+        wanted = batch * parts * (is_large or (batch == 1 and terms >= LONG_SUM))
+    return min(max(wanted, SMALL_BLAS_WORKSPACE), BLAS_WORKSPACE)
 
 
 class CudaRecorder(VendorRecorder):
@@ -91,7 +105,13 @@ class CudaRecorder(VendorRecorder):
         size = _blas_workspace(p)
         with self.scope(), self.scalars("cublas", scalars) as addresses:
             self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
+            # That variable makes cuBLAS round single precision to TF32, in every mode but the pedantic one.
+            is_overridden = os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0" and real_of(p.dtype).itemsize == 4
+            if is_overridden:
+                self.call_in_order(cublas.set_math_mode, handle, cublas.CUBLAS_PEDANTIC_MATH)
             self.call(dispatcher, p.dtype, handle=handle, **arguments, **addresses)
+            if is_overridden:
+                self.call_in_order(cublas.set_math_mode, handle, cublas.CUBLAS_DEFAULT_MATH)
 
     def solver(
         self, dispatcher: Dispatcher, dtype: DType, settings: Settings = DEFAULTS, /, **arguments: Argument

@@ -25,6 +25,7 @@ FIRST_FAULTY_COMPILER, COMPILER_KEEPS_REGISTERS = (12, 8), (13, 3)
 
 FIRST_OF_CUDA_13 = {"cublas": (13,), "cusolver": (12,), "cusparse": (12, 6), "nvrtc": (13,)}
 OLDEST_ARCHITECTURE_OF_CUDA_13 = 75
+CUDNN_DROPS_VOLTA = 9, 11
 
 
 def require_usable(library: str, version: Version, driver_version: Version, architecture: int) -> None:
@@ -34,6 +35,9 @@ def require_usable(library: str, version: Version, driver_version: Version, arch
         require(architecture >= OLDEST_ARCHITECTURE_OF_CUDA_13, f"{has_none}: {SWITCH_TO_CUDA_12}")
         needs_driver = f"{library} is CUDA 13's, which needs driver 580 or later"
         require(driver_version >= (13,), f"{needs_driver}. Update the driver, or: {SWITCH_TO_CUDA_12}")
+    if library == "cudnn" and version >= CUDNN_DROPS_VOLTA:
+        has_none = f"cuDNN {version[0]}.{version[1]} has no code for sm_{architecture}"
+        require(architecture >= OLDEST_ARCHITECTURE_OF_CUDA_13, f'{has_none}: pip install "vendorsolve[v100]"')
 
 
 def is_faulty_compiler(version: Version) -> bool:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from math import sqrt
 from typing import Any
+
+import numpy as np
 
 from ...algorithms.composite.sparse import CONVERSIONS, DIRECT, blend, converted, scratch_like
 from ...algorithms.small.spmv import SMALL_SPMV
@@ -17,6 +20,8 @@ from ..gpu.descriptors import Settings
 from ..gpu.products import is_row_major, product, require_supported
 from . import releases
 from .recorder import CudaRecorder
+
+NOISE = 32  # ulps
 
 
 def by_code(csr_code: int, coo_code: int | None, is_ordered: bool, p: Spmm, steps: CudaRecorder) -> None:
@@ -52,10 +57,19 @@ def vendors(name: str, csr_code: int, coo_code: int | None) -> Algorithm:
     return Algorithm(name, partial(by_code, csr_code, coo_code, name == "ordered"))
 
 
+def _with_even_rows(p: Csrlsvqr, steps: CudaRecorder) -> Csrlsvqr:
+    """cuSOLVER's tolerance is absolute. A singular matrix's last pivot is its noise over a null vector's element."""
+    a, b, m = steps.like(p.a), steps.like(p.b), p.indices.m
+    steps.sparse_helper("scale_rows", m, pattern=p.indices.fields, to_values=a, values=p.a, to_b=b, b=p.b)
+    return replace(p, a=a, b=b, tol=NOISE * sqrt(m) * float(np.finfo(p.dtype).eps))
+
+
 def csrlsvqr(p: Csrlsvqr, steps: CudaRecorder) -> None:
     a, column = p.indices, steps.host_scratch(4)
     require(a.is_csr and a.dtype == INT32, "cuSOLVER takes only a Csr pattern with int32 indices")
     if a.nnz:
+        if p.tol is None:
+            p = _with_even_rows(p, steps)
         general = steps.slot(Settings(cusparse.create_mat_descr, cusparse.destroy_mat_descr))
         steps.call(
             cusolver.csrlsvqr, p.dtype, handle=steps.handle_of("cusolver_sp"), m=a.m, nnz=a.nnz, descrA=general,

@@ -62,7 +62,8 @@ class VendorRecorder(GpuRecorder):
         arguments = kernel, *launch.grid, launch.threads, 1, 1, launch.shared_bytes, STREAM, PACK_LIST
         if launch.is_cooperative:
             routine = self.device.runtime.launch_cooperative_kernel
-            self.call_packed(routine, task, **in_order(routine, *arguments))
+            call = self.call_packed(routine, task, **in_order(routine, *arguments))
+            call.may_wait = not self.device.driver.captures_cooperation  # which keeps the plan out of graphs
         else:
             self.call_like(self.device.launching, (*arguments, None), task)
 

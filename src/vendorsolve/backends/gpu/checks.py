@@ -41,7 +41,7 @@ class Decomposition(IntEnum):
 def guard_modules(dtype: DType, wave: int) -> set[Module]:
     """All that the checks, the guards and the helper loops may launch around a vendor's routine for this dtype."""
     plain: tuple[str, ...] = "common/copies", "common/helpers", "common/columns", "common/checks", "medium/gemm"
-    plain += "common/compound", "common/ordering"
+    plain += "common/compound", "common/ordering", "medium/refactor"
     modules = {Module.of(name, dtype, wave) for name in plain} | {
         Module.of("common/rescue", dtype, wave, **RESCUE_SHAPE)
     }

@@ -2,9 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from ...kernels import Module
@@ -13,10 +12,22 @@ from ...planning.launches import Limits
 from ...runtime import libraries
 
 
+def side_by_side(build: Callable[[Module], bytes], modules: Sequence[Module]) -> list[bytes]:
+    """Once the main thread has ended, Python refuses to start a pool of threads, or even to import it."""
+    if len(modules) > 1:
+        with suppress(RuntimeError):
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(len(modules)) as pool:
+                return list(pool.map(build, modules))
+    return list(map(build, modules))
+
+
 class GpuDriver(Memory, ABC):
     context: int  # what the runner finds current on a thread that is on this GPU
     total_bytes: int
     limits: Limits
+    captures_cooperation = True  # whether a graph records a cooperative launch
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -30,11 +41,7 @@ class GpuDriver(Memory, ABC):
 
     def load_all(self, modules: Collection[Module]) -> None:
         missing = [module for module in modules if module not in self._modules]
-        if len(missing) > 1:
-            with ThreadPoolExecutor(len(missing)) as pool:
-                binaries = list(pool.map(self.compile, missing))
-        else:
-            binaries = list(map(self.compile, missing))
+        binaries = side_by_side(self.compile, missing)
         # Compiling is outside the lock, so that threads can plan side by side.
         for module, binary in zip(missing, binaries, strict=True):
             with self._loading, self.beside_captures():

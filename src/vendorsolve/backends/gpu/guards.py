@@ -1,21 +1,25 @@
 """Guards around the vendors' factorisations, which take reciprocals and squares of what they are given.
 
 Each context yields the problem in column-major order, and afterwards makes the caller's results. Scaling keeps most
-matrices out of trouble. For the rest, kernels/common/rescue.cu sees the failure, and factors the matrix again.
+matrices out of trouble. For the rest, kernels/common/rescue.cu sees the failure, and the matrix is factored again.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ...planning.launches import GpuRecorder
+from ...kernels import Module
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Geqrf, Getrf, Potrf, Sytrd
 from ...planning.tasks import Task
 from ...planning.views import LOWER, Band, View, triangle
 from ...planning.wrappers import load_potrf
+from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, real_of
 
 LARGEST_KEPT = 512 << 20  # bytes of a matrix; a copy of a larger one, for a rescue, could fill the card
+STRIP, THREADS, SPARE_SHARED = 32, 256, 512  # for kernels/medium/refactor.cu
+MOST_REFACTORING = 1024  # blocks; about as many as a large card runs at once
 
 
 def original_of(p: Getrf | Geqrf, a: View, steps: GpuRecorder) -> View | None:
@@ -35,6 +39,14 @@ def restart_fields(a: View, original: View | None, shifts: View) -> Task:
     }
 
 
+def _refactor(p: Getrf, steps: GpuRecorder, state: View) -> None:
+    size, module = p.dtype.itemsize, Module.of("medium/refactor", p.dtype, steps.limits.wave)
+    shared = 2 * STRIP * (STRIP + 1) * size + SPARE_SHARED
+    blocks = min(ceil_div(p.a.cols, STRIP), ceil_div(MOST_REFACTORING, int(p.batch)))
+    task: Task = {"m": p.a.rows, "n": p.a.cols, "a": p.a, "original": p.source, "ipiv": p.ipiv, "info": p.info}
+    steps.launch(Launch(module, "refactor", (blocks, p.batch, 1), THREADS, shared), {**task, "state": state})
+
+
 @contextmanager
 def guarded_getrf(p: Getrf, steps: GpuRecorder, mishandles_zero: bool = False) -> Iterator[View]:
     """In cuSOLVER 12.0 and cuBLAS 13.1 a subnormal pivot's reciprocal overflows, a complex pivot is squared, and NaN
@@ -46,10 +58,10 @@ def guarded_getrf(p: Getrf, steps: GpuRecorder, mishandles_zero: bool = False) -
         original, shifts = original_of(p, a, steps), steps.matrices(INT32, a.batch, a.cols)
         steps.per_column("balance_columns", a, a=a, shifts=shifts)
         yield a
-        steps.per_matrix(
-            "rescue_getrf", a, matrix=restart_fields(a, original, shifts), ipiv=p.ipiv, info=p.info,
-            mishandles_zero=mishandles_zero,
-        )  # fmt: skip
+        matrix, state = restart_fields(a, original, shifts), steps.matrices(INT32, a.batch, 3)
+        steps.per_matrix("judge_pivots", a, matrix=matrix, info=p.info, state=state, mishandles_zero=mishandles_zero)
+        if original:
+            _refactor(replace(p, a=a, source=original), steps, state)
         steps.per_column("unbalance_columns", a, a=a, shifts=shifts)
 
 

@@ -52,6 +52,7 @@ class HipDriver(GpuDriver):
         properties = call("hipGetDeviceProperties", index)
         self.context, self.total_bytes = index, int(properties.totalGlobalMem)
         self.model, self.architecture = str(properties.name), str(properties.gcnArchName)
+        self.captures_cooperation = major > 6
         together = properties.multiProcessorCount if properties.cooperativeLaunch else 1
         self.limits = Limits(properties.warpSize, properties.sharedMemPerBlock, properties.regsPerBlock, together)
 

@@ -15,6 +15,7 @@ from ...runtime.routines import Dispatcher, family_of
 from ...runtime.steps import Address, Argument, Pack
 from ..gpu.calls import UNSET, Scalars, SparseLibrary, VendorRecorder
 from ..gpu.descriptors import sizes_from
+from ..gpu.device import GpuDevice
 
 MOST_WORK_ITEMS = 2**32 - 1  # along one axis of a grid
 
@@ -49,6 +50,11 @@ def strided(name: str, view: View | None) -> dict[str, Argument]:
 class HipRecorder(VendorRecorder):
     sparse = SparseLibrary("hipsparse", "hipSPARSE", hipsparse, DATA_TYPES)
     pointer_modes = POINTER_MODES
+
+    def __init__(self, device: GpuDevice, capturable: bool) -> None:
+        super().__init__(device, capturable)
+        if capturable and not device.driver.captures_cooperation:
+            self.narrow(1)
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
         items = launch.grid[0] * launch.threads

@@ -104,7 +104,7 @@ HELPER(solve_by_svd, SolveBySvd) {
 }
 
 // Cuts the Taylor polynomial of X = A / 2^count into a polynomial in X⁴, whose coefficients are the `parts`. `powers` has
-// A to A⁴, the last of which becomes X⁴. A part may lie where a power did.
+// A to A⁴, the last of which becomes X⁴. A part may lie where a power did. The identity is left out.
 struct SumPowers { Region region; View<T> parts[5], powers[4]; View<int> counts; };
 HELPER(sum_powers, SumPowers) {
     struct Powers { T of[4]; };
@@ -122,7 +122,7 @@ HELPER(sum_powers, SumPowers) {
         UNROLL for (int first = 0; first < DEGREE; first += 4) {
             T sum = first + 4 == DEGREE ? x.of[3] * series.weights[DEGREE] : T(0);
             UNROLL for (int p = 3; p; p--) sum = plus_product(sum, x.of[p - 1], series.weights[first + p]);
-            t.parts[first / 4](b, i, j) = i == j ? sum + T(series.weights[first]) : sum;
+            t.parts[first / 4](b, i, j) = i == j && first ? sum + T(series.weights[first]) : sum;
         }
         t.powers[3](b, i, j) = x.of[3];
     });

@@ -1,4 +1,4 @@
-// Plain, unblocked algorithms on matrices in global memory: geev's balancing, and the factorisations again for the rare
+// Plain, unblocked algorithms on matrices in global memory: geev's balancing, and the reductions again for the rare
 // matrix on which a vendor's routine has failed. A block is one team (see reduction.cuh), and has one matrix.
 #include "common/balance.cuh"
 
@@ -43,25 +43,24 @@ INLINE bool is_finite(Member a, int m, int n, bool only_lower) {
 // The start of LU and QR. The original's columns were never scaled, so none is to be scaled back.
 struct Restart { i64 m, n; View<T> a, original; View<int> shifts; };
 
-INLINE bool restart(const Restart &t) {
-    const Member a(t.a), original(t.original);
-    if (!is_finite(original, t.m, t.n, false)) return false;
-    EACH_OWN(i, 0, t.m) update(a.row(i), 0, t.n, [&](T, int j) { return original(i, j); });
+INLINE bool may_restart(const Restart &t) {
+    if (!is_finite(Member(t.original), t.m, t.n, false)) return false;
     EACH_OWN(j, 0, t.n) t.shifts(blockIdx.x, j) = 0;
-    team_sync();
     return true;
 }
 
 // The vendors take a pivot's reciprocal, and a complex one's square.
 constexpr R LEAST_SAFE_PIVOT = !COMPLEX ? SMALLEST_NORMAL : REAL_BYTES == 4 ? 0x1p-62 : 0x1p-510;
 
-// Without an original, `info` names the pivot from which on the factors mean nothing.
-struct Lu { Restart matrix; View<int> ipiv, info; i64 mishandles_zero; };
-HELPER(rescue_getrf, Lu) {
+// Writes the `state` of medium/refactor.cu. Without an original, `info` names the pivot from which on the factors mean
+// nothing.
+struct Lu { Restart matrix; View<int> info, state; i64 mishandles_zero; };
+HELPER(judge_pivots, Lu) {
     const Member a(t.matrix.a);
-    const int b = blockIdx.x, m = t.matrix.m, n = t.matrix.n, steps = smaller(m, n);
+    const int b = blockIdx.x, steps = smaller(t.matrix.m, t.matrix.n);
+    if (member() == 0) t.state(b, 0) = t.state(b, 1) = t.state(b, 2) = 0;
     unsigned from_end = 0;
-    EACH_LANE(k, 0, steps) {
+    UNROLL_BY(8) for (int k = threadIdx.x % LANES; k < steps; k += LANES) {
         const Bits size = peak_bits(a(k, k));
         const bool is_unsafe = size ? size < bits_of(LEAST_SAFE_PIVOT) : t.mishandles_zero;
         if (is_unsafe || (size >= INFINITE_BITS && t.matrix.original.data)) from_end = larger<unsigned>(from_end, steps - k);
@@ -71,39 +70,18 @@ HELPER(rescue_getrf, Lu) {
     if (!t.matrix.original.data) {
         const int unsafe = steps - from_end + 1;
         if (member() == 0 && (!t.info(b) || t.info(b) > unsafe)) t.info(b) = unsafe;
-        return;
+    } else if (may_restart(t.matrix) && member() == 0) {
+        t.state(b) = 1, t.info(b) = 0;
     }
-    if (!restart(t.matrix)) return;
-
-    int info = 0;
-    UNROLL_BY(1) for (int k = 0; k < steps; k++) {
-        Bits largest = 0;
-        EACH_LANE(i, k, m) if (const Bits size = peak_bits(magnitude(a(i, k))); size > largest || i < k + LANES) largest = size, from_end = m - i;
-        const bool has_row = k + int(threadIdx.x % LANES) < m;
-        const int row = m - lanes_max<LANES>(largest == lanes_max<LANES>(largest) && has_row ? from_end : 0u);
-        const T pivot = a(row, k);
-        if (member() == 0) t.ipiv(b, k) = row + 1;
-        if (is_zero(pivot)) {
-            info = info ? info : k + 1;
-            continue;
-        }
-        team_sync();
-        EACH_OWN(j, 0, n) exchange(a(k, j), a(row, j));
-        team_sync();
-        EACH_OWN(i, k + 1, m) {
-            const T multiplier = a(i, k) = divide_by(pivot)(a(i, k));
-            if (!is_zero(multiplier)) update(a.row(i), k + 1, n, [&](T x, int j) { return plus_product(x, -multiplier, a(k, j)); });
-        }
-        team_sync();
-    }
-    if (member() == 0) t.info(b) = info;
 }
 
 struct Qr { Restart matrix; View<T> tau, v; View<int> flags; };
 HELPER(rescue_geqrf, Qr) {
     const Member a(t.matrix.a);
     const int b = blockIdx.x, m = t.matrix.m, n = t.matrix.n;
-    if (!t.flags(b) || !restart(t.matrix)) return;
+    if (!t.flags(b) || !may_restart(t.matrix)) return;
+    EACH_OWN(i, 0, m) update(a.row(i), 0, n, [&](T, int j) { return t.matrix.original(b, i, j); });
+    team_sync();
     UNROLL_BY(1) for (int k = 0; k < smaller(m, n); k++) {
         const Reflector h = fold(a.col(k), k, m, false, &t.v(b));
         if (member() == 0) t.tau(b, k) = h.tau;

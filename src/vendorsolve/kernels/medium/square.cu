@@ -4,18 +4,19 @@
 // tickets running blocks hold, so the blocks need not all run at once. Rounds go to and fro between `x` and `y`.
 #include "medium/tile.cuh"
 
-// Element r of `gates` is 0 if no matrix needs round r. `counters` start at 0: tickets drawn, and each matrix's tiles done.
-struct Task { i64 n, batch, tiles; View<T> to, x, y, gates; View<int> counts; unsigned *counters; };
+// Element r of `gates` is 0 if no matrix needs round r. `tickets` and `folded` start at 0. The latter has the round from
+// which each diagonal element holds its 1 (see algorithms/composite/exponential.py), and then the count of tiles done.
+struct Task { i64 n, batch, tiles; View<T> to, x, y, gates; View<int> counts; View<unsigned> folded; unsigned *tickets; };
 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_square(const Task t) {
     unsigned &drawn = *reinterpret_cast<unsigned *>(shared_memory + 2 * sizeof(Strip));
     for (;;) {
-        if (threadIdx.x == 0) drawn = atomicAdd(t.counters, 1u);
+        if (threadIdx.x == 0) drawn = atomicAdd(t.tickets, 1u);
         __syncthreads();
         const i64 tile = drawn % t.tiles, b = drawn / t.tiles % t.batch, round = drawn / t.tiles / t.batch;
         if (round && (round >= MOST_SQUARINGS || is_zero(t.gates(0, round)))) return;
         const i64 to_go = t.counts(b) - round;
-        unsigned *const done = t.counters + 1 + b;
+        unsigned *const done = &t.folded(b, t.n);
         if (threadIdx.x == 0 && round && to_go > 0) {
             while (*(volatile unsigned *)done < round * t.tiles) __threadfence();
             __threadfence();
@@ -26,7 +27,11 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_squ
         const Operand from = {round % 2 ? t.y : t.x, false};
         const View<T> to = to_go <= 1 ? t.to : round % 2 ? t.x : t.y;
         multiply_tile(from, from, b, tile, t.n, t.n, to_go > 0 ? t.n : 0, [&](i64 i, i64 j, T sum) {
-            to(b, i, j) = to_go > 0 ? sum : from.view(b, i, j);
+            auto apart = [&](i64 k) { return R(t.folded(b, k) - 1 >= unsigned(round)); };
+            const T element = from.view(b, i, j);
+            sum = to_go > 0 ? plus_product(sum, element, apart(i) + apart(j)) : element;
+            if (i == j && apart(i) != 0 && (to_go <= 1 || real_part(sum) < R(-0.5))) sum = sum + T(1), t.folded(b, i) = round + 1;
+            to(b, i, j) = sum;
         });
         if (to_go <= 1) continue;
         __threadfence();

@@ -30,9 +30,11 @@ typedef T Row[SLOTS];
 extern __shared__ __align__(16) char shared_memory[];
 
 // A matrix whose rows all sum to zero, as with Neumann conditions, is singular, though rounding may hide its zero pivot.
+// If the last equation holds to the rounding of its `terms`, the last unknown is free, and becomes 0.
 INLINE void solve_alone(Row *rows, i64 m) {
     bool has_sum = !is_zero(rows[0][ABOVE] + rows[0][DIAGONAL]);
     T held[4] = {rows[0][DIAGONAL], rows[0][ABOVE], T(0), rows[0][RHS]};
+    R terms = magnitude(held[RHS]);
     UNROLL_BY(2) for (i64 i = 0; i + 1 < m; i++) {
         has_sum |= !is_zero(rows[i + 1][BELOW] + rows[i + 1][ABOVE] + rows[i + 1][DIAGONAL]);
         const bool swaps = magnitude(rows[i + 1][BELOW]) > magnitude(held[0]);
@@ -46,8 +48,10 @@ INLINE void solve_alone(Row *rows, i64 m) {
             rows[i][j] = pivot[j] = divided(pivot[j]);
             held[j == RHS ? j : j - 1] = plus_product(other[j], -other[0], pivot[j]);
         }
+        terms = terms * (swaps ? 1 : magnitude(divided(other[0]))) + magnitude(other[RHS]) + magnitude(held[RHS]);
     }
-    T x = rows[m - 1][RHS] = divide_by(has_sum ? held[0] : T(0))(held[RHS]), after = 0;
+    const bool is_consistent = magnitude(held[RHS]) <= (8 + sqrt(R(m))) * 2 * EPSILON * terms;
+    T x = rows[m - 1][RHS] = has_sum ? divide_by(held[0])(held[RHS]) : T(is_consistent ? 0 : not_a_number()), after = 0;
     UNROLL_BY(4) for (i64 i = m - 2; i >= 0; i--) {
         const T solved = plus_product(plus_product(rows[i][RHS], -rows[i][AFTER_NEXT], after), -rows[i][NEXT], x);
         after = x;

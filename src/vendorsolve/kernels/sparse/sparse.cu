@@ -119,6 +119,27 @@ HELPER(write_entries, Compress) {
     EACH_ITEM(entry, *t.count, t.pattern.nnz) set_entry(&t, entry, t.pattern.m - 1, t.pattern.n - 1, {0, 0});
 }
 
+// Copies a system, with each row of a CSR matrix and its right-hand side scaled by the power of two that brings its
+// peak between 1 and 2.
+struct ScaleRows { Pattern pattern; Elements to_values, values, to_b, b; };
+HELPER(scale_rows, ScaleRows) {
+    EACH_ITEM(i, 0, t.pattern.m) {
+        const i64 first = row_start(t.pattern, i), end = row_start(t.pattern, i + 1);
+        double peak = 0;
+        for (i64 e = first; e < end; e++) {
+            const Number x = number_at(element_at(t.values, e, 0), t.values.kind);
+            peak = fmax(peak, fmax(fabs(x.re), fabs(x.im)));
+        }
+        const int by = peak > 0 && peak / 2 < peak ? -ilogb(peak) : 0;
+        auto copy = [&](Elements to, Elements from, i64 at) {
+            const Number x = number_at(element_at(from, at, 0), from.kind);
+            set_number(element_at(to, at, 0), to.kind, {scalbn(x.re, by), scalbn(x.im, by)});
+        };
+        for (i64 e = first; e < end; e++) copy(t.to_values, t.values, e);
+        copy(t.to_b, t.b, i);
+    }
+}
+
 // An `info` from what a vendor's routine told the host: an index from 0, or -1.
 struct Report { int *info; i64 index; };
 HELPER(report, Report) {
