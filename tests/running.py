@@ -96,3 +96,12 @@ def in_process(function, *arguments):
     """Calls a test module's function in a fresh process."""
     code = f"from {function.__module__} import *; {function.__name__}{arguments!r}"
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+
+
+def valid_indices(device, m, nnz):
+    """The addresses of a square CSR pattern whose last row has every entry, for `bind`."""
+    arrays = {"rows": np.int32([0] * m + [nnz]), "cols": np.zeros(nnz, np.int32)}
+    addresses = {name: device.memory.allocate(array.nbytes) for name, array in arrays.items()}
+    for name, array in arrays.items():
+        device.memory.upload(addresses[name], array)
+    return addresses

@@ -92,7 +92,7 @@ def test_a_plan_runs_with_no_python(program):
 def test_the_public_header_has_the_runners_statuses():
     header = Path(vs.get_include(), "vendorsolve.h").read_text().replace("ROUTINE", "VENDOR")
     published = dict(re.findall(r"VENDORSOLVE_(\w+) (?:= |\(\(void \*\))(\d+)", header))
-    assert len(published) == 7 and all(getattr(lib, f"VS_{name}") == int(value) for name, value in published.items())
+    assert len(published) == 8 and all(getattr(lib, f"VS_{name}") == int(value) for name, value in published.items())
 
 
 def test_check_runs_every_operation(hardware, capsys):

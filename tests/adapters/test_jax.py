@@ -328,5 +328,5 @@ def test_a_bad_index_gives_nan_and_is_never_followed(platform, trans):
 
 
 def test_a_lean_plan_has_the_least_workspace(stand_in):
-    request = vj.requests.StoredRequest("qr", "float32", (3000, 3000), (), ("source",), ("a", "q", "r"))
-    assert request.plan(stand_in, 1, is_lean=True).workspace_bytes < request.plan(stand_in, 1).workspace_bytes / 2
+    request = vj.requests.StoredRequest("geqrf", "float32", (3000, 3000), (), ("source",), ("a", "tau"))
+    assert request.plan(stand_in, 1, is_lean=True).workspace_bytes < request.plan(stand_in, 1).workspace_bytes

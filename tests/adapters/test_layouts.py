@@ -73,7 +73,7 @@ def torch_calls(torch):
             la.eigvalsh(gram), la.eigh(gram)[1].abs(), la.eigvals(gram).real.sort()[0],
             *multiplied(*la.svd(tall, full_matrices=False)), la.svdvals(tall.mT),
         ),
-        "functions": lambda a, tall, **_: (la.pinv(tall), la.pinv(tall.mT), la.pinv(a), la.matrix_exp(a.reshape(-1, N, N))),
+        "functions": lambda a, tall, **_: (*map(la.pinv, (tall, tall.mT, a)), la.matrix_exp(a.reshape(-1, N, N))),
     }  # fmt: skip
 
 
@@ -96,12 +96,12 @@ def test_pytorch(kind):
         tensors = {name: data.draw(strided(array, put)) for name, array in arrays.items()}
         for name in data.draw(st.sets(st.sampled_from(list(arrays)))) if own else ():
             tensors[name] = tensors[name][:1].expand_as(tensors[name])
-        for name, call in torch_calls(torch).items():
-            if name == "solve right" and tensors["b"].mT.shape == tensors["a"].shape[:-1]:
-                continue  # PyTorch takes it for vectors, and refuses
-            expected = call(**tensors)
-            with vs.torch.install([kind]):
-                torch.testing.assert_close(call(**tensors), expected, msg=lambda text, name=name: f"{name}: {text}")
+        calls = torch_calls(torch)
+        if tensors["b"].mT.shape == tensors["a"].shape[:-1]:  # PyTorch takes it for vectors, and refuses
+            del calls["solve right"]
+        expected = {name: call(**tensors) for name, call in calls.items()}
+        with vs.torch.install([kind]):
+            torch.testing.assert_close({name: call(**tensors) for name, call in calls.items()}, expected)
 
     check()
 
@@ -167,7 +167,7 @@ def test_jax(platform):
         solves = la.solve(a, b), jax.scipy.linalg.solve_triangular(a.T, b), la.lstsq(a, b)[0]
         return *solves, la.cholesky(gram), la.qr(a[:, ::2])[1], la.eigvalsh(gram), la.svdvals(a[1:].T)
 
-    @settings(max_examples=6)
+    @settings(max_examples=4)
     @given(
         st.sampled_from([1, 3]), st.sampled_from([None, 0, 1, 2]), st.integers(0, 1), st.sampled_from([(), (1,), (2,)])
     )

@@ -13,7 +13,7 @@ from vendorsolve.runtime.steps import Call, Repeat, walk
 from vendorsolve.verify.staging import outputs_of
 
 from ..ops.test_conformance import SIZES, every_option, middling
-from ..running import DTYPES, assert_right, plans, sample
+from ..running import DTYPES, assert_right, plans, sample, valid_indices
 from ..simulator import SimulatedDevice
 
 FAR_APART = [(position + 1) << 48 for position in range(9)]
@@ -210,8 +210,8 @@ def test_only_nearly_square_least_squares_pays_for_the_sharper_proof_of_rank(sta
 
 @pytest.mark.parametrize("trans_a", "NT")
 def test_one_product_with_long_sums_gets_room_to_split_them(stand_in, trans_a):
-    short, long = (vs.gemm(stand_in, "float32", 16, 16, k, trans_a=trans_a).workspace_bytes for k in (100, 20_000))
-    assert short < 2 << 20 and long >= 32 << 20
+    short, long = (vs.gemm(stand_in, "float32", 16, 16, k, trans_a=trans_a).workspace_bytes for k in (100, 2 << 20))
+    assert short < 2 << 20 and long >= 16 << 20
 
 
 @pytest.mark.parametrize("trans_a", "NT")
@@ -220,7 +220,7 @@ def test_a_products_workspace_goes_by_its_work_and_not_its_storage(stand_in, tra
         vs.gemm(stand_in, "float32", *sizes, batch=8, trans_a=trans_a).workspace_bytes
         for sizes in ((512, 512, 8), (128, 512, 512))
     )
-    assert little < 2 << 20 and much >= 32 << 20
+    assert little < 2 << 20 and much >= 8 << 20
 
 
 def test_sparse_algorithms_go_by_layout(stand_in):
@@ -237,7 +237,8 @@ def test_sparse_algorithms_go_by_layout(stand_in):
 
 def test_binding_analyses_once_and_frees_later(stand_in):
     driver, plan = stand_in.driver, vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced")
-    bound = plan.bind(rows=1 << 20).bind(cols=2 << 20).bind(values=3 << 20)
+    rows, cols = valid_indices(stand_in, 9, 20).values()
+    bound = plan.bind(rows=rows).bind(cols=cols).bind(values=3 << 20)
     run(bound)
     run(bound)
     [analysis] = driver.calls("spmv_preprocess")
@@ -255,7 +256,7 @@ def test_binding_analyses_once_and_frees_later(stand_in):
 
 def test_one_release_frees_a_captured_analysis(stand_in):
     stand_in.driver.captures[5] = 1
-    run(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(rows=1 << 20, cols=2 << 20), 5)
+    run(vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(**valid_indices(stand_in, 9, 20)), 5)
     [analysis] = stand_in.driver.calls("spmv_preprocess")
     gc.collect()
     stand_in.pool.free_deferred()

@@ -22,7 +22,7 @@ from ..ops.test_rnn import DEEP, RAGGED, SIZES
 from ..ops.test_values import batch_of, spectra, unitary
 from ..rocm import dense, recurrent, runtime
 from ..rocm.machine import machine
-from ..running import OWN_KERNELS, assert_right, results, run, sample
+from ..running import OWN_KERNELS, assert_right, results, run, sample, valid_indices
 from ..test_programs import ROOT
 
 
@@ -155,7 +155,7 @@ def test_release_frees_every_handle_stream_and_event(fake_rocm):
 def test_spmm_is_preprocessed_in_each_run_unless_it_is_bound(fake_rocm):
     plan = vs.spmm(fake_rocm, "float32", vs.Csr(3, 3, 3), 2)
     assert plan.blocks_host and "hipsparseSpMM_preprocess" in routines(plan)
-    assert not plan.bind(rows=64, cols=128).blocks_host
+    assert not plan.bind(**valid_indices(fake_rocm, 3, 3)).blocks_host
     assert vs.spmm(fake_rocm, "float32", vs.Csr(3, 3, 3), 2, capturable=True).algorithm == "direct"
 
 

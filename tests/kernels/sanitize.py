@@ -14,9 +14,12 @@ from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
+from ..ops.test_compound import test_a_repair_spans_several_strips
 from ..ops.test_conformance import SIZES, every_option, largest_small, middling, test_zero_based_pivots_are_scipys
 from ..ops.test_geev import hard_matrices
+from ..ops.test_least_squares import test_dependent_columns_among_scaled_ones
 from ..ops.test_orders import test_mixed_orders
+from ..ops.test_scaled import test_small_values_of_medium_matrices, test_small_values_of_small_matrices
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
 from ..ops.test_values import test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan
 from ..running import assert_right, run, sample
@@ -97,6 +100,10 @@ def main():
             inputs = sample("potrf", "float32", (140,), batch)
             plans.append(vs.potrf(gpu, "float32", 140, batch=batch, algorithm="panels"))
             assert_right("potrf", plans[-1], inputs, run(gpu, plans[-1], inputs))
+    test_small_values_of_small_matrices(gpu, 26, "complex64")
+    test_small_values_of_medium_matrices(gpu, "float32")
+    test_dependent_columns_among_scaled_ones(gpu, "float32")
+    test_a_repair_spans_several_strips(gpu, "float32", 70, 70)
     test_a_few_full_rows_among_short_ones(gpu, "complex128")
     test_zero_based_pivots_are_scipys(gpu, 13)
     for operation, n in itertools.product(TAKING_ORDERS, (4, 13, 70)):

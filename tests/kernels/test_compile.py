@@ -45,6 +45,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.geqrf(stand_in, dtype, 200, 9, algorithm="thin")
     vs.syevd(stand_in, dtype, 300, algorithm="resident")
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
+    vs.syevd(stand_in, "complex64" if "complex" in dtype else "float32", 300, vectors=False, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
     vs.sygvd(stand_in, dtype, 9)
     vs.expm(stand_in, dtype, 40)

@@ -124,7 +124,11 @@ def test_each_call_of_planning_fails_in_turn(operation):
             except vs.VendorError as error:
                 assert error.status.endswith(("EXECUTION_FAILED", "OUT_OF_MEMORY"))
             else:  # a side strand does without its handle
-                assert name in FORGIVEN or (name.endswith("create") and skipped), (algorithm, name, skipped)
+                assert name in FORGIVEN or (name.endswith(("create", "_current")) and skipped), (
+                    algorithm,
+                    name,
+                    skipped,
+                )
             device.driver.failing = {}
             run_anywhere(make(device, operation, algorithm))
             assert_nothing_is_left(device)

@@ -13,6 +13,7 @@ from vendorsolve.runtime.program import Program
 from vendorsolve.runtime.steps import STREAM
 
 from ..backends.test_cuda_decisions import run
+from ..running import valid_indices
 
 HANDLE = 96 << 20
 
@@ -191,7 +192,7 @@ def test_a_plans_questions_share_one_object_and_leave_nothing_held(stand_in, mon
 
 def test_a_pattern_is_analysed_with_room_for_one_handle(stand_in):
     stand_in.memory_limit = 2 << 20
-    vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(rows=1 << 20, cols=2 << 20)
+    vs.spmv(stand_in, "float32", vs.Csr(9, 9, 20), algorithm="balanced").bind(**valid_indices(stand_in, 9, 20))
     assert len(stand_in.driver.calls("spmv_preprocess")) == 1 == len(stand_in.driver.calls("create"))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..adapters import derived, formulas
 from ..adapters.formulas import Arrays
-from ..algorithms.composite.exponential import DEGREES, MOST_SQUARINGS
+from ..algorithms.composite.exponential import DEGREES
 from .derivatives import Differentiable, derivative_of
 from .factorisations import Pair, cholesky, eigh, hermitian, svd
 from .namespace import TRACED, plainly, stands_for
@@ -83,6 +83,9 @@ def eigvals(a: Any, da: Any) -> Pair:
     return (w,), (jnp.diag(solve(v, times(da.astype(v.dtype), v))[0]),)
 
 
+MOST_SQUARINGS = 32  # in a derivative, which makes and keeps them all. It is NaN for a matrix that needs more
+
+
 def _series(a: Any, squarings: Any) -> Any:
     """The exponential in JAX's own arithmetic, which it can transpose."""
 
@@ -99,7 +102,8 @@ def _series(a: Any, squarings: Any) -> Any:
 @derivative_of(formulas.expm)
 def expm(a: Any, da: Any) -> Pair:
     norm = jnp.abs(jax.lax.stop_gradient(a)).sum(0).max(initial=1)
-    squarings = jnp.minimum(jnp.ceil(jnp.log2(norm)), MOST_SQUARINGS)
+    squarings = jnp.ceil(jnp.log2(norm))
+    squarings = jnp.where(squarings <= MOST_SQUARINGS, squarings, jnp.nan)
     return expm(a), (jax.jvp(lambda a: _series(a, squarings), (a,), (da,))[1],)
 
 
