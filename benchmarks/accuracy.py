@@ -10,7 +10,7 @@ import numpy as np
 
 import vendorsolve as vs
 from vendorsolve.ops.operation import OPERATIONS
-from vendorsolve.verify.residuals import LIMIT
+from vendorsolve.verify.residuals import LIMIT, gates_of
 from vendorsolve.verify.staging import outputs_of
 
 from .cases import DENSE, DTYPES
@@ -65,7 +65,7 @@ def large_sizes(device, operation, dtype):
     return [square(operation, n) for n in sorted(orders)] + TALL.get(operation, [])
 
 
-def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
+def lapacks_ratio(operation, algorithm, inputs, outputs, is_lapacks_own):
     """`residual` is in n ulp. LAPACK's tests of linear equations count in half ulps, and some do not divide by n.
 
     Not dividing holds only for LAPACK's own families and small sizes: on others, LAPACK itself misses the threshold.
@@ -75,7 +75,8 @@ def lapacks_ratio(operation, inputs, outputs, is_lapacks_own):
     scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
     scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr", "gesv", "posv", "inverse"), 2)
     is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
-    return np.inf if is_reported else OPERATIONS[operation].judge(inputs, outputs, lapack_scale=scale.get(operation, 1))
+    gates = {"lapack_scale": scale.get(operation, 1), **gates_of(algorithm)}
+    return np.inf if is_reported else OPERATIONS[operation].judge(inputs, outputs, **gates)
 
 
 def worst_ratios(device, operation, dtype, skipped=(), large=False):
@@ -97,7 +98,8 @@ def worst_of_sizes(device, operation, dtype, every_size, skipped=(), large=True)
                 sides = inputs, outputs_of(device, plan, inputs)
                 for at, family in enumerate(names):
                     member = [{name: values[at : at + 1] for name, values in side.items()} for side in sides]
-                    ratio = pool.submit(lapacks_ratio, operation, *member, family in LAPACKS_FAMILIES and not large)
+                    is_lapacks_own = family in LAPACKS_FAMILIES and not large
+                    ratio = pool.submit(lapacks_ratio, operation, algorithm, *member, is_lapacks_own)
                     judged.append((algorithm, ratio, f"{family}, {'x'.join(map(str, sizes))}"))
     for algorithm, ratio, where in judged:
         found = ratio.result(), where

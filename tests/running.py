@@ -8,7 +8,7 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve.ops.operation import OPERATIONS
-from vendorsolve.verify.residuals import LIMIT
+from vendorsolve.verify.residuals import LIMIT, gates_of
 from vendorsolve.verify.samples import Sampler
 from vendorsolve.verify.staging import GUARD, POISON, Staged, laid_out
 
@@ -69,7 +69,7 @@ def results(device, operation, inputs, sizes=None, **options):
 
 def assert_right(operation, plan, inputs, outputs, **options):
     assert not np.any(outputs.get("info", 0)), f"{plan} has info {outputs['info']}"
-    measure = OPERATIONS[operation].judge(inputs, outputs, **options)
+    measure = OPERATIONS[operation].judge(inputs, outputs, **gates_of(plan.algorithm), **options)
     assert measure <= LIMIT, f"{plan} has a residual of {measure:.3g} n·eps"
 
 

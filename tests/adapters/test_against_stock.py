@@ -87,7 +87,8 @@ def test_fits_in_ordinary_units(kind):
     assert quadratic.tolist() == pytest.approx([5, -0.01, 1e-5], rel=1e-5)
     assert line.tolist() == pytest.approx([1, -1990], rel=1e-4)
     assert ones.tolist() == pytest.approx([16.65] * 30, rel=1e-12)
-    assert all(each.tolist() == pytest.approx(exact.tolist(), rel=30 * EPS) for each in fitted)
+    lengths = units.norm(dim=0)
+    assert max(distance(each.cpu() * lengths, exact * lengths) for each in fitted) <= 30 * EPS
 
 
 @pytest.mark.parametrize("n", [24, 64, 200])

@@ -128,7 +128,7 @@ class SummingInOrder(SimulatedDevice):
 def test_q_of_a_constant_matrix_is_orthogonal():
     device, inputs = SummingInOrder(computes=True), {"a": np.full((1, 600, 600), -0.1, np.float32)}
     plan = vs.qr(device, "float32", 600, 600, algorithm="panels")
-    assert lapacks_ratio("qr", inputs, run(device, plan, inputs), False) <= LIMIT
+    assert lapacks_ratio("qr", plan.algorithm, inputs, run(device, plan, inputs), False) <= LIMIT
 
 
 @pytest.mark.parametrize("operation", ["potrf", "trsm", "getrf", "qr"])

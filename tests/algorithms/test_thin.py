@@ -58,7 +58,7 @@ def test_hard_matrices_of_several_blocks(device, spread, dtype):
     names, inputs = inputs_of("geqrf", dtype, (90, 6))
     plan = vs.geqrf(device, dtype, 90, 6, algorithm="thin")
     for name, a in zip(names, inputs["a"], strict=True):
-        assert lapacks_ratio("geqrf", {"a": a[None]}, run(device, plan, {"a": a[None]}), False) <= LIMIT, name
+        assert lapacks_ratio("geqrf", "thin", {"a": a[None]}, run(device, plan, {"a": a[None]}), False) <= LIMIT, name
 
 
 def test_only_a_tail_of_zeros_goes_unreflected(device, spread):

@@ -209,4 +209,5 @@ def test_repeated_columns_of_a_large_matrix(gpu, dtype, n):
     a[..., -8:] = a[..., :1]
     plan = vs.getrf(gpu, dtype, n, n, algorithm="blocked")
     outputs = run(gpu, plan, {"a": a})
-    assert_right("getrf", plan, {"a": a}, outputs | {"info": 0})
+    del outputs["info"]  # a pivot may be exactly zero
+    assert_right("getrf", plan, {"a": a}, outputs)

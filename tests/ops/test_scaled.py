@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import vendorsolve as vs
 from vendorsolve.algorithms.medium import orthogonal
 from vendorsolve.tuning import blocks
+from vendorsolve.verify.residuals import LIMIT, TIGHT_UNIT, skew
 from vendorsolve.verify.samples import Sampler, adjoint
 
 from ..conftest import open_device
@@ -59,7 +60,7 @@ def assert_covariance(device, x, algorithm=None):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("n", [4, 5, 26])
+@pytest.mark.parametrize("n", [3, 4, 5, 26])
 def test_small_values_of_small_matrices(device, n, dtype):
     algorithm = None if device.is_host else "small"
     assert_singular_values(device, features(dtype, 2 * n, n, units(n)), algorithm)
@@ -147,7 +148,11 @@ def test_the_lowest_value_against_a_graded_mass(device, n, vectors):
 def test_a_triangle_of_equal_elements_gets_orthogonal_vectors(gpu, operation, scale, shape):
     a = (scale * (np.tril if operation == "qr" else np.triu)(np.ones(shape))).astype(np.float32)
     plan = getattr(vs, operation)(gpu, a.dtype, *shape[1:], batch=len(a))
-    assert_right(operation, plan, {"a": a}, run(gpu, plan, {"a": a}))
+    outputs = run(gpu, plan, {"a": a})
+    # In the vendor's products, long sums of equal terms all round one way, which only LAPACK's gate allows for.
+    assert_right(operation, plan, {"a": a}, outputs, tight_unit=np.inf if operation == "qr" else TIGHT_UNIT)
+    lapacks, tight = skew(wide(outputs["q" if operation == "qr" else "u"])).max(axis=1) / np.finfo(a.dtype).eps
+    assert max(lapacks / max(shape), tight / TIGHT_UNIT) < LIMIT
 
 
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)

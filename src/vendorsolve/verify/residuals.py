@@ -20,14 +20,14 @@ Judge = Callable[..., float]  # of a plan's inputs, its outputs, and the planner
 
 def worst_ratio(
     measure: Callable[..., list[Array]], inputs: Arrays, outputs: Arrays, most_order: float = np.inf, *,
-    lapack_scale: float = 1, is_tight: bool = True, **options: Any,
+    lapack_scale: float = 1, tight_unit: float = TIGHT_UNIT, **options: Any,
 ) -> float:  # fmt: skip
     """The largest of the relative errors that `measure` finds in double precision, in its units; infinite for NaN."""
     eps = float(np.finfo(next(iter(inputs.values())).dtype).eps)
     n = min(max(length for array in inputs.values() for length in (*array.shape[1:], 1)), most_order)
     with np.errstate(all="ignore"):
         errors = measure(_widened(inputs), _widened(outputs), **options)
-    units = (n / lapack_scale, TIGHT_UNIT)[: 1 + is_tight]
+    units = n / lapack_scale, tight_unit
     ratios = [np.max(error[gate], initial=0) / unit for error in errors for gate, unit in enumerate(units)]
     worst = float(np.max(ratios, initial=0))
     return np.inf if np.isnan(worst) else worst / eps
@@ -35,6 +35,11 @@ def worst_ratio(
 
 def judge(measure: Callable[..., list[Array]]) -> Judge:
     return partial(worst_ratio, measure)
+
+
+def gates_of(algorithm: str) -> dict[str, float]:
+    """A judge's options. The error of the vendors' Jacobi methods grows with n, so they face LAPACK's gate alone."""
+    return {"tight_unit": np.inf} if algorithm == "jacobi" else {}
 
 
 def _widened(arrays: Arrays) -> Arrays:

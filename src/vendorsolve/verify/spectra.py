@@ -1,5 +1,6 @@
 """Sample inputs for eigenproblems and the SVD, and the judges of their results."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from .cholesky import multiplied_cholesky
 from .orthogonal import multiplied_reflectors
 from .residuals import (
+    TIGHT_UNIT,
     backward_error,
     for_both,
     gap,
@@ -73,8 +75,7 @@ def judge_gesvd(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     return [gap(a, got["u"][..., :k] * s @ got["vh"][:, :k]), skew(got["u"]), skew(adjoint(got["vh"])), ordered]
 
 
-@judge
-def judge_geev(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
+def _geev_errors(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     a, w = given["a"], got["w"][:, None]
     measures = [relative(w.sum(axis=-1, keepdims=True) - np.trace(a, 0, -2, -1)[:, None, None], norm(a))]
     for name, matrix, values in (("vr", a, w), ("vl", adjoint(a), w.conj())):
@@ -84,3 +85,7 @@ def judge_geev(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
             measures += [backward_error(matrix, v, v * values), for_both(np.abs(np.linalg.norm(v, axis=-2) - 1))]
             measures.append(for_both(sizes.max(axis=-2, initial=0) - largest_real))
     return measures
+
+
+# On clustered eigenvalues LAPACK's own vectors reach half of the usual limit.
+judge_geev = partial(judge(_geev_errors), tight_unit=2 * TIGHT_UNIT)

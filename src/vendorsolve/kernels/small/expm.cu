@@ -8,7 +8,10 @@
 struct Task { Sizes sizes; View<T> a, source; View<int> info; i64 not_finite; };
 
 typedef Tile<T, M, M> Matrix;
-struct Shared { Matrix a, x; };
+struct Shared {
+    Matrix a, x;
+    Tile<R, M> ones;
+};
 
 #define EACH_COLUMN(j) UNROLL for (int j = 0; j < M; j++)
 
@@ -58,15 +61,29 @@ KERNEL(expm) {
         store(s.x, row);
         multiply(row, s.x, s.a, m);
         const R by = scale / R(degree);
-        EACH_COLUMN(j) row[j] = plus_product(T(j == member()), row[j], by);
+        EACH_COLUMN(j) row[j] = plus_product(T(j == member() && degree > 1), row[j], by);
     }
+    // The diagonal's ones are kept apart, as algorithms/composite/exponential.py explains. This row's is `one`.
+    R one = 1;
+    auto fold = [&](bool is_last) {
+        EACH_COLUMN(j) if (j == member() && (is_last || real_part(row[j]) < R(-0.5))) {
+            row[j] = row[j] + T(one);
+            one = 0;
+        }
+    };
     const int most = lanes_max<WAVE>(unsigned(larger(squarings, 0)));
     UNROLL_BY(1) for (int done = 0; done < most; done++) {
+        fold(false);
         store(s.x, row);
+        if (member() < M) s.ones(member()) = one;
         team_sync();
-        if (done < squarings) multiply(row, s.x, s.x, m);
+        if (done < squarings) {
+            multiply(row, s.x, s.x, m);
+            if (member() < M) EACH_COLUMN(j) row[j] = plus_product(row[j], s.x(member(), j), one + s.ones(j));
+        }
         team_sync();
     }
+    fold(true);
     if (squarings < 0) EACH_COLUMN(j) row[j] = make(not_a_number(), not_a_number());
     store(s.x, row);
     block_sync();

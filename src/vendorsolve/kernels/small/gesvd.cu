@@ -6,6 +6,8 @@
 
 constexpr bool VECTORS = K > 0;
 
+constexpr bool REFINES = N > 4;  // by jacobi.cuh; a reduction in fewer steps mixes too little
+
 struct Task { Sizes sizes; View<T> source; View<R> s; View<T> u, vh; View<int> info; i64 not_finite; };
 
 struct Shared {

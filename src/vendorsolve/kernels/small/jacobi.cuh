@@ -5,7 +5,6 @@
 #pragma once
 #include "small/iteration.cuh"
 
-constexpr bool REFINES = N > 4;  // a reduction in fewer steps mixes too little
 constexpr int MOST_SWEEPS = 30;
 
 template <class Line> INLINE void rotate_pair(Line x, Line y, int length, R c, T s) {

@@ -3,6 +3,8 @@
 #include "small/jacobi.cuh"
 #include "small/ordering.cuh"
 
+constexpr bool REFINES = N > 2;  // by jacobi.cuh; order 2 needs no reduction
+
 struct Task { Sizes sizes; View<T> a, source; View<R> w; View<int> info; i64 lower, not_finite; };
 
 struct Shared {
