@@ -29,7 +29,7 @@ JAX_SHAPES = SHAPES[1:14:2]
 # With --large. Stock's SVD takes minutes past 4096, and its general eigenvalues past 2048.
 LARGE_SHAPES = [(dtype, 1, n, n) for dtype in ("f32", "f64") for n in (4096, 5120, 8192, 16384)] + [
     ("c64", 1, 2048, 2048), ("c128", 1, 2048, 2048), ("c64", 1, 6144, 6144), ("c128", 1, 4096, 4096),
-    ("f32", 1, 6144, 1), ("f64", 1, 10240, 1), ("f32", 1, 11000, 1), ("f32", 1, 16384, 1),
+    ("f32", 1, 6144, 1), ("f64", 1, 10240, 1), ("f32", 1, 11000, 1),
 ]  # fmt: skip
 LARGE_JAX_SHAPES = [("f32", 1, 5120, 5120), ("f64", 1, 8192, 8192)]
 LARGEST = {"svd": 4096, "svdvals": 4096, "pinv": 4096, "eig": 2048}
@@ -147,6 +147,8 @@ def main():
             list(pool.map(lambda case: case[0].ours() is None, every.values()))  # kernels compile side by side
         for name, case in every.items():
             records[name] = measure(name, *case, options.seconds, 1 if options.large else TURNS)
+            if options.large:  # which takes minutes
+                print(name, records[name], file=sys.stderr)
         del every
         torch.cuda.empty_cache()
     results = versions() | {"commit": options.commit, "cases": records}
