@@ -13,7 +13,7 @@ BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codeg
 CREATE = mkdir -p .tools && flock .tools micromamba create -q -y -p $(abspath $@)
 HEADERS := .tools/cuda13 .tools/cuda12
 
-.PHONY: demo test test-slow stress lint prove scan sanitize compile-amd test-installs
+.PHONY: demo test test-slow stress lint prove scan sanitize compile-amd test-installs test-torch
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-examples
@@ -46,6 +46,14 @@ compile-amd: $(VENV)/has-dev .tools/hiprtc
 
 test-installs: $(VENV)/has-dev .tools/python .tools/free-threaded
 	$(BIN)/python -m tests.installs $(abspath .tools/python/bin/python .tools/free-threaded/bin/python)
+
+# In an environment of its own, which takes several gigabytes.
+TORCH ?= torch
+test-torch:
+	$(PYTHON) -m venv .tools/torch
+	.tools/torch/bin/pip install -q --no-compile --upgrade "$(TORCH)" -e . expecttest hypothesis jinja2 pytest pytest-xdist scipy
+	.tools/torch/bin/python -m pytest -q -n 2 -k 'not cuda' -m 'not stress' tests/adapters/test_against_stock.py \
+		tests/adapters/test_layouts.py tests/adapters/test_opinfo.py tests/adapters/test_torch.py
 
 sanitize: $(VENV)/has-test
 	for tool in memcheck racecheck; do \

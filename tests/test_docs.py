@@ -9,7 +9,7 @@ import pytest
 from . import pages
 from .conftest import best_kind, open_device
 
-PAGES = [pages.ROOT / "README.md", *sorted(pages.ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(pages.ROOT.glob("*.md")), *sorted(pages.ROOT.glob("docs/*.md"))]
 SAMPLE = re.compile(r"(?:<!-- needs: (.*) -->\n)?```python\n((?s:.*?))```")
 
 

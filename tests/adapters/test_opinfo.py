@@ -31,6 +31,7 @@ REACHES = {
     "linalg.lstsq": "linalg_lstsq", "matrix_exp": "linalg_matrix_exp",
 }  # fmt: skip
 LU = "lu", "linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex"
+REMOVED = "cholesky", "qr"  # by PyTorch 2.16
 MOST_DIFFERENTIATED = 6  # samples of each function
 
 
@@ -38,7 +39,10 @@ MOST_DIFFERENTIATED = 6  # samples of each function
 def op_info(name, variant=""):
     from torch.testing._internal.common_methods_invocations import op_db
 
-    return next(op for op in op_db if op.name == name and op.variant_test_name == variant)
+    found = [op for op in op_db if op.name == name and op.variant_test_name == variant]
+    if not found and name in REMOVED:
+        pytest.skip(f"this PyTorch has no torch.{name}")
+    return found[0]
 
 
 def samples(name, kind, dtype, requires_grad=False):

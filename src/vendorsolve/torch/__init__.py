@@ -10,7 +10,7 @@ from .registration import replace
 
 __all__ = ["calls", "install", "uninstall"]
 
-TESTED = ("2.11", "2.13", "2.14")
+TESTED = ("2.11", "2.12", "2.13", "2.14", "2.15", "2.16")
 
 _takeover = Takeover("PyTorch", torch.__version__, TESTED, LEAVES, replace)
 
