@@ -93,7 +93,7 @@ def replace(device: str, tallies: dict[str, Tally]) -> Undo:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for operation, kernel in kernels.items():
-            library.impl(operation, kernel, device.upper(), with_keyset=True)
+            library.impl(operation, kernel, device.upper(), with_keyset=True, allow_override=True)
 
     def undo() -> None:
         library._destroy()
