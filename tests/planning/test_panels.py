@@ -1,5 +1,8 @@
+import contextlib
 import itertools
+import operator
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +24,25 @@ def test_arithmetic_holds_at_every_turn_and_the_plain_value_is_the_largest(x, y,
     turns, result = list(itertools.product(range(3), range(4))), 7 - x * k + y - x
     expected = [7 - at(x, *turn) * k + at(y, *turn) - at(x, *turn) for turn in turns]
     assert [at(result, *turn) for turn in turns] == expected and int(result) == max(expected)
+
+
+@given(VARYING, st.integers(-30, 30).filter(bool) | VARYING)
+def test_an_operation_is_right_at_every_turn_or_raises(x, y):
+    turns = list(itertools.product(range(3), range(4)))
+    for operate in (min, max, operator.lt, operator.ge, operator.floordiv, operator.mod, operator.mul):
+        for pair in ((x, y), (y, x)):
+            with contextlib.suppress(TypeError):
+                result = operate(*pair)
+                assert all(at(result, *turn) == operate(*(at(each, *turn) for each in pair)) for turn in turns)
+
+
+def test_what_is_affine_is_exact():
+    rows = Varying(100, (Term(1, -32, 3),))
+    assert -rows == Varying(-100, (Term(1, 32, 3),)) and rows // 16 == Varying(6, (Term(1, -2, 3),))
+    assert min(rows, 100) == rows and min(rows, 35) == 35
+    for operate in (min, operator.floordiv, operator.rshift):
+        with pytest.raises(TypeError, match="from 36 to 100"):
+            operate(rows, 50)
 
 
 @given(st.integers(0, 50), st.integers(1, 12), st.booleans())

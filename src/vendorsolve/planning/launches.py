@@ -14,7 +14,7 @@ from ..kernels import Module, entries, with_includes
 from ..runtime.builder import ceil_div, ceil_log
 from ..runtime.dtypes import INT32, INT64, NAMES, DType
 from ..runtime.steps import Address, Pack
-from ..runtime.varying import shifted_down
+from ..runtime.varying import at_most, shifted_down
 from .device import Device
 from .recorder import Ordering, Recorder, region_of
 from .tasks import Task, Value, bind
@@ -77,7 +77,7 @@ class GpuRecorder(Recorder):
         """Set `size` bytes to zero."""
 
     def check_limits(self, launch: Launch) -> None:
-        (x, y, z), needed, offered = launch.grid, launch.shared_bytes, self.limits.shared_bytes
+        (x, y, z), needed, offered = map(int, launch.grid), launch.shared_bytes, self.limits.shared_bytes
         if x > MAX_GRID[0] or y > MAX_GRID[1] or z > MAX_GRID[2]:
             raise UnsupportedError(f"{launch.entry} needs a grid of {launch.grid} blocks; the limit is {MAX_GRID}")
         if needed > offered:
@@ -102,7 +102,7 @@ class GpuRecorder(Recorder):
         log_rows, log_cols = box_of(int(over.rows), int(over.cols))
         log_batch = BOX_LOG - log_rows - log_cols
         boxes = ceil_div(over.cols, 1 << log_cols), shifted_down(over.batch + (1 << log_batch) - 1, log_batch)
-        grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), min(boxes[1], MAX_GRID[2])
+        grid = ceil_div(over.rows, 1 << log_rows), min(boxes[0], MAX_GRID[1]), at_most(boxes[1], MAX_GRID[2])
         region = {**region_of(over, band), "log_rows": log_rows, "log_cols": log_cols}
         self.launch(Launch(module, entry, grid, HELPER_THREADS), {"region": region, **fields})
 

@@ -89,7 +89,8 @@ class Batched(Problem):
     @property
     def order(self) -> float:
         """The order of the square problem that is about as much work."""
-        return cbrt(max(self.a.rows, self.a.cols) * min(self.a.rows, self.a.cols) ** 2)
+        short, long = sorted((int(self.a.rows), int(self.a.cols)))
+        return cbrt(long * short**2)
 
     @property
     def right_hand_sides(self) -> int | None:

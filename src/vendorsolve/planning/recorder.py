@@ -277,7 +277,7 @@ class Recorder(Builder, ABC):
         # One pass visits them all, so each is stood upright, and the largest covers the rest.
         upright = [view if view.rows >= view.cols else view.T for view in vectors if view]
         both = [*map(sized, upright), None, None][:2]
-        cover = max(upright or [values], key=lambda view: view.rows * view.cols)
+        cover = max(upright or [values], key=lambda view: int(view.rows) * int(view.cols))
         # A value's real and imaginary parts become neighbouring columns.
         parts = values.real_parts(real_of(values.dtype))._replace(cols=2) if is_complex(values.dtype) else values
         self.helper(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..runtime.dtypes import DType
 from ..runtime.steps import Address
+from ..runtime.varying import Varying
 
 FAR = 1 << 60  # beyond any row or column
 
@@ -63,23 +64,27 @@ class View(NamedTuple):
 
     @property
     def is_column_major(self) -> bool:
-        return (self.rows <= 1 or self.row_step == 1) and (self.cols <= 1 or self.col_step >= self.rows)
+        rows, cols = int(self.rows), int(self.cols)
+        return (rows <= 1 or self.row_step == 1) and (cols <= 1 or self.col_step >= rows)
 
     @property
     def is_packed(self) -> bool:
         """Column-major, with no gap between columns or matrices."""
-        gapless = self.ld == max(self.rows, 1) and (self.batch <= 1 or self.stride == self.rows * self.cols)
+        rows, cols = self.rows, self.cols
+        if isinstance(rows, Varying) or (isinstance(cols, Varying) and int(self.batch) > 1):
+            return False
+        gapless = self.ld == max(rows, 1) and (int(self.batch) <= 1 or self.stride == rows * cols)
         return self.is_column_major and gapless
 
     @property
     def runs_along_rows(self) -> bool:
         """Whether neighbours in memory are neighbours in a row."""
-        return self.cols > 1 and (self.rows <= 1 or abs(self.col_step) < abs(self.row_step))
+        return int(self.cols) > 1 and (int(self.rows) <= 1 or abs(self.col_step) < abs(self.row_step))
 
     @property
     def ld(self) -> int:
         """The leading dimension of a column-major view."""
-        return max(self.col_step if self.cols > 1 else 0, int(self.rows), 1)
+        return max(self.col_step if int(self.cols) > 1 else 0, int(self.rows), 1)
 
     @property
     def span(self) -> int:
@@ -89,7 +94,7 @@ class View(NamedTuple):
     @property
     def staged_span(self) -> int:
         """The span of what a vendor's routine gets: this view if it is column-major, else a packed copy."""
-        return self.span if self.is_column_major else self.rows * self.cols
+        return self.span if self.is_column_major else int(self.rows) * int(self.cols)
 
     def block(self, rows: int, cols: int, top: int = 0, left: int = 0) -> "View":
         size = self.dtype.itemsize

@@ -32,12 +32,13 @@ ANY_BATCH = 1 << 60  # for an algorithm that is chunked only to bound its worksp
 
 def in_chunks(p: P, steps: R, record: Callable[[P, R], None], most: int = CHUNK_MATRICES) -> None:
     """Record for parts of the batch that have at most `most` matrices, and at most CHUNK_BYTES."""
-    in_parts(p, steps, record, max(1, min(most, CHUNK_BYTES // max(p.matrix_bytes, 1))) if p.batch > 1 else 1)
+    fitting = CHUNK_BYTES // max(p.matrix_bytes, 1) if int(p.batch) > 1 else 1
+    in_parts(p, steps, record, max(1, min(most, fitting)))
 
 
 def in_parts(p: P, steps: R, record: Callable[[P, R], None], most: int) -> None:
     """Record for equal parts of the batch, and once more for the rest."""
-    if p.batch <= most:
+    if int(p.batch) <= most:
         return record(p, steps)
     if isinstance(p.batch, Varying):
         raise FixedBatchError

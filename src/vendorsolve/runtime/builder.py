@@ -19,11 +19,12 @@ STRAND_WORKSPACE_BUDGET = 2 << 30  # bytes; a batch runs on fewer strands if the
 
 
 def ceil_div(size: int, unit: int) -> int:
-    return -(-size // unit)
+    """Of the largest value, if `size` varies."""
+    return -(-int(size) // unit)
 
 
 def ceil_log(size: int) -> int:
-    return (size - 1).bit_length()
+    return (int(size) - 1).bit_length()
 
 
 def round_up(size: int, unit: int) -> int:
@@ -48,7 +49,7 @@ def make_call(
     """
     family, routine, names, limits = _described(dispatcher, dtype)
     for name, most in limits:
-        if isinstance(value := arguments[name], int) and value > most:
+        if isinstance(value := arguments[name], int) and int(value) > most:
             raise UnsupportedError(f"{name} is {value}; {routine.symbol} takes at most {most}")
     function = family.address(routine, library(family.library))
     return Call(family, routine, function, tuple(map(arguments.__getitem__, names)))

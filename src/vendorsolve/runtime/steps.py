@@ -63,8 +63,9 @@ class Load(NamedTuple):
 
 
 class Loaded(RunTimeSize):
-    """A size that is read from the host when the step runs. In any other use it is the largest that it may be."""
+    """A size that is read from the host when the step runs. The step is skipped where it is 0."""
 
+    least = 1
     load: Load
 
     def __new__(cls, most: int, load: Load) -> Self:

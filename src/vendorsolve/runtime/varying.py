@@ -3,7 +3,9 @@
 So a loop over panels is one group of steps, and one list of steps serves many batches.
 """
 
-from typing import NamedTuple, Self
+import operator
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn, Self
 
 
 class Term(NamedTuple):
@@ -12,8 +14,28 @@ class Term(NamedTuple):
     turns: int
 
 
+def _exact_comparison(holds: Callable[[int, int], bool]) -> Callable[["RunTimeSize", int], bool]:
+    def compare(self: "RunTimeSize", other: int) -> bool:
+        if isinstance(other, RunTimeSize):
+            return holds(0 if self == other else self - other, 0)
+        if (answer := holds(self.least, other)) != holds(int(self), other):
+            self.refuse()
+        return answer
+
+    return compare
+
+
 class RunTimeSize(int):
-    """A size that only the run knows. The integer is just its bound, so sizes compare by their attributes instead."""
+    """A size that only the run knows. An operation on it is right at every value that it takes, or raises.
+
+    `int()` gives its largest value, which is what a limit, a grid or a piece of workspace must cover. It is true unless
+    that is 0.
+    """
+
+    least: int
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise TypeError(f"the result depends on a size that varies from {self.least} to {int(self)}; take its int()")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -24,20 +46,32 @@ class RunTimeSize(int):
     def __hash__(self) -> int:
         return hash(tuple(vars(self).values()))
 
+    __lt__, __le__, __gt__, __ge__ = map(_exact_comparison, (operator.lt, operator.le, operator.gt, operator.ge))
+
+
+_BINARY = "add", "sub", "mul", "floordiv", "truediv", "mod", "divmod", "pow", "lshift", "rshift", "and", "or", "xor"
+for _name in ("neg", "abs", "invert", *_BINARY, *(f"r{name}" for name in _BINARY)):
+    setattr(RunTimeSize, f"__{_name}__", RunTimeSize.refuse)
+
 
 class Varying(RunTimeSize):
     """`first`, plus a multiple of each repeat's index. The runner works it out at each turn.
 
-    Sums, differences and multiples by a plain integer are `Varying` too. In any other use it is the largest value that
-    it takes, which is what a limit, a grid or a piece of workspace must cover.
+    Sums, differences, multiples and exact quotients are `Varying` too.
     """
 
     first: int
     terms: tuple[Term, ...]
 
     def __new__(cls, first: int, terms: tuple[Term, ...]) -> Self:
-        self = super().__new__(cls, first + sum([step * (turns - 1) for _, step, turns in terms if step > 0]))
-        self.first, self.terms = first, terms
+        least = largest = first
+        for _, step, turns in terms:
+            if step > 0:
+                largest += step * (turns - 1)
+            else:
+                least += step * (turns - 1)
+        self = super().__new__(cls, largest)
+        self.first, self.terms, self.least = first, terms, least
         return self
 
     def __add__(self, other: int) -> int:
@@ -50,28 +84,37 @@ class Varying(RunTimeSize):
         return Varying(self.first + other.first, left) if left else self.first + other.first
 
     def __mul__(self, factor: int) -> int:
-        if type(factor) is not int or not factor:
-            return int(self) * (int(factor) if isinstance(factor, int) else factor)
-        return Varying(self.first * factor, tuple([Term(depth, step * factor, n) for depth, step, n in self.terms]))
+        if isinstance(factor, RunTimeSize | float):
+            self.refuse()
+        terms = tuple([Term(depth, step * factor, turns) for depth, step, turns in self.terms])
+        return Varying(self.first * factor, terms) if factor else 0
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def __neg__(self) -> int:
+        return self * -1
+
     def __sub__(self, other: int) -> int:
-        return self + other * -1
+        return self + -other
 
     def __rsub__(self, other: int) -> int:
-        return self * -1 + other
+        return -self + other
+
+    def __floordiv__(self, divisor: int) -> int:
+        if any(term.step % divisor for term in self.terms):
+            self.refuse()
+        return Varying(self.first // divisor, tuple(term._replace(step=term.step // divisor) for term in self.terms))
 
 
 class ShiftedDown(RunTimeSize):
-    """A `Varying` that the runner divides by a power of two. In any other use it is its largest value."""
+    """A `Varying` that the runner divides by a power of two."""
 
     varying: Varying
     shift: int
 
     def __new__(cls, varying: Varying, shift: int) -> Self:
-        self = super().__new__(cls, varying >> shift)
-        self.varying, self.shift = varying, shift
+        self = super().__new__(cls, int(varying) >> shift)
+        self.varying, self.shift, self.least = varying, shift, varying.least >> shift
         return self
 
 
@@ -79,3 +122,8 @@ def shifted_down(size: int, shift: int) -> int:
     if not shift:
         return size
     return ShiftedDown(size, shift) if isinstance(size, Varying) else size >> shift
+
+
+def at_most(size: int, limit: int) -> int:
+    """`size`, if it never passes the limit; else the limit at every turn."""
+    return size if int(size) <= limit else limit

@@ -101,12 +101,13 @@ def cholesky_width(a: View, limits: Limits) -> int:
     """One launch is quickest until products bound it. The vendor's gain most in double precision, by tensor cores."""
     if a.rows <= WIDEST_CHOLESKY and _elements_each(a, limits) <= ONE_PANEL_ELEMENTS[real_of(a.dtype).itemsize]:
         return a.rows
-    return 128 if a.batch >= 64 else CHOLESKY_PANEL_BYTES // a.dtype.itemsize
+    return 128 if int(a.batch) >= 64 else CHOLESKY_PANEL_BYTES // a.dtype.itemsize
 
 
 def cholesky_tile(a: View, limits: Limits) -> Tile:
     """Short tiles finish a step sooner, but each factors the diagonal square again."""
-    most = 2 if _elements_each(a, limits) <= IDLE_ELEMENTS else 4 if a.batch >= 16 and a.dtype.itemsize < 16 else 3
+    is_large_batch = int(a.batch) >= 16 and a.dtype.itemsize < 16
+    most = 2 if _elements_each(a, limits) <= IDLE_ELEMENTS else 4 if is_large_batch else 3
     tiles = [  # with the size of `Shared` in the kernel
         Tile(step, squares, 2 * step * (squares * step * a.dtype.itemsize + PACK_BYTES) + PACK_BYTES)
         for step in (32, 16)
@@ -116,7 +117,7 @@ def cholesky_tile(a: View, limits: Limits) -> Tile:
 
 
 def lu_needs_blocks(a: View) -> bool:
-    return a.cols > LU_UNBLOCKED and a.batch * a.matrix_bytes > CACHED_BYTES
+    return a.cols > LU_UNBLOCKED and int(a.batch) * a.matrix_bytes > CACHED_BYTES
 
 
 def lu_applying_threads(height: int, dtype: DType) -> int:
@@ -131,7 +132,7 @@ def lu_block(n: int) -> int:
 
 def qr_block(k: int, batch: int) -> int:
     """As `lu_block`. A wider block needs more arithmetic, but fewer launches, which bound a small batch."""
-    if batch <= 4 or k >= 1024:
+    if int(batch) <= 4 or k >= 1024:
         return 256
     return 64 if k <= 256 else 128
 
@@ -188,5 +189,5 @@ def qr_panel(rows: int, cols: int, dtype: DType, limits: Limits) -> Panel:
 
 def log_merging_lanes(size: int, slots: int, limits: Limits) -> int:
     """Lanes that share a root of a secular equation repeat some work, so there are just enough to fill the card."""
-    filling = ceil_div(limits.together * MERGING_THREADS, slots)
+    filling = ceil_div(limits.together * MERGING_THREADS, int(slots))
     return ceil_log(min(max(filling, FEWEST_MERGING_LANES), ceil_div(size, 4), limits.wave))

@@ -80,11 +80,11 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     blocks = ceil_div(groups, own)
     if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded):
         end = n
-    end = min(end, start + round_up(ceil_div(MOST_TRAFFIC, batch * size), ALIGNED))
+    end = min(end, start + round_up(ceil_div(MOST_TRAFFIC, int(batch) * size), ALIGNED))
 
     threads = min(
         max(
-            1 << ceil_log(max(own * group_bytes // THREAD_BYTES[blocks == 1 and batch > limits.together], packs)),
+            1 << ceil_log(max(own * group_bytes // THREAD_BYTES[blocks == 1 and int(batch) > limits.together], packs)),
             FEWEST_THREADS,
         ),
         MOST_THREADS,
@@ -106,4 +106,4 @@ def phases(m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagon
 
 def fits_at_once(a: View, limits: Limits) -> bool:
     """Roughly, whether the whole batch is held in shared memory from the start."""
-    return a.batch * a.matrix_bytes <= limits.together * limits.shared_bytes * USABLE_SHARE
+    return int(a.batch) * a.matrix_bytes <= limits.together * limits.shared_bytes * USABLE_SHARE

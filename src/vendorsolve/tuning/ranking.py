@@ -65,7 +65,7 @@ def _wants_thin(a: View, limits: Limits) -> bool:
 
 def _rivals_of_lines(b: View, limits: Limits) -> tuple[str, ...]:
     """The table times one triangle's `panels` in strips. These beat its lines, which take over if sides are many."""
-    if b.batch > 1 or strip(b, False, limits):
+    if int(b.batch) > 1 or strip(b, False, limits):
         return ()
     has_narrow_products = substituting_width(b.dtype, limits) < LINE_WIDTHS[0]
     return ("blocked",) if has_narrow_products and b.rows >= LARGE_TRIANGLE else ("small",)
@@ -114,7 +114,7 @@ def ranked(
     if isinstance(problem, Compound):
         return _compound_order(problem, algorithms)
     # A batch is ranked as the largest of its class, whose steps it shares.
-    if (most := narrow_class(max(int(problem.batch), 1), Device.batch_classes)) > problem.batch:
+    if (most := narrow_class(max(int(problem.batch), 1), Device.batch_classes)) > int(problem.batch):
         problem = problem.with_batch(most)
     a = problem.a
     timed = _by_time(problem, [algorithm for algorithm in algorithms if algorithm.name not in BY_RULE], card, tuned)
@@ -124,7 +124,7 @@ def ranked(
     if isinstance(problem, Gesvd):
         return _svd_order(problem.as_tall().a, timed, for_tall, limits)
     # The table has one right-hand side and n of them, and a line between them misses how long one launch serves.
-    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and problem.batch <= FEW_SIDES and a.rows > LINE_WIDTHS[0]
+    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and int(problem.batch) <= FEW_SIDES and a.rows > LINE_WIDTHS[0]
     if is_solve and (sides := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=sides), limits):
         preferred = ("panels",) if a.rows > LAST_SHARED_CLASS else ("panels", "small")
         timed.sort(key=lambda algorithm: algorithm.name not in preferred)
@@ -139,7 +139,7 @@ def ranked(
     if not for_tall:
         return timed
     # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.
-    if a.rows > tallest_panel(a.dtype, QR_WIDTHS[-2], limits) and a.cols > QR_WIDTHS[0] and a.batch <= BATCH_RATIO:
+    if a.rows > tallest_panel(a.dtype, QR_WIDTHS[-2], limits) and a.cols > QR_WIDTHS[0] and int(a.batch) <= BATCH_RATIO:
         timed.sort(key=lambda algorithm: algorithm.name == "panels")
     is_thin = _wants_thin(a, limits)
     # Past `tree`, a QR factorisation gets `householder`, which has `thin`.

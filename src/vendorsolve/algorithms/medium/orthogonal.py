@@ -72,7 +72,7 @@ class Reflectors(NamedTuple):
         def add(v: View, beta: int) -> None:
             steps.solve(Gemm(a=v.T, conjugate_a=True, b=v, c=self.overlaps, source=self.overlaps, alpha=1, beta=beta))
 
-        if (piece := _piece_of(self.whole, self.v.batch)) >= self.v.rows:
+        if (piece := _piece_of(self.whole, self.v.batch)) >= int(self.v.rows):
             return add(self.v, 0)
         start, last = self.whole - self.v.rows, (self.whole - 1) // piece * piece
         add(bottom := self.v.block(self.whole - last, self.v.cols, top=last - start), 0)

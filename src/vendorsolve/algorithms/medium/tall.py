@@ -58,7 +58,7 @@ def _factor_pieces(steps: GpuRecorder, a: View) -> tuple[View, Reflectors, View]
     """For `a` from `_stacked`: its pieces as a batch, their reflectors, and each matrix's triangles one on another."""
     n, (count, height) = a.cols, _pieces(a.rows, a.cols)
     pieces = _cut(a, count, height)
-    require(pieces.batch <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
+    require(int(pieces.batch) <= MAX_GRID[1], f"it has {pieces.batch} pieces; the limit is {MAX_GRID[1]}")
     block = Reflectors.room(steps, height, steps.matrices(a.dtype, pieces.batch, n), n)
     factor_block(steps, pieces, block, n)
     triangles = _one_on_another(steps, a, count * n)

@@ -33,7 +33,7 @@ def vectors_bytes(team: Team, dtype: DType, n: int, elements: int, reals: int, r
 def _room(p: Batched, steps: GpuRecorder, classes: Classes, below: bool = False) -> tuple[int, int, Team]:
     """The rows and columns of the class, and its team. With `below`, a square of vectors is rotated with the matrix."""
     m, n = p.a.rows, p.a.cols
-    if classes == USUAL and p.batch <= FEW_MATRICES and m <= ROOMY[0] and n <= ROOMY[1]:
+    if classes == USUAL and int(p.batch) <= FEW_MATRICES and m <= ROOMY[0] and n <= ROOMY[1]:
         return ROOMY[0] if isinstance(p, Gesvd) else ROOMY[1], ROOMY[1], Team(steps.limits.wave, 1, steps.limits.wave)
     m, n = classes(m), classes(n)
     if p.orders or isinstance(p, Geev):

@@ -14,6 +14,7 @@ from ...planning.wrappers import chunked
 from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import real_of
 from ...runtime.steps import Address
+from ...runtime.varying import at_most
 
 ROWS_ALONE = 32  # that one lane solves by itself
 ROWS_SHARED = 17  # for each lane of a longer system, until it has a whole wavefront
@@ -62,7 +63,7 @@ def rescued(p: Gtsv, steps: GpuRecorder) -> Iterator[tuple[Gtsv, Address]]:
     with steps.scope():
         yield p, verdicts.address
     room = p.a.rows * SLOTS * p.dtype.itemsize
-    blocks = max(min(verdicts.batch, MOST_RESCUERS, RESCUE_BYTES // room), 1)
+    blocks = at_most(verdicts.batch, max(min(MOST_RESCUERS, RESCUE_BYTES // room), 1))
     launch(
         p,
         steps,

@@ -57,8 +57,8 @@ class CpuRecorder(Recorder):
             p.order * (FLOPS_PER_BANDED_ROW if is_banded else p.order) * (p.right_hand_sides or p.order)
             + FLOPS_PER_CALL
         )
-        strands = min(self.cores, int(p.batch * flops / FLOPS_PER_STRAND))
-        if p.order >= LARGE_ORDER and p.batch < self.cores and not is_banded:
+        strands = min(self.cores, int(int(p.batch) * flops / FLOPS_PER_STRAND))
+        if p.order >= LARGE_ORDER and int(p.batch) < self.cores and not is_banded:
             strands = 1
         return one_by_one(p, self, max(strands, 1), threaded=True)
 
@@ -85,7 +85,8 @@ class CpuRecorder(Recorder):
             return {}
         question: dict[str, Any] = {name: None if isinstance(v, Address) else v for name, v in arguments.items()}
         for name, size in question.items():
-            require(not isinstance(size, int) or size <= INT_MAX, f"{name} is {size}; LAPACK takes at most {INT_MAX}")
+            if isinstance(size, int):
+                require(int(size) <= INT_MAX, f"{name} is {size}; LAPACK takes at most {INT_MAX}")
         # A query may write to the first element of any work array: complex geev's does.
         question |= (
             {name: np.zeros(1, element) for name, element in elements.items()}

@@ -60,7 +60,7 @@ def _call_syevd(p: Syevd, steps: CpuRecorder) -> None:
 
 
 def syevd(p: Syevd, steps: CpuRecorder) -> None:
-    n = p.a.rows
+    n = int(p.a.rows)
     require_countable(2 * n * n + 6 * n + 1 if p.vectors else 2 * n + 1)
 
     def find(a: View, w: View, info: View) -> None:
@@ -96,7 +96,7 @@ def svd_job(p: Gesvd) -> str:
 
 def _call_gesvd(p: Gesvd, steps: CpuRecorder) -> None:
     with svd_operands(p, steps) as operands:
-        rwork = steps.matrices(real_of(p.dtype), 1, 5 * p.s.rows).address
+        rwork = steps.matrices(real_of(p.dtype), 1, 5 * int(p.s.rows)).address
         steps.lapack(lapack.gesvd, p.dtype, p.info, jobu=svd_job(p), jobvt=svd_job(p), **operands, rwork=rwork)
 
 
@@ -115,7 +115,7 @@ def gesvd(p: Gesvd, steps: CpuRecorder) -> None:
 
 
 def gesdd(p: Gesvd, steps: CpuRecorder) -> None:
-    k, long = p.s.rows, max(p.a.rows, p.a.cols)
+    k, long = sorted((int(p.a.rows), int(p.a.cols)))
     real_work = k * max(5 * k + 7, 2 * (long + k) + 1 if is_complex(p.dtype) else 0) if p.u else 7 * k
     require_countable(real_work + long)
     with each_svd(p, steps) as p, svd_operands(p, steps) as operands:

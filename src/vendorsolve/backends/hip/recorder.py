@@ -57,7 +57,7 @@ class HipRecorder(VendorRecorder):
             self.narrow(1)
 
     def add_launch(self, launch: Launch, task: Pack) -> None:
-        items = launch.grid[0] * launch.threads
+        items = int(launch.grid[0]) * launch.threads
         require(items <= MOST_WORK_ITEMS, f"{launch.entry} needs {items} threads; HIP takes at most {MOST_WORK_ITEMS}")
         super().add_launch(launch, task)
 
