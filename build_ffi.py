@@ -14,6 +14,8 @@ from codegen.model import ROOT, load_libraries
 
 PACKAGE = ROOT / "src" / "vendorsolve"
 GENERATED = ROOT / "build" / "generated"
+DTYPES = {"float32": (4, 0), "float64": (8, 0), "complex64": (4, 1), "complex128": (8, 1)}
+INCLUDED = "runtime", "jax", "include", "backends/cpu/helpers", "kernels"  # the helpers' folder shadows the kernels'
 HAS_STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # free-threaded Python has none
 
 
@@ -27,16 +29,21 @@ def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
     for library in (library for library in load_libraries() if library.structs):
         (GENERATED / f"{library.name}.h").write_text(render.layouts(library))
 
+    for dtype, (real_bytes, is_complex) in DTYPES.items():
+        macros = f"#define DTYPE {dtype}\n#define REAL_BYTES {real_bytes}\n#define COMPLEX {is_complex}\n"
+        (GENERATED / f"{dtype}.cpp").write_text(f'{macros}#include "helpers.hpp"\n')
+    helpers = [str(package.parents[1] / GENERATED.relative_to(ROOT) / f"{dtype}.cpp") for dtype in DTYPES]
+
     ffi = FFI()
     ffi.cdef(render.cdef(*((PACKAGE / header).read_text() for header in ("runtime/runner.h", "jax/handler.h"))))
     ffi.set_source(
         "vendorsolve._ffi",
         render.thunks(load_libraries()),
-        sources=files("*.c"),
-        depends=files("*.h") + files("common/*.cuh"),
-        include_dirs=[*(str(PACKAGE / folder) for folder in ("runtime", "jax", "include")), str(GENERATED)],
+        sources=files("*.c") + helpers,
+        depends=files("*.h*") + files("common/*.cu*"),
+        include_dirs=[*(str(PACKAGE / folder) for folder in INCLUDED), str(GENERATED)],
         libraries=["m"],
-        extra_compile_args=["-std=gnu11", "-O2", "-pthread"],
+        extra_compile_args=["-O2", "-Wno-unknown-pragmas", "-pthread"],
         extra_link_args=["-pthread"],
     )
     return ffi

@@ -13,52 +13,7 @@ from . import rocm
 from .simulator import SimulatedDevice
 
 SIMULATED = ("simulated", "fake_rocm")  # the devices whose kernels run on the host
-
-# Simulating kernels is slow, and each dtype compiles its own. So on a simulated device `make test` leaves to
-# `make test-slow` these tests, and every case whose `dtype` parameter is not float32.
-SLOW_TO_SIMULATE = {
-    "test_a_small_triangle_is_solved_and_proved_for_each_matrix_of_a_block",
-    "test_any_number_of_right_hand_sides",
-    "test_both_matrices_may_have_a_source",
-    "test_each_kernel_solves_with_every_option",
-    "test_every_option_and_layout",
-    "test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan",
-    "test_hard_matrices_get_both_vectors",
-    "test_hard_matrices_of_several_blocks",
-    "test_hard_singular_values",
-    "test_layouts",
-    "test_least_squares_at_any_rank",
-    "test_matrices_that_registers_hold_and_no_tile_does",
-    "test_mixed_orders",
-    "test_nor_does_that_of_a_medium_algorithm",
-    "test_one_kernel_is_right_for_each_size_of_its_class",
-    "test_one_row_major_operand_among_column_major_ones",
-    "test_options",
-    "test_random_orders",
-    "test_random_requests",
-    "test_ratios_stay_below_lapacks_threshold",
-    "test_reflectors_and_signs_are_lapacks",
-    "test_single_matrices_too_large_for_a_block",
-    "test_sizes_and_layouts",
-    "test_sytrd_beyond_shared_memory",
-    "test_the_largest_matrices_in_registers",
-    "test_the_other_triangle_is_ignored_and_kept",
-    "test_the_tree_solves_least_squares_at_any_rank",
-    "test_the_trees_svd_is_accurate_at_any_rank",
-    "test_wavefronts_of_64_with_little_shared_memory",
-}
-COMPOSED = "gesv", "posv", "inverse", "det", "lstsq", "sygvd"  # of parts that `make test` simulates; they are slow too
-# These take all four dtypes. Simulated, float32 and complex128 leave little for the other two to find.
-IN_EVERY_DTYPE = {
-    "test_batches",
-    "test_extreme_scales_keep_full_accuracy",
-    "test_hard_eigenvalue_spectra",
-    "test_hard_singular_values",
-    "test_mixed_orders",
-    "test_ratios_stay_below_lapacks_threshold",
-    "test_single_matrices_too_large_for_a_block",
-    "test_sizes_and_layouts",
-}
+COMPOSED = "gesv", "posv", "inverse", "det", "lstsq", "sygvd"  # of parts that `make test` simulates
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -76,15 +31,15 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Simulating is slow, and each dtype compiles its own kernels. So `make test` simulates only float32."""
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
         if given.get("device", given.get("real_device")) not in SIMULATED:
             continue
-        name, dtype = item.originalname, given.get("dtype", "float32")
-        if name in SLOW_TO_SIMULATE or dtype != "float32" or given.get("operation") in COMPOSED:
+        is_further = given.get("dtype", "float32") != "float32" or given.get("operation") in COMPOSED
+        if is_further or item.get_closest_marker("slow_to_simulate"):
             item.add_marker(pytest.mark.slow)
-        is_repeated = name == "test_layouts" and (dtype, given.get("order")) in (("float64", "C"), ("complex64", "F"))
-        if is_repeated or (name in IN_EVERY_DTYPE and dtype in ("float64", "complex64")):
+        if any(case.items() <= given.items() for mark in item.iter_markers("exhaustive_for") for case in mark.args):
             item.add_marker(pytest.mark.exhaustive)
 
 

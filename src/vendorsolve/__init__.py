@@ -16,6 +16,7 @@ from .ops.lu import getrf, getrs
 from .ops.orthogonal import geqrf, orgqr, ormqr, qr
 from .ops.patterns import Coo, Csr
 from .ops.planning import algorithms as _list_algorithms
+from .ops.planning import replan as _replan
 from .ops.recurrent import RnnPlans, rnn
 from .ops.sparse import csrlsvqr, from_dense, spmm, spmv, to_dense
 from .ops.svd import gesvd
@@ -23,6 +24,7 @@ from .ops.triangular import gemm, syrk, trsm
 from .ops.tridiagonal import gtsv
 from .ops.weights import pack_weights, unpack_weights
 from .planning.device import Device
+from .planning.recurrent import Weight, WeightLayout
 from .runtime.buffers import Buffer
 from .runtime.plan import Plan
 
@@ -44,6 +46,8 @@ __all__ = [
     "RnnPlans",
     "UnsupportedError",
     "VendorError",
+    "Weight",
+    "WeightLayout",
     "algorithms",
     "csrlsvqr",
     "det",
@@ -85,6 +89,12 @@ __all__ = [
 def get_include() -> str:
     """The folder of `vendorsolve.h`, which declares what `plan.c_entry` points to."""
     return os.path.join(os.path.dirname(__file__), "include")
+
+
+# A pickle names an object by its module, so this keeps the private modules free to move.
+_replan.__qualname__ = "_replan"
+for _public in (_replan, *(globals()[name] for name in __all__ if name != "raw")):
+    _public.__module__ = __name__
 
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Pickled results name their classes by this module."""
+"""Old pickles of results name their classes by this module."""
 
 from .adapters.conventions import EighResult, EigResult, QRResult, SlogdetResult, SVDResult, TridiagonalResult
 

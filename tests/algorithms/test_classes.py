@@ -42,6 +42,7 @@ def test_a_class_holds_its_sizes_and_is_less_than_half_as_large_again(size, fine
     assert size <= most <= USUAL(size) < 1.5 * size and Classes(fineness)(most) == most
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("orders", [(7, 8), (13, 15, 16)], ids=str)
 @pytest.mark.parametrize("operation", SMALL)
 def test_one_kernel_is_right_for_each_size_of_its_class(device, operation, orders):
@@ -59,6 +60,7 @@ def test_both_ends_of_each_class_in_a_batch(gpu, operation, dtype):
         checked(gpu, operation, dtype, square(operation, n), 67, **next(choices))
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", ["getrs", "trsm", "ormqr"])
 def test_any_number_of_right_hand_sides(device, operation):
     for count in (1, 2, 3, 17, 32, 33):

@@ -49,6 +49,8 @@ def checked(device, operation, inputs, sizes, algorithm="panels", **options):
     return outputs
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_sizes_and_layouts(device, operation, dtype):
@@ -59,6 +61,7 @@ def test_sizes_and_layouts(device, operation, dtype):
         checked(device, operation, sample(operation, dtype, sizes, batch), sizes, **layout, **gaps)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("order", "FC")
 @pytest.mark.parametrize("operation", ["potrf", "trsm", "potrs", "getrs", "ormqr", "qr"])
 def test_options(device, operation, order):
@@ -76,6 +79,7 @@ def kernel(request, monkeypatch):
     return request.param
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_each_kernel_solves_with_every_option(device, kernel, dtype):
     alpha = 0.5 - 2j if dtype == "complex128" else -3
@@ -106,6 +110,7 @@ def test_each_kernel_passes_on_a_solution_whose_bits_are_all_zeros_or_all_ones(d
     assert not x[:, 0].any() and np.isnan(x[:, 1]).all()
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", ["potrf", "potrs", "trsm", "getrs", "getrf", "geqrf", "orgqr", "ormqr"])
 def test_hard_matrices_of_several_blocks(device, operation):
     for sizes in [square(operation, 200), *[(200, 1)] * (operation in ("potrs", "trsm", "getrs"))]:
@@ -203,6 +208,7 @@ def test_lu_of_several_blocks_has_lapacks_pivots_and_info(device):
     assert (outputs["ipiv"][0] == scipy.linalg.lu_factor(inputs["a"][0])[1] + 1).all()
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 @pytest.mark.parametrize(("algorithm", "m", "n"), [("panels", 150, 140), ("tree", 1100, 70), ("tree", 2500, 5)])
 def test_reflectors_and_signs_are_lapacks(device, algorithm, m, n, dtype):
@@ -223,6 +229,7 @@ def test_the_tree_is_accurate_at_any_rank(device, operation):
     checked(device, operation, {"a": a}, (1030, 7), "tree")
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("options", [{"order": "C"}, {"source": "C", "values": True, "residuals": True}])
 def test_the_tree_solves_least_squares_at_any_rank(device, dtype, options, monkeypatch):

@@ -44,6 +44,8 @@ def solved(device, operation, a, **options):
     return checked(device, operation, {"a": a}, a.shape[1 + (operation != "gesvd") :], "resident", **options)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_sizes_and_layouts(device, operation, dtype):
@@ -108,6 +110,7 @@ def test_every_order_can_be_captured_with_a_few_kernels(operation, card, dtype):
     assert len(stand_in.driver.modules) <= 16
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", SIZES)
 def test_hard_matrices_of_several_blocks(device, operation):
     solved(device, operation, inputs_of(operation, "float32", square(operation, 150))[1]["a"])
@@ -153,6 +156,7 @@ def test_a_diagonal_matrix_keeps_its_exact_values(device, dtype):
     assert (solved(device, "gesvd", a)["s"][0] == np.sort(abs(values))[::-1]).all()
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("shape", [(1030, 7), (7, 1030)])
 def test_the_trees_svd_is_accurate_at_any_rank(device, shape):
     a = np.array(list(families("float32", *shape, "general").values()), "float32")

@@ -44,6 +44,8 @@ def assert_as_lapacks(device, a, **options):
             assert np.abs(part(packed - expected)).max() <= limit * np.abs(part(expected)).max(), (m, n)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_sizes_and_layouts(device, spread, dtype):
     layouts = itertools.cycle([{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}])
@@ -53,6 +55,7 @@ def test_sizes_and_layouts(device, spread, dtype):
         assert_as_lapacks(device, sample("geqrf", dtype, sizes, batch)["a"], **layout, **gaps)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_hard_matrices_of_several_blocks(device, spread, dtype):
     names, inputs = inputs_of("geqrf", dtype, (90, 6))
@@ -78,6 +81,7 @@ def test_an_element_that_is_not_finite_reaches_r_and_no_other_matrix(device, spr
     assert np.isfinite(np.diagonal(packed[0])).tolist() == [True, False, False] and np.isfinite(packed[1]).all()
 
 
+@pytest.mark.slow_to_simulate
 @given(n=st.integers(1, 16), more=st.integers(0, 3000), batch=st.integers(1, 2))
 def test_random_requests(device, n, more, batch):
     assert_as_lapacks(device, sample("geqrf", "float32", (2 * n + more, n), batch)["a"])

@@ -18,7 +18,7 @@ from vendorsolve.kernels import disk_cache
 from ..ops.test_conformance import every_option, middling
 from ..simulator import SimulatedDevice
 
-MODULE = kernels.Module("small/potrf", (("N", 1),))
+MODULE = kernels.Module("sparse/sparse", (("WAVE", 1),))
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +95,7 @@ def test_a_compile_is_logged_and_a_cached_kernel_is_not(caplog):
         for _ in range(2):
             kernels.cached(MODULE, ["a compiler"], lambda: b"binary")
     [record] = caplog.records
-    assert "small/potrf.cu[N=1]" in record.message and "vendorsolve warm" in record.message
+    assert "sparse/sparse.cu[WAVE=1]" in record.message and "vendorsolve warm" in record.message
 
 
 def test_a_plans_kernels_compile_side_by_side(stand_in):

@@ -64,7 +64,7 @@ def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, m
     built = []
     monkeypatch.setenv("VENDORSOLVE_CACHE", str(tmp_path))
     monkeypatch.setattr(compiler, "compile_module", lambda *request: built.append(request[:2]) or b"binary")
-    one, other = (kernels.Module("small/potrf", (("N", n),)) for n in (1, 2))
+    one, other = (kernels.Module("sparse/sparse", (("WAVE", n),)) for n in (1, 2))
     for request in ((one, 90), (one, 90), (other, 90), (one, 80)):
         compiler.binary(*request)
     monkeypatch.setattr(compiler, "_fingerprint", lambda: "another release")
@@ -73,10 +73,11 @@ def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, m
 
 
 def test_a_compile_error_shows_the_log(nvrtc):
-    with pytest.raises(vs.VendorError, match="TEAM_ROWS"):
-        compiler.compile_module(kernels.Module("small/potrf", ()), 90)
+    with pytest.raises(vs.VendorError, match="WAVE"):
+        compiler.compile_module(kernels.Module("sparse/sparse", ()), 90)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", SMALL)
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_wavefronts_of_64_with_little_shared_memory(device, operation):
@@ -85,6 +86,7 @@ def test_wavefronts_of_64_with_little_shared_memory(device, operation):
         assert solved(other, operation, sample(operation, "float32", sizes, batch), sizes)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", ["getrf", "geqrf", "potrf", "getrs", "ormqr"])
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)
 def test_matrices_that_registers_hold_and_no_tile_does(device, operation):

@@ -9,6 +9,8 @@ from .. import rocm
 from ..running import DTYPES, OWN_KERNELS
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_ratios_stay_below_lapacks_threshold(device, operation, dtype):

@@ -29,6 +29,7 @@ def test_least_squares_waits_for_nothing(stand_in, sizes):
     assert plan.capturable and not any(step.may_wait for step in walk(plan.steps) if isinstance(step, Call))
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", ["gesv", "posv", "sygvd"])
 def test_both_matrices_may_have_a_source(device, operation):
     sizes = (13, 40)[: len(middling(operation))]
@@ -77,6 +78,7 @@ def assert_least_norm(device, dtype, m, n, ranks, **options):
         assert np.abs(outputs["x"] - expected).max() <= LIMIT * max(m, n) * np.finfo(dtype).eps, plan
 
 
+@pytest.mark.slow_to_simulate
 def test_least_squares_at_any_rank(real_device):
     lengths = st.integers(1, 40) if real_device.kind == "cpu" else st.sampled_from([5, 12, 36])
 
@@ -94,6 +96,7 @@ def test_a_medium_svd_is_skipped_only_for_the_matrices_of_full_rank(device, dtyp
     assert_least_norm(device, dtype, m, n, [min(m, n), 9], rcond=1e-3)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize(("m", "n"), [(20, 16), (16, 20), (20, 17)])
 def test_a_small_triangle_is_solved_and_proved_for_each_matrix_of_a_block(device, m, n):
     assert_least_norm(device, "float32", m, n, [min(m, n), 15, 1] * 6, rcond=1e-4)

@@ -57,6 +57,7 @@ def padding(operation, dtype, sizes, **options):
     return gaps
 
 
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("operation", "sizes"), ALL_SIZES)
 def test_batches(device, operation, sizes, dtype):
@@ -64,6 +65,8 @@ def test_batches(device, operation, sizes, dtype):
     solved(device, operation, sample(operation, dtype, sizes, batch), sizes)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_single_matrices_too_large_for_a_block(real_device, operation, dtype):
@@ -71,6 +74,7 @@ def test_single_matrices_too_large_for_a_block(real_device, operation, dtype):
     solved(real_device, operation, sample(operation, dtype, sizes, 1), sizes)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("operation", OPTIONS)
 def test_options(device, operation, dtype):
@@ -79,6 +83,8 @@ def test_options(device, operation, dtype):
         solved(device, operation, sample(operation, dtype, sizes, 2, **options), sizes, **options, order=order)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64", "order": "C"}, {"dtype": "complex64", "order": "F"})
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
 @pytest.mark.parametrize("operation", SIZES)
 @pytest.mark.parametrize("order", "FC")
@@ -90,6 +96,7 @@ def test_layouts(device, operation, dtype, order):
         solved(device, operation, sample(operation, dtype, sizes, 2), sizes, **layout, **gaps)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize(
     ("operation", "name"),
@@ -179,6 +186,7 @@ def test_own_kernels_repeat_bit_for_bit(gpu, operation):
         assert values.tobytes() == np.repeat(values[:1], 600, axis=0).tobytes()
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", SIZES)
 def test_random_requests(real_device, operation):
     # On a GPU each new size is a compile, so there are few.

@@ -32,6 +32,7 @@ def test_a_batch_that_does_not_fill_its_class_touches_no_more(device, operation)
         assert_right(operation, plan, inputs, run(device, plan, inputs))
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize(
     ("operation", "algorithm", "sizes"),
     [

@@ -42,6 +42,7 @@ def worst_distance(found, expected):
     return distances[linear_sum_assignment(distances)].max()
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [3, 13, 32])
 def test_hard_matrices_get_both_vectors(device, dtype, n):

@@ -40,6 +40,7 @@ def test_a_long_system_agrees_with_scipy(device, dtype):
         np.testing.assert_allclose(outputs["b"][0], expected, rtol=0, atol=30 * np.finfo(dtype).eps, err_msg=f"{plan}")
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("m", [2, 11])
 def test_layouts(device, m):
     gaps = {"stride_dl": 13, "stride_d": 14, "stride_du": 15, "ldb": 12, "stride_b": 150}

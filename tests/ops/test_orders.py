@@ -82,6 +82,8 @@ class Mixed:
                 assert_right(self.operation, self.plan, self.members[at], blocks, **self.options)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [4, 13, 70])
 @pytest.mark.parametrize("operation", TAKING_ORDERS)
@@ -92,6 +94,7 @@ def test_mixed_orders(device, operation, n, dtype):
     mixed.check(run(device, mixed.plan, mixed.inputs))
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", TAKING_ORDERS)
 def test_every_option_and_layout(device, operation):
     layouts = [{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}]
@@ -101,6 +104,7 @@ def test_every_option_and_layout(device, operation):
             mixed.check(run(device, mixed.plan, mixed.inputs))
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", TAKING_ORDERS)
 def test_random_orders(device, operation):
     @given(st.lists(st.integers(-1, 14), min_size=1, max_size=20))

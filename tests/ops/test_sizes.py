@@ -116,6 +116,7 @@ def test_right_hand_sides_in_several_slabs(device, operation):
     solved(device, operation, sample(operation, "float32", sizes, 3), sizes)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize(
     ("operation", "dtype", "sizes"),
     [
@@ -146,6 +147,7 @@ def test_lu_by_panels_of_each_shape_takes_lapacks_pivots(device, dtype, m, n):
         assert (outputs["ipiv"][0] == scipy.linalg.lu_factor(inputs["a"][0])[1] + 1).all(), plan
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_sytrd_beyond_shared_memory(device, dtype):
     solved(device, "sytrd", sample("sytrd", dtype, (171,), 2), lower=False)

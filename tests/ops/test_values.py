@@ -52,6 +52,7 @@ def assert_spectrum(plan, found, expected):
     assert np.all(np.abs(found - expected) <= tolerance), plan
 
 
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", ORDERS)
 def test_hard_eigenvalue_spectra(device, dtype, n):
@@ -62,6 +63,8 @@ def test_hard_eigenvalue_spectra(device, dtype, n):
     solved(device, "sytrd", inputs)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("m", "n"), [(3, 3), (13, 6), (32, 32), (70, 41)])
 def test_hard_singular_values(device, dtype, m, n):
@@ -104,6 +107,7 @@ def test_a_matrix_that_is_not_finite_is_reported_alone(device, capfd, operation,
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("vectors", ["thin", "full", None])
 @pytest.mark.parametrize(("sizes", "order"), [((70, 3), "F"), ((3, 70), "F"), ((13, 6), "C"), ((1, 5), "C")])
 def test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan(device, sizes, order, vectors):
@@ -189,6 +193,7 @@ def test_junk_in_the_workspace_changes_nothing(real_device, operation):
         assert found[0] == found[1] == found[2], plan
 
 
+@pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("operation", ["getrf", "potrf", "geqrf", "qr", "sytrd", "syevd", "gesvd", "geev"])
@@ -200,6 +205,7 @@ def test_extreme_scales_keep_full_accuracy(device, operation, sign, dtype):
         solved(device, operation, inputs, sizes)
 
 
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("lower", [True, False])
 @pytest.mark.parametrize("source", [None, "C"])

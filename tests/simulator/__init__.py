@@ -49,10 +49,11 @@ _launching = threading.Lock()
 
 @cache
 def compiled(module, entries):
-    *macros, include = module.source.splitlines()
-    source = "\n".join(
-        [*macros, f'#include "{SHIM}"', include, *(f"SIMULATE(vs_{entry})" for entry in sorted(entries))]
-    )
+    macros, include, rest = module.source.partition("#include")
+    launchers = "".join(f"SIMULATE(vs_{entry})\n" for entry in sorted(entries))
+    waits = '"common/sync.cuh"' in kernels.with_includes(f"{module.name}.cu")
+    macros += f"#define BLOCKS_WAIT {int(waits)}\n"
+    source = f'{macros}#include "{SHIM}"\n{include}{rest}{launchers}'
     flags = ["-std=c++17", "-O1", "-w", "-U_FORTIFY_SOURCE", "-fno-gnu-unique", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.so")

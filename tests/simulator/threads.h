@@ -1,6 +1,6 @@
 // Runs a CUDA kernel on the host. Each thread of a block is a fibre that runs until it must wait. Blocks take turns
 // at running their threads forwards and backwards, so a missing barrier shows as a wrong result. A fence lets other
-// threads run, and in a cooperative launch other blocks.
+// threads run. The blocks of a kernel that includes common/sync.cuh are interleaved, so a missing wait shows too.
 #pragma once
 #include <setjmp.h>
 #include <string.h>
@@ -38,6 +38,7 @@ namespace simulator {
 constexpr int MOST_THREADS = 1024, GUARD = 1024;
 constexpr int STACK = (128 << 10) + 320;  // not a power of two, or the tops of all stacks would share a few cache sets
 constexpr int MOST_TOGETHER = 16;  // blocks along x, in a cooperative launch
+constexpr int INTERLEAVED = 3;     // blocks, in any other launch whose blocks wait for each other
 enum { LAUNCH_FAILED = 719, COOPERATIVE_LAUNCH_TOO_LARGE = 720 };  // as in CUresult
 struct Barrier { unsigned arrived, round; };
 
@@ -55,6 +56,7 @@ static __attribute__((noinline)) void jump(Place to) { __builtin_longjmp(to, 1);
 struct Block {
     Place fibres[MOST_THREADS];
     bool finished[MOST_THREADS], has_fibre[MOST_THREADS];
+    Index index;
     unsigned left;
     Barrier all, waves[MOST_THREADS / WAVE];
     unsigned long long posted[2][MOST_THREADS];
@@ -99,9 +101,10 @@ static __attribute__((noinline)) void resume() {
     setcontext(&context);
 }
 
-// Runs a block until it ends, or can only wait. Returns whether it stayed within its shared memory.
-static bool advance() {
-    for (unsigned before = ~events; block->left && events != before;) {
+// Runs a block until it ends, can only wait, or has had its rounds. Returns whether it stayed within its shared memory.
+static bool advance(unsigned rounds) {
+    blockIdx = block->index;
+    for (unsigned before = ~events; block->left && events != before && rounds--;) {
         before = events;
         for (unsigned turn = 0; turn < blockDim.x; turn++) {
             threadIdx = {blockIdx.x % 2 ? blockDim.x - 1 - turn : turn, 0, 0};
@@ -112,24 +115,32 @@ static bool advance() {
     return true;
 }
 
-// Runs `count` blocks along x by turns, each as far ahead as it can get. Returns whether they all ended well.
-static bool run_together(unsigned first, unsigned count) {
-    constexpr int PATIENCE = 100;  // rounds in which threads only poll and write, which is not counted as an event
-    for (Block *each = blocks; each < blocks + count; each++) {
-        memset(count > 1 ? each->kept : shared_memory, 0xFF, shared_bytes + GUARD), memset(each->finished, 0, sizeof each->finished);
-        each->all = {}, memset(each->waves, 0, sizeof each->waves), each->left = blockDim.x;
+// Runs `count` blocks by turns. Returns whether they all ended well. Unless they cooperate, each first gets one round,
+// in which it draws its ticket. From then on the later ones go first, and so reach what they wait for before it is done.
+static bool run_together(size_t first, unsigned count, bool cooperate) {
+    constexpr int PATIENCE = 100;  // turns in which threads only poll and write, which is not counted as an event
+    constexpr unsigned SHORT_TURN = 8, UNLIMITED = ~0u;
+    for (unsigned at = 0; at < count; at++) {
+        Block &each = blocks[at];
+        const size_t number = first + at;
+        each.index = {unsigned(number % gridDim.x), unsigned(number / gridDim.x % gridDim.y), unsigned(number / gridDim.x / gridDim.y)};
+        memset(count > 1 ? each.kept : shared_memory, 0xFF, shared_bytes + GUARD);
+        memset(each.finished, 0, sizeof each.finished);
+        memset(each.waves, 0, sizeof each.waves);
+        each.all = {};
+        each.left = blockDim.x;
     }
-    for (unsigned idle = 0, running = count; running; idle++) {
+    for (unsigned turn = 0, idle = 0, running = count; running; turn++) {
         const unsigned before = events;
-        for (block = blocks; block < blocks + count; block++) {
+        for (unsigned at = 0; at < count; at++) {
+            block = blocks + (cooperate || !turn ? at : count - 1 - at);
             if (!block->left) continue;
-            blockIdx.x = first + (block - blocks);
             if (count > 1) memcpy(shared_memory, block->kept, shared_bytes + GUARD);
-            if (!advance()) return false;
+            if (!advance(cooperate || count == 1 ? UNLIMITED : !turn ? 1 : block == blocks ? SHORT_TURN * turn : UNLIMITED)) return false;
             if (count > 1) memcpy(block->kept, shared_memory, shared_bytes);
             running -= !block->left;
         }
-        if (events != before) idle = 0;
+        idle = events == before ? idle + 1 : 0;
         if (idle == PATIENCE) return false;
     }
     return true;
@@ -140,17 +151,19 @@ template <class Task> int launch(void (*kernel)(Task), const unsigned *shape, vo
     static Task task;
     static void (*chosen)(Task);
     memcpy((void *)&task, parameters[0], sizeof task);
-    chosen = kernel, body = [] { chosen(task); };
-    gridDim = {shape[0], shape[1], shape[2]}, blockDim = {shape[3], 1, 1}, shared_bytes = shape[4];
-    const unsigned together = shape[5] ? gridDim.x : 1;
+    chosen = kernel;
+    body = [] { chosen(task); };
+    gridDim = {shape[0], shape[1], shape[2]};
+    blockDim = {shape[3], 1, 1};
+    shared_bytes = shape[4];
+    const bool cooperate = shape[5];
+    const size_t total = size_t(gridDim.x) * gridDim.y * gridDim.z, together = cooperate ? gridDim.x : BLOCKS_WAIT ? INTERLEAVED : 1;
     if (together > MOST_TOGETHER) return COOPERATIVE_LAUNCH_TOO_LARGE;
-    for (blockIdx.z = 0; blockIdx.z < gridDim.z; blockIdx.z++)
-        for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
-            for (unsigned first = 0; first < gridDim.x; first += together)
-                if (!run_together(first, together)) {
-                    for (unsigned each = 0; each < together; each++) memset(blocks[each].has_fibre, 0, MOST_THREADS);
-                    return LAUNCH_FAILED;
-                }
+    for (size_t first = 0; first < total; first += together)
+        if (!run_together(first, together < total - first ? together : total - first, cooperate)) {
+            for (unsigned each = 0; each < together; each++) memset(blocks[each].has_fibre, 0, MOST_THREADS);
+            return LAUNCH_FAILED;
+        }
     return 0;
 }
 

@@ -23,32 +23,44 @@ NORMS: dict[Any, Any] = {None: 2, **{p: p for p in (1, -1, 2, -2, np.inf, -np.in
 
 
 class EighResult(NamedTuple):
+    """The result of `eigh`: ascending values, and their vectors as columns."""
+
     eigenvalues: Any
     eigenvectors: Any
 
 
 class EigResult(NamedTuple):
+    """The result of `eig`: complex values, and their vectors as columns."""
+
     eigenvalues: Any
     eigenvectors: Any
 
 
 class QRResult(NamedTuple):
+    """The result of `qr`."""
+
     Q: Any
     R: Any
 
 
 class SlogdetResult(NamedTuple):
+    """The result of `slogdet`."""
+
     sign: Any
     logabsdet: Any
 
 
 class SVDResult(NamedTuple):
+    """The result of `svd`, with descending values."""
+
     U: Any
     S: Any
     Vh: Any
 
 
 class TridiagonalResult(NamedTuple):
+    """The result of `tridiagonalize`, in the packed form of `sytrd`."""
+
     reflectors: Any
     d: Any
     e: Any
@@ -57,6 +69,11 @@ class TridiagonalResult(NamedTuple):
 
 class MatrixShapeError(ArgumentError, np.linalg.LinAlgError):
     """An array is no matrix, or no square one. NumPy's own functions raise `LinAlgError` for that."""
+
+
+# Pickles name these by a public module, which exports them.
+for _public in (EighResult, EigResult, QRResult, SlogdetResult, SVDResult, TridiagonalResult, MatrixShapeError):
+    _public.__module__ = "vendorsolve.linalg"
 
 
 def option(name: str, value: Any, meanings: Mapping[Any, T]) -> T:

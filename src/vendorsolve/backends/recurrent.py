@@ -1,4 +1,4 @@
-"""Pickled `RnnPlans` name these classes by this module."""
+"""Old pickles of `RnnPlans` name these classes by this module."""
 
 from ..planning.recurrent import Weight, WeightLayout
 

@@ -4,31 +4,44 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..runtime.dtypes import DType, is_complex, real_of
 from . import disk_cache
+from .declarations import Meaning, Scope, declarations
 
 FOLDER = Path(__file__).parent
+
+Macros: TypeAlias = tuple[tuple[str, int], ...]
 
 
 class Module(NamedTuple):
     """What is compiled: a source file, named like "small/potrf", with values for its macros."""
 
     name: str
-    macros: tuple[tuple[str, int], ...]
+    macros: Macros
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def of(cls, name: str, dtype: DType, wave: int, **macros: int) -> "Module":
         macros = {"REAL_BYTES": real_of(dtype).itemsize, "COMPLEX": is_complex(dtype), "WAVE": wave, **macros}
         return cls(name, tuple((macro, int(value)) for macro, value in macros.items()))
 
+    def size_of(self, type_name: str = "Shared") -> int:
+        return _size_of(self, type_name)
+
+    def constant(self, name: str) -> int:
+        return _scope(f"{self.name}.cu", self.macros).value(name)
+
     @property
     def source(self) -> str:
         """Macros go in the text: as options they would also rewrite the compiler's own headers."""
-        return "".join(f"#define {macro} {value}\n" for macro, value in self.macros) + f'#include "{self.name}.cu"\n'
+        macros = "".join(f"#define {macro} {value}\n" for macro, value in self.macros)
+        shared = (name for name in _declarations(f"{self.name}.cu", self.macros) if name.endswith("Shared"))
+        checks = "".join(f'static_assert(sizeof({name}) == {self.size_of(name)}, "misread");\n' for name in shared)
+        return f'{macros}#include "{self.name}.cu"\n{checks}'
 
     def __str__(self) -> str:
         return f"{self.name}.cu[{' '.join(f'{macro}={value}' for macro, value in self.macros)}]"
@@ -38,6 +51,35 @@ class Module(NamedTuple):
 def files() -> dict[str, str]:
     """All that a module may include, by name."""
     return {str(path.relative_to(FOLDER)): path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*/*.cu*"))}
+
+
+def _declarations(file: str, macros: Macros) -> dict[str, Meaning]:
+    return _conditional(file, tuple(macro for macro in macros if macro[0] in _conditions()))
+
+
+@cache
+def _conditions() -> set[str]:
+    return {name for text in files().values() for name in re.findall(r"^#if (\w+)", text, re.M)}
+
+
+@cache
+def _conditional(file: str, macros: Macros) -> dict[str, Meaning]:
+    return declarations(file, files().__getitem__, dict(macros))
+
+
+@lru_cache(maxsize=64)
+def _scope(file: str, macros: Macros) -> Scope:
+    return Scope(_declarations(file, macros) | dict(macros))
+
+
+@lru_cache(maxsize=4096)
+def _size_of(module: Module, type_name: str) -> int:
+    return _scope(f"{module.name}.cu", module.macros).size_of(type_name)
+
+
+def constants(file: str, *names: str, **macros: int) -> list[int]:
+    """As a kernel's file declares them. They must depend on no other macros."""
+    return list(map(_scope(file, tuple(macros.items())).value, names))
 
 
 @cache

@@ -7,16 +7,26 @@ SciPy's `overwrite_*` and `check_finite` are accepted, and have no effect.
 """
 
 from ..adapters import functions
+from ..adapters.conventions import (
+    EighResult,
+    EigResult,
+    MatrixShapeError,
+    QRResult,
+    SlogdetResult,
+    SVDResult,
+    TridiagonalResult,
+)
 from ..adapters.functions import publish
 from . import unchecked
 from .dispatch import LinAlgError, apply, clear_recipes
 from .groups import each
 
 __all__ = [
-    "LinAlgError", "cho_factor", "cho_solve", "cholesky", "cholesky_ex", "clear_cache", "cond", "det", "each", "eig",
-    "eigh", "eigh_ex", "eigvals", "eigvalsh", "expm", "inv", "inv_ex", "lstsq", "lu", "lu_factor", "lu_factor_ex",
-    "lu_solve", "matrix_rank", "pinv", "polar", "qr", "slogdet", "solve", "solve_ex", "solve_triangular",
-    "solve_tridiagonal", "svd", "svd_ex", "svdvals", "tridiagonalize",
+    "EigResult", "EighResult", "LinAlgError", "MatrixShapeError", "QRResult", "SVDResult", "SlogdetResult",
+    "TridiagonalResult", "cho_factor", "cho_solve", "cholesky", "cholesky_ex", "clear_cache", "cond", "det", "each",
+    "eig", "eigh", "eigh_ex", "eigvals", "eigvalsh", "expm", "inv", "inv_ex", "lstsq", "lu", "lu_factor",
+    "lu_factor_ex", "lu_solve", "matrix_rank", "pinv", "polar", "qr", "slogdet", "solve", "solve_ex",
+    "solve_triangular", "solve_tridiagonal", "svd", "svd_ex", "svdvals", "tridiagonalize",
 ]  # fmt: skip
 
 cho_factor = publish(functions.cho_factor, apply, __name__)

@@ -19,6 +19,8 @@ from ..planning.problems import NOT_FINITE
 class LinAlgError(Error, np.linalg.LinAlgError):
     """A matrix failed. `index` is the place in the batch of the first that did, and `reason` says how."""
 
+    __module__ = "vendorsolve.linalg"  # for pickles
+
     def __init__(self, message: str, index: tuple[int, ...] = (), reason: str = "") -> None:
         super().__init__(message)
         self.index, self.reason = index, reason

@@ -138,7 +138,7 @@ def algorithms(planner: Callable[Arguments, object], /, *args: Arguments.args, *
 
 
 def replan(version: int, name: str, device: str, dtype: str, arguments: dict[str, Any]) -> Plan:
-    """Opens a pickled plan. Pickles name this function, so it must stay where it is."""
+    """Opens a pickled plan. Pickles of 0.1.0 name it by this module, so it must stay here."""
     if version != PICKLE_FORMAT:
         raise UnsupportedError(f"the pickled plan has format {version}; this release reads format {PICKLE_FORMAT}")
     if name not in _PLANNERS:

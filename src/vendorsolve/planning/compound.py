@@ -55,6 +55,11 @@ class Det(Compound):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class Copy(Compound):
+    """`a` becomes `source`."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class UnpackLu(Compound):
     """`a` has LU factors, with pivots that count from 0. With neither `p` nor `places`, `lower` becomes P L."""
 

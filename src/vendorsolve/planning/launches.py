@@ -7,28 +7,24 @@ from functools import cache, lru_cache
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
 from ..errors import UnsupportedError
-from ..kernels import Module, entries, with_includes
+from ..kernels import Module, constants, entries, with_includes
 from ..runtime.builder import ceil_div, ceil_log
 from ..runtime.dtypes import INT32, INT64, NAMES, DType
 from ..runtime.steps import Address, Pack
 from ..runtime.varying import at_most, shifted_down
 from .device import Device
-from .recorder import Ordering, Recorder, region_of
+from .recorder import Recorder, region_of
 from .tasks import Task, Value, bind
 from .views import ALL, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
-HELPER_THREADS = 256  # as in kernels/common/regions.cuh
+HELPER_THREADS, BOX_LOG = constants("common/regions.cuh", "THREADS", "BOX_LOG")  # a block visits 2**BOX_LOG elements
 HELPER_SOURCES = "common/copies", "common/helpers", "common/compound"
-BOX_LOG = 10  # a helper's block visits 2**10 elements
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
-ORDERING_THREADS, ORDERING_SHARED = 256, 272  # as in kernels/common/ordering.cu
 PIECE = 2048  # the most of a dense row that one block compresses
 RESCUE_THREADS = 256
-RESCUE_SHAPE = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "SHARED_BYTES": 16, "AHEAD": 8}
+RESCUE_SHAPE = {"TEAM_ROWS": RESCUE_THREADS, "TEAM_COLS": 1, "AHEAD": 8}
 FEWEST_PADDING_BLOCKS = 256  # that write a compressed matrix, whose padding may far outnumber its rows
 FLOAT_OF_SIZE = {dtype.itemsize: dtype for dtype in NAMES if dtype.kind == "f"}
 
@@ -58,7 +54,11 @@ def box_of(rows: int, cols: int) -> tuple[int, int]:
     return min(ceil_log(rows), BOX_LOG - log_cols), log_cols
 
 
-helper_module = cache(Module.of)
+@cache
+def helper_source(name: str, dtype: DType) -> tuple[str, DType]:
+    """And the dtype to compile it for. Integers move as floats of their size, which keeps every bit."""
+    source = next(source for source in HELPER_SOURCES if name in entries(source))
+    return source, dtype if dtype in NAMES else FLOAT_OF_SIZE[dtype.itemsize]
 
 
 class GpuRecorder(Recorder):
@@ -92,10 +92,8 @@ class GpuRecorder(Recorder):
         self.add_launch(launch, bind(with_includes(f"{name}.cu"), entries(name)[launch.entry], task))
 
     def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
-        # Integers are copied and zeroed as floats of the same size, which keeps every bit.
-        dtype = over.dtype if over.dtype in NAMES else FLOAT_OF_SIZE[over.dtype.itemsize]
-        source = next(source for source in HELPER_SOURCES if name in entries(source))
-        self.launch_over(helper_module(source, dtype, self.limits.wave), name, over, band, fields)
+        source, dtype = helper_source(name, over.dtype)
+        self.launch_over(Module.of(source, dtype, self.limits.wave), name, over, band, fields)
 
     def launch_over(self, module: Module, entry: str, over: View, band: Band, fields: Task) -> None:
         """Launch a kernel that visits elements as kernels/common/regions.cuh does."""
@@ -128,34 +126,9 @@ class GpuRecorder(Recorder):
             super().fill(to, diagonal, band)
 
     def zeros(self, dtype: DType, batch: int, length: int = 1) -> View:
-        """Vectors in scratch."""
         vectors = self.matrices(dtype, batch, length)
         self.clear(vectors.address, batch * vectors.matrix_bytes)
         return vectors
-
-    def prepare_peaks(self, peaks: View) -> None:
-        self.clear(peaks.address, peaks.batch * peaks.matrix_bytes)
-
-    def find_order(self, a: View, band: Band, to: Ordering, of_rows: View, of_cols: View) -> None:
-        wave, is_hermitian = self.limits.wave, band != ALL
-        module, start = helper_module("common/ordering", a.dtype, wave), to.graded.address
-        self.clear(start, of_cols.address.offset - start.offset + a.batch * of_cols.matrix_bytes)
-        lines, within, peaks = (a.T, band.T, (of_cols, of_rows)) if a.runs_along_rows else (a, band, (of_rows, of_cols))
-        squares = ceil_div(a.rows, wave) * ceil_div(a.cols, wave)
-        waves = min(squares, ORDERING_THREADS // wave // 2)
-        task: Task = {
-            "rows": lines.rows, "cols": lines.cols, **within._asdict(), "hermitian": is_hermitian, "a": lines,
-            "of_rows": peaks[0], "of_cols": peaks[1],
-        }  # fmt: skip
-        self.launch(Launch(module, "measure_lines", (ceil_div(squares, waves), a.batch, 1), waves * wave), task)
-        task = {
-            "rows": {"count": a.rows, "peaks": of_rows, "places": to.row_places},
-            "cols": {"count": a.cols, "peaks": of_cols, "places": to.col_places},
-            "diagonal": a.diagonal() if is_hermitian else None, "peaks": to.peaks, "graded": to.graded,
-            "steep": to.steep,
-        }  # fmt: skip
-        grid = a.batch, 2 - is_hermitian, 1
-        self.launch(Launch(module, "order_lines", grid, ORDERING_THREADS, ORDERING_SHARED), task)
 
     def pointers(self, view: View) -> Address:
         """An array of the matrices' addresses. It is built on the device, since an upload would wait."""
@@ -176,21 +149,10 @@ class GpuRecorder(Recorder):
         return wide
 
     def per_column(self, entry: str, over: View, /, **fields: Value) -> None:
-        module = helper_module("common/columns", over.dtype, self.limits.wave)
+        module = Module.of("common/columns", over.dtype, self.limits.wave)
         self.launch(Launch(module, entry, (over.cols, over.batch, 1), self.limits.wave), {"rows": over.rows, **fields})
 
     def per_matrix(self, entry: str, over: View, /, **fields: Value) -> None:
         """Launch a kernel of kernels/common/rescue.cu."""
-        module = helper_module("common/rescue", over.dtype, self.limits.wave, **RESCUE_SHAPE)
-        self.launch(Launch(module, entry, (over.batch, 1, 1), RESCUE_THREADS, RESCUE_SHAPE["SHARED_BYTES"]), fields)
-
-    def dither(self, to: View, source: View, band: Band = ALL, hermitian: bool = False, thorough: bool = False) -> None:
-        """Copy a normalised matrix, moving its entries off the diagonal by an ulp or two, and away from underflow.
-
-        In a constant or graded matrix, a Householder reduction meets ever smaller columns, until the vendors' norms
-        underflow. Noise keeps them large enough. Zeros stay, so that a diagonal matrix keeps its exact answer, unless
-        `thorough`, which also moves tiny entries by as much as rounding moves the largest.
-        """
-        eps = float(np.finfo(to.dtype).eps)
-        least = eps if thorough else eps**2
-        self.helper("dither", to, band, to=to, source=source, least=least, moves_zeros=thorough, hermitian=hermitian)
+        module = Module.of("common/rescue", over.dtype, self.limits.wave, **RESCUE_SHAPE)
+        self.launch(Launch(module, entry, (over.batch, 1, 1), RESCUE_THREADS, module.size_of()), fields)

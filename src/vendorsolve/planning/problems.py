@@ -18,7 +18,6 @@ Scalar: TypeAlias = complex | Address  # a constant, or one element on the devic
 # Values of `info` that LAPACK does not have.
 NOT_FINITE = 2**31 - 1
 NO_LEFT_VECTORS = 2**31 - 2
-BAD_ORDER = -1  # as in kernels/small/sizes.cuh
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -42,12 +42,15 @@ class Weight(NamedTuple):
 
 
 class WeightLayout(NamedTuple):
+    """Where each `Weight` lies in a network's one buffer of weights."""
+
     dtype: DType
     size: int  # in elements
     weights: tuple[Weight, ...]  # the gates of one name are in PyTorch's order
 
     @property
     def nbytes(self) -> int:
+        """Of the whole buffer."""
         return self.size * self.dtype.itemsize
 
 

@@ -8,28 +8,30 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from .ordering import Ordering, order_lines, restore_order
 from .problems import Geev, Gesvd, Syevd
-from .recorder import NO_CEILING, Ordering, Recorder
+from .recorder import Recorder
+from .scaling import NO_CEILING, measure, normalise, restore
 from .views import View, triangle
 
 
 def restore_syevd(p: Syevd, steps: Recorder, order: Ordering) -> None:
     vectors = p.a if p.vectors else None
-    steps.restore_order(order, vectors)
-    steps.restore(order.peaks, p.info, p.w, vectors)
+    restore_order(steps, order, vectors)
+    restore(steps, order.peaks, p.info, p.w, vectors)
 
 
 def restore_gesvd(p: Gesvd, steps: Recorder, order: Ordering) -> None:
-    steps.restore_order(order, p.u, p.vh and p.vh.T)
-    steps.restore(order.peaks, p.info, p.s, p.u, p.vh)
+    restore_order(steps, order, p.u, p.vh and p.vh.T)
+    restore(steps, order.peaks, p.info, p.s, p.u, p.vh)
 
 
 @contextmanager
 def screened_syevd(p: Syevd, steps: Recorder) -> Iterator[tuple[Syevd, View]]:
     """The copy has both triangles."""
-    order = steps.order_lines(p.source, band := triangle(p.lower))
+    order = order_lines(steps, p.source, band := triangle(p.lower))
     with steps.scope():
-        steps.normalise(a := steps.like(p.source), p.source, order, band)
+        normalise(steps, a := steps.like(p.source), p.source, order, band)
         yield replace(p, a=a), order.steep
         if p.vectors:
             steps.copy(p.a, a)
@@ -38,9 +40,9 @@ def screened_syevd(p: Syevd, steps: Recorder) -> Iterator[tuple[Syevd, View]]:
 
 @contextmanager
 def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[tuple[Gesvd, View]]:
-    order = steps.order_lines(p.source)
+    order = order_lines(steps, p.source)
     with steps.scope():
-        steps.normalise(a := steps.like(p.source), p.source, order)
+        normalise(steps, a := steps.like(p.source), p.source, order)
         yield replace(p, a=a), order.steep
     restore_gesvd(p, steps, order)
 
@@ -48,10 +50,10 @@ def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[tuple[Gesvd, View]]:
 @contextmanager
 def screened_geev(p: Geev, steps: Recorder, balance: Callable[[View], None]) -> Iterator[Geev]:
     """Balancing comes before any scaling down, which could flush an entry that balancing would have made large."""
-    peaks = steps.measure(p.source)
-    steps.normalise(a := steps.like(p.source), p.source, peaks, ceiling=NO_CEILING)
+    peaks = measure(steps, p.source)
+    normalise(steps, a := steps.like(p.source), p.source, peaks, ceiling=NO_CEILING)
     balance(a)
-    steps.normalise(a, a, balanced_peaks := steps.measure(a))
+    normalise(steps, a, a, balanced_peaks := measure(steps, a))
     yield replace(p, a=a)
-    steps.restore(balanced_peaks, p.info, p.w)
-    steps.restore(peaks, p.info, p.w, p.vl, p.vr, ceiling=NO_CEILING)
+    restore(steps, balanced_peaks, p.info, p.w)
+    restore(steps, peaks, p.info, p.w, p.vl, p.vr, ceiling=NO_CEILING)

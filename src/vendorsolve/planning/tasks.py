@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from ..kernels import constants
 from ..kernels.structures import Member, members
 from ..runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES
 from ..runtime.steps import Address, Argument, Pack
@@ -12,8 +13,8 @@ from .views import View
 Value: TypeAlias = "Argument | complex | View | Mapping[str, Value] | Sequence[Value]"
 Task: TypeAlias = Mapping[str, Value]
 
-# The dtypes as kernels/common/elements.cuh numbers them.
-KINDS = {dtype: kind for kind, dtype in enumerate((*NAMES, FLOAT16, BFLOAT16, INT8, INT32))}
+ELEMENT_NAMES = NAMES | {FLOAT16: "float16", BFLOAT16: "bfloat16", INT8: "int8", INT32: "int32"}
+KINDS = {dtype: constants("common/elements.cuh", name.upper())[0] for dtype, name in ELEMENT_NAMES.items()}
 
 
 def bind(source: str, structure: str, task: Task) -> Pack:

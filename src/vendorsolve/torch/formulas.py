@@ -1,21 +1,19 @@
 """Formulas with PyTorch's conventions: column-major results, pivots from 1, and `info` among the results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any
 
+from ..adapters import formulas as shared
 from ..adapters.conventions import Shape
 from ..adapters.formulas import Arrays, Formula, Namespace, pick
 from ..adapters.takeover import PassOn
 from ..ops.arguments import RowMajor
-from ..ops.cholesky import POTRF, POTRS
-from ..ops.direct import DET, GESV, INVERSE
-from ..ops.eigen import GEEV, SYEVD
-from ..ops.exponential import EXPM
-from ..ops.least_squares import LSTSQ, PINV
-from ..ops.lu import GETRF, GETRS
-from ..ops.orthogonal import GEQRF, ORGQR, ORMQR, QR
-from ..ops.svd import GESVD
+from ..ops.copy import COPY
+from ..ops.least_squares import LSTSQ
+from ..ops.operation import Operation
+from ..ops.orthogonal import ORGQR, ORMQR
 from ..ops.triangular import TRSM
 from ..runtime.dtypes import INT32, NAMES, DType
 
@@ -49,52 +47,55 @@ def strict(*alike: str, **axes: str) -> Callable[[Callable[..., Arrays]], Strict
     return lambda compute: Strict(compute, axes, alike=alike)
 
 
-def _by_rows(name: str, is_row_major: bool) -> RowMajor:
+class _WithOptions:
+    """A namespace whose plans get further options. It keeps all that the last one wrote."""
+
+    def __init__(self, ns: Namespace, options: dict[str, Any]) -> None:
+        self._ns, self._options, self.is_shared = ns, options, ns.is_shared
+
+    def run(self, operation: Operation, sizes: Sequence[int], inputs: Mapping[str, Any], **options: Any) -> Any:
+        self.written = self._ns.run(operation, sizes, inputs, **options | self._options)
+        return self.written
+
+
+def derived(formula: Formula, *more: str, alike: tuple[str, ...] = (), **options: Any) -> Strict:
+    """A shared formula of one plan, with other `options` for that plan, and `more` of its buffers among the results."""
+
+    @wraps(formula.compute)
+    def compute(ns: Namespace, *arguments: Any) -> Arrays:
+        results = formula.compute(adjusted := _WithOptions(ns, options), *arguments)
+        return *results, *pick(adjusted.written, *more)
+
+    return Strict(compute, formula.axes, alike=alike)
+
+
+def _by_rows(name: str, is_row_major: bool = True) -> RowMajor:
     return RowMajor((name,) * is_row_major)
 
 
-@strict(a="nn")
-def cholesky(ns: Namespace, a: Any, upper: bool) -> Arrays:
-    return pick(ns.run(POTRF, a.shape[:1], {"a": a}, lower=not upper, clean=True), "a", "info")
-
-
-@strict(c="nn", b="nk")
-def cholesky_solve(ns: Namespace, c: Any, b: Any, upper: bool) -> Arrays:
-    return pick(ns.run(POTRS, b.shape, {"b": b, "a": c}, lower=not upper, order=COLUMN_MAJOR), "b")
+cholesky = derived(shared.cholesky, "info")
+cholesky_solve = derived(shared.cho_solve, order=COLUMN_MAJOR)
+lu_factor = derived(shared.lu_factor, "info", zero_based=False)
+lu_solve = derived(shared.lu_solve, alike=("lu", "piv"), zero_based=False, order=COLUMN_MAJOR)
+solve = derived(shared.solve, "a", "ipiv", "info", alike=("a", "b"))
+solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
+inverse = derived(shared.inv, "info")
+det = derived(shared.det, "a", "ipiv", factors=True)
+slogdet = derived(shared.slogdet, "a", "ipiv", factors=True)
+pinv = derived(shared.pinv, "info", order=_by_rows("x"))
+expm = derived(shared.expm, "info", order=_by_rows("a"))
+qr = derived(shared.qr)
+geqrf = derived(shared.reflectors)
+eigh = derived(shared.eigh, "info")
+eigvals = derived(shared.eigvals, "info", order=COLUMN_MAJOR)
+# By whether it is on a GPU, where PyTorch's Vᴴ and eigenvectors are row-major
+svd = {is_gpu: derived(shared.svd, "info", order=_by_rows("vh", is_gpu)) for is_gpu in (False, True)}
+eig = {is_gpu: derived(shared.eig, "info", order=_by_rows("vr", is_gpu)) for is_gpu in (False, True)}
 
 
 @strict(c="nn")
-def cholesky_inverse(ns: Namespace, c: Any, upper: bool) -> Arrays:
-    return ns.apply(cholesky_solve, c, ns.identity_like(c), upper)
-
-
-@strict(a="mn")
-def lu_factor(ns: Namespace, a: Any) -> Arrays:
-    return pick(ns.run(GETRF, a.shape, {"a": a}), "a", "ipiv", "info")
-
-
-@strict("lu", "piv", lu="nn", piv="n", b="nk")
-def lu_solve(ns: Namespace, lu: Any, piv: Any, b: Any, trans: str) -> Arrays:
-    return pick(ns.run(GETRS, b.shape, {"b": b, "a": lu, "ipiv": piv}, trans=trans, order=COLUMN_MAJOR), "b")
-
-
-@strict("a", "b", a="nn", b="nk")
-def solve(ns: Namespace, a: Any, b: Any) -> Arrays:
-    return pick(ns.run(GESV, b.shape, {"a": a, "b": b}), "b", "a", "ipiv", "info")
-
-
-solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
-
-
-@strict(a="nn")
-def inverse(ns: Namespace, a: Any) -> Arrays:
-    return pick(ns.run(INVERSE, a.shape[:1], {"a": a}), "a", "info")
-
-
-@strict(a="nn")
-def det(ns: Namespace, a: Any, log: bool) -> Arrays:
-    written = ns.run(DET, a.shape[:1], {"a": a}, log=log, factors=True)
-    return pick(written, *("value", "logarithm")[: 1 + log], "a", "ipiv")
+def cholesky_inverse(ns: Namespace, c: Any, lower: bool) -> Arrays:
+    return ns.apply(cholesky_solve, c, ns.identity_like(c), lower)
 
 
 @strict("a", "b", a="mn", b="mk")
@@ -105,16 +106,6 @@ def lstsq(ns: Namespace, a: Any, b: Any, rcond: float | str | None, residuals: b
 
 
 lstsq_for_vectors = replace(lstsq, axes={"a": "mn", "b": "m"})
-
-
-@strict(a="mn")
-def pinv(ns: Namespace, a: Any) -> Arrays:
-    return pick(ns.run(PINV, a.shape, {"a": a}, order=RowMajor(("x",))), "x", "info")
-
-
-@strict(a="nn")
-def expm(ns: Namespace, a: Any) -> Arrays:
-    return pick(ns.run(EXPM, a.shape[:1], {"a": a}, order=RowMajor(("a",))), "a", "info")
 
 
 @strict(a="nn", b="nk")
@@ -130,19 +121,9 @@ solve_triangular_from_right = replace(solve_triangular, axes={"a": "nn", "b": "k
 
 @strict("a", "b", a="nn", b="nk")
 def solve_with_a_copy(ns: Namespace, a: Any, b: Any, *options: Any) -> Arrays:
-    """The copy is the product with no reflectors, which costs the host less than PyTorch's `clone`."""
-    copy = ns.run(ORMQR, (*a.shape, 0), {"c": a}, order=COLUMN_MAJOR)["c"]
+    """A plan's copy costs the host less than PyTorch's `clone`."""
+    copy = ns.run(COPY, a.shape, {"a": a}, order=COLUMN_MAJOR)["a"]
     return *ns.apply(solve_triangular, copy, b, *options), copy
-
-
-@strict(a="mn")
-def qr(ns: Namespace, a: Any, mode: str) -> Arrays:
-    return pick(ns.run(QR, a.shape, {"a": a}, mode=mode), *(("r",) if mode == "r" else ("q", "r")))
-
-
-@strict(a="mn")
-def geqrf(ns: Namespace, a: Any) -> Arrays:
-    return pick(ns.run(GEQRF, a.shape, {"a": a}), "a", "tau")
 
 
 @strict("a", "tau", a="mn", tau="k")
@@ -157,23 +138,3 @@ def ormqr(ns: Namespace, a: Any, tau: Any, c: Any, left: bool, trans: str) -> Ar
 
 
 ormqr_from_right = replace(ormqr, axes={"a": "mk", "tau": "k", "c": "nm"})
-
-
-@strict(a="nn")
-def eigh(ns: Namespace, a: Any, lower: bool, vectors: bool) -> Arrays:
-    written = ns.run(SYEVD, a.shape[:1], {"a": a}, lower=lower, vectors=vectors)
-    return pick(written, *("w", "a")[: 1 + vectors], "info")
-
-
-@strict(a="mn")
-def svd(ns: Namespace, a: Any, vectors: str | None, is_on_gpu: bool) -> Arrays:
-    """On a GPU, PyTorch stores V by columns, as cuSOLVER does."""
-    written = ns.run(GESVD, a.shape, {"a": a}, vectors=vectors, order=_by_rows("vh", is_on_gpu))
-    return pick(written, *(("u", "s", "vh") if vectors else ("s",)), "info")
-
-
-@strict(a="nn")
-def eig(ns: Namespace, a: Any, vectors: bool, is_on_gpu: bool) -> Arrays:
-    """On a GPU, PyTorch's eigenvectors are row-major."""
-    written = ns.run(GEEV, a.shape[:1], {"a": a}, right=vectors, order=_by_rows("vr", is_on_gpu))
-    return pick(written, *("w", "vr")[: 1 + vectors], "info")

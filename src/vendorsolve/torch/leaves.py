@@ -65,7 +65,7 @@ def _converged(results: Tensors, info: Any, is_svd: bool = False) -> Tensors:
 
 @leaf("linalg_cholesky_ex", "default", "L")
 def cholesky_ex(into: Tensors, a: Any, *, upper: bool = False, check_errors: bool = False) -> Tensors:
-    return _checked(run(formulas.cholesky, (upper,), into, a), check_errors)
+    return _checked(run(formulas.cholesky, (not upper,), into, a), check_errors)
 
 
 @leaf("cholesky", "default", "out")
@@ -75,14 +75,14 @@ def cholesky(into: Tensors, a: Any, upper: bool = False) -> Tensors:
 
 @leaf("_cholesky_solve_helper", "default")
 def cholesky_solve(into: Tensors, b: Any, c: Any, upper: bool) -> Tensors:
-    return run(formulas.cholesky_solve, (upper,), into, c, b)
+    return run(formulas.cholesky_solve, (not upper,), into, c, b)
 
 
 @leaf("cholesky_inverse", "default", "out")
 def cholesky_inverse(into: Tensors, c: Any, upper: bool = False) -> Tensors:
     if c.is_cpu and (c.ndim < 2 or not c.diagonal(0, -2, -1).all()):  # only there does PyTorch refuse a singular one
         raise PassOn
-    return run(formulas.cholesky_inverse, (upper,), into, c)
+    return run(formulas.cholesky_inverse, (not upper,), into, c)
 
 
 @leaf("linalg_lu_factor_ex", "default", "out")
@@ -126,7 +126,7 @@ def inv_ex(into: Tensors, a: Any, *, check_errors: bool = False) -> Tensors:
 
 def _det(into: Tensors, a: Any, log: bool) -> Tensors:
     is_transposed = a.ndim > 1 and det_factors_the_transpose() and a.is_contiguous() and not a.is_complex()
-    return run(formulas.det, (log,), into, a.mT if is_transposed else a)
+    return run(formulas.slogdet if log else formulas.det, (), into, a.mT if is_transposed else a)
 
 
 @leaf("_linalg_det", "default", "result")
@@ -171,7 +171,7 @@ def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian
     """With options, PyTorch's own goes on to the leaves of the spectra."""
     if atol is not None or rtol is not None or hermitian or a.ndim < 2:
         raise PassOn
-    x, info = run(formulas.pinv, (), (), a)
+    x, info = run(formulas.pinv, (None,), (), a)
     return _converged([x], info, is_svd=True)
 
 
@@ -251,17 +251,17 @@ def svd(
     if driver is not None:
         raise PassOn
     vectors = None if not compute_uv else "full" if full_matrices else "thin"
-    *results, info = run(formulas.svd, (vectors, a.is_cuda), into if compute_uv else (), a)
+    *results, info = run(formulas.svd[a.is_cuda], (vectors,), into if compute_uv else (), a)
     return _converged(results if compute_uv else (a.new_empty(0), *results, a.new_empty(0)), info, is_svd=True)
 
 
 @leaf("linalg_eig", "default", "out")
 def eig(into: Tensors, a: Any) -> Tensors:
-    *results, info = run(formulas.eig, (True, a.is_cuda), into, a)
+    *results, info = run(formulas.eig[a.is_cuda], (), into, a)
     return _converged(results, info)
 
 
 @leaf("_linalg_eigvals", "default", "linalg_eigvals.out")
 def eigvals(into: Tensors, a: Any) -> Tensors:
-    *results, info = run(formulas.eig, (False, False), into, a)
+    *results, info = run(formulas.eigvals, (), into, a)
     return _converged(results, info)

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from ..kernels import Module
 from ..planning.algorithm import require
 from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType, real_of
-from .phases import PACK_BYTES, SPARED_SHARE
+from .phases import SPARED_SHARE
 
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
@@ -48,22 +49,6 @@ class Panel(NamedTuple):
     rows_each: int
 
 
-class Strip(NamedTuple):
-    """A block of kernels/medium/strip.cu."""
-
-    rows: int
-    step: int
-    shared_bytes: int
-
-
-class Tile(NamedTuple):
-    """A block of kernels/medium/cholesky.cu: `squares` of order `step`, one above another."""
-
-    step: int
-    squares: int
-    shared_bytes: int
-
-
 def substituting_width(dtype: DType, limits: Limits) -> int:
     """For kernels/medium/lines.cuh: the widest with which two blocks fit in a multiprocessor's shared memory."""
     for width in LINE_WIDTHS:
@@ -80,17 +65,20 @@ def sweeps(b: View, limits: Limits) -> bool:
     return b.cols <= FEW_SIDES or (leaves_room and b.rows > LINE_WIDTHS[0])  # one or two panels make no loop
 
 
-def strip(b: View, is_few: bool, limits: Limits) -> Strip | None:
-    """None where another kernel is quicker: a strip waits less than they do, and works more. `is_few` is `sweeps`."""
+def strip(b: View, is_swept: bool, limits: Limits) -> Module | None:
+    """The strip kernel has lower latency than the others, but does more arithmetic. None where that does not pay."""
+
+    def of_height(rows: int) -> Module:
+        return Module.of("medium/strip", b.dtype, limits.wave, THREADS=rows, STEP=step, SIDES=STRIP_SIDES)
+
     size, step = b.dtype.itemsize, 32 if b.dtype.itemsize == 4 else 16
-    row_bytes = (step + STRIP_SIDES + 2) * size + PACK_BYTES  # of `Shared` in the kernel
-    rows = min(STRIP_THREADS, limits.shared_bytes // row_bytes // limits.wave * limits.wave)
+    rows = min(STRIP_THREADS, limits.shared_bytes // of_height(limits.wave).size_of() * limits.wave)
     room = STRIPPED_BYTES * limits.together
     if b.rows <= substituting_width(b.dtype, limits):  # lines too are one launch then
         room //= 4
     is_crowded = int(b.batch) * round_up(int(b.cols), STRIP_SIDES) * size > room
-    is_swept = is_few and b.cols <= limits.together and b.rows * size > UNSWEPT_BYTES
-    return Strip(rows, step, rows * row_bytes) if rows and not is_crowded and not is_swept else None
+    sweep_wins = is_swept and b.cols <= limits.together and b.rows * size > UNSWEPT_BYTES
+    return of_height(rows) if rows and not is_crowded and not sweep_wins else None
 
 
 def _elements_each(a: View, limits: Limits) -> float:
@@ -104,16 +92,16 @@ def cholesky_width(a: View, limits: Limits) -> int:
     return 128 if int(a.batch) >= 64 else CHOLESKY_PANEL_BYTES // a.dtype.itemsize
 
 
-def cholesky_tile(a: View, limits: Limits) -> Tile:
+def cholesky_tile(a: View, limits: Limits) -> Module:
     """Short tiles finish a step sooner, but each factors the diagonal square again."""
     is_large_batch = int(a.batch) >= 16 and a.dtype.itemsize < 16
     most = 2 if _elements_each(a, limits) <= IDLE_ELEMENTS else 4 if is_large_batch else 3
-    tiles = [  # with the size of `Shared` in the kernel
-        Tile(step, squares, 2 * step * (squares * step * a.dtype.itemsize + PACK_BYTES) + PACK_BYTES)
+    tiles = [
+        Module.of("medium/cholesky", a.dtype, limits.wave, STEP=step, SQUARES=squares)
         for step in (32, 16)
         for squares in range(most, 1, -1)
     ]
-    return next((tile for tile in tiles if tile.shared_bytes <= limits.shared_bytes), tiles[-1])
+    return next((tile for tile in tiles if tile.size_of() <= limits.shared_bytes), tiles[-1])
 
 
 def lu_needs_blocks(a: View) -> bool:
@@ -137,16 +125,17 @@ def qr_block(k: int, batch: int) -> int:
     return 64 if k <= 256 else 128
 
 
-def reflecting_bytes(c: View, limits: Limits) -> int:
-    """The shared memory of kernels/medium/reflect.cu: a column, and two sums for each wavefront."""
-    return (c.rows + 2 * REFLECTING_THREADS // limits.wave) * c.dtype.itemsize
+def reflecting(c: View, limits: Limits) -> tuple[Module, int]:
+    """The kernel that applies reflectors in turn, and its shared memory, which holds a column."""
+    module = Module.of("medium/reflect", c.dtype, limits.wave, THREADS=REFLECTING_THREADS)
+    return module, module.size_of() + c.rows * c.dtype.itemsize
 
 
 def reflects_in_turn(v: View, c: View, limits: Limits) -> bool:
     """Whether a block for each column of `c` is done with the reflectors `v` before a host has launched products."""
     rounds = ceil_div(int(c.batch) * c.cols, limits.together)
     work = rounds * v.cols * (v.rows * v.dtype.itemsize + REFLECTOR_LATENCY)
-    return work <= MOST_REFLECTED and reflecting_bytes(c, limits) <= limits.shared_bytes
+    return work <= MOST_REFLECTED and reflecting(c, limits)[1] <= limits.shared_bytes
 
 
 def fits_thin(a: View, limits: Limits) -> bool:

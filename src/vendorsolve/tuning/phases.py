@@ -7,13 +7,13 @@ them fit on the chip at once, or fewer blocks have to wait for each other.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..kernels import Module, constants
 from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType
 
-PACK_BYTES, MOST_THREADS = 16, 512  # as in kernels/medium/pack.cuh and resident.cuh
-SCALAR_BYTES = 320  # `Shared` there
+MOST_THREADS, PACK_BYTES = constants("medium/resident.cuh", "MOST_THREADS", "PACK_BYTES")
 ALIGNED = 4  # rows and columns; phases start at its multiples, and a matrix is padded to one
 
 # By `is_bidiagonal`: one block passes over a matrix of this size in the time that an exchange between blocks takes.
@@ -24,9 +24,7 @@ FEWEST_THREADS = 128
 USABLE_SHARE = 0.75  # of shared memory, beside the vectors and after rounding to whole groups
 RATIO = 0.5  # of one phase's order to the last one's
 CROWDED_RATIO = 0.8  # the same, while the batch does not fit on the chip
-SPARED_SHARE = (
-    8  # an eighth of the card is left to others' kernels, such as a collective's, if the batch fits without it
-)
+SPARED_SHARE = 8  # an eighth of the card is left to other kernels, if the batch fits without it
 SPARING_MARGIN = 1.5  # by so much; a fuller chip is bound by its blocks' work, and not by their exchanges
 MOST_TRAFFIC = 1 << 36  # bytes of matrices that one launch passes over; a card with a display ends one after seconds
 LAST_ORDER = 48  # from which another phase gains less than its launch costs
@@ -47,10 +45,11 @@ class Phase(NamedTuple):
 
 
 def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool) -> Phase:
-    rows, cols, group = m - start, n - start, 4 if dtype.itemsize < 16 else 2
-    group_packs = group * dtype.itemsize // PACK_BYTES
+    module = Module.of("medium/tridiagonal", dtype, limits.wave)
+    rows, cols, fixed = m - start, n - start, module.size_of()
+    group, group_packs = module.constant("GROUP"), module.constant("GROUP_PACKS")
     groups, packs = ceil_div(cols, group), ceil_div(rows, group) * group_packs
-    group_bytes, space = group * (packs | 1) * PACK_BYTES, limits.shared_bytes - SCALAR_BYTES
+    group_bytes, space = group * (packs | 1) * PACK_BYTES, limits.shared_bytes - fixed
 
     def room_for(own: int, threads: int, slices: int) -> int:
         extra = max(threads - packs, 0) + 2 * own * group_packs if is_bidiagonal else 0
@@ -92,7 +91,7 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     log_slices = min(max(threads // limits.wave // own, 1).bit_length() - 1, ceil_log(ceil_div(packs, limits.wave)))
     room = room_for(own, threads, 1 << log_slices)
     is_spilled, held = room * PACK_BYTES > space, min(fitting(room), own)
-    shared = SCALAR_BYTES + held * group_bytes + (0 if is_spilled else room * PACK_BYTES)
+    shared = fixed + held * group_bytes + (0 if is_spilled else room * PACK_BYTES)
     at_once = batch if blocks == 1 and not is_spilled else at_once
     return Phase(start, end, blocks, at_once, threads, packs, held, log_slices, room, is_spilled, shared)
 

@@ -10,6 +10,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
         record.__name__: (Algorithm("factored", chunked(record), takes_any_batch=True, takes_orders=True),)
         for record in (direct.gesv, direct.posv, direct.inverse, direct.det, direct.sygvd)
     },
+    "copy": (Algorithm("direct", lambda p, steps: steps.copy(p.a, p.source), takes_any_batch=True),),
     "unpacklu": (Algorithm("factored", direct.unpack_lu, takes_any_batch=True),),
     "lstsq": (
         Algorithm("qr_first", completed(qr_first), takes_any_batch=True),

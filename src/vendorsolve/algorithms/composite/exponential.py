@@ -10,10 +10,12 @@ lies on the device.
 
 from itertools import pairwise
 
+from ...kernels import constants
 from ...planning.compound import Expm
 from ...planning.launches import GpuRecorder
 from ...planning.problems import NOT_FINITE, Gemm
 from ...planning.recorder import Recorder
+from ...planning.scaling import measure
 from ...planning.views import View
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import ZERO, Load
@@ -21,7 +23,7 @@ from ..medium.gemm import square_repeatedly
 from .direct import column_lengths, in_turn
 
 MOST_SQUARINGS = {4: 32, 8: 128}  # by the bytes of a real number; beyond them, the norm of A⁴ overflows
-DEGREES = {4: 12, 8: 20}  # as in kernels/common/exponential.cuh
+DEGREES = {size: constants("common/exponential.cuh", "DEGREE", REAL_BYTES=size)[0] for size in MOST_SQUARINGS}
 MOST_PARTS = 5  # of four terms each
 
 
@@ -50,7 +52,7 @@ def taylor(p: Expm, steps: Recorder) -> None:
     counts, gates = steps.matrices(INT32, p.batch, 1), steps.matrices(p.dtype, 1, most)
     steps.fill(gates)
     steps.per_column(
-        "count_squarings", pair.block(n, 1), counts=counts, info=p.info, gates=gates, peaks=steps.measure(p.source),
+        "count_squarings", pair.block(n, 1), counts=counts, info=p.info, gates=gates, peaks=measure(steps, p.source),
         lengths=column_lengths(steps, pair), most=most, not_finite=NOT_FINITE,
     )  # fmt: skip
 

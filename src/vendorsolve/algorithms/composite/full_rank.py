@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.compound import Lstsq
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Trsm
@@ -13,7 +13,7 @@ from ...runtime.builder import ceil_log
 from ...runtime.varying import shifted_down
 from .direct import column_lengths, in_turn, product_into
 
-THREADS, LANES = 256, 16  # of a block and of a matrix, as in kernels/common/lstsq.cu
+THREADS, LANES = constants("common/lstsq.cu", "THREADS", "LANES")  # of a block, and of a matrix
 FUSED_SIDES = 64  # the most that one matrix's lanes solve for
 LOOSE = 8  # room for this condition number, beyond which Frobenius norms overstate it too much to prove full rank
 

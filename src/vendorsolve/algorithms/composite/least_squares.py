@@ -9,6 +9,7 @@ from ...planning.algorithm import require
 from ...planning.compound import Lstsq, Pinv
 from ...planning.problems import Gemm, Geqrf, Ormqr
 from ...planning.recorder import Recorder
+from ...planning.scaling import measure, rescale
 from ...planning.views import View, triangle
 from ...planning.wrappers import R, sparing
 from ...runtime.builder import ceil_div
@@ -125,12 +126,12 @@ def _residual_parts(p: Lstsq, steps: Recorder) -> View:
 def _in_range(p: Lstsq, steps: Recorder) -> Iterator[Lstsq]:
     """Scales A and B, since a finite matrix's norm may overflow."""
     assert p.s
-    of_a, of_b, a, b = steps.measure(p.source), steps.measure(p.b), steps.like(p.a), steps.like(p.b)
-    steps.rescale(a, p.source, down=of_a)
-    steps.rescale(b, p.b, down=of_b)
+    of_a, of_b, a, b = measure(steps, p.source), measure(steps, p.b), steps.like(p.a), steps.like(p.b)
+    rescale(steps, a, p.source, down=of_a)
+    rescale(steps, b, p.b, down=of_b)
     yield replace(p, a=a, source=a, b=b)
-    steps.rescale(p.x, p.x, up=of_b, down=of_a)
-    steps.rescale(p.s, p.s, up=of_a)
+    rescale(steps, p.x, p.x, up=of_b, down=of_a)
+    rescale(steps, p.s, p.s, up=of_a)
 
 
 def completed(solve: Callable[[Lstsq, R], None]) -> Callable[[Lstsq, R], None]:

@@ -8,7 +8,7 @@ length, two cuts are tried, and the residuals choose between those and the QR fa
 from dataclasses import replace
 
 from ...errors import UnsupportedError
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.compound import Lstsq
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gesvd
@@ -19,7 +19,8 @@ from ...runtime.dtypes import real_of
 from .direct import in_turn, product_into
 
 FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
-CHOOSING_THREADS, CHOOSING_BLOCKS, CHOOSING_SHARED = 512, 4096, 896  # the bytes are for seven sums from each wavefront
+[CHOOSING_THREADS] = constants("common/lstsq.cu", "CHOOSING_THREADS")
+CHOOSING_BLOCKS = 4096
 
 
 def decompose(p: Lstsq, steps: Recorder, u: View, vh: View, doubts: View | None) -> View:
@@ -89,5 +90,6 @@ def choose(p: Lstsq, steps: Recorder) -> None:
     wave = steps.limits.wave
     threads = min(max(1 << ceil_log(p.a.rows), wave), CHOOSING_THREADS)
     grid = min(int(p.batch) * p.b.cols, CHOOSING_BLOCKS), 1, 1
-    launch = Launch(Module.of("common/lstsq", p.dtype, wave), "choose_solution", grid, threads, CHOOSING_SHARED)
+    module = Module.of("common/lstsq", p.dtype, wave)
+    launch = Launch(module, "choose_solution", grid, threads, module.size_of("ChoosingShared"))
     steps.launch(launch, {"batch": p.batch, "m": p.a.rows, "n": p.a.cols, "sides": p.b.cols, **views})

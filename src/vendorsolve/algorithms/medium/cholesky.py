@@ -1,6 +1,5 @@
 """Left-looking Cholesky factorisation."""
 
-from ...kernels import Module
 from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Potrf
@@ -11,14 +10,12 @@ from ...runtime.dtypes import INT32
 from ...tuning import blocks
 from .gemm import product
 
-GROUP = 4  # as in kernels/medium/cholesky.cu
-
 
 def left_looking(p: Potrf, steps: GpuRecorder) -> None:
     """Each panel takes its update from all the columns before it, in one product, and is then factored."""
     p, n = p.as_lower(), p.a.rows
-    widest, (step, squares, shared) = blocks.cholesky_width(p.a, steps.limits), blocks.cholesky_tile(p.a, steps.limits)
-    module = Module.of("medium/cholesky", p.dtype, steps.limits.wave, STEP=step, SQUARES=squares, SHARED_BYTES=shared)
+    widest, module = blocks.cholesky_width(p.a, steps.limits), blocks.cholesky_tile(p.a, steps.limits)
+    step, below, threads = map(module.constant, ("STEP", "BELOW", "THREADS"))
     counters = steps.zeros(INT32, p.batch, 2)
 
     for start, width in panels(steps, n, widest):
@@ -30,8 +27,8 @@ def left_looking(p: Potrf, steps: GpuRecorder) -> None:
             "width": width, "rows": rows, "first": start, "a": panel, "source": source, "product": update,
             "clean": p.clean, "info": p.info, "counters": counters,
         }  # fmt: skip
-        tiles = sum(max(ceil_div(int(rows) - top - step, (squares - 1) * step), 1) for top in range(0, width, step))
-        steps.launch(Launch(module, "factor_cholesky", (p.batch, tiles, 1), step * step // GROUP, shared), task)
+        tiles = sum(max(ceil_div(int(rows) - top - step, below), 1) for top in range(0, width, step))
+        steps.launch(Launch(module, "factor_cholesky", (p.batch, tiles, 1), threads, module.size_of()), task)
 
 
 ALGORITHMS = {"potrf": (Algorithm("panels", chunked(left_looking), is_own_kernel=True),)}

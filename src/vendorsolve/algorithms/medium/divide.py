@@ -5,7 +5,7 @@ A matrix is padded to a power of two of equal leaves, so the parts of one size, 
 
 from collections.abc import Sequence
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm
 from ...planning.tasks import Task
@@ -14,8 +14,7 @@ from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.steps import ZERO
 from ...tuning import blocks
 
-THREADS, LEAF, STAGES = 128, 32, 4  # as in kernels/medium/divide.cu
-FIELDS = 13  # as in kernels/medium/merge.cuh
+THREADS, LEAF, STAGES, FIELDS = constants("medium/divide.cu", "THREADS", "LEAF", "STAGES", "FIELDS")
 
 
 def _join(steps: GpuRecorder, to: View, halves: View, factors: View, n: int) -> None:
@@ -52,8 +51,7 @@ def divide_and_conquer(
     levels = max(ceil_log(ceil_div(n, LEAF)), 1)
     leaf = ceil_div(n, 1 << levels)
     count = leaf << levels
-    shared = (FIELDS + 2 * (1 + is_singular) * (LEAF + 1)) * LEAF * real.itemsize  # `Leaf` in the kernel
-    module = Module.of("medium/divide", real, steps.limits.wave, SINGULAR=is_singular, SHARED_BYTES=shared)
+    module = Module.of("medium/divide", real, steps.limits.wave, SINGULAR=is_singular)
 
     def by_side(stack: View) -> list[View | None]:
         """A stack has all the matrices of the first side, one on top of the other, and then those of the second."""
@@ -79,7 +77,7 @@ def divide_and_conquer(
             "matrix": {"n": n, "d": d, "e": e}, "count": count, "values": values, "wanted": wanted,
             "slots": steps.matrices(real, batch, count, FIELDS).address,
         }  # fmt: skip
-        launch = Launch(module, "solve_leaves", (1 << levels, batch, 1), THREADS, shared)
+        launch = Launch(module, "solve_leaves", (1 << levels, batch, 1), THREADS, module.size_of("LeafShared"))
         leaves = by_side(turns[(levels - 1) % 2])
         steps.launch(launch, {**task, "size": leaf, "log_lanes": 0, "stage": 0, "vectors": leaves})
         for above in range(levels - 1, 0, -1):

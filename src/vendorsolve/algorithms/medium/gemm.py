@@ -1,6 +1,6 @@
 """The own matrix product and repeated squaring, and the two forms in which the medium algorithms ask for a product."""
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm
@@ -9,15 +9,10 @@ from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import within_grid
 from ...runtime.builder import ceil_div
-from ...runtime.dtypes import INT32, DType, is_complex
-from ...tuning.phases import PACK_BYTES
+from ...runtime.dtypes import INT32, is_complex
 
-THREADS, SIDE, DEPTH = 256, 64, 16  # as in kernels/medium/tile.cuh
+THREADS, SIDE = constants("medium/tile.cuh", "THREADS", "SIDE")
 SQUARING_BLOCKS = 1024  # about as many as a large card runs at once
-
-
-def _strip_bytes(dtype: DType) -> int:
-    return 2 * DEPTH * (SIDE * dtype.itemsize + PACK_BYTES)
 
 
 def tiled(p: Gemm, steps: GpuRecorder) -> None:
@@ -27,8 +22,9 @@ def tiled(p: Gemm, steps: GpuRecorder) -> None:
         "m": m, "n": n, "k": p.a.cols, "a": {"view": p.a, "conjugated": p.conjugate_a},
         "b": {"view": p.b, "conjugated": p.conjugate_b}, "c": p.c, "source": p.source, "alpha": p.alpha, "beta": p.beta,
     }  # fmt: skip
-    grid, shared = (ceil_div(m, SIDE) * ceil_div(n, SIDE), 1, p.batch), _strip_bytes(p.dtype)
-    steps.launch(Launch(Module.of("medium/gemm", p.dtype, steps.limits.wave), "gemm", grid, THREADS, shared), task)
+    module = Module.of("medium/gemm", p.dtype, steps.limits.wave)
+    grid = ceil_div(m, SIDE) * ceil_div(n, SIDE), 1, p.batch
+    steps.launch(Launch(module, "gemm", grid, THREADS, module.size_of("ProductShared")), task)
 
 
 def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
@@ -36,7 +32,7 @@ def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: Vi
     folded = steps.zeros(INT32, x.batch + 1, x.rows + 1)  # the first has the tickets, and each other ends in a counter
     tiles = ceil_div(x.rows, SIDE) ** 2
     module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=gates.rows)
-    grid, shared = (min(int(x.batch) * tiles, SQUARING_BLOCKS), 1, 1), _strip_bytes(x.dtype) + INT32.itemsize
+    grid, shared = (min(int(x.batch) * tiles, SQUARING_BLOCKS), 1, 1), module.size_of()
     task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "tickets": folded.address}
     views = {"to": to, "x": x, "y": y, "gates": gates, "counts": counts, "folded": folded.part(x.batch, 1)}
     steps.launch(Launch(module, "square", grid, THREADS, shared), {**task, **views})

@@ -1,6 +1,6 @@
 """Right-looking LU with partial pivoting: narrow panels make up a block, and each block updates the rest."""
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Getrf
@@ -14,25 +14,26 @@ from ...tuning import blocks
 from .gemm import subtract_product
 from .substitution import Triangle, solve
 
-SWAPPED_COLUMNS = 16  # as in kernels/medium/pivots.cu
+[SWAPPED_COLUMNS] = constants("medium/pivots.cu", "SWAPPED_COLUMNS")
 
 
 def _factor_block(p: Getrf, steps: GpuRecorder, a: View, start: int, first: int, end: int) -> None:
     """Factors the columns from `first` to `end` of `a`, which starts at row and column `start` of the matrix."""
-    size, wave = p.dtype.itemsize, steps.limits.wave
     width, threads, each = blocks.lu_panel(int(a.rows) - first, p.dtype, steps.limits)
-    shared = 2 * threads // wave * (width * size + 16)  # two `Candidate`s for each wavefront
     applying = blocks.lu_applying_threads(threads * each, p.dtype)
-    shape = {"WIDTH": width, "THREADS": threads, "EACH": each, "APPLYING": applying, "SHARED_BYTES": shared}
-    module, moves = Module.of("medium/lu", p.dtype, wave, **shape), steps.matrices(INT32, p.batch, 2 * width)
+    shape = {"WIDTH": width, "THREADS": threads, "EACH": each, "APPLYING": applying}
+    module, moves = (
+        Module.of("medium/lu", p.dtype, steps.limits.wave, **shape),
+        steps.matrices(INT32, p.batch, 2 * width),
+    )
     with steps.repeat(ceil_div(end - first, width)) as depth:
         task: Task = {
             "m": a.rows, "n": a.cols, "start": start, "corner": ZERO.moved(first).stepping(depth, width), "a": a,
             "ipiv": p.ipiv, "info": p.info, "moves": moves,
         }  # fmt: skip
-        steps.launch(Launch(module, "factor_panel", (p.batch, 1, 1), threads, shared), task)
+        steps.launch(Launch(module, "factor_panel", (p.batch, 1, 1), threads, module.size_of("FactoringShared")), task)
         grid = ceil_div(a.cols, width), p.batch, 1
-        steps.launch(Launch(module, "apply_panel", grid, applying, width**2 * size), task)
+        steps.launch(Launch(module, "apply_panel", grid, applying, module.size_of("ApplyingShared")), task)
 
 
 def _swap_other_columns(p: Getrf, steps: GpuRecorder, a: View, start: int, width: int) -> None:

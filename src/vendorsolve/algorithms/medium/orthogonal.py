@@ -15,7 +15,6 @@ from ...planning.tasks import Task
 from ...planning.views import UPPER, View
 from ...planning.wrappers import chunked, panels, shrinking_panels
 from ...runtime.builder import ceil_div, ceil_log
-from ...runtime.dtypes import real_of
 from ...runtime.varying import Varying, shifted_down
 from ...tuning import blocks
 from .gemm import product, subtract_product
@@ -107,10 +106,7 @@ def factor_block(steps: GpuRecorder, a: View, block: Reflectors, columns: int) -
     """Factors `a`, a column-major block of a matrix with so many `columns`. It writes the block's `v` and `tau`."""
     m, n, wave = a.rows, a.cols, steps.limits.wave
     widest, threads, each = blocks.qr_panel(int(m), columns, a.dtype, steps.limits)
-    waves = threads // wave
-    # `Shared` in kernels/medium/qr.cu
-    shared = widest * ((3 * waves + 3 + widest) * a.dtype.itemsize + (waves + 2) * real_of(a.dtype).itemsize)
-    module = Module.of("medium/qr", a.dtype, wave, WIDTH=widest, THREADS=threads, EACH=each, SHARED_BYTES=shared)
+    module = Module.of("medium/qr", a.dtype, wave, WIDTH=widest, THREADS=threads, EACH=each)
     for start, width in panels(steps, n, widest):
         rows, end = m - start, start + width
         v, rest = block.v.block(rows, width, start, start), a.block(rows, n - end, start, end)
@@ -119,7 +115,7 @@ def factor_block(steps: GpuRecorder, a: View, block: Reflectors, columns: int) -
             "rows": rows, "width": width, "above": start, "a": a.block(rows, width, start, start),
             "tau": block.tau.block(width, 1, start), "v": v, "y": y,
         }  # fmt: skip
-        steps.launch(Launch(module, "factor_qr", (a.batch, 1, 1), threads, shared), task)
+        steps.launch(Launch(module, "factor_qr", (a.batch, 1, 1), threads, module.size_of()), task)
         if y:
             with steps.unless_zero(rest.cols):
                 subtract_product(steps, rest, v, product(steps, y.T, rest, conjugate_a=True))
@@ -147,13 +143,12 @@ def _reflect_in_turn(
     steps: GpuRecorder, v: View, tau: View, c: View, source: View | None, adjoint: bool, conjugated: bool
 ) -> None:
     """In one launch, without blocks. No `source` stands for the identity."""
-    threads, shared = blocks.REFLECTING_THREADS, blocks.reflecting_bytes(c, steps.limits)
+    module, shared = blocks.reflecting(c, steps.limits)
     task: Task = {
         "rows": c.rows, "count": v.cols, "adjoint": adjoint, "conjugated_tau": adjoint != conjugated, "v": v,
         "tau": tau, "c": c, "source": source,
     }  # fmt: skip
-    module = Module.of("medium/reflect", c.dtype, steps.limits.wave, THREADS=threads)
-    steps.launch(Launch(module, "reflect", (c.cols, c.batch, 1), threads, shared), task)
+    steps.launch(Launch(module, "reflect", (c.cols, c.batch, 1), blocks.REFLECTING_THREADS, shared), task)
 
 
 def _form_q(steps: GpuRecorder, q: View, reflectors: Reflectors) -> None:

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from ...kernels import Module
 from ...planning.launches import GpuRecorder, Launch
-from ...planning.recorder import Ordering
+from ...planning.ordering import Ordering
+from ...planning.scaling import dither, normalise
 from ...planning.tasks import Task
 from ...planning.views import ALL, Band, View
 from ...runtime.builder import ceil_log, round_up
 from ...runtime.dtypes import DType, real_of
-from ...tuning.phases import ALIGNED, PACK_BYTES, SCALAR_BYTES, Phase, phases
+from ...tuning.phases import ALIGNED, PACK_BYTES, Phase, phases
 
 
 class Factor(NamedTuple):
@@ -52,9 +53,9 @@ def _corner(a: View, start: int) -> View:
 
 def working_copy(steps: GpuRecorder, source: View, found: View | Ordering, band: Band) -> View:
     a = padded(steps, source.dtype, source.batch, source.rows, source.cols)
-    steps.normalise(a, source, found, band)
+    normalise(steps, a, source, found, band)
     # A constant matrix's reflectors would be too nearly parallel to apply in blocks.
-    steps.dither(a, a, hermitian=band != ALL)
+    dither(steps, a, a, hermitian=band != ALL)
     return a
 
 
@@ -63,9 +64,7 @@ def _launch(
 ) -> None:
     """`mailbox` is the number of vectors that the blocks of a matrix exchange at a step."""
     start, blocks, a = phase.start, phase.blocks, _corner(a, phase.start)
-    module = Module.of(
-        f"medium/{shape}", a.dtype, steps.limits.wave, SPILLED=phase.is_spilled, SHARED_BYTES=SCALAR_BYTES
-    )
+    module = Module.of(f"medium/{shape}", a.dtype, steps.limits.wave, SPILLED=phase.is_spilled)
     with steps.scope():
         mail = spill = None
         if blocks > 1:

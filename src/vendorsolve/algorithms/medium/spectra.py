@@ -8,8 +8,9 @@ from functools import partial
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
 from ...planning.launches import GpuRecorder, Launch
+from ...planning.ordering import Ordering, order_lines
 from ...planning.problems import Gesvd, Syevd, Sytrd
-from ...planning.recorder import Ordering
+from ...planning.scaling import measure, normalise
 from ...planning.screening import restore_gesvd, restore_syevd
 from ...planning.tasks import Task
 from ...planning.views import ALL, LOWER, Band, View, triangle
@@ -43,7 +44,7 @@ def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced
     """For matrices that outgrow the chip. The vendor's divide and conquer would lose a graded one's small values."""
     n = p.a.rows
     require(n > 1, "n is 1; it takes at least 2")
-    steps.normalise(a := steps.like(p.a), p.source, order, triangle(p.lower))
+    normalise(steps, a := steps.like(p.a), p.source, order, triangle(p.lower))
     problem = Sytrd(
         a=a, source=a, d=to.d, e=to.e.block(n - 1, 1), tau=q.tau.block(n - 1, 1, 1), info=p.info, lower=True
     )
@@ -54,7 +55,7 @@ def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced
 
 
 def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = _reduce_on_chip) -> None:
-    order = steps.order_lines(p.source, band := triangle(p.lower))
+    order = order_lines(steps, p.source, band := triangle(p.lower))
     with refined(steps, p.source, band, p.w, order.steep):
         with steps.scope():
             q, reduced = Factor.room(steps, p.a, p.a.rows, p.vectors), Reduced.room(steps, p.a)
@@ -69,7 +70,7 @@ def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = _reduce_on
 def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     """One that may be skipped serves least squares, which has no use for refined values."""
     p = p.as_tall()
-    order, vectors = steps.order_lines(p.source), [p.vh.T, p.u] if p.u and p.vh else []
+    order, vectors = order_lines(steps, p.source), [p.vh.T, p.u] if p.u and p.vh else []
     with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep):
         with steps.scope():
             left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
@@ -88,7 +89,7 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
         p = replace(p.with_views(View.reversed), lower=True)
     n, q = p.a.rows, Factor.room(steps, p.a, p.a.rows, is_wanted=True)
     assert q.v
-    (d, e), peaks = Reduced.room(steps, p.a), steps.measure(p.source, LOWER)
+    (d, e), peaks = Reduced.room(steps, p.a), measure(steps, p.source, LOWER)
     tridiagonalise(steps, working_copy(steps, p.source, peaks, LOWER), Reduced(d, e), q)
     steps.copy(p.a, p.source, triangle(lower=False, strict=True))
     steps.copy(p.a.block(n, n - 1), q.v.block(n, n - 1, left=1), Band(lowest=2))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Scalar
 from ...planning.tasks import Task
@@ -13,8 +13,9 @@ from ...runtime.varying import Varying
 from ...tuning import blocks
 from .gemm import product
 
-OWN_DIAGONAL, UNIT_DIAGONAL, RECIPROCAL_TAU = range(3)  # as in kernels/medium/triangle.cuh
-SWEEPING_THREADS = 256  # as in kernels/medium/sweep.cu
+OWN_DIAGONAL, UNIT_DIAGONAL, RECIPROCAL_TAU = constants(
+    "medium/triangle.cuh", "OWN_DIAGONAL", "UNIT_DIAGONAL", "RECIPROCAL_TAU"
+)
 
 
 class Triangle(NamedTuple):
@@ -53,7 +54,7 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
         if strip := blocks.strip(b, is_few, steps.limits):
-            _left_looking(steps, triangle, b, source, alpha, _strips(b, strip, steps.limits), strip.rows)
+            _left_looking(steps, triangle, b, source, alpha, _strips(b, strip), strip.constant("THREADS"))
         elif is_few:
             _sweep(steps, triangle, b, source, alpha, widest)
         else:
@@ -62,15 +63,13 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
 
 def _lines(b: View, widest: int, limits: Limits) -> Launch:
     threads = blocks.SUBSTITUTING_THREADS
-    shared = widest * (widest + 2 + threads + 1) * b.dtype.itemsize  # `Shared` in kernels/medium/substitute.cu
-    module = Module.of("medium/substitute", b.dtype, limits.wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared)
-    return Launch(module, "substitute", (ceil_div(int(b.cols), threads), b.batch, 1), threads, shared)
+    module = Module.of("medium/substitute", b.dtype, limits.wave, WIDTH=widest, THREADS=threads)
+    return Launch(module, "substitute", (ceil_div(b.cols, threads), b.batch, 1), threads, module.size_of())
 
 
-def _strips(b: View, strip: blocks.Strip, limits: Limits) -> Launch:
-    (rows, step, shared), sides = strip, blocks.STRIP_SIDES
-    module = Module.of("medium/strip", b.dtype, limits.wave, THREADS=rows, STEP=step, SIDES=sides, SHARED_BYTES=shared)
-    return Launch(module, "strip", (ceil_div(int(b.cols), sides), b.batch, 1), rows, shared)
+def _strips(b: View, module: Module) -> Launch:
+    grid = ceil_div(b.cols, module.constant("SIDES")), b.batch, 1
+    return Launch(module, "strip", grid, module.constant("THREADS"), module.size_of())
 
 
 def _left_looking(
@@ -92,8 +91,7 @@ def _left_looking(
 
 
 def _sweep(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, widest: int) -> None:
-    shared = widest * (2 * widest + 7) * b.dtype.itemsize + 16  # `Shared` in kernels/medium/sweep.cu
-    module = Module.of("medium/sweep", b.dtype, steps.limits.wave, WIDTH=widest, SHARED_BYTES=shared)
+    module = Module.of("medium/sweep", b.dtype, steps.limits.wave, WIDTH=widest)
     started = steps.zeros(b.dtype, 1 + b.batch * b.cols * b.rows).address
     mail = started.moved(b.dtype.itemsize)  # so that one call clears both
     task: Task = {
@@ -101,4 +99,4 @@ def _sweep(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha:
         "source": triangle.forwards(source), "alpha": alpha, "started": started, "mail": mail,
     }  # fmt: skip
     grid = ceil_div(b.rows, widest) * b.batch * b.cols, 1, 1
-    steps.launch(Launch(module, "sweep", grid, SWEEPING_THREADS, shared), task)
+    steps.launch(Launch(module, "sweep", grid, module.constant("THREADS"), module.size_of()), task)

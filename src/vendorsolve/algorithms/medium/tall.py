@@ -10,8 +10,9 @@ from ...kernels import Module
 from ...planning.algorithm import Algorithm, require
 from ...planning.compound import Lstsq
 from ...planning.launches import MAX_GRID, GpuRecorder, Launch
+from ...planning.ordering import Ordering, order_lines
 from ...planning.problems import Geqrf, Gesvd, Qr
-from ...planning.recorder import Ordering
+from ...planning.scaling import normalise
 from ...planning.screening import restore_gesvd
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View, triangle
@@ -45,7 +46,7 @@ def _stacked(steps: GpuRecorder, source: View, padded: int, order: Ordering | No
     rows, cols, stack = source.rows, source.cols, _one_on_another(steps, source, padded)
     steps.fill(stack.block(padded - rows, cols, top=rows))
     top = stack.block(rows, cols)
-    steps.normalise(top, source, order) if order else steps.copy(top, source)
+    normalise(steps, top, source, order) if order else steps.copy(top, source)
     return top
 
 
@@ -102,8 +103,8 @@ def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
     """The top square of Q becomes the LU factors of Q - S. Returns the signs S, as matrices whose rows are all S."""
     n, wave = a.rows, steps.limits.wave
     widest = blocks.substituting_width(a.dtype, steps.limits)
-    threads, shared = round_up(widest, wave), widest * (widest + 1) * a.dtype.itemsize
-    module = Module.of("medium/signs", a.dtype, wave, WIDTH=widest, THREADS=threads, SHARED_BYTES=shared)
+    threads = round_up(widest, wave)
+    module = Module.of("medium/signs", a.dtype, wave, WIDTH=widest, THREADS=threads)
     signs = steps.like(tau)
     for start, width in panels(steps, n, widest):
         end, square = start + width, a.block(width, width, start, start)
@@ -113,7 +114,7 @@ def _factor_signed(steps: GpuRecorder, a: View, tau: View) -> View:
             "signs": signs.block(width, 1, start),
             "tau": tau.block(width, 1, start),
         }
-        steps.launch(Launch(module, "factor_signed", (a.batch, 1, 1), threads, shared), task)
+        steps.launch(Launch(module, "factor_signed", (a.batch, 1, 1), threads, module.size_of()), task)
         upper, lower = a.block(width, n - end, start, end), a.block(n - end, width, end, start)
         with steps.unless_zero(n - end):
             solve(steps, Triangle(square, lower=True, is_unit=True), upper, upper)
@@ -152,7 +153,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
     """The stack of triangles has the same singular values and V."""
     p = p.as_tall()
     require(p.is_thin, "it makes no full U")
-    order = steps.order_lines(p.source)
+    order = order_lines(steps, p.source)
     with steps.scope():
         a = _stacked_copy(steps, p.source, order)
         pieces, block, triangles = _factor_pieces(steps, a)

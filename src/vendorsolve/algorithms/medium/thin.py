@@ -15,9 +15,8 @@ def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
     m, n, wave, threads = p.a.rows, p.a.cols, steps.limits.wave, blocks.THIN_THREADS
     require(n <= blocks.THIN_WIDTH, f"n is {n}; it takes at most {blocks.THIN_WIDTH}")
     require(m >= n, f"m is {m}; it takes at least n, which is {n}")
-    width = 1 << ceil_log(n)
-    slots = 2 * width
-    fixed = (threads // wave + 2) * slots * p.dtype.itemsize  # for `Shared` in kernels/medium/thin.cu
+    module = Module.of("medium/thin", p.dtype, wave, WIDTH=1 << ceil_log(n), THREADS=threads)
+    slots, fixed = module.constant("SLOTS"), module.size_of()
     held = blocks.thin_rows(p.a, steps.limits.shared_bytes - fixed, steps.limits)
     count = ceil_div(m, held)
     task: Task = {
@@ -25,7 +24,6 @@ def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
         "mail": steps.matrices(p.dtype, p.batch, 2 * count * slots) if count > 1 else None,
         "arrivals": steps.zeros(INT32, p.batch) if count > 1 else None,
     }  # fmt: skip
-    module = Module.of("medium/thin", p.dtype, wave, WIDTH=width, THREADS=threads, SHARED_BYTES=fixed)
     shared = fixed + held * n * p.dtype.itemsize
     steps.launch(Launch(module, "factor_thin", (count, p.batch, 1), threads, shared, count > 1), task)
 

@@ -1,6 +1,6 @@
 """`trsm`, and the solves from LU and Cholesky factors."""
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Getrs, Potrs, Trsm
@@ -11,7 +11,7 @@ from ...runtime.builder import ceil_div
 from ...tuning import blocks
 from .substitution import Triangle, solve
 
-THREADS, PERMUTED_COLUMNS = 256, 64  # as in kernels/medium/pivots.cu
+THREADS, PERMUTED_COLUMNS = constants("medium/pivots.cu", "THREADS", "PERMUTED_COLUMNS")
 
 
 def triangle_of(a: View, lower: bool, trans: str, is_unit: bool) -> Triangle:

@@ -1,13 +1,14 @@
 """A factorisation, and the solution, the inverse or the determinant that follows from it, in one launch."""
 
+from ...kernels import constants
 from ...planning.compound import Compound, Det, Gesv, Inverse, Posv
 from ...planning.launches import GpuRecorder
 from ...planning.tasks import Task
+from . import teams
 from .classes import Classes, in_classes
-from .factorisations import cholesky_room, lu_room
 from .launching import Fit, Shape, launch
 
-SOLUTION, INVERSE, DETERMINANT = range(3)  # as in kernels/small/direct.cu
+SOLUTION, INVERSE, DETERMINANT = constants("small/direct.cu", "SOLUTION", "INVERSE", "DETERMINANT")
 WIDEST_SLAB = 32
 UNUSED: Task = dict.fromkeys(("factors", "ipiv", "info", "b", "logarithm")) | {"first_row": 1, "conjugated": False}
 
@@ -15,13 +16,11 @@ UNUSED: Task = dict.fromkeys(("factors", "ipiv", "info", "b", "logarithm")) | {"
 def _launch(
     steps: GpuRecorder, p: Compound, classes: Classes, result: int, is_definite: bool, cols: int, task: Task
 ) -> None:
-    n, size = classes(p.a.rows), p.dtype.itemsize
-    team, shared = cholesky_room(n, p.dtype, steps.limits) if is_definite else lu_room(n, n, p.dtype, steps.limits)
-    slab, solved = 1 if cols <= 1 else min(n, WIDEST_SLAB), 1 if result == DETERMINANT else n
-    shared += team.tile_bytes(size, n, n) + team.tile_bytes(size, solved, slab) + team.tile_bytes(2 * size, solved)
-    shared += team.tile_bytes(4, 1 if is_definite else solved)
+    n = classes(p.a.rows)
+    team = teams.cholesky_team(n, p.dtype, steps.limits) if is_definite else teams.lu_team(n, n, p.dtype, steps.limits)
+    slab = 1 if cols <= 1 else min(n, WIDEST_SLAB)
     launch(
-        steps, "direct", p, Fit(Shape(*[p.a.rows] * 3), Shape(n, n, n)), team, shared,
+        steps, "direct", p, Fit(Shape(*[p.a.rows] * 3), Shape(n, n, n)), team,
         {**UNUSED, "source": p.source, "cols": cols, **task}, is_in_registers=True, STAGED=1, MIRRORED=is_definite,
         words=max(team.words(n, n, p.dtype, is_definite), team.words(n, slab, p.dtype)), RESULT=result, SLAB=slab,
     )  # fmt: skip

@@ -6,7 +6,6 @@ from ...planning.launches import GpuRecorder
 from ...planning.problems import NOT_FINITE
 from ...planning.tasks import Task
 from ...runtime.builder import ceil_log
-from ...runtime.dtypes import real_of
 from .classes import Classes, in_classes
 from .launching import Fit, Shape, launch
 from .teams import Team
@@ -19,8 +18,7 @@ def expm(p: Expm, steps: GpuRecorder, classes: Classes) -> None:
     n, size = classes(p.a.rows), p.dtype.itemsize
     team, fit = Team(1 << ceil_log(n), 1, steps.limits.wave), Fit(Shape(p.a.rows, p.a.rows, 0), Shape(n, n, 0))
     task: Task = {"a": p.a, "source": p.source, "info": p.info, "not_finite": NOT_FINITE}
-    shared = 2 * team.tile_bytes(size, n, n) + team.tile_bytes(real_of(p.dtype).itemsize, n, 1)
-    launch(steps, "expm", p, fit, team, shared, task, words=n * size // 4)
+    launch(steps, "expm", p, fit, team, task, words=n * size // 4)
 
 
 ALGORITHMS = {"expm": in_classes(expm)}

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Batched
 from ...planning.tasks import Task
@@ -14,7 +14,7 @@ from .teams import Team
 WORKING_REGISTERS = 56  # what a thread needs beside its share of the matrix
 MOST_BLOCKS = 16  # on a multiprocessor; asking for more would only cost registers
 
-WHOLE, PARTIAL, MIXED = 1, 2, 4  # as in kernels/small/sizes.cuh
+WHOLE, PARTIAL, MIXED = constants("small/sizes.cuh", "WHOLE", "PARTIAL", "MIXED")
 LARGEST_TWICE = 32  # the side up to which a kernel in registers has a twin, for a matrix that fills its class
 
 
@@ -43,20 +43,28 @@ def _expected(p: Batched, fit: Fit, is_in_registers: bool) -> int:
     return WHOLE | PARTIAL if is_in_registers and longest <= LARGEST_TWICE else PARTIAL
 
 
+def shared_bytes(name: str, p: Batched, fit: Fit, team: Team, **macros: int) -> int:
+    return _module(name, p, fit, team, **macros).size_of()
+
+
+def _module(name: str, p: Batched, fit: Fit, team: Team, **macros: int) -> Module:
+    m, n, k = fit.room
+    return Module.of(
+        f"small/{name}", p.dtype, team.wave, M=m, N=n, K=k, TEAM_ROWS=team.rows, TEAM_COLS=team.cols, **macros
+    )
+
+
 def launch(
-    steps: GpuRecorder, name: str, p: Batched, fit: Fit, team: Team, shared: int, task: Task, *, words: int,
+    steps: GpuRecorder, name: str, p: Batched, fit: Fit, team: Team, task: Task, *, words: int,
     is_in_registers: bool = False, **macros: int,
 ) -> None:  # fmt: skip
     """`words` is the number of registers in which each thread holds its share of the matrix."""
+    shared = shared_bytes(name, p, fit, team, **macros)
     blocks = min(max(steps.limits.registers // (team.threads * (words + WORKING_REGISTERS)), 1), MOST_BLOCKS)
     blocks = min(blocks, max(steps.limits.shared_bytes // shared, 1))
     expected = _expected(p, fit, is_in_registers)
     entry = f"whole_{name}" if expected & WHOLE and fit.sizes == fit.room else name
-    module = Module.of(
-        f"small/{name}", p.dtype, team.wave, **macros, M=fit.room.m, N=fit.room.n, K=fit.room.depth,
-        SIZES=expected, HAS_SLABS=fit.slabs > 0, TEAM_ROWS=team.rows, TEAM_COLS=team.cols,
-        SHARED_BYTES=shared, MIN_BLOCKS=blocks,
-    )  # fmt: skip
+    module = _module(name, p, fit, team, **macros, SIZES=expected, HAS_SLABS=fit.slabs > 0, MIN_BLOCKS=blocks)
     slabs = max(fit.slabs, 1)
     grid = shifted_down((p.batch + team.per_block - 1) * slabs, team.per_block.bit_length() - 1), 1, 1
     if p.orders and team.per_block > 1:
@@ -66,14 +74,12 @@ def launch(
 
 
 def launch_in_registers(
-    steps: GpuRecorder, name: str, p: Batched, fit: Fit, team: Team, shared: int, task: Task, *,
-    triangular: bool = False, **macros: int,
+    steps: GpuRecorder, name: str, p: Batched, fit: Fit, team: Team, task: Task, *, triangular: bool = False,
+    **macros: int,
 ) -> None:  # fmt: skip
-    """`shared` is the bytes of shared memory beside the staging tile."""
-    (m, n, _), size = fit.room, p.dtype.itemsize
+    """The matrix passes through a tile of shared memory, if there is room for one."""
     # A triangle takes half the registers but a whole tile, so a large tile would halve the blocks that fit.
     room = steps.limits.shared_bytes // (4 if triangular else 1)
-    staged = team.per_block > 1 or shared + team.tile_bytes(size, m, n) <= room
-    shared += team.tile_bytes(size, m, n) if staged else 16
-    words = team.words(m, n, p.dtype, triangular)
-    launch(steps, name, p, fit, team, shared, task, words=words, is_in_registers=True, STAGED=staged, **macros)
+    staged = team.per_block > 1 or shared_bytes(name, p, fit, team, STAGED=1, **macros) <= room
+    words = team.words(fit.room.m, fit.room.n, p.dtype, triangular)
+    launch(steps, name, p, fit, team, task, words=words, is_in_registers=True, STAGED=staged, **macros)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...kernels import constants
 from ...planning.launches import GpuRecorder
 from ...planning.problems import Getrs, Ormqr, Potrs, Scalar, Solve, Trsm
 from ...planning.tasks import Task
@@ -15,9 +16,8 @@ SLAB = 128  # columns of right-hand sides for one team
 FEW = 32  # up to so many columns, a class of orders has one kernel for a single column and one for the rest
 ROWS_TO_A_COLUMN = 8  # with so many, reading the matrix again for each column is quicker than a wide slab of few
 
-# The macros of kernels/small/solve.cu
-SKIPPED, DIVIDING, UNIT = range(3)
-NO_SWAPS, SWAPS_FIRST, SWAPS_LAST = range(3)
+SKIPPED, DIVIDING, UNIT = constants("small/solve.cu", "SKIPPED", "DIVIDING", "UNIT")
+NO_SWAPS, SWAPS_FIRST, SWAPS_LAST = constants("small/solve.cu", "NO_SWAPS", "SWAPS_FIRST", "SWAPS_LAST")
 
 
 def _slab_width(rows: int, b: View, classes: Classes) -> int:
@@ -39,9 +39,8 @@ def ormqr(p: Ormqr, steps: GpuRecorder, classes: Classes) -> None:
     c, source, adjoint, conjugated = p.from_left()
     m, width, k = (fit := _fit(c, p.tau.rows, classes)).room
     team = teams.column_team(m, width, p.dtype, steps.limits, shared=m * k)
-    shared = team.tile_bytes(p.dtype.itemsize, m, k) + team.tile_bytes(p.dtype.itemsize, k)
     task: Task = {"cols": c.cols, "a": p.a, "tau": p.tau, "c": c, "source": source, "conjugated": conjugated}
-    launch_in_registers(steps, "ormqr", p, fit, team, shared, task, ADJOINT=adjoint)
+    launch_in_registers(steps, "ormqr", p, fit, team, task, ADJOINT=adjoint)
 
 
 def solve(
@@ -49,16 +48,14 @@ def solve(
     pivots: int = NO_SWAPS, zero_based: bool = False, mirrored: bool = False, conjugated: bool = False,
     alpha: Scalar = 1,
 ) -> None:  # fmt: skip
-    (n, width, _), size = (fit := _fit(p.b, a.rows, classes)).room, a.dtype.itemsize
+    n, width, _ = (fit := _fit(p.b, a.rows, classes)).room
     team = teams.column_team(n, width, a.dtype, steps.limits, shared=n * n)
-    shared = team.tile_bytes(size, n, n) + team.tile_bytes(2 * size, n if DIVIDING in (forward, backward) else 1)
-    shared += 2 * team.tile_bytes(4, n if pivots else 1)
     task: Task = {
         "cols": p.b.cols, "a": a, "b": p.b, "source": p.source, "ipiv": ipiv, "first_row": 0 if zero_based else 1,
         "conjugated": conjugated, "alpha": alpha,
     }  # fmt: skip
     sweeps = {"FORWARD": forward, "BACKWARD": backward, "MIRRORED": mirrored, "PIVOTS": pivots}
-    launch_in_registers(steps, "solve", p, fit, team, shared, task, triangular=False, **sweeps)
+    launch_in_registers(steps, "solve", p, fit, team, task, triangular=False, **sweeps)
 
 
 def trsm(p: Trsm, steps: GpuRecorder, classes: Classes) -> None:

@@ -9,10 +9,9 @@ from ...planning.tasks import Task
 from ...planning.views import View, triangle
 from ...planning.wrappers import in_chunks
 from ...runtime.builder import round_up
-from ...runtime.dtypes import DType, real_of
 from . import teams
 from .classes import USUAL, Classes, in_classes
-from .launching import Fit, Shape, launch
+from .launching import Fit, Shape, launch, shared_bytes
 from .teams import Team
 
 # Loads that a thread has in flight. A matrix in global memory needs more of them to hide the latency.
@@ -21,13 +20,6 @@ LARGEST_STREAMED = 1024  # the order to which `sytrd` works on a matrix in globa
 # So few matrices leave most of a card idle, and unfilled room costs them nothing. So one class serves them all.
 FEW_MATRICES = 16
 ROOMY = 64, 32  # its rows and columns
-
-
-def vectors_bytes(team: Team, dtype: DType, n: int, elements: int, reals: int, rotations: int = 0) -> int:
-    """Shared memory for so many vectors of each kind."""
-    real = real_of(dtype).itemsize
-    sizes = [dtype.itemsize] * elements + [real] * reals + [2 * real] * rotations
-    return sum(team.tile_bytes(size, n) for size in sizes)
 
 
 def _room(p: Batched, steps: GpuRecorder, classes: Classes, below: bool = False) -> tuple[int, int, Team]:
@@ -50,9 +42,8 @@ def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
     if not p.lower:
         p = replace(p.with_views(View.reversed), lower=True)
     _, n, team = _room(p, steps, classes)
-    vectors = vectors_bytes(team, p.dtype, n, elements=3, reals=2)
-    tile = team.tile_bytes(p.dtype.itemsize, n, n)
-    streamed = team.per_block == 1 and vectors + tile > steps.limits.shared_bytes
+    fit = _square(p, n)
+    streamed = team.per_block == 1 and shared_bytes("sytrd", p, fit, team, STREAMED=0) > steps.limits.shared_bytes
 
     def record(p: Sytrd, steps: GpuRecorder) -> None:
         steps.copy(p.a, p.source, triangle(lower=False, strict=True))
@@ -67,8 +58,8 @@ def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
             "scratch": scratch,
         }
         ahead = LOADS_AHEAD_STREAMED if streamed else min(LOADS_AHEAD, n // 4) or 1
-        shared, words = vectors + (16 if streamed else tile), 2 * ahead * p.dtype.itemsize // 4
-        launch(steps, "sytrd", p, _square(p, n), team, shared, task, words=words, STREAMED=streamed, AHEAD=ahead)
+        words = 2 * ahead * p.dtype.itemsize // 4
+        launch(steps, "sytrd", p, fit, team, task, words=words, STREAMED=streamed, AHEAD=ahead)
 
     if streamed:
         in_chunks(p, steps, record)
@@ -76,39 +67,31 @@ def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
         record(p, steps)
 
 
-def launch_iteration(
-    steps: GpuRecorder, p: Batched, fit: Fit, team: Team, shared: int, task: Task, **macros: int
-) -> None:
-    shared += team.tile_bytes(4, fit.room.n) + team.tile_bytes(real_of(p.dtype).itemsize, 1)
+def launch_iteration(steps: GpuRecorder, p: Batched, fit: Fit, team: Team, task: Task, **macros: int) -> None:
     ahead = min(LOADS_AHEAD, fit.room.m // 4) or 1
     task, words = {**task, "not_finite": NOT_FINITE}, 2 * ahead * p.dtype.itemsize // 4
-    launch(steps, p.operation, p, fit, team, shared, task, words=words, is_in_registers=False, AHEAD=ahead, **macros)
+    launch(steps, p.operation, p, fit, team, task, words=words, is_in_registers=False, AHEAD=ahead, **macros)
 
 
 def syevd(p: Syevd, steps: GpuRecorder, classes: Classes) -> None:
     _, n, team = _room(p, steps, classes)
-    shared = team.tile_bytes(p.dtype.itemsize, n, n) + vectors_bytes(team, p.dtype, n, elements=3, reals=4, rotations=1)
     task: Task = {"a": p.a, "source": p.source, "w": p.w, "info": p.info, "lower": p.lower}
-    launch_iteration(steps, p, _square(p, n), team, shared, task, VECTORS=p.vectors)
+    launch_iteration(steps, p, _square(p, n), team, task, VECTORS=p.vectors)
 
 
 def gesvd(p: Gesvd, steps: GpuRecorder, classes: Classes) -> None:
-    p, size = p.as_tall(), p.dtype.itemsize
+    p = p.as_tall()
     m, n, team = _room(p, steps, classes, below=bool(p.u))
-    right, u_cols = (n, n if p.is_thin else m) if p.u else (1, 0)
-    shared = team.tile_bytes(size, m, max(n, u_cols)) + team.tile_bytes(size, right, right) + team.tile_bytes(size, m)
-    shared += vectors_bytes(team, p.dtype, n, elements=2, reals=4, rotations=2)
+    u_cols = (n if p.is_thin else m) if p.u else 0
     task: Task = {"source": p.source, "s": p.s, "u": p.u, "vh": p.vh, "info": p.info}
     fit = Fit(Shape(p.a.rows, p.a.cols, p.u.cols if p.u else 0), Shape(m, n, u_cols))
-    launch_iteration(steps, p, fit, team, shared, task)
+    launch_iteration(steps, p, fit, team, task)
 
 
 def geev(p: Geev, steps: GpuRecorder, classes: Classes) -> None:
-    (_, n, team), size, vectors = _room(p, steps, classes), p.dtype.itemsize, bool(p.vl or p.vr)
-    shared = team.tile_bytes(size, n, n) + team.tile_bytes(size, n, n if vectors else 1)
-    shared += vectors_bytes(team, p.dtype, n, elements=2, reals=2) + team.tile_bytes(p.w.dtype.itemsize, n)
+    (_, n, team), vectors = _room(p, steps, classes), bool(p.vl or p.vr)
     task: Task = {"source": p.source, "w": p.w, "vl": p.vl, "vr": p.vr, "info": p.info}
-    launch_iteration(steps, p, _square(p, n), team, shared, task, VECTORS=vectors)
+    launch_iteration(steps, p, _square(p, n), team, task, VECTORS=vectors)
 
 
 ALGORITHMS = {

@@ -1,6 +1,6 @@
 """The own kernel for sparse products so small that launching is most of their time."""
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm, require
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.sparse import Spmv
@@ -9,7 +9,7 @@ from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import NAMES
 
 LARGEST = 1 << 17  # rows, and entries; one block may have to sum them all
-THREADS = 256
+[THREADS] = constants("sparse/spmv.cu", "THREADS")
 
 
 def small(p: Spmv, steps: GpuRecorder) -> None:
@@ -18,17 +18,12 @@ def small(p: Spmv, steps: GpuRecorder) -> None:
     require(p.dtype in NAMES and p.dtype == p.b.dtype, "it takes neither narrow nor mixed dtypes")
     require(a.nnz and max(a.m, a.nnz) <= LARGEST, f"it takes 1 to {LARGEST} entries, in at most as many rows")
     lanes = min(1 << ceil_log(ceil_div(a.nnz, 2 * a.m)), wave)
-    shared = THREADS // wave * p.dtype.itemsize + 4 * THREADS + 16
     task: Task = {
         "pattern": a.fields, "values": p.a.address, "x": p.b.address, "y": p.c.address, "alpha": p.alpha,
         "beta": p.beta, "lanes": lanes,
     }  # fmt: skip
-    steps.launch(
-        Launch(
-            Module.of("sparse/spmv", p.dtype, wave), "spmv", (ceil_div(a.m * lanes, THREADS), 1, 1), THREADS, shared
-        ),
-        task,
-    )
+    module = Module.of("sparse/spmv", p.dtype, wave)
+    steps.launch(Launch(module, "spmv", (ceil_div(a.m * lanes, THREADS), 1, 1), THREADS, module.size_of()), task)
 
 
 SMALL_SPMV = Algorithm("small", small, is_own_kernel=True)

@@ -1,7 +1,4 @@
-"""How many threads share a matrix in the own kernels, and the shared memory that they use.
-
-The sizes here mirror kernels/common/team.cuh and kernels/small/registers.cuh, which assert that they suffice.
-"""
+"""How many threads share a matrix in the small kernels."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -48,18 +45,6 @@ class Team(NamedTuple):
         p, q = self.each(m, n)
         count = sum(p - j * self.cols // self.rows for j in range(q)) if triangular else p * q
         return count * dtype.itemsize // 4
-
-    def tile_bytes(self, itemsize: int, rows: int, cols: int = 1) -> int:
-        elements = (rows | 1) * cols
-        pitch = elements if self.per_block == 1 else (ceil_div(elements, self.rows) | 1) * self.rows
-        return round_up(self.per_block * pitch * itemsize, 16)
-
-    def notes_bytes(self, dtype: DType, columns: list[int], rows: list[int], other_bytes: int = 0) -> int:
-        """For each team: room for columns and rows of those lengths, and some more."""
-        lines = [round_up(ceil_div(length, self.rows), 4) * self.rows for length in columns]
-        lines += [round_up(ceil_div(length, self.cols), 4) * self.cols for length in rows]
-        each = sum(lines) * dtype.itemsize + round_up(other_bytes, 16) + 16
-        return 16 if self.size == 1 else self.per_block * each
 
     def taller(self) -> "Team":
         return self._replace(rows=2 * self.rows)

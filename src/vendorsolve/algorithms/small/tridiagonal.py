@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm, require
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gtsv
@@ -19,9 +19,8 @@ from ...runtime.varying import at_most
 ROWS_ALONE = 32  # that one lane solves by itself
 ROWS_SHARED = 17  # for each lane of a longer system, until it has a whole wavefront
 LONGEST_SMALL = 2048  # beyond it too few systems fit on the chip at once
-SLOTS = 5  # elements of shared memory for each row
-REDUCED, PAIR = 14, 2  # elements in a run's two equations, and in each of its ends
-VERDICT_WORDS = 3
+SLOTS, TERMS = constants("sparse/gtsv.cu", "SLOTS", "TERMS")  # elements for a row, and for an equation
+REDUCED, PAIR = 2 * TERMS, 2  # elements in a run's two equations, and in each of its ends
 MOST_RESCUERS, RESCUE_BYTES = 1024, 64 << 20  # blocks that solve failed systems again, and the workspace for them all
 
 
@@ -59,7 +58,8 @@ def launch_rows(
 def rescued(p: Gtsv, steps: GpuRecorder) -> Iterator[tuple[Gtsv, Address]]:
     """Yields the problem, with a `source` that stays, and room for verdicts. Systems with bad ones are solved again."""
     p = replace(p, source=steps.copy_of(p.b)) if p.source == p.b else p
-    verdicts = steps.zeros(real_of(p.dtype), p.batch * p.b.cols, VERDICT_WORDS)
+    real, verdict_bytes = real_of(p.dtype), Module.of("sparse/gtsv", p.dtype, steps.limits.wave).size_of("Verdict")
+    verdicts = steps.zeros(real, p.batch * p.b.cols, verdict_bytes // real.itemsize)
     with steps.scope():
         yield p, verdicts.address
     room = p.a.rows * SLOTS * p.dtype.itemsize

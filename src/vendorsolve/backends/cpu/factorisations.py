@@ -64,7 +64,7 @@ def potrf(p: Potrf, steps: CpuRecorder) -> None:
     with steps.each(column_major_potrf(p)) as p:
         load_potrf(p, p.a, steps)
         steps.lapack(lapack.potrf, p.dtype, p.info, uplo=uplo(p.lower), n=p.a.rows, a=p.a.address, lda=p.a.ld)
-        steps.flag_nan_pivots(p.a, p.info)
+        steps.helper("flag_nan_pivots", p.a.block(1, p.a.cols), a=p.a, info=p.info)
 
 
 def potrs(p: Potrs, steps: CpuRecorder) -> None:

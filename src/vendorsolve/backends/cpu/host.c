@@ -1,9 +1,10 @@
-/* The twins of kernels/common/copies.cu, helpers.cu and ordering.cu, and the count of OpenBLAS's threads. */
+/* Conversions, the sorting of graded matrices, the norms of eigenvectors, and the count of OpenBLAS's threads. */
 #include <pthread.h>
-#include <string.h>
 
 #include "../../kernels/common/grading.cuh"
 #include "loops.h"
+
+void vs_host_call_helper(void (*helper)(const void *), const void *task) { helper(task); }
 
 /* From one precision to the region's. */
 void vs_host_convert(const vs_convert *t) {
@@ -12,66 +13,10 @@ void vs_host_convert(const vs_convert *t) {
     EACH_MATRIX(from) EACH_ELEMENT(from) put(t->region, t->to, b, i, j, get(from, t->source, b, i, j));
 }
 
-void vs_host_copy(const vs_copy *t) {
-    const vs_region r = t->region;
-    const vs_view to = t->to, source = t->source;
-    /* Bytes are moved as they are, so int32 passes too. Constant sizes compile to single moves. */
-#define MOVE(bytes) EACH_MATRIX(r) EACH_ELEMENT(r) memcpy(locate(r, to, b, i, j), locate(r, source, b, i, j), bytes)
-    if (t->conjugated) EACH_MATRIX(r) EACH_ELEMENT(r) put(r, to, b, i, j, conjugated(get(r, source, b, i, j)));
-    else if (r.real_bytes << r.is_complex == 4) MOVE(4);
-    else if (r.real_bytes << r.is_complex == 8) MOVE(8);
-    else MOVE(16);
-}
-
-void vs_host_extract(const vs_extract *t) {
-    const vs_region r = t->region;
-    const number zero = {0, 0};
-    EACH_MATRIX(r) EACH_ELEMENT(r)
-        put(r, t->to, b, i, j, t->lowest <= i - j && i - j <= t->highest ? get(r, t->source, b, i, j) : zero);
-}
-
-void vs_host_fill(const vs_fill *t) {
-    const number diagonal = {t->diagonal, t->imaginary}, zero = {0, 0};
-    EACH_MATRIX(t->region) EACH_ELEMENT(t->region) put(t->region, t->to, b, i, j, i == j ? diagonal : zero);
-}
-
-void vs_host_flag_nan_pivots(const vs_flag_nan_pivots *t) {
-    EACH_MATRIX(t->region) {
-        int32_t *info = info_of(t->info, b);
-        for (int64_t j = 0; j < (*info ? *info : t->region.cols); j++)
-            if (isnan(get(t->region, t->a, b, j, j).re)) *info = (int32_t)j + 1;
-    }
-}
-
 /* The larger part's size; infinite for NaN. */
 static double size_of(number x, int is_real) {
     if (is_real) x.im = 0;
     return isnan(x.re) || isnan(x.im) ? INFINITY : fmax(fabs(x.re), fabs(x.im));
-}
-
-void vs_host_measure(const vs_measure *t) {
-    EACH_MATRIX(t->region) {
-        double peak = 0;
-        EACH_ELEMENT(t->region) peak = fmax(peak, size_of(get(t->region, t->source, b, i, j), t->hermitian && i == j));
-        put(as_real(t->region), t->peaks, b, 0, 0, (number){peak, 0});
-    }
-}
-
-void vs_host_normalise(const vs_normalise *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) {
-        double peak = peak_of(r, t->peaks, b);
-        int exponent = excess_exponent(peak, t->ceiling), usable = peak > 0 && isfinite(peak);
-        EACH_ELEMENT(r) {
-            number x = usable ? get(r, t->source, b, i, j) : (number){i == j, 0};
-            if (exponent) x = shifted(x, -exponent);
-            if (t->hermitian && i == j) x.im = 0;
-            const int64_t row = t->row_places.data ? *integer_at(t->row_places, b, i) : i;
-            const int64_t col = t->col_places.data ? *integer_at(t->col_places, b, j) : j;
-            if (t->hermitian) put(r, t->to, b, col, row, conjugated(x));
-            put(r, t->to, b, row, col, x);
-        }
-    }
 }
 
 void vs_host_normalise_columns(const vs_normalise_columns *t) {
@@ -139,72 +84,6 @@ void vs_host_order_lines(const vs_order_lines *t) {
         *info_of(t->graded, b) = *info_of(t->steep, b) = 0;
         place_lines(t, b, t->of_rows, t->row_places, r.rows);
         if (!t->hermitian) place_lines(t, b, t->of_cols, t->col_places, r.cols);
-    }
-}
-
-void vs_host_renumber(const vs_renumber *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) EACH_ELEMENT(r)
-        *(uint32_t *)locate(r, t->to, b, i, j) = *(const uint32_t *)locate(r, t->source, b, i, j) + (uint32_t)t->by;
-}
-
-void vs_host_rescale(const vs_rescale *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) {
-        const int up = t->up.data ? excess_exponent(peak_of(r, t->up, b), t->ceiling) : 0;
-        const int down = t->down.data ? excess_exponent(peak_of(r, t->down, b), t->ceiling) : 0;
-        EACH_ELEMENT(r) put(r, t->to, b, i, j, shifted(get(r, t->source, b, i, j), up - down));
-    }
-}
-
-static vs_region region_of(vs_region r, vs_result result) {
-    r.rows = result.rows, r.cols = result.cols;
-    return r;
-}
-
-void vs_host_restore(const vs_restore *t) {
-    const vs_region values = region_of(as_real(t->region), t->values);
-    EACH_MATRIX(values) {
-        const double peak = peak_of(values, t->peaks, b);
-        const int exponent = excess_exponent(peak, t->ceiling);
-        EACH_ELEMENT(values) {
-            double value = !isfinite(peak) ? NAN : peak == 0 ? 0 : get(values, t->values.at, b, i, j).re;
-            put(values, t->values.at, b, i, j, shifted((number){value, 0}, exponent));
-        }
-        if (isfinite(peak)) continue;
-        for (int set = 0; set < 2; set++) {
-            const vs_region vectors = region_of(t->region, t->vectors[set]);
-            EACH_ELEMENT(vectors) put(vectors, t->vectors[set].at, b, i, j, (number){NAN, NAN});
-        }
-        *info_of(t->info, b) = (int32_t)t->code;
-    }
-}
-
-void vs_host_unpack_pairs(const vs_unpack_pairs *t) {
-    const vs_region r = t->region, real = as_real(r);
-    EACH_MATRIX(r) EACH_ELEMENT(r) {
-        double imaginary = get(r, t->w, b, j, 0).im;
-        number x = get(real, t->source, b, i, j);
-        if (imaginary > 0 && j + 1 < r.cols) x.im = get(real, t->source, b, i, j + 1).re;
-        else if (imaginary < 0 && j > 0) x = (number){get(real, t->source, b, i, j - 1).re, -x.re};
-        put(r, t->to, b, i, j, x);
-    }
-}
-
-static number value_of(vs_region r, Factor factor) {
-    return factor.at ? get(r, (vs_view){(char *)factor.at}, 0, 0, 0) : (number){factor.re, factor.im};
-}
-
-void vs_host_update(const vs_update *t) {
-    const vs_region r = t->region, scalar = t->hermitian ? as_real(r) : r;
-    const number alpha = value_of(scalar, t->alpha), beta = value_of(scalar, t->beta), zero = {0, 0};
-    EACH_MATRIX(r) EACH_ELEMENT(r) {
-        int real_only = t->hermitian && i == j;
-        number old = beta.re || beta.im ? get(r, t->c, b, i, j) : zero;
-        if (real_only) old.im = 0;
-        number x = times(r, beta, old);
-        number y = t->product.data && (alpha.re || alpha.im) ? times(r, alpha, get(r, t->product, b, i, j)) : zero;
-        put(r, t->c, b, i, j, (number){x.re + y.re, real_only ? 0 : x.im + y.im});
     }
 }
 

@@ -2,13 +2,15 @@
 
 from functools import partial
 
+from ...kernels import constants
 from ...planning.algorithm import Algorithm
-from ...planning.problems import BAD_ORDER, Batched
+from ...planning.problems import Batched
 from ...planning.tasks import Task, bind
 from ...raw import host
 from ...runtime.steps import PACK, Load, Loaded
 from .recorder import CpuRecorder, host_header
 
+[BAD_ORDER] = constants("small/sizes.cuh", "BAD_ORDER")
 TAKING_ORDERS = ("getrf", "getrs", "potrf", "potrs", "trsm", "syevd", "gesvd")
 
 

@@ -1,24 +1,26 @@
 """Writes LAPACK and BLAS calls as steps."""
 
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...kernels import with_includes
+from ...kernels import entries, with_includes
 from ...planning.algorithm import require
 from ...planning.device import Device
+from ...planning.launches import helper_source
 from ...planning.problems import Gtsv, Scalar
 from ...planning.recorder import Recorder, region_of
 from ...planning.tasks import Task, Value, bind
 from ...planning.views import Band, View
 from ...planning.wrappers import P, one_by_one
 from ...raw import host, lapack
-from ...runtime.dtypes import INT32, DType, is_complex, real_of
+from ...runtime import libraries
+from ...runtime.dtypes import INT32, NAMES, DType, is_complex, real_of
 from ...runtime.routines import INT_MAX, Dispatcher, family_of
-from ...runtime.steps import PACK, Address, Argument, Constant, Load
+from ...runtime.steps import PACK, Address, Argument, Constant, Deferred, Load
 
 OPENBLAS = 0  # the kind of handle
 FLOPS_PER_STRAND = 200_000  # less work than this is over before another thread has started
@@ -33,6 +35,13 @@ def host_header() -> str:
     return Path(__file__).with_name("host.h").read_text(encoding="utf-8")
 
 
+@cache
+def _address_of(symbol: str) -> int:
+    address = libraries.load("host").find(symbol)
+    assert address, symbol
+    return address
+
+
 class CpuRecorder(Recorder):
     def __init__(self, device: Device, capturable: bool, cores: int) -> None:
         require(not capturable, "capturable is True; the cpu has no graphs, and every plan there blocks the host")
@@ -40,9 +49,18 @@ class CpuRecorder(Recorder):
         self.cores = cores
 
     def run_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
+        if not hasattr(host, name):
+            return self._run_kernels_helper(name, over, band, fields)
         element = {"real_bytes": real_of(over.dtype).itemsize, "is_complex": is_complex(over.dtype)}
         task = bind(host_header(), f"vs_{name}", {"region": {**region_of(over, band), **element}, **fields})
         self.call_packed(getattr(host, name), task, task=PACK)
+
+    def _run_kernels_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
+        source, dtype = helper_source(name, over.dtype)
+        region = {**region_of(over, band), "log_rows": 0, "log_cols": 0}
+        task = bind(with_includes(f"{source}.cu"), entries(source)[name], {"region": region, **fields})
+        helper = Deferred(partial(_address_of, f"vs_host_{NAMES[dtype]}_{name}"), name, f"{source}.cu")
+        self.call_packed(host.call_helper, task, helper=helper, task=PACK)
 
     def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:
         task = bind(with_includes("common/elements.cuh"), name.capitalize(), fields)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ...algorithms.composite.eigenvectors import as_complex_vectors
 from ...planning.algorithm import Algorithm, require
 from ...planning.problems import Geev, Gesvd, Syevd, Sytrd
 from ...planning.screening import screened_geev, screened_gesvd, screened_syevd
@@ -141,7 +142,7 @@ def geev(p: Geev, steps: CpuRecorder) -> None:
                         lapack.gebak, p.dtype, **balancing, side=side, ilo=Load(first, 4), ihi=Load(last, 4), m=n,
                         v=found.address, ldv=found.ld,
                     )  # fmt: skip
-                    steps.as_complex_vectors(vectors, found, p.w)
+                    as_complex_vectors(steps, vectors, found, p.w)
 
 
 def call_geev(p: Geev, steps: CpuRecorder, vl: View | None, vr: View | None) -> None:

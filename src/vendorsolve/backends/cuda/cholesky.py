@@ -33,7 +33,7 @@ def potrf_batched(p: Potrf, steps: CudaRecorder) -> None:
             cusolver.potrf_batched, p.dtype, uplo=UPLO[True], n=a.rows, Aarray=steps.pointers(a), lda=a.ld,
             infoArray=info.address, batchSize=p.batch,
         )  # fmt: skip
-        steps.flag_nan_pivots(a, info)
+        steps.helper("flag_nan_pivots", a.block(1, a.cols), a=a, info=info)
     steps.copy(p.a, a, LOWER)
     write_other_triangle(p, steps)
 

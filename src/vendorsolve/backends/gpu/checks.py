@@ -13,10 +13,12 @@ from typing import TypeVar
 import numpy as np
 
 from ...algorithms.medium.gemm import tiled
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.launches import RESCUE_SHAPE, GpuRecorder, Launch
+from ...planning.ordering import order_lines
 from ...planning.problems import Gemm, Gesvd, Syevd
 from ...planning.recorder import packed
+from ...planning.scaling import dither, normalise
 from ...planning.screening import restore_syevd, screened_gesvd
 from ...planning.tasks import Task
 from ...planning.views import View, triangle
@@ -29,13 +31,11 @@ R = TypeVar("R", bound=VendorRecorder)
 P = TypeVar("P", Syevd, Gesvd)
 
 ALLOWED_RATIO = 20  # LAPACK's tests allow 30, but the check may not find the very worst column
-THREADS, OUTPUTS, STAGES, PRODUCTS = 256, 32, 3, 6  # as in kernels/common/checks.cu
+THREADS, OUTPUTS, STAGES, PRODUCTS = constants("common/checks.cu", "THREADS", "OUTPUTS", "STAGES", "PRODUCTS")
 
 
 class Decomposition(IntEnum):
-    HERMITIAN = 0
-    SINGULAR = 1
-    GENERAL = 2
+    HERMITIAN, SINGULAR, GENERAL = constants("common/checks.cu", "HERMITIAN", "SINGULAR", "GENERAL")
 
 
 def guard_modules(dtype: DType, wave: int) -> set[Module]:
@@ -62,7 +62,7 @@ def check(
 ) -> None:  # fmt: skip
     """Report in `info` unless A V = U diag(w) to LAPACK's accuracy, plus `tol`. `a` has no more columns than rows."""
     dtype = w.dtype if is_complex(w.dtype) else a.dtype
-    module, shared = Module.of("common/checks", dtype, steps.limits.wave), (THREADS + OUTPUTS) * dtype.itemsize
+    shared = (module := Module.of("common/checks", dtype, steps.limits.wave)).size_of()
     with steps.scope():
         task: Task = {
             "kind": int(kind), "m": a.rows, "n": a.cols, "u_cols": u.cols if u else 0, "a": _parts(a), "w": _parts(w),
@@ -105,13 +105,13 @@ def checked_syevd(
     """The routines get both triangles, and packed operands. `needs_vectors` computes vectors just for the check."""
 
     def attempt(q: Syevd, routine: Callable[[Syevd, R], None], is_repair: bool) -> None:
-        steps.dither(q.a, q.source, hermitian=True, thorough=is_repair)
+        dither(steps, q.a, q.source, hermitian=True, thorough=is_repair)
         routine(q, steps)
         vectors = q.a if q.vectors else None
         check(steps, Decomposition.HERMITIAN, q.source, q.w, q.info, vectors, vectors, tol=q.tol)
 
-    order = steps.order_lines(p.source, triangle(p.lower))
-    steps.normalise(given := steps.like(p.source), p.source, order, triangle(p.lower))
+    order = order_lines(steps, p.source, triangle(p.lower))
+    normalise(steps, given := steps.like(p.source), p.source, order, triangle(p.lower))
     with steps.writing(p.info, layout=packed) as info:
         q = replace(
             p, source=given, a=steps.like(given), w=steps.like(p.w), info=info, vectors=p.vectors or needs_vectors
@@ -132,7 +132,7 @@ def checked_gesvd(
     """The routines get m >= n, and a packed `a` and `info`. `needs_vectors` is as for `checked_syevd`."""
 
     def attempt(q: Gesvd, routine: Callable[[Gesvd, R], None], is_repair: bool) -> None:
-        steps.dither(q.a, q.source, thorough=is_repair)
+        dither(steps, q.a, q.source, thorough=is_repair)
         routine(q, steps)
         check(steps, Decomposition.SINGULAR, q.source, q.s, q.info, q.u, q.vh and q.vh.T, conjugate_v=True, tol=q.tol)
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Geqrf, Getrf, Potrf, Sytrd
+from ...planning.scaling import dither, measure, rescale
 from ...planning.tasks import Task
 from ...planning.views import LOWER, Band, View, triangle
 from ...planning.wrappers import load_potrf
@@ -18,7 +19,7 @@ from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, real_of
 
 LARGEST_KEPT = 512 << 20  # bytes of a matrix; a copy of a larger one, for a rescue, could fill the card
-STRIP, THREADS, SPARE_SHARED = 32, 256, 512  # for kernels/medium/refactor.cu
+STRIP, THREADS = constants("medium/refactor.cu", "WIDTH", "THREADS")
 MOST_REFACTORING = 1024  # blocks; about as many as a large card runs at once
 
 
@@ -40,11 +41,10 @@ def restart_fields(a: View, original: View | None, shifts: View) -> Task:
 
 
 def _refactor(p: Getrf, steps: GpuRecorder, state: View) -> None:
-    size, module = p.dtype.itemsize, Module.of("medium/refactor", p.dtype, steps.limits.wave)
-    shared = 2 * STRIP * (STRIP + 1) * size + SPARE_SHARED
+    module = Module.of("medium/refactor", p.dtype, steps.limits.wave)
     blocks = min(ceil_div(p.a.cols, STRIP), ceil_div(MOST_REFACTORING, int(p.batch)))
     task: Task = {"m": p.a.rows, "n": p.a.cols, "a": p.a, "original": p.source, "ipiv": p.ipiv, "info": p.info}
-    steps.launch(Launch(module, "refactor", (blocks, p.batch, 1), THREADS, shared), {**task, "state": state})
+    steps.launch(Launch(module, "refactor", (blocks, p.batch, 1), THREADS, module.size_of()), {**task, "state": state})
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def lower_potrf(p: Potrf, steps: GpuRecorder) -> Iterator[Potrf]:
     a = p.a if p.a.is_column_major else steps.like(p.a)
     load_potrf(p, a, steps)
     yield replace(p, a=a)
-    steps.flag_nan_pivots(a, p.info)
+    steps.helper("flag_nan_pivots", a.block(1, a.cols), a=a, info=p.info)
     steps.copy(p.a, a, LOWER)
 
 
@@ -84,7 +84,7 @@ def guarded_geqrf(p: Geqrf, steps: GpuRecorder, norms_underflow: bool) -> Iterat
         shifts = steps.matrices(INT32, a.batch, a.cols)
         steps.per_column("scale_columns", a, a=a, shifts=shifts)
         # For any routine, since a constant matrix's reflectors are too nearly parallel to apply in blocks.
-        steps.dither(a, a, LOWER)
+        dither(steps, a, a, LOWER)
         yield replace(p, a=a)
         if original:
             steps.fill(flags := steps.matrices(INT32, a.batch, 1))
@@ -99,18 +99,18 @@ def guarded_sytrd(p: Sytrd, steps: GpuRecorder) -> Iterator[Sytrd]:
     """The reflectors do not depend on the scale. The steps added inside must leave `info` 0."""
     band = triangle(p.lower)
     with steps.writing(p.a, p.source) as a, steps.writing(p.e) as e, steps.writing(p.tau) as tau:
-        peaks = steps.measure(a, band)
-        steps.rescale(a, a, band, down=peaks)
+        peaks = measure(steps, a, band)
+        rescale(steps, a, a, band, down=peaks)
         if original := steps.like(a) if a.matrix_bytes <= LARGEST_KEPT else None:
             steps.copy(original, a, band)
-        steps.dither(a, a, band, hermitian=True)
+        dither(steps, a, a, band, hermitian=True)
         yield (staged := replace(p, a=a, e=e, tau=tau))
         if a.rows > 1:
             lower = replace(staged, source=original or a)
             rescue_sytrd(lower if p.lower else lower.with_views(View.reversed), steps)
-        steps.rescale(a, a, Band(0, 1) if p.lower else Band(-1, 0), up=peaks)
-        steps.rescale(p.d, p.d, up=peaks)
-        steps.rescale(e, e, up=peaks)
+        rescale(steps, a, a, Band(0, 1) if p.lower else Band(-1, 0), up=peaks)
+        rescale(steps, p.d, p.d, up=peaks)
+        rescale(steps, e, e, up=peaks)
 
 
 def rescue_sytrd(p: Sytrd, steps: GpuRecorder) -> None:

@@ -14,7 +14,8 @@ struct Core {
 
 template <class X> INLINE void exchange(X &x, X &y) {
     const X kept = x;
-    x = y, y = kept;
+    x = y;
+    y = kept;
 }
 
 // Moves isolated rows to the bottom, and then isolated columns to the left: those with nothing in the core but their
@@ -37,7 +38,10 @@ template <class Square> INLINE Core isolate(Square a, int n, int *origins, int *
             team_sync();
             if (from < 0) break;
             const int to = by_row ? --core.end : core.first++;
-            if (member() == 0) exchange(origins[from], origins[to]), exchange(counts[from], counts[to]);
+            if (member() == 0) {
+                exchange(origins[from], origins[to]);
+                exchange(counts[from], counts[to]);
+            }
             EACH_OWN(i, 0, n) exchange(a(i, from), a(i, to));
             team_sync();
             EACH_OWN(j, 0, n) exchange(a(from, j), a(to, j));
@@ -70,7 +74,10 @@ template <class Square> INLINE void even_out(Square a, int n, Core core, R *scal
             has_changed = true;
             team_sync();
             if (member() == 0) scales[k] = scale * factor;
-            EACH_OWN(i, 0, n) if (i != k) a(i, k) = a(i, k) * factor, a(k, i) = a(k, i) * (1 / factor);
+            EACH_OWN(i, 0, n) if (i != k) {
+                a(i, k) = a(i, k) * factor;
+                a(k, i) = a(k, i) * (1 / factor);
+            }
             team_sync();
         }
     }

@@ -6,10 +6,11 @@
 // `probe` is launched for three stages. blockIdx.y picks a product of a matrix and a vector, and a block has OUTPUTS
 // of its elements, each summed by SLICES threads. In `judge`, a block has one matrix.
 #include "common/scalar.cuh"
+#include "common/shared.cuh"
 
 constexpr int THREADS = 256, OUTPUTS = 32, SLICES = THREADS / OUTPUTS;
 
-enum { MULTIPLY_PROBE, FINISH_PROBE, FORM_COLUMN };
+enum { MULTIPLY_PROBE, FINISH_PROBE, FORM_COLUMN, STAGES };
 enum { HERMITIAN, SINGULAR, GENERAL };  // the kind of decomposition
 enum { RESIDUAL, U_SKEW, V_SKEW, SUMS, SQUARES, U_PROBE, PRODUCTS };
 
@@ -32,7 +33,7 @@ struct Vectors {
 // A is m × n with m >= n. Without vectors, only sums of w are checked. `notes` has a column for each stage and product.
 struct Task { i64 stage, kind, m, n, u_cols; Parts a, w; Vectors u, v; View<T> notes; View<int> info; i64 code; double tolerance; };
 
-extern __shared__ __align__(16) char shared_memory[];
+typedef T Shared[OUTPUTS][SLICES + 1];
 
 // Every thread gets the result.
 template <class X, class Combine> INLINE X over_block(X x, Combine combine) {
@@ -61,7 +62,7 @@ INLINE i64 largest_of(const T *values, i64 count) {
 
 // to[i] = the sum of term(i, j) over j, less less(i). Neighbouring threads take neighbours in memory: along i, or along j.
 template <class Term, class Less> INLINE void sum_terms(T *to, i64 count, i64 terms, bool is_along_i, Term term, Less less) {
-    T(*const partial)[SLICES + 1] = reinterpret_cast<T(*)[SLICES + 1]>(shared_memory);
+    Shared &partial = shared_as<Shared>();
     if (i64(blockIdx.x) * OUTPUTS >= count) return;
     const int output = is_along_i ? threadIdx.x % OUTPUTS : threadIdx.x / SLICES, slice = is_along_i ? threadIdx.x / OUTPUTS : threadIdx.x % SLICES;
     const i64 i = i64(blockIdx.x) * OUTPUTS + output;

@@ -50,7 +50,10 @@ HELPER(mix_rows, Mix) {
     auto element = [&](i64 i) { return i == first ? sqrt(R(end - first) / 3) : noise(i, t.seed); };
     T overlap = 0;
     R length = 0;
-    EACH_ROW(i, first, end) overlap = plus_product(overlap, t.a(b, i, column), element(i)), length += squared(element(i));
+    EACH_ROW(i, first, end) {
+        overlap = plus_product(overlap, t.a(b, i, column), element(i));
+        length += squared(element(i));
+    }
     overlap = lanes_sum<WAVE>(overlap) * (-2 / lanes_sum<WAVE>(length));
     EACH_ROW(i, first, end) t.a(b, i, column) = plus_product(t.a(b, i, column), overlap, element(i));
 }
@@ -71,9 +74,11 @@ HELPER(balance_columns, Balance) {
     Bits peak = 0, negated_least = 0;
     EACH_ROW(i, 0, t.rows) {
         const Bits bits = peak_bits(t.a(b, i, column));
-        peak = larger(peak, bits), negated_least = larger(negated_least, Bits(0) - bits);
+        peak = larger(peak, bits);
+        negated_least = larger(negated_least, Bits(0) - bits);
     }
-    peak = lanes_max<WAVE>(peak), negated_least = lanes_max<WAVE>(negated_least);
+    peak = lanes_max<WAVE>(peak);
+    negated_least = lanes_max<WAVE>(negated_least);
     int shift = 0;
     if (peak && peak < INFINITE_BITS) {
         const int high = ilogb(from_bits(peak)), low = ilogb(from_bits(Bits(0) - negated_least));

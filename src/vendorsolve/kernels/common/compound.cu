@@ -1,5 +1,5 @@
-// The helper loops that join the parts of a compound problem. algorithms/composite says what each is for, and
-// backends/cpu/compound.c has their twins.
+// The helper loops that join the parts of a compound problem. algorithms/composite says what each is for. They
+// are compiled for the CPU too.
 #include "common/exponential.cuh"
 #include "common/regions.cuh"
 
@@ -59,7 +59,8 @@ struct CountRank { Region region; View<int> rank, info, doubts; View<R> s; View<
 HELPER(count_rank, CountRank) {
     each(t.region, [&](i64 b, i64, i64) {
         if (t.doubts.data && !t.doubts(b)) {
-            t.rank(b) = t.k, t.info(b) = 0;
+            t.rank(b) = t.k;
+            t.info(b) = 0;
             return;
         }
         int least = 0, most = t.k;

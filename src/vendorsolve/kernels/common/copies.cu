@@ -1,5 +1,5 @@
 // The helper loops that move elements.
-// planning/recorder.py and planning/launches.py say what each does; most have a twin in backends/cpu/host.c.
+// planning/recorder.py and planning/launches.py say what each does. They are compiled for the CPU too.
 #include "common/regions.cuh"
 
 struct Copy { Region region; View<T> to, source; i64 conjugated; };

@@ -1,7 +1,6 @@
 // Numbers and indices whose type is known only at run time. It is C as well as C++: the cpu backend includes it.
 #pragma once
 
-// The order of planning/tasks.py's KINDS.
 enum { FLOAT32, FLOAT64, COMPLEX64, COMPLEX128, FLOAT16, BFLOAT16, INT8, INT32 };
 
 typedef struct { double re, im; } Number;
@@ -78,8 +77,12 @@ INLINE Number plus_multiple(Number sum, Factor factor, long long factor_kind, El
     if (factor.at) by = number_at(factor.at, factor_kind);
     if (!of.data || !is_nonzero(by)) return sum;
     const Number x = number_at(element_at(of, i, j), of.kind);
-    sum.re += by.re * x.re, sum.im += by.re * x.im;
-    if (by.im != 0) sum.re -= by.im * x.im, sum.im += by.im * x.re;
+    sum.re += by.re * x.re;
+    sum.im += by.re * x.im;
+    if (by.im != 0) {
+        sum.re -= by.im * x.im;
+        sum.im += by.im * x.re;
+    }
     return sum;
 }
 

@@ -1,4 +1,4 @@
-// How far a matrix is scaled down for its Taylor polynomial. algorithms/composite/exponential.py has the same degree.
+// How far a matrix is scaled down for its Taylor polynomial.
 #pragma once
 #include "common/scalar.cuh"
 
@@ -17,6 +17,8 @@ struct Series {
 // Higham, 2009). Scaling further than needed loses digits. It is -1 if a norm is not finite.
 INLINE int squarings_for(R cube, R fourth) {
     if (larger(peak_bits(cube), peak_bits(fourth)) >= INFINITE_BITS) return -1;
-    cube *= R(0.36), fourth *= R(0.25);  // over those powers of √2
+    // Divided by those powers of √2.
+    cube *= R(0.36);
+    fourth *= R(0.25);
     return larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
 }

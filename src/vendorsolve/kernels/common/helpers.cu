@@ -1,9 +1,10 @@
 // The helper loops that scale, screen and combine elements.
-// planning/recorder.py and planning/launches.py say what each does; most have a twin in backends/cpu/host.c.
+// planning/scaling.py and planning/recorder.py say what each does. They are compiled for the CPU too.
 #include "common/regions.cuh"
 
 INLINE bool is_finite(R peak) { return bits_of(peak) < INFINITE_BITS; }
 
+// Reports a NaN on a Cholesky factor's diagonal, as LAPACK does and some vendors' routines do not.
 struct FlagNanPivots { Region region; View<T> a; View<unsigned> info; };
 HELPER(flag_nan_pivots, FlagNanPivots) {
     each(t.region, [&](i64 b, i64, i64 j) {
@@ -37,7 +38,10 @@ HELPER(normalise, Normalise) {
     each(t.region, load, [&](i64 b, i64 i, i64 j, T x) {
         R peak = t.peaks(b);
         x = peak > 0 && is_finite(peak) ? shifted(x, -excess_exponent(peak, t.ceiling)) : T(i == j);
-        if (t.row_places.data) i = t.row_places(b, i), j = t.col_places(b, j);
+        if (t.row_places.data) {
+            i = t.row_places(b, i);
+            j = t.col_places(b, j);
+        }
         if (t.hermitian && i == j) x = real_part(x);
         if (t.hermitian && i != j) t.to(b, j, i) = conjugate(x);
         t.to(b, i, j) = x;

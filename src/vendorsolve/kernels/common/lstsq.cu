@@ -1,5 +1,6 @@
 // What keeps `lstsq` quick where the rank is full: a proof of that, and the end of an SVD that may be skipped.
 #include "common/rank.cuh"
+#include "common/shared.cuh"
 #include "common/trials.cuh"
 
 constexpr int THREADS = 256, LANES = 16;
@@ -34,15 +35,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_solve_and_doubt(const S
             }
         }
     }
-    own = lanes_sum<LANES>(own), inverse = lanes_sum<LANES>(inverse);
+    own = lanes_sum<LANES>(own);
+    inverse = lanes_sum<LANES>(inverse);
     if (!lane && b < t.batch) t.doubts(b) = proves_full_rank(own, inverse, t.rcond) ? 0 : k;
 }
 
-extern __shared__ __align__(16) char shared_memory[];
+constexpr int CHOOSING_THREADS = 512;
+typedef double ChoosingShared[CHOOSING_THREADS / WAVE * SUMS];
 
 // The sums over a block, for all its threads.
 template <int COUNT> INLINE void block_sums(double *terms) {
-    double *const posted = reinterpret_cast<double *>(shared_memory);
+    double *const posted = shared_as<ChoosingShared>();
     __syncthreads();
     UNROLL for (int at = 0; at < COUNT; at++) {
         const double sum = lanes_sum<WAVE>(terms[at]);
@@ -57,7 +60,7 @@ template <int COUNT> INLINE void block_sums(double *terms) {
 
 // A block has one right-hand side at a time, and a thread its rows. `rank` must start at 0, and gets the largest won.
 struct Choose { i64 batch, m, n, sides; View<T> a, b, x, trials; View<R> kept; View<int> doubts, rank; double coarse; };
-extern "C" __global__ void __launch_bounds__(512) vs_choose_solution(const Choose t) {
+extern "C" __global__ void __launch_bounds__(CHOOSING_THREADS) vs_choose_solution(const Choose t) {
     UNROLL_BY(1) for (i64 turn = blockIdx.x; turn < t.batch * t.sides; turn += gridDim.x) {
         const i64 b = turn / t.sides, side = turn % t.sides;
         if (!t.doubts(b)) continue;
@@ -80,8 +83,12 @@ extern "C" __global__ void __launch_bounds__(512) vs_choose_solution(const Choos
                 const double re = real_part(element), im = imaginary_part(element);
                 UNROLL for (int which = 0; which < TRIALS; which++) {
                     const T x = trial(which, j);
-                    rests[which].re -= re * real_part(x), rests[which].rounding += double(magnitude(element)) * magnitude(x);
-                    if (COMPLEX) rests[which].re += im * imaginary_part(x), rests[which].im -= re * imaginary_part(x) + im * real_part(x);
+                    rests[which].re -= re * real_part(x);
+                    rests[which].rounding += double(magnitude(element)) * magnitude(x);
+                    if (COMPLEX) {
+                        rests[which].re += im * imaginary_part(x);
+                        rests[which].im -= re * imaginary_part(x) + im * real_part(x);
+                    }
                 }
             }
             UNROLL for (Residual &rest : rests) rest = {rest.re / unit, rest.im / unit, rest.rounding / unit * (2 * EPSILON)};
@@ -93,7 +100,8 @@ extern "C" __global__ void __launch_bounds__(512) vs_choose_solution(const Choos
             for (i64 j = threadIdx.x; j < t.n; j += blockDim.x) {
                 const double change = magnitude(trial(CHALLENGER(c), j) - trial(DEFENDER(c), j));
                 const double dropped = j < k && t.kept(b, j, DEFENDER(c)) == 0 ? t.kept(b, j, CUTS) / unit : 0;
-                sums[c][CHANGE] += change * change, sums[c][DROPPED] += dropped * dropped;
+                sums[c][CHANGE] += change * change;
+                sums[c][DROPPED] += dropped * dropped;
             }
             block_sums<SUMS>(sums[c]);
             are_won[c] = is_won(sums[c], t.coarse);

@@ -1,6 +1,5 @@
 // Finds the order in which a graded matrix is to be reduced: rows and columns by falling size. A Householder reduction
 // then leaves its small singular values or eigenvalues their relative accuracy. backends/cpu/host.c has a twin.
-#define SHARED_BYTES 272  // as in planning/launches.py
 #include "common/grading.cuh"
 #include "common/scalar.cuh"
 #include "common/shared.cuh"
@@ -24,7 +23,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_measure_lines(const Mea
         }
         UNROLL for (int ahead = 0; ahead < 16; ahead++) if (left + first + ahead < t.cols) {
             const Bits peak = lanes_max<WAVE>(peaks[ahead]);
-            of_row = larger(of_row, peaks[ahead]), of_col = lane == first + ahead ? peak : of_col;
+            of_row = larger(of_row, peaks[ahead]);
+            of_col = lane == first + ahead ? peak : of_col;
         }
     }
     if (of_row && of_row > t.of_rows(b, i)) atomicMax(&t.of_rows(b, i), of_row);
@@ -49,7 +49,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const Order
     const i64 b = blockIdx.x;
     const Side side = blockIdx.y ? t.cols : t.rows, shorter = t.rows.count < t.cols.count ? t.rows : t.cols;
     const int own = threadIdx.x, lane = own % WAVE, count = side.count;
-    if (own == 0) s.peak = 0, s.large = s.near = 0;
+    if (own == 0) {
+        s.peak = 0;
+        s.large = s.near = 0;
+    }
     if (own < CLASSES) s.counts[own] = 0;
     __syncthreads();
     Bits most = 0;
@@ -70,11 +73,16 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const Order
     unsigned large = 0, near = 0;
     UNROLL_BY(8) for (int i = own; i < count; i += THREADS) {
         const Bits below = depth(i);
-        large += below <= graded_octaves(is_hermitian) * OCTAVE, near += below <= steep_octaves(is_hermitian) * OCTAVE || side.peaks(b, i) == 0;
+        large += below <= graded_octaves(is_hermitian) * OCTAVE;
+        near += below <= steep_octaves(is_hermitian) * OCTAVE || side.peaks(b, i) == 0;
         side.places(b, i) = i;
     }
-    large = lanes_sum<WAVE>(large), near = lanes_sum<WAVE>(near);
-    if (lane == 0) atomicAdd(&s.large, large), atomicAdd(&s.near, near);
+    large = lanes_sum<WAVE>(large);
+    near = lanes_sum<WAVE>(near);
+    if (lane == 0) {
+        atomicAdd(&s.large, large);
+        atomicAdd(&s.near, near);
+    }
     __syncthreads();
     if (s.large >= shorter.count || !s.peak || s.peak >= INFINITE_BITS) return;
     if (own == 0) t.graded(b) = 1;

@@ -74,7 +74,10 @@ INLINE void store_uncached(Words *to, Words x) {
 INLINE void before_polling_again() {}
 #else
 INLINE Words load_uncached(const volatile Words *from) { return {from->low, from->high}; }
-INLINE void store_uncached(volatile Words *to, Words x) { to->low = x.low, to->high = x.high; }
+INLINE void store_uncached(volatile Words *to, Words x) {
+    to->low = x.low;
+    to->high = x.high;
+}
 INLINE void before_polling_again() { __threadfence(); }
 #endif
 

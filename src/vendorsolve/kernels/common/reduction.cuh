@@ -102,7 +102,10 @@ template <class Any> INLINE Bits normalise(Any a, int rows, int cols, R *row_pea
 template <class Square> INLINE void tridiagonalise(Square a, int n, R *d, R *e, T *tau, T *v, T *w) {
     UNROLL_BY(1) for (int k = 0; k + 1 < n; k++) {
         const Reflector h = fold(a.col(k), k + 1, n, false, v);
-        if (member() == 0) e[k] = h.beta, tau[k] = h.tau;
+        if (member() == 0) {
+            e[k] = h.beta;
+            tau[k] = h.tau;
+        }
         EACH_OWN(i, k + 1, n) w[i] = h.tau * weighted_sum(a.row(i), k + 1, n, [&](int j) { return v[j]; });
         team_sync();
         T overlap = 0;
@@ -124,13 +127,19 @@ template <class Square> INLINE void tridiagonalise(Square a, int n, R *d, R *e, 
 template <class Tall> INLINE void bidiagonalise(Tall a, int m, int n, R *d, R *e, T *tau_left, T *tau_right, T *v) {
     UNROLL_BY(1) for (int k = 0; k < n; k++) {
         const Reflector left = fold(a.col(k), k, m, false, v);
-        if (member() == 0) d[k] = left.beta, tau_left[k] = left.tau;
+        if (member() == 0) {
+            d[k] = left.beta;
+            tau_left[k] = left.tau;
+        }
         EACH_OWN(j, k + 1, n) reflect_column(a.col(j), k, m, left.tau, v);
         team_sync();
         if (k + 1 == n) break;
 
         const Reflector right = fold(a.row(k), k + 1, n, true, v);
-        if (member() == 0) e[k] = right.beta, tau_right[k] = right.tau;
+        if (member() == 0) {
+            e[k] = right.beta;
+            tau_right[k] = right.tau;
+        }
         EACH_OWN(i, k + 1, m) reflect_row(a.row(i), k + 1, n, right.tau, v);
         team_sync();
     }

@@ -3,19 +3,9 @@
 // A block visits a box of 1024 elements, 2^log_rows × 2^log_cols × as many matrices as then fit. A thread has
 // four of them, and loads all four before it stores one. Threads do not synchronise.
 #pragma once
-#include "common/factor.cuh"
 
 constexpr int THREADS = 256, BOX_LOG = 10, PER_THREAD = (1 << BOX_LOG) / THREADS;
-
-// The elements to visit are those with lowest <= row - col <= highest.
-struct Region {
-    i64 batch, rows, cols, lowest, highest, log_rows, log_cols;
-};
-
-struct Element {
-    i64 b, i, j;
-    bool inside;
-};
+#include "common/visits.cuh"
 
 template <class Visit> INLINE void each_box(const Region &r, Visit visit) {
     const int log_rows = r.log_rows, log_cols = r.log_cols, log_batch = BOX_LOG - log_rows - log_cols;
@@ -26,7 +16,10 @@ template <class Visit> INLINE void each_box(const Region &r, Visit visit) {
             Element elements[PER_THREAD];
             UNROLL for (int q = 0; q < PER_THREAD; q++) {
                 int e = q * THREADS | threadIdx.x % THREADS, row = e, col = e >> log_rows;
-                if (in_patches) row = (e & 7) | (e >> 5 << 3), col = (e >> 3 & 3) | (col & ~3);
+                if (in_patches) {
+                    row = (e & 7) | (e >> 5 << 3);
+                    col = (e >> 3 & 3) | (col & ~3);
+                }
                 i64 b = (z << log_batch) + (e >> (log_rows + log_cols));
                 i64 i = (i64(blockIdx.x) << log_rows) + (row & ((1 << log_rows) - 1));
                 i64 j = (y << log_cols) + (col & ((1 << log_cols) - 1));
@@ -34,24 +27,6 @@ template <class Visit> INLINE void each_box(const Region &r, Visit visit) {
             }
             visit(elements);
         }
-}
-
-template <class Load, class Store> INLINE void each(const Region &r, Load load, Store store) {
-    each_box(r, [&](const Element *at) {
-        decltype(load(0, 0, 0)) values[PER_THREAD];
-        UNROLL for (int q = 0; q < PER_THREAD; q++)
-            if (at[q].inside) values[q] = load(at[q].b, at[q].i, at[q].j);
-        UNROLL for (int q = 0; q < PER_THREAD; q++)
-            if (at[q].inside) store(at[q].b, at[q].i, at[q].j, values[q]);
-    });
-}
-
-template <class Visit> INLINE void each(const Region &r, Visit visit) {
-    each(r, [](i64, i64, i64) { return 0; }, [&](i64 b, i64 i, i64 j, int) { visit(b, i, j); });
-}
-
-template <class E, class Value> INLINE void assign(const Region &r, const View<E> &to, Value value) {
-    each(r, value, [&](i64 b, i64 i, i64 j, E x) { to(b, i, j) = x; });
 }
 
 // `assign`, for the loops that large matrices go through most. A square box that lies wholly in the region needs no

@@ -22,9 +22,11 @@ struct Member {
     INLINE Line col(int j) const { return {data + j * col_step, row_step}; }
 };
 
+typedef int Shared;
+
 // Whether `holds` for any thread of the block.
 INLINE bool for_any(bool holds) {
-    int &answer = shared_as<int>();
+    int &answer = shared_as<Shared>();
     team_sync();
     if (member() == 0) answer = 0;
     team_sync();
@@ -71,7 +73,8 @@ HELPER(judge_pivots, Lu) {
         const int unsafe = steps - from_end + 1;
         if (member() == 0 && (!t.info(b) || t.info(b) > unsafe)) t.info(b) = unsafe;
     } else if (may_restart(t.matrix) && member() == 0) {
-        t.state(b) = 1, t.info(b) = 0;
+        t.state(b) = 1;
+        t.info(b) = 0;
     }
 }
 
@@ -107,7 +110,10 @@ HELPER(rescue_sytrd, Reduction) {
     EACH_OWN(i, 0, n) {
         update(a.row(i), 0, i, [&](T, int j) { return work(i, j); });
         a(i, i) = t.d(b, i) = d[i];
-        if (i + 1 < n) t.e(b, i) = e[i], t.tau(b, i) = tau[i];
+        if (i + 1 < n) {
+            t.e(b, i) = e[i];
+            t.tau(b, i) = tau[i];
+        }
     }
 }
 
@@ -117,13 +123,19 @@ HELPER(balance, Balancing) {
     const Member a(t.a);
     const int b = blockIdx.x;
     const Core core = isolate(a, t.n, &t.origins(b), &t.counts(b));
-    if (member() == 0) t.core(b, 0) = core.first, t.core(b, 1) = core.end;
+    if (member() == 0) {
+        t.core(b, 0) = core.first;
+        t.core(b, 1) = core.end;
+    }
 
     // Evening out goes line by line. Most matrices need none, which all lines can find out side by side.
     bool is_uneven = false;
     EACH_OWN(k, core.first, core.end) {
         R down = 0, across = 0;
-        UNROLL_BY(AHEAD) for (int i = core.first; i < core.end; i++) down += squared(a(i, k)), across += squared(a(k, i));
+        UNROLL_BY(AHEAD) for (int i = core.first; i < core.end; i++) {
+            down += squared(a(i, k));
+            across += squared(a(k, i));
+        }
         is_uneven |= !(down < 4 * across && across < 4 * down);
     }
     EACH_OWN(i, 0, t.n) t.scales(b, i) = 1;

@@ -84,7 +84,7 @@ struct Scale {
 };
 
 // A matrix is scaled down only until its peak is near 2^CEILING, as in LAPACK: further would flush its small entries,
-// and squares are still safe there. planning/recorder.py has the same number.
+// and squares are still safe there.
 constexpr int CEILING = REAL_BYTES == 4 ? 38 : 457;
 
 // The scale that brings a peak into the range from 1 to 2^ceiling.

@@ -30,8 +30,11 @@ INLINE void add_row(double *sums, Residual own, Residual other, double b_re, dou
     const double before = own.re * own.re + own.im * own.im, after = other.re * other.re + other.im * other.im;
     const double noise = own.rounding * own.rounding, fit_re = b_re - own.re, fit_im = b_im - own.im;
     if (before <= 256 * noise && after <= 256 * noise) return;  // both fit it; a heavy row's noise would drown the rest
-    sums[GAIN] += before - after, sums[LUCK] += before * other.rounding * other.rounding, sums[FLOOR] += noise;
-    sums[ALONG] += fit_re * own.re + fit_im * own.im, sums[FIT] += fit_re * fit_re + fit_im * fit_im;
+    sums[GAIN] += before - after;
+    sums[LUCK] += before * other.rounding * other.rounding;
+    sums[FLOOR] += noise;
+    sums[ALONG] += fit_re * own.re + fit_im * own.im;
+    sums[FIT] += fit_re * fit_re + fit_im * fit_im;
 }
 
 // A challenger must gain more than its own rounding could by luck. A gain does not count as far as it only mends the

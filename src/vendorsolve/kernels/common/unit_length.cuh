@@ -13,7 +13,10 @@ template <int LANES, class At> INLINE void to_unit_length(At at, i64 length) {
     each_own([&](i64 i) {
         const R size = squared(at(i) * scale);
         sum += size;
-        if (size > largest) largest = size, row = i;
+        if (size > largest) {
+            largest = size;
+            row = i;
+        }
     });
     sum = lanes_sum<LANES>(sum);
     const Bits winner = lanes_max<LANES>(bits_of(largest));

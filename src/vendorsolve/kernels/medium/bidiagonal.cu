@@ -46,7 +46,8 @@ struct Exchange {
         } else {
             Pack got[2];
             mail.receive({sum_slot(i), column_slot(i)}, got);
-            sum = got[0], column = got[1];
+            sum = got[0];
+            column = got[1];
         }
     }
 };
@@ -60,7 +61,8 @@ INLINE void reduce(const Task &t, i64 b) {
     // Column j still has to lose u * of_u[j] + y * of_y[j].
     T *const of_u = own.take_room<Group>(own.groups)->at, *const of_y = own.take_room<Group>(own.groups)->at;
     auto weigh = [&](int group, Group &first, Group &second) {
-        first = reinterpret_cast<const Group *>(of_u)[group], second = reinterpret_cast<const Group *>(of_y)[group];
+        first = reinterpret_cast<const Group *>(of_u)[group];
+        second = reinterpret_cast<const Group *>(of_y)[group];
     };
     // Calls visit(the column's number in the block, and in the matrix).
     auto each_column = [&](auto visit) {
@@ -90,7 +92,8 @@ INLINE void reduce(const Task &t, i64 b) {
             T product = 0;
             UNROLL_BY(1) for (int slice = 0; slice < 1 << own.log_slices; slice++) product = product + terms[slice].at[c % GROUP];
             const T in_row = own.element(c / GROUP, c % GROUP, k), lost = conjugate(h.tau) * (in_row + conjugate(product * h.factor));
-            of_u[c] = j > k ? lost : T(0), of_y[c] = j > next ? conjugate(in_row - lost) : T(0);
+            of_u[c] = j > k ? lost : T(0);
+            of_y[c] = j > next ? conjugate(in_row - lost) : T(0);
             if (j != k) return;
             // The head may have been rounded in the mail, and a diagonal matrix should keep its exact answer.
             t.d(b, k) = is_zero(h.factor) ? copysign(Householder(in_row, 0).beta, h.beta) : h.beta;
@@ -141,9 +144,16 @@ INLINE void reduce(const Task &t, i64 b) {
         EACH_OWN_PACK(i, own) {
             Pack sum, column;
             if (gridDim.x > 1) exchange.receive(i, sum, column);
-            else sum = own_sum(i), column = next_column(i);
-            EACH_OF_PACK(e) if (i * PACK + e == k) s.lead = column.at[e], s.row_squares = real_part(sum.at[e]);
-            y[i] = sum, x[i] = column;
+            else {
+                sum = own_sum(i);
+                column = next_column(i);
+            }
+            EACH_OF_PACK(e) if (i * PACK + e == k) {
+                s.lead = column.at[e];
+                s.row_squares = real_part(sum.at[e]);
+            }
+            y[i] = sum;
+            x[i] = column;
         }
         __syncthreads();
 
@@ -152,7 +162,10 @@ INLINE void reduce(const Task &t, i64 b) {
         each_column([&](int c, int j) {
             const T element = of_y[c] = j == next ? T(1) : conjugate(of_y[c] * g.factor);
             if (t.right.data && j < cols) t.right(b, j, next) = element;
-            if (j == next) t.e(b, k) = g.beta, t.right_tau(b, next) = conjugate(g.tau);
+            if (j == next) {
+                t.e(b, k) = g.beta;
+                t.right_tau(b, next) = conjugate(g.tau);
+            }
         });
         keep_tail(own, x, next, [&](int i) {
             Pack sum = y[i], column = x[i];
@@ -172,6 +185,9 @@ KERNEL(bidiagonalise) {
     UNROLL_BY(1) for (i64 b = blockIdx.y; b < t.phase.batch; b += gridDim.y) {
         __syncthreads();
         if (!t.wanted.data || t.wanted(b)) reduce(t, b);
-        else if (blockIdx.x == 0) UNROLL_BY(1) for (int k = threadIdx.x; k < t.phase.count; k += blockDim.x) t.d(b, k) = 1, t.e(b, k) = 0;
+        else if (blockIdx.x == 0) UNROLL_BY(1) for (int k = threadIdx.x; k < t.phase.count; k += blockDim.x) {
+            t.d(b, k) = 1;
+            t.e(b, k) = 0;
+        }
     }
 }

@@ -5,8 +5,9 @@
 // the order in which they start, so each waits only for blocks that are already running.
 //
 // A thread has GROUP neighbouring columns of one row in each of the tile's SQUARES.
+#include "common/pack.cuh"
 #include "common/shared.cuh"
-#include "medium/pack.cuh"
+#include "common/sync.cuh"
 
 constexpr int GROUP = 4, THREADS = STEP * STEP / GROUP, LINES = SQUARES * STEP, BELOW = LINES - STEP;
 constexpr int MIN_BLOCKS = sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2;
@@ -103,7 +104,7 @@ INLINE void write_other_triangle(const Task &t, Tile &tile, const Place &place, 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) vs_factor_cholesky(const Task t) {
     Shared &s = shared_as<Shared>();
     const i64 b = blockIdx.x;
-    if (threadIdx.x == 0) s.ticket = atomicInc(&t.counters(b, 0), gridDim.y - 1);
+    if (threadIdx.x == 0) s.ticket = draw_ticket(t.counters(b, 0), gridDim.y - 1);
     __syncthreads();
     const int rows = t.rows, lane = threadIdx.x % STEP, own = threadIdx.x / STEP * GROUP;
     unsigned before = 0;  // the blocks of earlier steps
@@ -124,15 +125,11 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) vs_factor_cholesky
     __syncthreads();
     each_own([&](T &sum, int k, int line) { sum = t.first ? -s.earlier[k][line] : T(0); });
 
-    volatile unsigned &done = t.counters(b, 1);
+    unsigned &done = t.counters(b, 1);
     unsigned needed = 0, known = 0;
     UNROLL_BY(1) for (int left = 0; left < top; left += STEP) {
         needed += blocks_of_step(rows - left);
-        if (known < needed && threadIdx.x == 0) {
-            do known = done; while (known < needed);
-            s.done = known;
-            __threadfence();
-        }
+        if (known < needed && threadIdx.x == 0) s.done = await_count(done, needed);
         __syncthreads();
         known = s.done;
         place.each(t.a, left, STEP, fetch);
@@ -152,7 +149,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) vs_factor_cholesky
     __syncthreads();
 
     const unsigned last = before + blocks_of_step(rows - top) - 1;
-    if (threadIdx.x == 0) __threadfence(), s.done = atomicInc(&t.counters(b, 1), top + STEP < t.width ? ~0u : last);
+    if (threadIdx.x == 0) s.done = count_finished(done, top + STEP < t.width ? ~0u : last);
     __syncthreads();
     // No later step reads the diagonal square. In place, it may be overwritten only by the last block to be done with it.
     if (s.done == last) place.each(t.a, top, width, [&](int k, int line, T &element) {

@@ -6,7 +6,7 @@
 #include "medium/merge.cuh"
 
 constexpr int THREADS = 128, LEAF = 32, LEAF_LANES = THREADS / LEAF;
-enum { PLACE_POLES, FIND_VALUES, CORRECT_Z, FIND_COLUMNS };
+enum { PLACE_POLES, FIND_VALUES, CORRECT_Z, FIND_COLUMNS, STAGES };
 
 // Each matrix has `count` slots, in parts of `size`. `vectors` gets the parts' matrices, one on top of the other, for
 // each side that is not null. The last merge sorts its columns, and writes `values`.
@@ -16,7 +16,7 @@ struct Task { Diagonals matrix; i64 count, size, log_lanes, stage; R *slots; Vie
 INLINE bool is_skipped(const Task &t) { return t.wanted.data && !t.wanted(blockIdx.y); }
 INLINE Slots slots_of(const Task &t, i64 b) { return {t.slots + b * FIELDS * t.count, int(t.count)}; }
 
-struct Leaf {
+struct LeafShared {
     R fields[FIELDS * LEAF];
     R vectors[SIDES][LEAF][LEAF + 1], factors[SIDES][LEAF][LEAF + 1];  // by column
 };
@@ -26,7 +26,7 @@ struct Leaf {
 
 KERNEL(solve_leaves) {
     if (is_skipped(t)) return;
-    Leaf &s = shared_as<Leaf>();
+    LeafShared &s = shared_as<LeafShared>();
     const Slots slots = {s.fields, LEAF};
     const i64 b = blockIdx.y;
     const int leaf = t.size, top = blockIdx.x * leaf, slot = threadIdx.x / LEAF_LANES, lane = threadIdx.x % LEAF_LANES;

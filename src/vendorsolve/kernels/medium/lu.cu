@@ -6,6 +6,7 @@
 // `apply_panel`: a block has WIDTH other columns. A thread swaps and solves for one element of their top square, and
 // after synchronising updates whole rows below it.
 #include "common/scalar.cuh"
+#include "common/shared.cuh"
 
 constexpr int WAVES = THREADS / WAVE;
 
@@ -19,13 +20,13 @@ struct Candidate {
     unsigned key;  // larger for an earlier place; the wavefront is its remainder
 };
 
-extern __shared__ __align__(16) char shared_memory[];
+typedef Candidate FactoringShared[2 * WAVES];
+typedef T ApplyingShared[WIDTH][WIDTH];
 
 #define EACH_OWN(p) UNROLL for (int p = 0; p < EACH; p++)
 #define FROM_COLUMN(q, first) UNROLL for (int q = 0; q < WIDTH; q++) if (q >= (first))
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_panel(const Task t) {
-    static_assert(2 * WAVES * sizeof(Candidate) <= SHARED_BYTES, "the launch must ask for the shared memory that is used here");
     const i64 b = blockIdx.x;
     const int rows = t.m - t.corner, cols = smaller<i64>(t.n - t.corner, WIDTH), wave = threadIdx.x / WAVE, lane = threadIdx.x % WAVE;
     T *const panel = &t.a(b, t.corner, t.corner);
@@ -39,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_panel(const Task
     }
 
     UNROLL for (int k = 0; k < WIDTH; k++) if (k < smaller(rows, cols)) {
-        Candidate *const candidates = reinterpret_cast<Candidate *>(shared_memory) + k % 2 * WAVES;
+        Candidate *const candidates = shared_as<FactoringShared>() + k % 2 * WAVES;
         Bits sizes[EACH], largest = 0;
         EACH_OWN(p) {
             sizes[p] = peak_bits(magnitude(a[p][k]));
@@ -50,7 +51,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_panel(const Task
         EACH_OWN(p) if (places[p] >= k && sizes[p] == largest) from_end = larger<unsigned>(from_end, rows - places[p]);
         from_end = lanes_max<WAVE>(from_end);
         EACH_OWN(p) if (places[p] == rows - int(from_end)) FROM_COLUMN(q, k) candidates[wave].row[q] = a[p][q];
-        if (lane == 0) candidates[wave].size = largest, candidates[wave].key = from_end * WAVES + wave;
+        if (lane == 0) {
+            candidates[wave].size = largest;
+            candidates[wave].key = from_end * WAVES + wave;
+        }
         __syncthreads();
 
         const Candidate &seen = candidates[lane % WAVES];
@@ -84,7 +88,7 @@ extern "C" __global__ void __launch_bounds__(APPLYING) vs_apply_panel(const Task
     const int rows = t.m - t.corner, cols = smaller<i64>(t.n - first, WIDTH);
     const T *const panel = &t.a(b, t.corner, t.corner);
     T *const tile = &t.a(b, t.corner, first);
-    T(*const solved)[WIDTH] = reinterpret_cast<T(*)[WIDTH]>(shared_memory);
+    ApplyingShared &solved = shared_as<ApplyingShared>();
 
     const int i = threadIdx.x % WIDTH, j = threadIdx.x / WIDTH;
     const bool has_element = i < rows && j < cols, is_right = first > t.corner;

@@ -89,7 +89,8 @@ struct Merge {
         const bool is_negligible = fabs(z) < larger(LEAST_Z, EPSILON * (SINGULAR ? pole : sqrt(fabs(pole))));
         slots(Z, slot) = !is_negligible ? z : is_null(slot) ? copysign(LEAST_Z, z) : 0;
         slots(POLE, slot) = is_negligible && !is_null(slot) ? NO_POLE : rint(pole / GRID) * GRID;
-        slots(OUTER_ROW, slot) = slots(is_first ? FIRST_ROW : LAST_ROW, slot), slots(SCALE, slot) = scale.up;
+        slots(OUTER_ROW, slot) = slots(is_first ? FIRST_ROW : LAST_ROW, slot);
+        slots(SCALE, slot) = scale.up;
     }
 
     INLINE void find_value() const {
@@ -98,7 +99,10 @@ struct Merge {
         lanes.each([&](int j) {
             const R other = slots(POLE, j), square = squared(slots(Z, j));
             total += square;
-            if (other == pole) cluster += square, leader = smaller(leader, R(j));
+            if (other == pole) {
+                cluster += square;
+                leader = smaller(leader, R(j));
+            }
             if (other > pole) next = smaller(next, other);
         });
         lanes.sum(cluster, total);
@@ -107,8 +111,10 @@ struct Merge {
         const bool leads = pole != NO_POLE && leader == slot;
         const Root root = find_root(lanes, &slots(POLE), &slots(Z), pole, next, total, leads);
         if (!writes()) return;
-        slots(LEADER, slot) = leader, slots(CLUSTER_SQUARES, slot) = cluster;
-        slots(ORIGIN, slot) = root.origin, slots(OFFSET, slot) = leads ? root.offset : 0;
+        slots(LEADER, slot) = leader;
+        slots(CLUSTER_SQUARES, slot) = cluster;
+        slots(ORIGIN, slot) = root.origin;
+        slots(OFFSET, slot) = leads ? root.offset : 0;
         if (!leads) return;
         R value = (SINGULAR ? sqrt(squared(root.origin) + root.offset) : root.origin + root.offset) / UNIT * slots(SCALE, slot);
         // A null vector's z may have been raised. The smallest value is at most what it was, which keeps zeros exact.
@@ -135,7 +141,8 @@ struct Merge {
         R norm = 0, of_reflector = 0;
         int leader = -1;
         if (offset == 0 && pole != NO_POLE) {
-            leader = slots(LEADER, slot), norm = sqrt(slots(CLUSTER_SQUARES, slot));
+            leader = slots(LEADER, slot);
+            norm = sqrt(slots(CLUSTER_SQUARES, slot));
             of_reflector = -slots(Z, slot) / (norm * (norm + fabs(slots(Z, leader))));
         }
         // These keep the squares of both sides in range: the left side's norm is the right's times the singular value.
@@ -153,12 +160,17 @@ struct Merge {
         };
         R right = 0, left = 0, first = 0, last = 0;
         each_element([&](int j, Sides x) {
-            right += squared(x.right), left += squared(x.left);
+            right += squared(x.right);
+            left += squared(x.left);
             (j < middle ? first : last) += slots(OUTER_ROW, j) * x.right;
         });
         lanes.sum(right, left, first, last);
-        right = 1 / sqrt(right), left = 1 / sqrt(left);
-        if (writes() && middle < lanes.end) slots(FIRST_ROW, slot) = first * right, slots(LAST_ROW, slot) = last * right;
+        right = 1 / sqrt(right);
+        left = 1 / sqrt(left);
+        if (writes() && middle < lanes.end) {
+            slots(FIRST_ROW, slot) = first * right;
+            slots(LAST_ROW, slot) = last * right;
+        }
         if (is_wanted) each_element([&](int j, Sides x) { store(j, Sides{x.right * right, x.left * left}); });
     }
 };

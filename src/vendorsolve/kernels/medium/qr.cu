@@ -48,7 +48,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
     __syncthreads();
     if (own < WIDTH) {
         const Scale scale = scale_into_range(peak_of(own));
-        s.down[own] = scale.down, s.up[own] = scale.up;
+        s.down[own] = scale.down;
+        s.up[own] = scale.up;
     }
     __syncthreads();
     EACH_OWN(p) {
@@ -82,9 +83,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
             peak = lanes_max<WAVE>(peak);
             if (lane == 0) s.peaks[wave][0] = peak;
             __syncthreads();
-            peak = peak_of(0), has_tail = peak;
+            peak = peak_of(0);
+            has_tail = peak;
             const Scale scale(larger(peak, peak_bits(s.heads[k % 2].at[0])));
-            down = scale.down, up = scale.up;
+            down = scale.down;
+            up = scale.up;
             EACH_OWN(p) tail[p] = tail[p] * down;
         }
 
@@ -123,9 +126,13 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
         if (own <= j) a[0][j] = T(own == j);
         EACH_OWN(p) {
             const T element = !p && own <= j ? in_r : a[p][j];
-            if (j < width && has_row(p)) packed[p * THREADS] = element, v[p * THREADS] = a[p][j];
+            if (j < width && has_row(p)) {
+                packed[p * THREADS] = element;
+                v[p * THREADS] = a[p][j];
+            }
         }
-        packed += t.a.col_step, v += t.v.col_step;
+        packed += t.a.col_step;
+        v += t.v.col_step;
     }
     if (t.y.data) EACH_STEP(k, live, width) {
         EACH_OWN(p) {

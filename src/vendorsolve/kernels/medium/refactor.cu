@@ -4,6 +4,7 @@
 // Blocks draw tickets for strips of columns. A strip takes the update of each panel before it as that is published,
 // and is then factored. Those panels' tickets are held by running blocks, so the blocks need not all run at once. A
 // second ticket for each strip gives it the swaps of the panels after it.
+#include "common/sync.cuh"
 #include "medium/tile.cuh"
 
 constexpr int WIDTH = 32, WAVES = THREADS / WAVE;
@@ -13,25 +14,23 @@ enum { IS_WANTED, TICKETS, STRIPS_DONE };
 struct Task { i64 m, n; View<T> a, original; View<int> ipiv, info; View<unsigned> state; };
 
 // It shares its memory with the tiles of a product.
-struct Shared {
+struct PanelShared {
     T square[WIDTH][WIDTH + 1], other[WIDTH][WIDTH + 1];
     Bits sizes[WAVES];
     unsigned rows[WAVES], ticket;
 };
+typedef char Shared[larger(sizeof(PanelShared), sizeof(ProductShared))];  // they take turns
 
 struct Columns {
     const Task &t;
-    Shared &s;
+    PanelShared &s;
     i64 b;
     int left, width;
 
     INLINE T &operator()(int i, int j) const { return t.a(b, i, left + j); }
 
     INLINE void await(unsigned strips) const {
-        if (threadIdx.x == 0) {
-            while (*(volatile unsigned *)&t.state(b, STRIPS_DONE) < strips) __threadfence();
-            __threadfence();
-        }
+        if (threadIdx.x == 0) await_count(t.state(b, STRIPS_DONE), strips);
         __syncthreads();
     }
 
@@ -39,7 +38,8 @@ struct Columns {
         if (threadIdx.x < width) UNROLL_BY(4) for (int i = first; i < end; i++) {
             T &own = (*this)(i, threadIdx.x), &other = (*this)(t.ipiv(b, i) - 1, threadIdx.x);
             const T kept = own;
-            own = other, other = kept;
+            own = other;
+            other = kept;
         }
         __syncthreads();
     }
@@ -49,7 +49,8 @@ struct Columns {
         swap_rows(top, top + count);
         for (int e = threadIdx.x; e < count * WIDTH; e += THREADS) {
             const int i = e % count, j = e / count;
-            s.square[i][j] = j < count ? t.a(b, top + i, top + j) : T(0), s.other[i][j] = j < width ? (*this)(top + i, j) : T(0);
+            s.square[i][j] = j < count ? t.a(b, top + i, top + j) : T(0);
+            s.other[i][j] = j < width ? (*this)(top + i, j) : T(0);
         }
         __syncthreads();
         if (threadIdx.x < width) UNROLL_BY(1) for (int i = 1; i < count; i++) {
@@ -71,7 +72,10 @@ struct Columns {
     INLINE int best_row(Bits size, int row) const {
         const Bits most = lanes_max<WAVE>(size);
         const unsigned first = lanes_max<WAVE>(size == most ? ~unsigned(row) : 0u);
-        if (threadIdx.x % WAVE == 0) s.sizes[threadIdx.x / WAVE] = most, s.rows[threadIdx.x / WAVE] = ~first;
+        if (threadIdx.x % WAVE == 0) {
+            s.sizes[threadIdx.x / WAVE] = most;
+            s.rows[threadIdx.x / WAVE] = ~first;
+        }
         __syncthreads();
         int best = 0;
         UNROLL for (int w = 1; w < WAVES; w++)
@@ -92,14 +96,20 @@ struct Columns {
                     T x = j ? plus_product((*this)(i, j), -multiplier, s.square[j - 1][j]) : (*this)(i, j);
                     UNROLL_BY(16) for (int k = 0; k + 1 < j; k++) x = plus_product(x, -(*this)(i, k), s.square[k][j]);
                     (*this)(i, j) = x;
-                    if (const Bits size = peak_bits(magnitude(x)); size > largest || row == t.m) largest = size, row = i;
+                    if (const Bits size = peak_bits(magnitude(x)); size > largest || row == t.m) {
+                        largest = size;
+                        row = i;
+                    }
                 }
                 if (j) (*this)(i, j - 1) = multiplier;
             }
             if (j == count) return;
             row = best_row(largest, row);
             const int own = threadIdx.x;
-            if (own < width) s.other[0][own] = (*this)(row, own), (*this)(row, own) = (*this)(top, own);
+            if (own < width) {
+                s.other[0][own] = (*this)(row, own);
+                (*this)(row, own) = (*this)(top, own);
+            }
             __syncthreads();
             if (own < width) {
                 T x = s.other[0][own];
@@ -116,27 +126,29 @@ struct Columns {
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_refactor(const Task t) {
     const i64 b = blockIdx.y;
     if (!t.state(b, IS_WANTED)) return;
-    Shared &s = *reinterpret_cast<Shared *>(shared_memory);
+    PanelShared &s = shared_as<PanelShared>();
     const int strips = ceil_div(t.n, WIDTH), steps = smaller(t.m, t.n);
     for (;;) {
         __syncthreads();
-        if (threadIdx.x == 0) s.ticket = atomicAdd(&t.state(b, TICKETS), 1u);
+        if (threadIdx.x == 0) s.ticket = draw_ticket(t.state(b, TICKETS));
         __syncthreads();
         const int ticket = s.ticket, strip = ticket % strips, left = strip * WIDTH;
         if (ticket >= 2 * strips) return;
         const Columns own = {t, s, b, left, smaller<int>(WIDTH, t.n - left)};
         if (ticket >= strips) {
-            own.await(strips), own.swap_rows(left + WIDTH, steps);
+            own.await(strips);
+            own.swap_rows(left + WIDTH, steps);
             continue;
         }
         UNROLL_BY(1) for (int j = 0; j < own.width; j++)
             UNROLL_BY(4) for (int i = threadIdx.x; i < t.m; i += THREADS) own(i, j) = t.original(b, i, left + j);
-        UNROLL_BY(1) for (int top = 0; top < smaller(left, steps); top += WIDTH)
-            own.await(top / WIDTH + 1), own.update(top, smaller(WIDTH, steps - top));
+        UNROLL_BY(1) for (int top = 0; top < smaller(left, steps); top += WIDTH) {
+            own.await(top / WIDTH + 1);
+            own.update(top, smaller(WIDTH, steps - top));
+        }
         __syncthreads();
         if (left < steps) own.factor(smaller(own.width, steps - left));
-        __threadfence();
         __syncthreads();
-        if (threadIdx.x == 0) atomicAdd(&t.state(b, STRIPS_DONE), 1u);
+        if (threadIdx.x == 0) count_finished(t.state(b, STRIPS_DONE));
     }
 }

@@ -1,14 +1,15 @@
 // Applies a few reflectors, one after another, to a few columns. A block has one column, in shared memory.
 #include "common/scalar.cuh"
+#include "common/shared.cuh"
 
 // `v` is in full, and column-major. Without a `source`, the columns start as the identity's.
 struct Task { i64 rows, count, adjoint, conjugated_tau; View<T> v, tau, c, source; };
 
 constexpr int WAVES = THREADS / WAVE;
-extern __shared__ __align__(16) char shared_memory[];
+typedef T Shared[2 * WAVES];  // two sums for each wavefront. The column follows
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_reflect(const Task t) {
-    T *const sums = reinterpret_cast<T *>(shared_memory), *const x = sums + 2 * WAVES;
+    T *const sums = shared_as<Shared>(), *const x = shared_after<Shared, T>();
     const i64 b = blockIdx.y, column = blockIdx.x;
     const int rows = t.rows, count = t.source.data ? t.count : smaller(t.count, column + 1);  // later ones leave it alone
     auto each_own = [&](auto visit) { UNROLL_BY(8) for (int i = threadIdx.x; i < rows; i += THREADS) visit(i); };

@@ -7,7 +7,7 @@
 #pragma once
 #include "common/rotation.cuh"
 #include "common/shared.cuh"
-#include "medium/mail.cuh"
+#include "common/sync.cuh"
 
 constexpr int MOST_THREADS = 512, MOST_WAVES = MOST_THREADS / WAVE;
 constexpr int GROUP = sizeof(T) < 16 ? 4 : 2, GROUP_PACKS = GROUP / PACK;
@@ -72,11 +72,12 @@ struct Columns {
     i64 matrix_pitch;
 
     INLINE Columns(const Phase &phase, i64 b) : log_slices(phase.log_slices), matrix_pitch(phase.a.col_step / PACK) {
-        packs = ceil_div(phase.rows, GROUP) * GROUP_PACKS, pitch = packs | 1;  // odd, for the banks along a row
+        packs = ceil_div(phase.rows, GROUP) * GROUP_PACKS;
+        pitch = packs | 1;  // odd, for the banks along a row
         groups = (ceil_div(phase.cols, GROUP) + gridDim.x - 1 - blockIdx.x) / gridDim.x;
         streamed = larger<int>(groups - phase.held, 0);
         matrix = reinterpret_cast<Pack *>(&phase.a(b));
-        Pack *const unused = reinterpret_cast<Pack *>(&shared_as<Shared>() + 1);
+        Pack *const unused = shared_after<Shared, Pack>();
         room = SPILLED ? phase.spill + (blockIdx.y * gridDim.x + blockIdx.x) * phase.room : unused;
         held = SPILLED ? unused : unused + phase.room;
     }

@@ -47,14 +47,21 @@ INLINE Root find_root(const Lanes &lanes, const R *poles, const R *z, R pole, R 
         if (is_wanted) lanes.each([&](int j) {
             const R inverse = quick_reciprocal(sign * difference(poles[j], origin) - x);
             const R term = squared(z[j]) * inverse, ratio = x * inverse, slope = term * ratio;
-            value += term, size += fabs(term), near += slope * (closeness - ratio), far += slope * (1 + ratio);
+            value += term;
+            size += fabs(term);
+            near += slope * (closeness - ratio);
+            far += slope * (1 + ratio);
         });
         lanes.sum(value, size, near, far);
         if (!is_wanted) continue;
         value += sign;
         if (turn == 0 && !is_last && value < 0) {
             const R was_near = near;
-            origin = next, sign = -1, value = -value, near = far, far = was_near;
+            origin = next;
+            sign = -1;
+            value = -value;
+            near = far;
+            far = was_near;
         }
         (value > 0 ? high : low) = x;
         const R middle = from_bits(bits_of(low) + (bits_of(high) - bits_of(low)) / 2);
@@ -64,7 +71,8 @@ INLINE Root find_root(const Lanes &lanes, const R *poles, const R *z, R pole, R 
 
         // The model's root, as a multiple of x, solves a quadratic.
         const R reach = 1 + closeness, down = Scale(bits_of(1 + size)).down, share = quick_reciprocal(reach) * down;
-        near = larger(near, R(0)) * share, far = larger(far, R(0)) * share;
+        near = larger(near, R(0)) * share;
+        far = larger(far, R(0)) * share;
         const R constant = value * down + near, a = far - constant * closeness, b = constant * reach + near * closeness - far;
         const R c = near * reach, radical = sqrt(fabs(b * b + 4 * a * c));
         const R proposal = x * ((b > 0 ? 2 * c : radical - b) * quick_reciprocal(b > 0 ? b + radical : 2 * a));

@@ -21,7 +21,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_signed(const Blo
         if (own == k) {
             const R sign = -copysign(R(1), real_part(x[0]));
             s.pivots[k] = x[0] - T(sign);
-            t.signs(b, k) = sign, t.tau(b, k) = (x[0] - T(sign)) * -sign;
+            t.signs(b, k) = sign;
+            t.tau(b, k) = (x[0] - T(sign)) * -sign;
             UNROLL for (int j = 1; j < WIDTH; j++) if (j < live) s.rows[k].at[j - 1] = x[j];
         }
         __syncthreads();

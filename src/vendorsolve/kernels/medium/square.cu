@@ -2,25 +2,28 @@
 //
 // Blocks draw tickets for tiles, round after round. A tile waits for its matrix's tiles of the round before, whose
 // tickets running blocks hold, so the blocks need not all run at once. Rounds go to and fro between `x` and `y`.
+#include "common/sync.cuh"
 #include "medium/tile.cuh"
 
 // Element r of `gates` is 0 if no matrix needs round r. `tickets` and `folded` start at 0. The latter has the round from
 // which each diagonal element holds its 1 (see algorithms/composite/exponential.py), and then the count of tiles done.
 struct Task { i64 n, batch, tiles; View<T> to, x, y, gates; View<int> counts; View<unsigned> folded; unsigned *tickets; };
 
+struct Shared {
+    ProductShared product;
+    unsigned ticket;
+};
+
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_square(const Task t) {
-    unsigned &drawn = *reinterpret_cast<unsigned *>(shared_memory + 2 * sizeof(Strip));
+    unsigned &drawn = shared_as<Shared>().ticket;
     for (;;) {
-        if (threadIdx.x == 0) drawn = atomicAdd(t.tickets, 1u);
+        if (threadIdx.x == 0) drawn = draw_ticket(*t.tickets);
         __syncthreads();
         const i64 tile = drawn % t.tiles, b = drawn / t.tiles % t.batch, round = drawn / t.tiles / t.batch;
         if (round && (round >= MOST_SQUARINGS || is_zero(t.gates(0, round)))) return;
         const i64 to_go = t.counts(b) - round;
-        unsigned *const done = &t.folded(b, t.n);
-        if (threadIdx.x == 0 && round && to_go > 0) {
-            while (*(volatile unsigned *)done < round * t.tiles) __threadfence();
-            __threadfence();
-        }
+        unsigned &done = t.folded(b, t.n);
+        if (threadIdx.x == 0 && round && to_go > 0) await_count(done, round * t.tiles);
         __syncthreads();
         if (round && to_go <= 0) continue;
 
@@ -30,12 +33,14 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_squ
             auto apart = [&](i64 k) { return R(t.folded(b, k) - 1 >= unsigned(round)); };
             const T element = from.view(b, i, j);
             sum = to_go > 0 ? plus_product(sum, element, apart(i) + apart(j)) : element;
-            if (i == j && apart(i) != 0 && (to_go <= 1 || real_part(sum) < R(-0.5))) sum = sum + T(1), t.folded(b, i) = round + 1;
+            if (i == j && apart(i) != 0 && (to_go <= 1 || real_part(sum) < R(-0.5))) {
+                sum = sum + T(1);
+                t.folded(b, i) = round + 1;
+            }
             to(b, i, j) = sum;
         });
         if (to_go <= 1) continue;
-        __threadfence();
         __syncthreads();
-        if (threadIdx.x == 0) atomicAdd(done, 1u);
+        if (threadIdx.x == 0) count_finished(done);
     }
 }

@@ -3,7 +3,7 @@
 // A block has a strip of SIDES right-hand sides, and a thread one row of it. Each round solves STEP rows, and takes them
 // from the rows below. Every block reads the whole triangle, so this is for too few right-hand sides to fill the card.
 #include "common/shared.cuh"
-#include "medium/pack.cuh"
+#include "common/pack.cuh"
 #include "medium/triangle.cuh"
 
 struct Shared {

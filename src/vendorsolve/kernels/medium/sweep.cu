@@ -4,6 +4,7 @@
 // the solution, as soon as the block above has published it. Then one wavefront solves with the diagonal square.
 // Blocks take their rows in the order in which they start, so each waits only for blocks that are already running.
 #include "common/shared.cuh"
+#include "common/sync.cuh"
 #include "medium/triangle.cuh"
 
 constexpr int THREADS = 256, ACROSS = THREADS / WIDTH, EACH = WIDTH / ACROSS, ROWS_OF_LANE = ceil_div(WIDTH, WAVE);
@@ -21,16 +22,9 @@ struct Shared {
     unsigned ticket;
 };
 
-// A number is published with its bits flipped, and is never 0 then. So it is its own flag, and needs no fence.
-INLINE void publish(volatile Bits &word, R x) { word = larger<Bits>(~bits_of(x), 1); }  // all ones become another NaN
-
-INLINE R await(const volatile Bits &word) {
-    for (;; before_polling_again()) if (const Bits flipped = word) return from_bits(~flipped);
-}
-
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
     Shared &s = shared_as<Shared>();
-    if (threadIdx.x == 0) s.ticket = atomicAdd(t.started, 1u);
+    if (threadIdx.x == 0) s.ticket = draw_ticket(*t.started);
     __syncthreads();
     const unsigned sides = t.batch * t.count, side = s.ticket % sides, above = s.ticket / sides;
     const i64 b = side / unsigned(t.count), column = side % unsigned(t.count), top = i64(above) * WIDTH;
@@ -57,7 +51,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
     UNROLL_BY(1) for (unsigned part = 0; part < above; part++, elements += WIDTH * a.col_step) {
         each_own([&](int e, int i, int) { square[e] = i < rows ? elements[e * element_step] : T(0); });
         R *const solved = s.solved[part % 2];
-        if (threadIdx.x < WIDTH * REALS) solved[threadIdx.x] = await(mail[i64(part) * WIDTH * REALS + threadIdx.x]);
+        if (threadIdx.x < WIDTH * REALS) solved[threadIdx.x] = await_number(mail[i64(part) * WIDTH * REALS + threadIdx.x]);
         __syncthreads();
         each_own([&](int e, int, int k) { sums[e] = plus_product(sums[e], square[e], make(solved[k * REALS], solved[k * REALS + COMPLEX])); });
     }
@@ -92,7 +86,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
             }
         }
     each_row([&](int p, int i) {
-        UNROLL for (int r = 0; r < REALS; r++) publish(mail[(top + i) * REALS + r], r ? imaginary_part(x[p]) : real_part(x[p]));
+        UNROLL for (int r = 0; r < REALS; r++) publish_number(mail[(top + i) * REALS + r], r ? imaginary_part(x[p]) : real_part(x[p]));
         t.b(b, top + i, column) = is_zero(alpha) ? T(0) : conjugate_if(conjugated, x[p]);
     });
 }

@@ -2,12 +2,13 @@
 // shared memory, and a thread keeps to the same few. Only sums and peaks of columns pass between threads.
 #include "common/reflector.cuh"
 #include "common/shared.cuh"
+#include "common/sync.cuh"
 #include "medium/householder.cuh"
 
 constexpr int WAVES = THREADS / WAVE, SLOTS = 2 * WIDTH, UNROLLED_ROWS = ceil_div(4, WIDTH);
 
 // A block has `held` rows, and the first has all of R. `mail` has two sets of slots for each; `arrivals` start at 0.
-struct Task { i64 rows, cols, held; View<T> a, source, tau, mail; View<int> arrivals; };
+struct Task { i64 rows, cols, held; View<T> a, source, tau, mail; View<unsigned> arrivals; };
 
 // The rows follow it, column by column.
 struct Shared {
@@ -32,15 +33,7 @@ template <class Join> INLINE void join_blocks(const Task &t, Shared &s, int turn
     if (blocks == 1) return;
     T *const box = &t.mail(blockIdx.y, turn % 2 * blocks * SLOTS);
     if (own < SLOTS) box[blockIdx.x * SLOTS + own] = s.totals[own];
-    __syncthreads();
-    if (own == 0) {
-        int *const arrivals = &t.arrivals(blockIdx.y);
-        __threadfence();
-        atomicAdd(arrivals, 1);
-        while (*(volatile int *)arrivals < (turn + 1) * blocks) before_polling_again();
-        __threadfence();
-    }
-    __syncthreads();
+    blocks_sync(t.arrivals(blockIdx.y), turn);
     if (lane < SLOTS) {
         T total = 0;
         UNROLL_BY(4) for (int other = wave; other < blocks; other += WAVES) total = join(total, box[other * SLOTS + lane]);
@@ -57,7 +50,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
     const i64 b = blockIdx.y;
     const int own = threadIdx.x, wave = own / WAVE, lane = own % WAVE, cols = t.cols, held = t.held;
     const int first = blockIdx.x * held, count = smaller<int>(held, t.rows - first);
-    auto x = [&](int i, int j) -> T & { return reinterpret_cast<T *>(shared_memory + SHARED_BYTES)[j * held + i]; };
+    auto x = [&](int i, int j) -> T & { return shared_after<Shared, T>()[j * held + i]; };
     int turn = 0;
 
     // Slot j gets the peak of column j below row k.
@@ -79,7 +72,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
         }
         const T sum = sum_by_lane(terms);
         wave_sync();  // other lanes write row k, and read the weights that the parts replace
-        if (lane < WIDTH) s.parts[wave][lane] = sum, s.parts[wave][WIDTH + lane] = first + own < cols ? x(k, lane) : T(0);
+        if (lane < WIDTH) {
+            s.parts[wave][lane] = sum;
+            s.parts[wave][WIDTH + lane] = first + own < cols ? x(k, lane) : T(0);
+        }
         join_blocks(t, s, turn++, [](T p, T q) { return p + q; });
     };
 
@@ -102,7 +98,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
             find_peaks(k);
             const Bits peak = peak_bits(s.totals[k]);
             const Scale scale(larger(peak, peak_bits(head)));
-            head = head * scale.down, up = scale.up;
+            head = head * scale.down;
+            up = scale.up;
             EACH_ROW_BELOW(i, k) x(i, k) = x(i, k) * scale.down;
             find_products(k);
             // Beside a far larger head the squares may still vanish, but only a tail of zeros goes unreflected.
@@ -113,8 +110,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
         const int column = lane % WIDTH;
         const T weight = -conjugate(h.tau) * plus_product(s.totals[WIDTH + column], conjugate(h(T(1))), s.totals[column]);
         if (lane < WIDTH) s.parts[wave][lane] = weight;
-        if (first + own == k) x(k, k) = h.beta * up, t.tau(b, k) = h.tau;
-        else if (first + own > k && first + own < cols) x(k, own) = x(k, own) + weight;
+        if (first + own == k) {
+            x(k, k) = h.beta * up;
+            t.tau(b, k) = h.tau;
+        } else if (first + own > k && first + own < cols) {
+            x(k, own) = x(k, own) + weight;
+        }
         wave_sync();
         EACH_ROW_BELOW(i, k) {
             T row[WIDTH];

@@ -3,7 +3,8 @@
 // A block has a SIDE × SIDE tile, and a thread EACH × EACH of its elements. The block brings DEPTH columns of A and rows
 // of B to shared memory at a time, and synchronises before and after using them. Meanwhile the next ones are in flight.
 #pragma once
-#include "medium/pack.cuh"
+#include "common/pack.cuh"
+#include "common/shared.cuh"
 
 constexpr int ALONG = 16, THREADS = ALONG * ALONG, EACH = 4, SIDE = ALONG * EACH, DEPTH = 16;
 
@@ -14,7 +15,7 @@ constexpr int SHARE = SIDE * DEPTH / THREADS;
 INLINE int own_line(int thread, int p) { return (p / PACK * ALONG + thread) * PACK + p % PACK; }
 
 typedef Pack Strip[DEPTH][SIDE / PACK + 1];
-extern __shared__ __align__(16) char shared_memory[];
+typedef Strip ProductShared[2];
 
 // A thread's share of strip[k][i] = x(b, top + i, first + k), with zeros outside the matrix, for one `first` after
 // another. Neighbouring threads take neighbours in memory.
@@ -27,10 +28,13 @@ struct Feed {
 
     INLINE Feed(const Operand &x, i64 b, i64 height, i64 top) : rows(smaller(height - top, i64(SIDE))), conjugated(x.conjugated) {
         const bool down = runs_down(x.view);
-        i = down ? threadIdx.x % SIDE : threadIdx.x / DEPTH, more_i = down ? 0 : THREADS / DEPTH;
-        k = down ? threadIdx.x / SIDE : threadIdx.x % DEPTH, more_k = down ? THREADS / SIDE : 0;
+        i = down ? threadIdx.x % SIDE : threadIdx.x / DEPTH;
+        more_i = down ? 0 : THREADS / DEPTH;
+        k = down ? threadIdx.x / SIDE : threadIdx.x % DEPTH;
+        more_k = down ? THREADS / SIDE : 0;
         at = &x.view(b, top + i, k);
-        between = more_i * x.view.row_step + more_k * x.view.col_step, onward = DEPTH * x.view.col_step;
+        between = more_i * x.view.row_step + more_k * x.view.col_step;
+        onward = DEPTH * x.view.col_step;
     }
 
     INLINE void fetch(i64 cols_left) {
@@ -51,21 +55,27 @@ struct Feed {
 
 // Calls use(i, j, sum) for each element in a tile of the m × n product of matrices b. Tiles count down the columns.
 template <class Use> INLINE void multiply_tile(const Operand &x, const Operand &y, i64 b, i64 tile, i64 m, i64 n, i64 depth, Use use) {
-    Strip *const strips = reinterpret_cast<Strip *>(shared_memory);
+    Strip *const strips = shared_as<ProductShared>();
     const i64 tiles_down = (m + SIDE - 1) / SIDE, top = tile % tiles_down * SIDE, left = tile / tiles_down * SIDE;
     const int row = threadIdx.x % ALONG, col = threadIdx.x / ALONG;
     Feed left_factor(x, b, m, top), right_factor({transposed(y.view), y.conjugated}, b, n, left);
 
     T sums[EACH][EACH];
     EACH_OWN(p, q) sums[p][q] = 0;
-    left_factor.fetch(depth), right_factor.fetch(depth);
+    left_factor.fetch(depth);
+    right_factor.fetch(depth);
     for (i64 to_go = depth; to_go > 0; to_go -= DEPTH) {
-        left_factor.put(strips[0]), right_factor.put(strips[1]);
+        left_factor.put(strips[0]);
+        right_factor.put(strips[1]);
         __syncthreads();
-        left_factor.fetch(to_go - DEPTH), right_factor.fetch(to_go - DEPTH);
+        left_factor.fetch(to_go - DEPTH);
+        right_factor.fetch(to_go - DEPTH);
         UNROLL_BY(4 * PACK) for (int k = 0; k < DEPTH; k++) {
             Pack down[EACH / PACK], across[EACH / PACK];
-            UNROLL for (int r = 0; r < EACH / PACK; r++) down[r] = strips[0][k][r * ALONG + row], across[r] = strips[1][k][r * ALONG + col];
+            UNROLL for (int r = 0; r < EACH / PACK; r++) {
+                down[r] = strips[0][k][r * ALONG + row];
+                across[r] = strips[1][k][r * ALONG + col];
+            }
             EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], down[p / PACK].at[p % PACK], across[q / PACK].at[q % PACK]);
         }
         __syncthreads();

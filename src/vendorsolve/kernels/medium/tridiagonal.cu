@@ -23,8 +23,12 @@ INLINE void reduce(const Task &t, i64 b) {
         const int next = k + 1;
         if (k < count) own.start_at(next);
         own.update_and_multiply(v, w, x, partial, k % 2, [&](int group, Group &of_v, Group &of_w) {
-            of_v = reinterpret_cast<const Group *>(w)[own.in_matrix(group)], of_w = reinterpret_cast<const Group *>(v)[own.in_matrix(group)];
-            EACH_OF_GROUP(j) of_v.at[j] = conjugate(of_v.at[j]), of_w.at[j] = conjugate(of_w.at[j]);
+            of_v = reinterpret_cast<const Group *>(w)[own.in_matrix(group)];
+            of_w = reinterpret_cast<const Group *>(v)[own.in_matrix(group)];
+            EACH_OF_GROUP(j) {
+                of_v.at[j] = conjugate(of_v.at[j]);
+                of_w.at[j] = conjugate(of_w.at[j]);
+            }
         });
         __syncthreads();
         if (k == count) break;
@@ -54,13 +58,18 @@ INLINE void reduce(const Task &t, i64 b) {
             const Pack reflector = reflector_from(x[i], i, next, h);
             Pack got[2];
             if (gridDim.x > 1) mail.receive({i, packs + i}, got);
-            else got[0] = product(i), got[1] = next_column[i];
+            else {
+                got[0] = product(i);
+                got[1] = next_column[i];
+            }
             EACH_OF_PACK(e) {
                 got[0].at[e] = i * PACK + e < next ? T(0) : plus_product(got[1].at[e], got[0].at[e], h.factor);
                 overlap += real_part(conjugate(reflector.at[e]) * got[0].at[e]);
                 if (i * PACK + e == next) s.lead = got[0].at[e];
             }
-            v[i] = reflector, w[i] = got[0], x[i] = got[1];
+            v[i] = reflector;
+            w[i] = got[0];
+            x[i] = got[1];
             if (has_next && t.reflectors.data) reinterpret_cast<Pack *>(&t.reflectors(b, 0, next))[i] = reflector;
         }
         s.products.post(overlap);
@@ -71,7 +80,8 @@ INLINE void reduce(const Task &t, i64 b) {
         const T lead = plus_product(T(of_v), h.tau, s.lead);
         if (has_next && threadIdx.x == 0) {
             t.d(b, next) = real_part(own.element(own.first, next % GROUP, next)) - 2 * real_part(lead);
-            t.e(b, k) = h.beta, t.tau(b, next) = h.tau;
+            t.e(b, k) = h.beta;
+            t.tau(b, next) = h.tau;
         }
         keep_tail(own, x, next + 1, [&](int i) {
             const Pack own_v = v[i];
@@ -89,7 +99,8 @@ INLINE void reduce(const Task &t, i64 b) {
 
 KERNEL(tridiagonalise) {
     Shared &s = shared_as<Shared>();
-    s.squares.clear(), s.products.clear();
+    s.squares.clear();
+    s.products.clear();
     UNROLL_BY(1) for (i64 b = blockIdx.y; b < t.phase.batch; b += gridDim.y) {
         __syncthreads();
         if (!t.wanted.data || t.wanted(b)) reduce(t, b);

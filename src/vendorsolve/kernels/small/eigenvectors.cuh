@@ -31,7 +31,8 @@ template <class Form> struct Eigenvector {
     INLINE Eigenvector(Form t, int last) : t(t), top(last - t.ends_pair(last)), last(last), at_top(1), at_last(1) {
         least_pivot = larger(2 * EPSILON * magnitude(t.value(last)), LEAST_PIVOT);
         if (top < last) {
-            at_top = Complex(real_part(t(top, top) - t(last, last)) / 2, t.value(last).im), at_last = t(last, top);
+            at_top = Complex(real_part(t(top, top) - t(last, last)) / 2, t.value(last).im);
+            at_last = t(last, top);
             rescale(top, Scale(larger(peak_bits(at_top), peak_bits(at_last))).down);
         }
         UNROLL_BY(1) for (int i = top - 1; i >= 0; i--) {
@@ -52,7 +53,8 @@ template <class Form> struct Eigenvector {
 
     INLINE void rescale(int first, R factor) {
         UNROLL_BY(1) for (int k = first; k < top; k++) set(k, (*this)[k] * factor);
-        at_top = at_top * factor, at_last = at_last * factor;
+        at_top = at_top * factor;
+        at_last = at_last * factor;
     }
 
     INLINE Complex shifted_element(int i, int j) const { return Complex(t(i, j)) - (i == j ? t.value(last) : Complex(0)); }
@@ -77,8 +79,10 @@ template <class Form> struct Eigenvector {
     INLINE void solve_two(int i) {
         int row = i, col = i;
         UNROLL_BY(1) for (int corner = 1; corner < 4; corner++)
-            if (magnitude(shifted_element(i + corner / 2, i + corner % 2)) > magnitude(shifted_element(row, col)))
-                row = i + corner / 2, col = i + corner % 2;
+            if (magnitude(shifted_element(i + corner / 2, i + corner % 2)) > magnitude(shifted_element(row, col))) {
+                row = i + corner / 2;
+                col = i + corner % 2;
+            }
         const int other_row = 2 * i + 1 - row, other_col = 2 * i + 1 - col;
         const Complex pivot = raised(shifted_element(row, col)), beside = shifted_element(row, other_col);
         const Complex multiplier = divide_by(pivot)(shifted_element(other_row, col));

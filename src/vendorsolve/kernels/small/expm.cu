@@ -51,7 +51,8 @@ KERNEL(expm) {
     UNROLL_BY(1) for (int power = 2; power <= 4; power++) {
         store(s.x, row);
         multiply(row, s.x, s.a, m);
-        cube = fourth, fourth = norm_of(row);
+        cube = fourth;
+        fourth = norm_of(row);
     }
     const int squarings = squarings_for(cube, fourth);
 

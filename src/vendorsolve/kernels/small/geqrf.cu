@@ -52,7 +52,10 @@ KERNEL(geqrf) {
                 EACH_P(p, p0) {
                     if (in_tail(p)) column[p] = h(column[p]);
                     published(team_row(), p) = in_tail(p) ? column[p] : T(row_of(p) == k);
-                    if (p <= rows.last && row_of(p) == k) column[p] = h.beta, shared.tau(k) = h.tau;
+                    if (p <= rows.last && row_of(p) == k) {
+                        column[p] = h.beta;
+                        shared.tau(k) = h.tau;
+                    }
                     replace_if(GROUP == 1 || col_of(q0) == k, a[p][q0], column[p]);
                 }
                 EACH_LATER(q, cols, Q) EACH_P(p, p0) replace_if(col_of(q) == k, a[p][q], column[p]);

@@ -93,13 +93,17 @@ KERNEL(gesvd) {
     }
     team_sync();
     const bool is_steep = REFINES && flag != 0;
-    if (REFINES && wave_ballot(is_steep)) find_values<false>(a, m.own, n.own, &shared.refined(0), v, flag), load();
+    if (REFINES && wave_ballot(is_steep)) {
+        find_values<false>(a, m.own, n.own, &shared.refined(0), v, flag);
+        load();
+    }
     swap_lines(a, m.own, n.own, row_swaps, col_swaps);
     bidiagonalise(a, m.own, n.own, d, e, &shared.tau_left(0), &shared.tau_right(0), v);
     if (VECTORS) {
         form_product(right, n.own, n.own, 1, n.own, [&](int j, int k) { return a(k, j); }, &shared.tau_right(0), v);
         form_product(a, m.own, depth.own, 0, n.own, a, &shared.tau_left(0), v);
-        unswap_rows(right, n.own, col_swaps, n.own), unswap_rows(a, depth.own, row_swaps, n.own);
+        unswap_rows(right, n.own, col_swaps, n.own);
+        unswap_rows(a, depth.own, row_swaps, n.own);
     }
 
     Progress progress(n.own, is_finite && share.has(team()) ? norm : 1 / SMALLEST_NORMAL);
@@ -120,7 +124,10 @@ KERNEL(gesvd) {
     const R *const best = is_steep ? &shared.refined(0) : d;
     sort(best);
     EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? fabs(best[shared.order(j)]) * scale_into_range(peak).up : not_a_number();
-    if (REFINES && VECTORS && wave_ballot(is_steep)) team_sync(), sort(d);
+    if (REFINES && VECTORS && wave_ballot(is_steep)) {
+        team_sync();
+        sort(d);
+    }
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
     shared.values.flush(share, task.s, n);

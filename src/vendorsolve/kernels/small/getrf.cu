@@ -3,8 +3,10 @@
 
 struct Task { Sizes sizes; View<T> a, source; View<int> ipiv, info; i64 first_row; };
 
+typedef Factoring Shared;
+
 KERNEL(getrf) {
-    Factoring &shared = shared_as<Factoring>();
+    Shared &shared = shared_as<Shared>();
     const int info = factor(shared, share, task.source, task.a, task.first_row, m, n, depth);
     shared.stage.flush(share, task.a, m, n);
     shared.ipiv.flush(share, task.ipiv, depth);

@@ -54,7 +54,8 @@ struct Progress {
         EACH_LANE(i, 0, int(end)) if (is_split(i)) start = i + 1;
         start = lanes_max<LANES>(start);
         stalled = int(end) == high && int(start) == low ? stalled + 1 : 0;
-        low = start, high = end;
+        low = start;
+        high = end;
         sweeps_left--;
         return wave_ballot(is_active());
     }

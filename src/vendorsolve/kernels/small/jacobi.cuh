@@ -10,7 +10,8 @@ constexpr int MOST_SWEEPS = 30;
 template <class Line> INLINE void rotate_pair(Line x, Line y, int length, R c, T s) {
     UNROLL_BY(AHEAD) for (int i = 0; i < length; i++) {
         const T first = x[i], second = y[i];
-        x[i] = plus_product(first * c, -conjugate(s), second), y[i] = plus_product(second * c, s, first);
+        x[i] = plus_product(first * c, -conjugate(s), second);
+        y[i] = plus_product(second * c, s, first);
     }
 }
 

@@ -8,7 +8,10 @@
 template <bool HERMITIAN, class Index> INLINE bool choose_swaps(R *sizes, int lines, int count, R largest, Index *swaps) {
     constexpr R GRADED = 1 << graded_octaves(HERMITIAN), STEEP = 1 << steep_octaves(HERMITIAN);
     int large = 0, near = 0;
-    UNROLL_BY(AHEAD) for (int i = 0; i < lines; i++) large += !(sizes[i] * GRADED < largest), near += !(sizes[i] * STEEP < largest && sizes[i] > 0);
+    UNROLL_BY(AHEAD) for (int i = 0; i < lines; i++) {
+        large += !(sizes[i] * GRADED < largest);
+        near += !(sizes[i] * STEEP < largest && sizes[i] > 0);
+    }
     UNROLL_BY(1) for (int k = 0; k < count; k++) {
         int best = k;
         if (large < count) {
@@ -26,7 +29,8 @@ template <bool UNDOES, class Line, class Index> INLINE void swap_in(Line line, c
         const int k = UNDOES ? count - 1 - turn : turn, other = swaps[k];
         if (other == k) continue;
         const T kept = line[k];
-        line[k] = line[other], line[other] = kept;
+        line[k] = line[other];
+        line[other] = kept;
     }
 }
 

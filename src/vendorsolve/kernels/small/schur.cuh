@@ -56,7 +56,8 @@ template <class Square> INLINE Complex choose_shift(Square h, int low, int high,
 template <class Square> INLINE void start_bulge(T (&x)[BULGE], Square h, int low, Complex shift) {
     const T gap = h(low, low) - make(shift.re, shift.im), below = h(low + 1, low);
 #if COMPLEX
-    x[0] = gap, x[1] = below;
+    x[0] = gap;
+    x[1] = below;
 #else
     const R down = Scale(bits_of(fabs(gap) + fabs(shift.im) + fabs(below))).down;
     x[0] = below * down * h(low, low + 1) + gap * down * gap + shift.im * down * shift.im;
@@ -96,7 +97,10 @@ template <class Square> INLINE void settle_pair(Square h, Square z, int n, int k
     team_sync();
     if (is_real) chase(h, z, n, x, k - 1, k - 1, k);
     if (member() != 0) return;
-    if (is_real) h(k - 1, k - 1) = corner.far.re, h(k, k) = corner.near.re;
+    if (is_real) {
+        h(k - 1, k - 1) = corner.far.re;
+        h(k, k) = corner.near.re;
+    }
     w[k - 1] = Complex(corner.far.re, fabs(corner.far.im));
     w[k] = is_real ? Complex(corner.near.re) : conjugate(w[k - 1]);
 }
@@ -112,7 +116,8 @@ template <class Square> INLINE int iterate(Square h, Square z, int n, Complex *w
         if (high - low + 1 < BULGE) {
             if (!COMPLEX && low < high) settle_pair(h, z, n, high, w);
             else if (member() == 0) w[high] = h(high, high);
-            high = low - 1, sweeps = 0;
+            high = low - 1;
+            sweeps = 0;
             continue;
         }
         T x[BULGE];

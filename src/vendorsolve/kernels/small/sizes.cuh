@@ -17,8 +17,8 @@ struct Sizes { i64 batch, slabs, m, n, depth; const int *orders; };
 INLINE bool is_allowed(const Sizes &sizes, i64 matrix) { return unsigned(sizes.orders[matrix]) <= sizes.m; }
 
 // The launch has room for a number for each team, after the kernel's own shared memory.
-INLINE Length own_order(const Sizes &sizes, Share share) {
-    int *const orders = reinterpret_cast<int *>(shared_memory + SHARED_BYTES);
+template <class Shared> INLINE Length own_order(const Sizes &sizes, Share share) {
+    int *const orders = shared_after<Shared, int>();
     const i64 matrix = share.first + team();
     const int order = share.has(team()) && is_allowed(sizes, matrix) ? sizes.orders[matrix] : 0;
     if (TEAMS == 1) return part(order);
@@ -31,11 +31,11 @@ INLINE void report_info(const Sizes &sizes, Share share, const View<int> &to, in
     share.report(to, IS_MIXED && share.has(team()) && !is_allowed(sizes, share.first + team()) ? BAD_ORDER : info);
 }
 
-template <int KIND, class Run> INLINE void run_with_lengths(const Sizes &sizes, Run run) {
+template <int KIND, class Shared, class Run> INLINE void run_with_lengths(const Sizes &sizes, Run run) {
     const Share share(sizes.batch, HAS_SLABS ? blockIdx.x / unsigned(sizes.slabs) : blockIdx.x);
     if (HAS_SLABS && share.count <= 0) return;
     if constexpr (KIND == MIXED) {
-        const Length order = own_order(sizes, share);
+        const Length order = own_order<Shared>(sizes, share);
         run(share, order, order, order);
     } else if constexpr (KIND == PARTIAL) {
         run(share, part(sizes.m), part(sizes.n), part(sizes.depth));
@@ -46,7 +46,7 @@ template <int KIND, class Run> INLINE void run_with_lengths(const Sizes &sizes, 
 
 #define ENTRY(name, KIND)                                                                  \
     extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) name(const Task task) {  \
-        run_with_lengths<KIND>(task.sizes, [&](auto... given) { body(task, given...); });  \
+        run_with_lengths<KIND, Shared>(task.sizes, [&](auto... all) { body(task, all...); });  \
     }
 #define KERNEL(name)                                                                \
     INLINE void body(const Task &, Share, Length, Length, Length);                  \

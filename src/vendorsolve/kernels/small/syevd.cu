@@ -34,7 +34,8 @@ INLINE void sweep(R *d, R *e, Rotation *rotations, int low, int high) {
         d[i] = diagonal + moved;
         diagonal = below - moved;
         lead = by.c * mixed - kept;
-        coupling = next_coupling, below = next_below;
+        coupling = next_coupling;
+        below = next_below;
     }
     d[high] = diagonal;
     e[high - 1] = lead;
@@ -61,10 +62,16 @@ KERNEL(syevd) {
     if (member() == 0) flag = choose_swaps<true>(d, n.own, n.own, norm, swaps) && is_finite && share.has(team());
     team_sync();
     const bool is_steep = REFINES && flag != 0;
-    if (REFINES && wave_ballot(is_steep)) find_values<true>(a, n.own, n.own, &shared.refined(0), &shared.v(0), flag), load();
+    if (REFINES && wave_ballot(is_steep)) {
+        find_values<true>(a, n.own, n.own, &shared.refined(0), &shared.v(0), flag);
+        load();
+    }
     swap_lines(a, n.own, n.own, swaps, swaps);
     tridiagonalise(a, n.own, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
-    if (VECTORS) form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0)), unswap_rows(a, n.own, swaps, n.own);
+    if (VECTORS) {
+        form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0));
+        unswap_rows(a, n.own, swaps, n.own);
+    }
 
     Progress progress(n.own, is_finite && share.has(team()) ? norm : 1 / SMALLEST_NORMAL);
     while (progress.advance(d, e)) {
@@ -78,7 +85,10 @@ KERNEL(syevd) {
     const R *const best = is_steep ? &shared.refined(0) : d;
     sort(best);
     EACH_OWN(j, 0, n.own) shared.values(j) = is_finite ? best[shared.order(j)] * scale_into_range(peak).up : not_a_number();
-    if (REFINES && VECTORS && wave_ballot(is_steep)) team_sync(), sort(d);
+    if (REFINES && VECTORS && wave_ballot(is_steep)) {
+        team_sync();
+        sort(d);
+    }
     if (member() == 0) shared.vector_factor(0) = is_finite ? 1 : not_a_number();
     block_sync();
     shared.values.flush(share, task.w, n);

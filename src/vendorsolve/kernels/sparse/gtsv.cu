@@ -7,6 +7,7 @@
 // own rows, and then those between them (see separators.cuh). In that order pivoting does not bound the growth of
 // elements, so they use rotations. Those are not indifferent to the scale of the columns, as pivoting is, so their
 // solution is judged by its residual. A system that fails is solved again by one lane.
+#include "common/shared.cuh"
 #include "sparse/separators.cuh"
 
 struct Systems { i64 count, m, nrhs; View<T> dl, d, du, b, source; };
@@ -26,9 +27,6 @@ struct Task { Systems systems; i64 lanes, length; Level level; Verdict *verdicts
 enum { BELOW, DIAGONAL, ABOVE, RHS, FIRST, SLOTS };
 enum { BEFORE = BELOW, NEXT = DIAGONAL, AFTER_NEXT = ABOVE };
 typedef T Row[SLOTS];
-
-extern __shared__ __align__(16) char shared_memory[];
-
 // A matrix whose rows all sum to zero, as with Neumann conditions, is singular, though rounding may hide its zero pivot.
 // If the last equation holds to the rounding of its `terms`, the last unknown is free, and becomes 0.
 INLINE void solve_alone(Row *rows, i64 m) {
@@ -41,7 +39,8 @@ INLINE void solve_alone(Row *rows, i64 m) {
         T pivot[4], other[4];
         UNROLL for (int j = 0; j < 4; j++) {
             const T fresh = rows[i + 1][j];
-            pivot[j] = swaps ? fresh : held[j], other[j] = swaps ? held[j] : fresh;
+            pivot[j] = swaps ? fresh : held[j];
+            other[j] = swaps ? held[j] : fresh;
         }
         const auto divided = divide_by(pivot[0]);
         UNROLL for (int j = 1; j < 4; j++) {
@@ -79,15 +78,19 @@ INLINE void eliminate_inside(Row *rows, int length, Equation (&e)[2]) {
         rotate(pivot, e[1], MIDDLE, RIGHT + 1);
         rotate(pivot, fresh, MIDDLE, RIGHT + 1);
         const auto divided = divide_by(real_part(pivot.at[MIDDLE]));
-        rows[i][NEXT] = divided(pivot.at[1]), rows[i][AFTER_NEXT] = divided(pivot.at[2]), rows[i][RHS] = divided(pivot.at[SIDE]);
-        rows[i][BEFORE] = divided(pivot.at[LEFT]), rows[i][FIRST] = divided(pivot.at[LEFT + 1]);
+        rows[i][NEXT] = divided(pivot.at[1]);
+        rows[i][AFTER_NEXT] = divided(pivot.at[2]);
+        rows[i][RHS] = divided(pivot.at[SIDE]);
+        rows[i][BEFORE] = divided(pivot.at[LEFT]);
+        rows[i][FIRST] = divided(pivot.at[LEFT + 1]);
         e[0] = {{e[1].at[1], zero, zero, zero, e[1].at[LEFT], e[1].at[LEFT + 1], e[1].at[SIDE]}};
         e[1] = {{fresh.at[1], fresh.at[2], zero, zero, fresh.at[LEFT], fresh.at[LEFT + 1], fresh.at[SIDE]}};
     }
 }
 
 INLINE void substitute_inside(Row *rows, int length, Pair left, Pair right) {
-    rows[0][RHS] = left.second, rows[length - 1][RHS] = right.first;
+    rows[0][RHS] = left.second;
+    rows[length - 1][RHS] = right.first;
     UNROLL_BY(4) for (int i = length - 2; i > 0; i--) {
         Row &row = rows[i];
         const T known = plus_product(plus_product(row[RHS], -row[BEFORE], left.first), -row[FIRST], left.second);
@@ -114,7 +117,8 @@ struct System {
         else row[BELOW] = 0;
         if (i + 1 < all.m) copy_async(row[ABOVE], (&all.du(matrix))[i]);
         else row[ABOVE] = 0;
-        copy_async(row[DIAGONAL], (&all.d(matrix))[i]), copy_async(row[RHS], all.source(matrix, i, column));
+        copy_async(row[DIAGONAL], (&all.d(matrix))[i]);
+        copy_async(row[RHS], all.source(matrix, i, column));
     }
 };
 
@@ -158,7 +162,10 @@ extern "C" __global__ void __launch_bounds__(WAVE) vs_gtsv(const Task t) {
     // Rows of the identity fill the lanes up.
     Row *const own = rows + threadIdx.x * length;
     const int real_rows = threadIdx.x / lanes < count ? m - threadIdx.x % lanes * length : 0;
-    for (int i = larger(real_rows, 0); i < length; i++) own[i][BELOW] = own[i][ABOVE] = own[i][RHS] = 0, own[i][DIAGONAL] = 1;
+    for (int i = larger(real_rows, 0); i < length; i++) {
+        own[i][BELOW] = own[i][ABOVE] = own[i][RHS] = 0;
+        own[i][DIAGONAL] = 1;
+    }
     await_copies();
     wave_sync();
 
@@ -210,7 +217,10 @@ extern "C" __global__ void __launch_bounds__(WAVE) vs_rescue(const Rescue t) {
         const System system(t.systems, number);
         UNROLL_BY(4) for (i64 i = threadIdx.x; i < m; i += WAVE) {
             const Given given = system[i];
-            rows[i][BELOW] = given.below, rows[i][DIAGONAL] = given.diagonal, rows[i][ABOVE] = given.above, rows[i][RHS] = given.rhs;
+            rows[i][BELOW] = given.below;
+            rows[i][DIAGONAL] = given.diagonal;
+            rows[i][ABOVE] = given.above;
+            rows[i][RHS] = given.rhs;
         }
         __syncthreads();
         if (threadIdx.x == 0) solve_alone(rows, m);
@@ -225,8 +235,12 @@ struct Join { i64 runs; const Equation (*equations)[2]; Pair *ends; Level level;
 extern "C" __global__ void __launch_bounds__(WAVE) vs_join(const Join t) {
     const i64 system = blockIdx.x / t.level.groups, run = blockIdx.x % t.level.groups * WAVE + threadIdx.x;
     Equation e[2] = {};
-    if (run < t.runs) e[0] = t.equations[system * t.runs + run][0], e[1] = t.equations[system * t.runs + run][1];
-    else e[0].at[LEFT + 1] = e[1].at[MIDDLE] = 1;
+    if (run < t.runs) {
+        e[0] = t.equations[system * t.runs + run][0];
+        e[1] = t.equations[system * t.runs + run][1];
+    } else {
+        e[0].at[LEFT + 1] = e[1].at[MIDDLE] = 1;
+    }
     Pair left, right, *ends = t.ends + system * (t.runs + 1) + run;
     if (!find_ends(e, WAVE, t.level, left, right)) return;
     if (run < t.runs) ends[0] = left;

@@ -14,7 +14,8 @@ struct Pair { T first, second; };
 // Moves all of one term into `keeper`. `unused` is a term that is zero in both.
 INLINE void rotate(Equation &keeper, Equation &other, int term, int unused = -1) {
     T f = keeper.at[term], g = other.at[term];
-    keeper.at[term] = make_unit(f, g), other.at[term] = 0;
+    keeper.at[term] = make_unit(f, g);
+    other.at[term] = 0;
     UNROLL for (int j = 0; j < TERMS; j++) if (j > term && j != unused) {
         const T kept = keeper.at[j];
         keeper.at[j] = plus_product(conjugate(f) * kept, conjugate(g), other.at[j]);
@@ -41,7 +42,8 @@ INLINE void join(Equation (&e)[2], int span, bool is_right, Equation (&between)[
         T l[TERMS], r[TERMS];
         UNROLL for (int j = 0; j < TERMS; j++) if (j != RIGHT && j != RIGHT + 1) {
             const T theirs = shuffle_xor(e[i].at[j], span);
-            l[j] = is_right ? theirs : e[i].at[j], r[j] = is_right ? e[i].at[j] : theirs;
+            l[j] = is_right ? theirs : e[i].at[j];
+            r[j] = is_right ? e[i].at[j] : theirs;
         }
         between[i] = {{l[MIDDLE], l[MIDDLE + 1], zero, zero, l[LEFT], l[LEFT + 1], l[SIDE]}};
         right[i] = {{r[LEFT], r[LEFT + 1], r[MIDDLE], r[MIDDLE + 1], zero, zero, r[SIDE]}};
@@ -79,15 +81,22 @@ INLINE bool find_ends(Equation (&e)[2], int lanes, const Level &level, Pair &lef
     UNROLL_BY(1) for (int span = 1; span < lanes; span *= 2) {
         Equation between[2];
         join(e, span, lane & span, between);
-        if ((lane & (2 * span - 1)) == span) own_left[0] = between[0], own_left[1] = between[1];
+        if ((lane & (2 * span - 1)) == span) {
+            own_left[0] = between[0];
+            own_left[1] = between[1];
+        }
     }
     if (level.reduced) {
-        if (lane == 0) level.reduced[blockIdx.x][0] = e[0], level.reduced[blockIdx.x][1] = e[1];
+        if (lane == 0) {
+            level.reduced[blockIdx.x][0] = e[0];
+            level.reduced[blockIdx.x][1] = e[1];
+        }
         return false;
     }
     if (level.ends) {
         const Pair *ends = level.ends + blockIdx.x + blockIdx.x / level.groups;
-        left = ends[0], right = ends[1];
+        left = ends[0];
+        right = ends[1];
     } else solve_outermost(e, left, right);
     UNROLL_BY(1) for (int span = lanes / 2; span; span /= 2) {
         const Pair own = middle_pair(own_left, left, right);

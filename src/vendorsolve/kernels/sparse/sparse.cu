@@ -46,7 +46,8 @@ INLINE void gather(const Accumulate &t) {
         Number sum = {0, 0};
         for (i64 entry = row_start(t.pattern, i); entry < end; entry++) {
             const Number term = term_of(t, entry, index_at(t.pattern.cols, t.pattern.index_bytes, entry), e % t.k);
-            sum.re += term.re, sum.im += term.im;
+            sum.re += term.re;
+            sum.im += term.im;
         }
         set_number(element_at(t.sums, i, e % t.k), t.sums.kind, sum);
     }
@@ -108,7 +109,10 @@ HELPER(sum_counts, Compress) {
         t.starts[piece] = start;
         start += count;
     }
-    if (threadIdx.x == WAVE - 1) *t.count = start, set_offset(&t, t.pattern.m, t.pattern.nnz);
+    if (threadIdx.x == WAVE - 1) {
+        *t.count = start;
+        set_offset(&t, t.pattern.m, t.pattern.nnz);
+    }
 }
 
 HELPER(write_entries, Compress) {

@@ -3,6 +3,7 @@
 // `lanes` neighbouring threads share a row. Rows too long for them are noted in shared memory, and after a
 // synchronisation the whole block sums each of those.
 #include "common/factor.cuh"
+#include "common/shared.cuh"
 
 constexpr int THREADS = 256, WAVES = THREADS / WAVE, LONG = 16;  // entries for each lane
 
@@ -12,8 +13,6 @@ struct Shared {
     T sums[WAVES];
     int count, long_rows[THREADS];
 };
-
-extern __shared__ __align__(16) char shared_memory[];
 
 INLINE int offset_of(const Task &t, int row) { return index_at(t.pattern.rows, t.pattern.index_bytes, row); }
 
@@ -30,7 +29,7 @@ INLINE void finish(const Task &t, int row, T sum) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_spmv(const Task t) {
-    Shared &shared = *reinterpret_cast<Shared *>(shared_memory);
+    Shared &shared = shared_as<Shared>();
     const int lanes = t.lanes, lane = threadIdx.x % lanes, row = (blockIdx.x * THREADS + threadIdx.x) / lanes;
     if (threadIdx.x == 0) shared.count = 0;
     __syncthreads();

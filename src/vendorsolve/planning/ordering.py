@@ -1,0 +1,71 @@
+"""Sorts a graded matrix's rows and columns by falling size, and takes its vectors back."""
+
+from typing import NamedTuple
+
+from ..kernels import Module
+from ..runtime.builder import ceil_div
+from ..runtime.dtypes import INT32, real_of
+from .launches import GpuRecorder, Launch
+from .recorder import Recorder
+from .tasks import Task
+from .views import ALL, Band, View
+
+
+class Ordering(NamedTuple):
+    """What `order_lines` finds of each matrix."""
+
+    peaks: View
+    row_places: View
+    col_places: View
+    graded: View  # 0 where every line keeps its place
+    steep: View  # 0 where sorting is enough; kernels/common/grading.cuh has both limits
+
+
+def _order_on_gpu(steps: GpuRecorder, a: View, band: Band, to: Ordering, of_rows: View, of_cols: View) -> None:
+    """The last two are scratch for the lines' peaks. They follow `graded` and `steep`, so one call clears all."""
+    wave, is_hermitian = steps.limits.wave, band != ALL
+    module, start = Module.of("common/ordering", a.dtype, wave), to.graded.address
+    steps.clear(start, of_cols.address.offset - start.offset + a.batch * of_cols.matrix_bytes)
+    threads = module.constant("THREADS")
+    lines, within, peaks = (a.T, band.T, (of_cols, of_rows)) if a.runs_along_rows else (a, band, (of_rows, of_cols))
+    squares = ceil_div(a.rows, wave) * ceil_div(a.cols, wave)
+    waves = min(squares, threads // wave // 2)
+    task: Task = {
+        "rows": lines.rows, "cols": lines.cols, **within._asdict(), "hermitian": is_hermitian, "a": lines,
+        "of_rows": peaks[0], "of_cols": peaks[1],
+    }  # fmt: skip
+    steps.launch(Launch(module, "measure_lines", (ceil_div(squares, waves), a.batch, 1), waves * wave), task)
+    task = {
+        "rows": {"count": a.rows, "peaks": of_rows, "places": to.row_places},
+        "cols": {"count": a.cols, "peaks": of_cols, "places": to.col_places},
+        "diagonal": a.diagonal() if is_hermitian else None, "peaks": to.peaks, "graded": to.graded,
+        "steep": to.steep,
+    }  # fmt: skip
+    grid = a.batch, 2 - is_hermitian, 1
+    steps.launch(Launch(module, "order_lines", grid, threads, module.size_of()), task)
+
+
+def order_lines(steps: Recorder, a: View, band: Band = ALL) -> Ordering:
+    """Also measures each matrix's peak. A triangle is Hermitian."""
+    real, is_hermitian = real_of(a.dtype), band != ALL
+    rows = steps.matrices(INT32, a.batch, a.rows)
+    cols = rows if is_hermitian else steps.matrices(INT32, a.batch, a.cols)
+    found = Ordering(steps.matrices(real, a.batch, 1), rows, cols, *(steps.matrices(INT32, a.batch, 1) for _ in "gs"))
+    with steps.scope():
+        of_rows = steps.matrices(real, a.batch, a.rows)
+        of_cols = of_rows if is_hermitian else steps.matrices(real, a.batch, a.cols)
+        if isinstance(steps, GpuRecorder):
+            _order_on_gpu(steps, a, band, found, of_rows, of_cols)
+        else:
+            peaks = {"of_rows": of_rows, "of_cols": of_cols}
+            steps.helper("order_lines", a, band, a=a, **peaks, **found._asdict(), hermitian=is_hermitian)
+    return found
+
+
+def restore_order(steps: Recorder, order: Ordering, left: View | None, right: View | None = None) -> None:
+    """Turn the left and right vectors of a sorted matrix, which are columns, into those of the caller's."""
+    for vectors, places in ((left, order.row_places), (right, order.col_places)):
+        if vectors:
+            with steps.scope():
+                steps.copy_where(copy := steps.like(vectors), vectors, order.graded)
+                steps.copy_where(vectors, copy, order.graded, places=places)
