@@ -9,7 +9,7 @@ from .frameworks import Framework
 from .recipe import Portion, Recipe
 
 MOST_RECIPES = 256
-FEW_REPORTS = 4096  # so many are copied to the host sooner than the device finds their largest
+FEW_REPORTS = 4096  # up to here, copying `info` to the host beats reducing it on the device
 
 RECIPES: dict[Hashable, Recipe] = {}
 

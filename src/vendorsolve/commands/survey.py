@@ -27,7 +27,7 @@ BY_THE_VENDOR = Algorithm("batched", lambda p, steps: None, takes_varying_sizes=
 ALGORITHMS = with_own({"gemm": (BY_THE_VENDOR,), "sytrd": (BY_THE_VENDOR,), "qr": QR, "gesvd": (QR_FIRST,)})
 BATCHES = (1, 17, 4096)  # a few matrices have kernels of their own, and the best algorithm changes with the batch
 EVERY_ORDER = 256  # up to here; at the edge of what the chip holds, an order can have a kernel to itself
-SIDES = (1, 8, 32)  # beside the classes above 32, numbers of right-hand sides with a kernel each
+NRHS = (1, 8, 32)  # beside the classes above 32, numbers of right-hand sides with a kernel each
 
 
 class Surveyor(GpuRecorder):
@@ -93,7 +93,7 @@ def _shapes(operation: Operation, max_order: int) -> Iterator[tuple[int, ...]]:
     count, orders = len(operation.sizes), {*tops, *range(1, min(max_order, EVERY_ORDER) + 1)}
     yield from ((n,) * count for n in orders)
     if operation.name in ("getrs", "potrs", "trsm", "gtsv"):
-        yield from itertools.product(orders, SIDES)
-        yield from itertools.product(tops, (top for top in tops if SIDES[-1] < top <= EVERY_ORDER))
+        yield from itertools.product(orders, NRHS)
+        yield from itertools.product(tops, (top for top in tops if NRHS[-1] < top <= EVERY_ORDER))
     elif count > 1 and operation.name not in ("gemm", "syrk"):
         yield from ((m, n, min(m, n))[:count] for m, n in itertools.product(tops, tops))

@@ -29,14 +29,14 @@ LARGEST_SAMPLED = 2048  # the host would take longer over a larger sample than t
 PERIOD = 1_048_573  # a prime; so many random numbers repeat through a larger matrix, whose columns then all differ
 # Orders where cuSOLVER changes its method, and where a matrix outgrows the chip
 CLIFFS = {"syevd": (33, 129, 1536, 2560, 3072), "sytrd": (1536, 2560, 3072), "gesvd": (33, 3072)}
-WITH_SIDES = ("getrs", "potrs", "trsm", "ormqr", "gtsv")
-BUFFERS, WORKSPACE_BUFFERS = 6, 12  # that a plan may have, and the workspace's size in theirs
+WITH_RHS = ("getrs", "potrs", "trsm", "ormqr", "gtsv")
+BUFFERS, WORKSPACE_BUFFERS = 6, 12  # the most that a plan has, and the workspace's size in buffers
 LARGEST_BUFFER, MEMORY_SHARE = 4 << 30, 0.6  # bytes; and of the card, for all of them
 LARGEST_BATCH = 1 << 30  # bytes
 DISTINCT = 16  # small matrices, which repeat over the batch
 LARGE_BATCH = LARGE_ORDER = 256
 LONG = 30_000  # microseconds; a run this long is not repeated on a larger batch
-SHORT, FULL = 150, 4  # a run longer than the first, and so many times the last batch's, fills the card
+SHORT, FULL = 150, 4  # the card is full once a run takes SHORT µs, and FULL times the last batch's
 HOPELESS = 3  # an algorithm this much slower than the best on large matrices is not tried on larger ones
 HUGE_ORDER, BEATEN = 8192, 1.3  # and from this order on, one that is this much slower
 STEADY = 200_000  # microseconds; a run this long is not repeated
@@ -50,8 +50,8 @@ SECOND_CHOICES = {"syevd": [each.name for each in ALGORITHMS["syevd"] if not eac
 
 
 def _sizes(entry: str, n: int) -> tuple[int, ...]:
-    operation, _, sides = entry.partition("/")
-    return (n, 1 if sides == "1" else n, n)[: len(OPERATIONS[operation].sizes)]
+    operation, _, nrhs = entry.partition("/")
+    return (n, 1 if nrhs == "1" else n, n)[: len(OPERATIONS[operation].sizes)]
 
 
 def _still_worth_timing(operation: str, n: int, rows: Mapping[str, list[float]]) -> list[str]:
@@ -198,7 +198,7 @@ def measured(
     with ExitStack() as resources:
         bench = Bench(gpu, resources)
         for operation, dtype in with_progress("timing", jobs, len(jobs)):
-            for entry in (f"{operation}/1", f"{operation}/n") if operation in WITH_SIDES else (operation,):
+            for entry in (f"{operation}/1", f"{operation}/n") if operation in WITH_RHS else (operation,):
                 others = {key: rows for key, rows in table.items() if key.split()[:2] != [entry, dtype]}
                 table = others | bench.entries(entry, dtype, table, first_order)
             yield table

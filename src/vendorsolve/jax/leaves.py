@@ -18,7 +18,7 @@ from ..ops.triangular import TRSM
 from .namespace import TRACED, plainly
 
 # Beyond these, one matrix gains little on the vendor's routine, for which JAX stores it by columns and so saves a copy.
-VENDORS_CHOLESKY_ROW_BYTES, VENDORS_SIDES, VENDORS_ROW_BYTES = 16 << 10, 256, 32 << 10
+VENDORS_CHOLESKY_ROW_BYTES, VENDORS_RHS, VENDORS_ROW_BYTES = 16 << 10, 256, 32 << 10
 
 
 class Leaf(NamedTuple):
@@ -51,7 +51,7 @@ def lu(a: Any) -> Arrays:
 
 def _fills_the_card(a: Any, b: Any) -> bool:
     short, long = sorted(b.shape[-2:])
-    return bool(short > VENDORS_SIDES and long * b.dtype.itemsize > VENDORS_ROW_BYTES)
+    return bool(short > VENDORS_RHS and long * b.dtype.itemsize > VENDORS_ROW_BYTES)
 
 
 @leaf(alone=_fills_the_card)

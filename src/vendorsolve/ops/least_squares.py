@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 RCOND_RULE = "None, or a finite number of at least 0"
 # For rcond="noise", in ulps of the largest value. Sums of equal terms round one way, so noise grows with their length.
-FINE_CUT, COARSE_CUTS, DOUBTS = 8, (64, 2048), (16, 512)
+FINE_CUT, COARSE_CUTS, SVD_THRESHOLDS = 8, (64, 2048), (16, 512)
 
 
 def _lstsq_operands(dtype: DType, m: int, n: int, nrhs: int, values: bool, residuals: bool, **_: Any) -> list[Operand]:
@@ -50,7 +50,7 @@ def _lstsq_problem(
     if isinstance(rcond, str):
         eps = float(np.finfo(a.dtype).eps)
         # A nearly square matrix is ill conditioned by nature, and its least value is far below its noise.
-        rcond = eps * float(np.clip(abs(a.rows - a.cols) / 4, *DOUBTS))
+        rcond = eps * float(np.clip(abs(a.rows - a.cols) / 4, *SVD_THRESHOLDS))
         cuts = eps * float(np.clip(max(a.rows, a.cols), *COARSE_CUTS)), eps * FINE_CUT
     rcond = _cut_off(a, rcond)
     return Lstsq(a=a, source=source, b=b, x=x, rank=rank, info=info, rcond=rcond, s=s, squares=squares, cuts=cuts)

@@ -41,7 +41,7 @@ class Operation:
     when_empty: Callable[[Any, Recorder], None] | None = None  # the results for a size of 0, beside an `info` of 0
     sample: Callable[..., Arrays] = NotImplemented  # from a `Sampler` and the sizes in order, inputs by buffer name
     judge: Judge = NotImplemented
-    spares_input: bool = False  # whether no algorithm uses its right to destroy `a`, which so needs no copy
+    spares_input: bool = False  # whether every algorithm leaves `a` unchanged, so that a front end need not copy it
     is_optional: bool = False  # whether a sound device may lack it
     is_public: bool = True  # or else it only serves the front ends, is not in OPERATIONS, and has no samples
     planner: Callable[..., Any] = field(init=False)

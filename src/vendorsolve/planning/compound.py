@@ -87,11 +87,11 @@ class Lstsq(Compound):
     squares: View | None = None  # of each column's residual
     is_inverse: bool = False  # whether A is no taller than it is wide, and B the identity
     is_reduced: bool = False  # whether it stands for a taller problem, whose algorithm completes it
-    # For rcond="noise", as algorithms/composite/truncation.py describes. `rcond` is then where doubt begins.
+    # For rcond="noise", as algorithms/composite/truncation.py describes. Below `rcond` a matrix then gets an SVD.
     cuts: tuple[float, ...] = ()  # the coarse one and the fine one
     trials: View | None = None  # the solutions for each cut, side by side
     kept: View | None = None  # the singular values that each cut keeps, and zeros; then all of them
-    doubts: View | None = None  # 0 for a matrix that has no trials
+    needs_svd: View | None = None  # 0 for a matrix that has no trials
 
     @property
     def is_empty(self) -> bool:

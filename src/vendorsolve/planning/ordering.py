@@ -14,7 +14,7 @@ from .views import ALL, Band, View
 class Ordering(NamedTuple):
     """What `order_lines` finds of each matrix."""
 
-    peaks: View
+    max_abs: View
     row_places: View
     col_places: View
     graded: View  # 0 where every line keeps its place
@@ -27,18 +27,18 @@ def _order_on_gpu(steps: GpuRecorder, a: View, band: Band, to: Ordering, of_rows
     module, start = Module.of("common/ordering", a.dtype, wave), to.graded.address
     steps.clear(start, of_cols.address.offset - start.offset + a.batch * of_cols.matrix_bytes)
     threads = module.constant("THREADS")
-    lines, within, peaks = (a.T, band.T, (of_cols, of_rows)) if a.runs_along_rows else (a, band, (of_rows, of_cols))
+    lines, within, max_abs = (a.T, band.T, (of_cols, of_rows)) if a.runs_along_rows else (a, band, (of_rows, of_cols))
     squares = ceil_div(a.rows, wave) * ceil_div(a.cols, wave)
     waves = min(squares, threads // wave // 2)
     task: Task = {
         "rows": lines.rows, "cols": lines.cols, **within._asdict(), "hermitian": is_hermitian, "a": lines,
-        "of_rows": peaks[0], "of_cols": peaks[1],
+        "of_rows": max_abs[0], "of_cols": max_abs[1],
     }  # fmt: skip
     steps.launch(Launch(module, "measure_lines", (ceil_div(squares, waves), a.batch, 1), waves * wave), task)
     task = {
-        "rows": {"count": a.rows, "peaks": of_rows, "places": to.row_places},
-        "cols": {"count": a.cols, "peaks": of_cols, "places": to.col_places},
-        "diagonal": a.diagonal() if is_hermitian else None, "peaks": to.peaks, "graded": to.graded,
+        "rows": {"count": a.rows, "max_abs": of_rows, "places": to.row_places},
+        "cols": {"count": a.cols, "max_abs": of_cols, "places": to.col_places},
+        "diagonal": a.diagonal() if is_hermitian else None, "max_abs": to.max_abs, "graded": to.graded,
         "steep": to.steep,
     }  # fmt: skip
     grid = a.batch, 2 - is_hermitian, 1
@@ -57,8 +57,8 @@ def order_lines(steps: Recorder, a: View, band: Band = ALL) -> Ordering:
         if isinstance(steps, GpuRecorder):
             _order_on_gpu(steps, a, band, found, of_rows, of_cols)
         else:
-            peaks = {"of_rows": of_rows, "of_cols": of_cols}
-            steps.helper("order_lines", a, band, a=a, **peaks, **found._asdict(), hermitian=is_hermitian)
+            max_abs = {"of_rows": of_rows, "of_cols": of_cols}
+            steps.helper("order_lines", a, band, a=a, **max_abs, **found._asdict(), hermitian=is_hermitian)
     return found
 
 

@@ -25,9 +25,9 @@ def sized(view: View) -> Task:
 
 def measure(steps: Recorder, a: View, band: Band = ALL) -> View:
     """Each matrix's peak: its largest real or imaginary part, not finite if any is not. A triangle is Hermitian."""
-    peaks = steps.zeros(real_of(a.dtype), a.batch)
-    steps.helper("measure", a, band, peaks=peaks, source=a, hermitian=band != ALL)
-    return peaks
+    max_abs = steps.zeros(real_of(a.dtype), a.batch)
+    steps.helper("measure", a, band, max_abs=max_abs, source=a, hermitian=band != ALL)
+    return max_abs
 
 
 def normalise(
@@ -38,8 +38,8 @@ def normalise(
     `found` is the peaks, or an ordering to sort by as well. A matrix that is zero or not finite becomes the
     identity, which no solver stumbles on.
     """
-    peaks, rows, cols = found[:3] if isinstance(found, Ordering) else (found, None, None)
-    views = {"to": to, "source": source, "peaks": peaks, "row_places": rows, "col_places": cols}
+    max_abs, rows, cols = found[:3] if isinstance(found, Ordering) else (found, None, None)
+    views = {"to": to, "source": source, "max_abs": max_abs, "row_places": rows, "col_places": cols}
     steps.helper("normalise", to, band, **views, ceiling=ceiling or usual_ceiling(to.dtype), hermitian=band != ALL)
 
 
@@ -50,7 +50,7 @@ def rescale(
     steps.helper("rescale", to, band, to=to, source=source, up=up, down=down, ceiling=usual_ceiling(to.dtype))
 
 
-def restore(steps: Recorder, peaks: View, info: View, values: View, *vectors: View | None, ceiling: int = 0) -> None:
+def restore(steps: Recorder, max_abs: View, info: View, values: View, *vectors: View | None, ceiling: int = 0) -> None:
     """Turn the results for normalised matrices into those for the caller's, with up to two sets of vectors.
 
     The values get their scale back. Where the input was not finite, all become NaN and `info` says so.
@@ -62,7 +62,7 @@ def restore(steps: Recorder, peaks: View, info: View, values: View, *vectors: Vi
     # A value's real and imaginary parts become neighbouring columns.
     parts = values.real_parts(real_of(values.dtype))._replace(cols=2) if is_complex(values.dtype) else values
     steps.helper(
-        "restore", cover, values=sized(parts._replace(col_step=1)), vectors=both, peaks=peaks,
+        "restore", cover, values=sized(parts._replace(col_step=1)), vectors=both, max_abs=max_abs,
         info=info, ceiling=ceiling or usual_ceiling(values.dtype), code=NOT_FINITE,
     )  # fmt: skip
 

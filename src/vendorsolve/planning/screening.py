@@ -18,12 +18,12 @@ from .views import View, triangle
 def restore_syevd(p: Syevd, steps: Recorder, order: Ordering) -> None:
     vectors = p.a if p.vectors else None
     restore_order(steps, order, vectors)
-    restore(steps, order.peaks, p.info, p.w, vectors)
+    restore(steps, order.max_abs, p.info, p.w, vectors)
 
 
 def restore_gesvd(p: Gesvd, steps: Recorder, order: Ordering) -> None:
     restore_order(steps, order, p.u, p.vh and p.vh.T)
-    restore(steps, order.peaks, p.info, p.s, p.u, p.vh)
+    restore(steps, order.max_abs, p.info, p.s, p.u, p.vh)
 
 
 @contextmanager
@@ -50,10 +50,10 @@ def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[tuple[Gesvd, View]]:
 @contextmanager
 def screened_geev(p: Geev, steps: Recorder, balance: Callable[[View], None]) -> Iterator[Geev]:
     """Balancing comes before any scaling down, which could flush an entry that balancing would have made large."""
-    peaks = measure(steps, p.source)
-    normalise(steps, a := steps.like(p.source), p.source, peaks, ceiling=NO_CEILING)
+    max_abs = measure(steps, p.source)
+    normalise(steps, a := steps.like(p.source), p.source, max_abs, ceiling=NO_CEILING)
     balance(a)
-    normalise(steps, a, a, balanced_peaks := measure(steps, a))
+    normalise(steps, a, a, balanced_max_abs := measure(steps, a))
     yield replace(p, a=a)
-    restore(steps, balanced_peaks, p.info, p.w)
-    restore(steps, peaks, p.info, p.w, p.vl, p.vr, ceiling=NO_CEILING)
+    restore(steps, balanced_max_abs, p.info, p.w)
+    restore(steps, max_abs, p.info, p.w, p.vl, p.vr, ceiling=NO_CEILING)

@@ -13,11 +13,11 @@ from .phases import SPARED_SHARE
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
 SUBSTITUTING_THREADS = 128
-FEW_SIDES = 8  # up to so many right-hand sides, reading the triangle for each beats a loop of launches
-SWEPT_BYTES = 4 << 10  # for each multiprocessor; more right-hand sides do too, while they leave the card idle
-STRIP_THREADS, STRIP_SIDES = 256, 8
-STRIPPED_BYTES = 256  # of a row of right-hand sides for each multiprocessor, up to which strips beat lines
-UNSWEPT_BYTES = 1 << 10  # of a column, up to which they beat a sweep too
+FEW_RHS = 8  # up to here, one launch that reads the triangle for each right-hand side is quickest
+SWEPT_BYTES = 4 << 10  # of B for each multiprocessor, up to which that launch takes more right-hand sides
+STRIP_THREADS, STRIP_RHS = 256, 8
+STRIPPED_BYTES = 256  # of a row of B for each multiprocessor, up to which strip.cu beats substitute.cu
+UNSWEPT_BYTES = 1 << 10  # of a column of B, up to which strip.cu also beats sweep.cu
 
 IDLE_ELEMENTS = 8 << 10  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
 ONE_PANEL_ELEMENTS = {4: 128 << 10, 8: 32 << 10}  # and up to which it is one launch, by the bytes of a real number
@@ -60,23 +60,25 @@ def substituting_width(dtype: DType, limits: Limits) -> int:
 
 def sweeps(b: View, limits: Limits) -> bool:
     """Whether a block for each right-hand side, in kernels/medium/sweep.cu, is quicker than products."""
-    sides = int(b.batch) * b.cols
-    leaves_room = sides <= 2 * limits.together and sides * b.rows * b.dtype.itemsize <= SWEPT_BYTES * limits.together
-    return b.cols <= FEW_SIDES or (leaves_room and b.rows > LINE_WIDTHS[0])  # one or two panels make no loop
+    systems = int(b.batch) * b.cols
+    leaves_room = (
+        systems <= 2 * limits.together and systems * b.rows * b.dtype.itemsize <= SWEPT_BYTES * limits.together
+    )
+    return b.cols <= FEW_RHS or (leaves_room and b.rows > LINE_WIDTHS[0])  # a smaller triangle needs few launches
 
 
 def strip(b: View, is_swept: bool, limits: Limits) -> Module | None:
     """The strip kernel has lower latency than the others, but does more arithmetic. None where that does not pay."""
 
     def of_height(rows: int) -> Module:
-        return Module.of("medium/strip", b.dtype, limits.wave, THREADS=rows, STEP=step, SIDES=STRIP_SIDES)
+        return Module.of("medium/strip", b.dtype, limits.wave, THREADS=rows, STEP=step, NRHS=STRIP_RHS)
 
     size, step = b.dtype.itemsize, 32 if b.dtype.itemsize == 4 else 16
     rows = min(STRIP_THREADS, limits.shared_bytes // of_height(limits.wave).size_of() * limits.wave)
     room = STRIPPED_BYTES * limits.together
-    if b.rows <= substituting_width(b.dtype, limits):  # lines too are one launch then
+    if b.rows <= substituting_width(b.dtype, limits):  # substitute.cu is then one launch too
         room //= 4
-    is_crowded = int(b.batch) * round_up(int(b.cols), STRIP_SIDES) * size > room
+    is_crowded = int(b.batch) * round_up(int(b.cols), STRIP_RHS) * size > room
     sweep_wins = is_swept and b.cols <= limits.together and b.rows * size > UNSWEPT_BYTES
     return of_height(rows) if rows and not is_crowded and not sweep_wins else None
 

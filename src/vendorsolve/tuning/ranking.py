@@ -15,7 +15,7 @@ from ..planning.launches import Limits
 from ..planning.problems import Batched, Gesvd, Getrs, Orgqr, Ormqr, Potrs, Syevd, Trsm
 from ..planning.views import View
 from .blocks import (
-    FEW_SIDES,
+    FEW_RHS,
     LINE_WIDTHS,
     QR_WIDTHS,
     THIN_WIDTH,
@@ -39,7 +39,7 @@ TWO_PANELS = 256 << 10  # bytes; one block factors as much sooner than a tree ha
 LONGEST_COLUMN = 16 << 10  # bytes; each block of `resident` works on a whole column at every step
 LAST_SHARED_CLASS = 192  # past this order, a small solve is soon compiled for each order by itself
 LARGE_TRIANGLE = 1024
-FUSED_ORDER, FUSED_SIDES = 48, 64  # up to these, a factorisation and its solve are one launch
+FUSED_ORDER, FUSED_RHS = 48, 64  # up to these, a factorisation and its solve are one launch
 TINY_SVD = 32, 4  # the sides up to which an SVD is quicker than the launches that would prove full rank
 
 
@@ -64,7 +64,7 @@ def _wants_thin(a: View, limits: Limits) -> bool:
 
 
 def _rivals_of_lines(b: View, limits: Limits) -> tuple[str, ...]:
-    """The table times one triangle's `panels` in strips. These beat its lines, which take over if sides are many."""
+    """With many right-hand sides, `panels` uses a slower kernel than the one that was timed. These beat that."""
     if int(b.batch) > 1 or strip(b, False, limits):
         return ()
     has_narrow_products = substituting_width(b.dtype, limits) < LINE_WIDTHS[0]
@@ -85,7 +85,7 @@ def _svd_order(a: View, timed: list[Algorithm], for_tall: list[Algorithm], limit
 
 
 def _compound_order(problem: Compound, algorithms: Sequence[Algorithm]) -> list[Algorithm]:
-    """One launch has one team for a matrix, so much work for a few is better done in parts."""
+    """The fused kernel gives a matrix at most one block, so a larger problem is quicker as separate operations."""
     if isinstance(problem, Lstsq):
         short, long = sorted((problem.a.rows, problem.a.cols))
         # Where a small `rcond` asks for all that can be had, the QR factorisation's answer is more accurate.
@@ -93,7 +93,7 @@ def _compound_order(problem: Compound, algorithms: Sequence[Algorithm]) -> list[
         first = "svd" if short <= TINY_SVD[1] and long <= TINY_SVD[0] and is_plain else "qr_first"
         places = {first: 0, "tree": -1 if _wants_tree(problem.a) else 2}
         return sorted(algorithms, key=lambda algorithm: places.get(algorithm.name, 1))
-    is_long = problem.a.rows > FUSED_ORDER or (problem.right_hand_sides or 0) > FUSED_SIDES
+    is_long = problem.a.rows > FUSED_ORDER or (problem.right_hand_sides or 0) > FUSED_RHS
     return sorted(algorithms, key=lambda algorithm: algorithm.is_own_kernel and is_long and not problem.orders)
 
 
@@ -123,26 +123,26 @@ def ranked(
         timed.sort(key=lambda algorithm: not algorithm.is_own_kernel)
     if isinstance(problem, Gesvd):
         return _svd_order(problem.as_tall().a, timed, for_tall, limits)
-    # The table has one right-hand side and n of them, and a line between them misses how long one launch serves.
-    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and int(problem.batch) <= FEW_SIDES and a.rows > LINE_WIDTHS[0]
-    if is_solve and (sides := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=sides), limits):
+    # The table has only 1 and n right-hand sides. Between them, `panels` is one launch for longer than it suggests.
+    is_solve = isinstance(problem, Trsm | Getrs | Potrs) and int(problem.batch) <= FEW_RHS and a.rows > LINE_WIDTHS[0]
+    if is_solve and (nrhs := problem.right_hand_sides or 0) > 1 and sweeps(a._replace(cols=nrhs), limits):
         preferred = ("panels",) if a.rows > LAST_SHARED_CLASS else ("panels", "small")
         timed.sort(key=lambda algorithm: algorithm.name not in preferred)
-    if isinstance(problem, Trsm | Potrs) and problem.right_hand_sides > FEW_SIDES:
+    if isinstance(problem, Trsm | Potrs) and problem.right_hand_sides > FEW_RHS:
         rivals = _rivals_of_lines(a._replace(cols=problem.right_hand_sides), limits)
         timed.sort(key=lambda algorithm: algorithm.name not in rivals)
-    # The table takes a few long reflectors for a tiny square, but cuSOLVER makes many launches for them.
+    # By its flops, a product with a few long reflectors is a tiny problem. But cuSOLVER makes many launches for it.
     if isinstance(problem, Orgqr | Ormqr):
         c = problem.from_left()[0] if isinstance(problem, Ormqr) else a
         if reflects_in_turn(a._replace(cols=problem.tau.rows), c, limits):
             timed.sort(key=lambda algorithm: algorithm.name == "blocked")
     if not for_tall:
         return timed
-    # So long a column leaves room for only the narrowest panel, with which `panels` lost in every square case measured.
+    # Registers hold only the narrowest panel of columns this long, which makes `panels` slower than the vendor.
     if a.rows > tallest_panel(a.dtype, QR_WIDTHS[-2], limits) and a.cols > QR_WIDTHS[0] and int(a.batch) <= BATCH_RATIO:
         timed.sort(key=lambda algorithm: algorithm.name == "panels")
     is_thin = _wants_thin(a, limits)
-    # Past `tree`, a QR factorisation gets `householder`, which has `thin`.
+    # Skip the tall-skinny QR when the one-launch `geqrf` fits.
     wanted = {"thin": is_thin, "tree": _wants_tree(a) and not (is_thin and fits_thin(a, limits))}
     first = [algorithm for algorithm in for_tall if wanted[algorithm.name]]
     return first + timed + [algorithm for algorithm in for_tall if algorithm not in first]

@@ -81,7 +81,7 @@ class Timings:
 
     def estimates(self, problem: Batched, algorithms: Sequence[str], batch: int) -> list[float]:
         """The logarithm of each one's expected time; infinite for an algorithm that was never measured."""
-        dtype, order, operation, sides = (
+        dtype, order, operation, nrhs = (
             NAMES[problem.dtype],
             problem.order,
             problem.operation,
@@ -91,11 +91,11 @@ class Timings:
         def of(entry: str) -> list[float]:
             return [at_order(self._table.get((entry, dtype, name)), order, batch) for name in algorithms]
 
-        if sides is None:
+        if nrhs is None:
             return of(operation)
-        if sides <= 1:
+        if nrhs <= 1:
             return of(f"{operation}/1")
-        share = min(log(sides) / log(max(order, 2)), 1)
+        share = min(log(nrhs) / log(max(order, 2)), 1)
         pairs = zip(of(f"{operation}/1"), of(f"{operation}/n"), strict=True)
         return [one if inf in (one, many) else between(one, many, share) for one, many in pairs]
 

@@ -31,11 +31,11 @@ def _product(to: View, a: View, b: View, beta: int = 0) -> Gemm:
     return Gemm(a=a, b=b, c=to, source=to, alpha=1, beta=beta)
 
 
-def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
+def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, is_active: View) -> None:
     steps.fill(folded := steps.matrices(INT32, x.batch, x.rows))
-    with steps.repeat(gates.rows) as depth:
-        gate = Load(gates.address.stepping(depth, x.dtype.itemsize), real_of(x.dtype).itemsize)
-        with steps.unless_zero(gate):
+    with steps.repeat(is_active.rows) as depth:
+        is_needed = Load(is_active.address.stepping(depth, x.dtype.itemsize), real_of(x.dtype).itemsize)
+        with steps.unless_zero(is_needed):
             in_turn(steps, _product(y, x, x))
             steps.helper("finish_square", x, x=x, square=y, folded=folded, counts=counts, round=ZERO.stepping(depth, 1))
     steps.helper("fold_diagonal", x.diagonal(), diagonal=x.diagonal(), folded=folded)
@@ -49,11 +49,12 @@ def taylor(p: Expm, steps: Recorder) -> None:
     cube, fourth = pair.block(n, n), pair.block(n, n, left=n)
     in_turn(steps, _product(square, p.source, p.source), _product(cube, square, p.source))
     in_turn(steps, _product(fourth, square, square))
-    counts, gates = steps.matrices(INT32, p.batch, 1), steps.matrices(p.dtype, 1, most)
-    steps.fill(gates)
+    counts, is_active = steps.matrices(INT32, p.batch, 1), steps.matrices(p.dtype, 1, most)
+    steps.fill(is_active)
+    max_abs, lengths = measure(steps, p.source), column_lengths(steps, pair)
     steps.per_column(
-        "count_squarings", pair.block(n, 1), counts=counts, info=p.info, gates=gates, peaks=measure(steps, p.source),
-        lengths=column_lengths(steps, pair), most=most, not_finite=NOT_FINITE,
+        "count_squarings", pair.block(n, 1), counts=counts, info=p.info, is_active=is_active, max_abs=max_abs,
+        lengths=lengths, most=most, not_finite=NOT_FINITE,
     )  # fmt: skip
 
     # Horner's rule in the fourth power, after Paterson and Stockmeyer.
@@ -63,6 +64,6 @@ def taylor(p: Expm, steps: Recorder) -> None:
     for higher, lower in pairwise(reversed(parts)):
         in_turn(steps, _product(lower, higher, fourth, beta=1))
     if isinstance(steps, GpuRecorder):
-        square_repeatedly(steps, p.a, x, y, counts, gates)
+        square_repeatedly(steps, p.a, x, y, counts, is_active)
     else:
-        _square_by_blas(steps, p.a, x, y, counts, gates)
+        _square_by_blas(steps, p.a, x, y, counts, is_active)

@@ -14,7 +14,7 @@ from ...runtime.varying import shifted_down
 from .direct import column_lengths, in_turn, product_into
 
 THREADS, LANES = constants("common/lstsq.cu", "THREADS", "LANES")  # of a block, and of a matrix
-FUSED_SIDES = 64  # the most that one matrix's lanes solve for
+FUSED_RHS = 64  # the most that one matrix's lanes solve for
 LOOSE = 8  # room for this condition number, beyond which Frobenius norms overstate it too much to prove full rank
 
 
@@ -29,23 +29,23 @@ def scaled_lines(steps: Recorder, to: View | None, a: View, lower: bool, lengths
     steps.per_column("scale_triangle", a, to=to, source=a, lengths=lengths)
 
 
-def _in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, doubts: View) -> None:
+def _in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, needs_svd: View) -> None:
     a, b, x = (p.a.reversed(), p.b.upside_down(), p.x.upside_down()) if lower else (p.a, p.b, p.x)
     module = Module.of("common/lstsq", p.dtype, steps.limits.wave)
     per_block = THREADS // LANES
     grid = shifted_down(p.batch + per_block - 1, ceil_log(per_block)), 1, 1
-    task: Task = {"batch": p.batch, "k": a.rows, "sides": b.cols, "a": a, "b": b, "x": x, "doubts": doubts}
+    task: Task = {"batch": p.batch, "k": a.rows, "nrhs": b.cols, "a": a, "b": b, "x": x, "needs_svd": needs_svd}
     scaling: Task = {"scales_rows": bool(p.cuts) and lower, "scales_cols": bool(p.cuts) and not lower}
-    steps.launch(Launch(module, "solve_and_doubt", grid, THREADS), {**task, **scaling, "rcond": p.rcond})
+    steps.launch(Launch(module, "solve_and_flag", grid, THREADS), {**task, **scaling, "rcond": p.rcond})
 
 
-def solve_and_doubt(p: Lstsq, lower: bool, long_side: int, steps: Recorder, doubts: View, solves: bool) -> None:
-    """Solves as if at full rank. A matrix's doubt is 0 if it has that, and else its order."""
+def solve_and_flag(p: Lstsq, lower: bool, long_side: int, steps: Recorder, needs_svd: View, solves: bool) -> None:
+    """Solves as if at full rank. `needs_svd` gets 0 for a matrix that is proved to have it, and else its order."""
     k, rcond = p.a.rows, p.rcond
     squareness = max(k / (long_side - k + 1) / 2, 1)  # an ordinary matrix's condition number grows with this
     is_loose = LOOSE * squareness * k * rcond > 1
-    if isinstance(steps, GpuRecorder) and k <= LANES and p.b.cols <= FUSED_SIDES and not is_loose:
-        return _in_one_launch(p, lower, steps, doubts)
+    if isinstance(steps, GpuRecorder) and k <= LANES and p.b.cols <= FUSED_RHS and not is_loose:
+        return _in_one_launch(p, lower, steps, needs_svd)
     if solves:
         in_turn(steps, substitution(p, lower))
     with steps.scope():
@@ -60,4 +60,4 @@ def solve_and_doubt(p: Lstsq, lower: bool, long_side: int, steps: Recorder, doub
             grams = (product_into(pair.block(k, k, left=left), a, a, True) for left, a in ((0, own), (k, inverse)))
             in_turn(steps, *grams)
         lengths = column_lengths(steps, pair)
-        steps.per_column("doubt_rank", pair.block(k, 1), doubts=doubts, lengths=lengths, rcond=rcond)
+        steps.per_column("flag_low_rank", pair.block(k, 1), needs_svd=needs_svd, lengths=lengths, rcond=rcond)

@@ -16,11 +16,11 @@ from ...runtime.builder import ceil_div
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import Load
 from .direct import column_lengths, in_turn
-from .full_rank import scaled_lines, solve_and_doubt, substitution
+from .full_rank import scaled_lines, solve_and_flag, substitution
 from .truncation import choose, count_rank, cut_noise, decompose, truncated
 
 SUMMED_ROWS = 2048  # of a piece of a residual
-LENDING_ORDER = 128  # above it a pseudo-inverse's own memory holds singular vectors, until it is written
+LENDING_ORDER = 128  # above this order, `pinv` saves workspace by keeping singular vectors in its output
 
 
 def by_svd(p: Lstsq, steps: Recorder) -> None:
@@ -37,37 +37,40 @@ def _lends(p: Lstsq) -> bool:
 
 
 def _settle(p: Lstsq, lower: bool, steps: Recorder, is_skippable: bool = True) -> None:
-    """By an SVD of the triangle `p.a`, for the matrices in doubt. Where it drops nothing, the QR answer stands."""
-    assert p.doubts
-    skipped = p.doubts if is_skippable else None
+    """By an SVD of the triangle `p.a`, for the matrices that need one. If it drops nothing, the QR answer stands."""
+    assert p.needs_svd
+    skipped = p.needs_svd if is_skippable else None
     steps.extract(u := steps.like(p.a), p.a, triangle(lower))
     vh = p.x if _lends(p) else steps.like(p.a)
     s = decompose(replace(p, a=u, source=u), steps, u, vh, skipped)
-    count_rank(p, steps, s, p.doubts, None if p.cuts else p.a.diagonal())
+    count_rank(p, steps, s, p.needs_svd, None if p.cuts else p.a.diagonal())
     if p.trials and p.kept:
         scaled_lines(steps, None, p.a, lower, lengths := steps.like(s))
-        cut_noise(p, steps, s, u if lower else vh.T, lengths, p.doubts)
-        to, found = p.trials, truncated(steps, p.trials, p.b, u, p.kept.block(s.rows, len(p.cuts)), vh, None, p.doubts)
+        cut_noise(p, steps, s, u if lower else vh.T, lengths, p.needs_svd)
+        to, found = (
+            p.trials,
+            truncated(steps, p.trials, p.b, u, p.kept.block(s.rows, len(p.cuts)), vh, None, p.needs_svd),
+        )
     else:
-        to, found = p.x, truncated(steps, p.x, p.b, u, s, vh, p.rank, p.doubts)
+        to, found = p.x, truncated(steps, p.x, p.b, u, s, vh, p.rank, p.needs_svd)
     if _lends(p):
         in_turn(steps, substitution(p, lower))
     if found:
-        steps.copy_where(to, found, p.doubts)
+        steps.copy_where(to, found, p.needs_svd)
 
 
 def _settle_after_waiting(p: Lstsq, lower: bool, steps: Recorder) -> None:
-    assert p.doubts
-    steps.fill(no_doubts := steps.like(p.doubts))
-    count_rank(p, steps, None, no_doubts)
-    found = steps.download(p.doubts)
+    assert p.needs_svd
+    steps.fill(needs_none := steps.like(p.needs_svd))
+    count_rank(p, steps, None, needs_none)
+    found = steps.download(p.needs_svd)
     with steps.repeat(p.batch) as depth, steps.unless_zero(Load(found.stepping(depth, INT32.itemsize), INT32.itemsize)):
         _settle(p.with_views(lambda view: view.part(1, depth=depth)), lower, steps)
 
 
 def qr_first(p: Lstsq, steps: Recorder, waits: bool = False) -> None:
     """A = Q R leaves R X = Qᴴ B. If A is wide, Aᵀ = Q R leaves Rᵀ Y = B, and X is conj(Q) Y."""
-    is_wide, sides = p.a.rows < p.a.cols or p.is_inverse, p.b.cols
+    is_wide, nrhs = p.a.rows < p.a.cols or p.is_inverse, p.b.cols
     source = p.source.T if is_wide else p.source
     a, k = steps.like(source), source.cols
     tau, b = steps.matrices(p.dtype, p.batch, k), p.b if is_wide else steps.like(p.b)
@@ -78,17 +81,17 @@ def qr_first(p: Lstsq, steps: Recorder, waits: bool = False) -> None:
             steps.fill(x.block(x.rows - k, x.cols, top=k))
     else:
         in_turn(steps, Ormqr(a=a, tau=tau, c=b, source=p.b, left=True, trans="C"))
-    r, doubts = a.block(k, k).T if is_wide else a.block(k, k), p.doubts or steps.matrices(INT32, p.batch, 1)
+    r, needs_svd = a.block(k, k).T if is_wide else a.block(k, k), p.needs_svd or steps.matrices(INT32, p.batch, 1)
     trials = p.trials and p.trials.block(k, p.trials.cols)
-    square = replace(p, a=r, source=r, b=b.block(k, sides), x=p.x.block(k, sides), trials=trials, doubts=doubts)
+    square = replace(p, a=r, source=r, b=b.block(k, nrhs), x=p.x.block(k, nrhs), trials=trials, needs_svd=needs_svd)
     with steps.scope():
         if p.s:  # every matrix gets an SVD
             in_turn(steps, substitution(square, is_wide))
-            steps.fill(doubts)
-            steps.renumber(doubts, doubts, k)
+            steps.fill(needs_svd)
+            steps.renumber(needs_svd, needs_svd, k)
             _settle(square, is_wide, steps, is_skippable=False)
         else:
-            solve_and_doubt(square, is_wide, a.rows, steps, doubts, solves=waits or not _lends(square))
+            solve_and_flag(square, is_wide, a.rows, steps, needs_svd, solves=waits or not _lends(square))
             (_settle_after_waiting if waits else _settle)(square, is_wide, steps)
     if is_wide:
         in_turn(steps, *(Ormqr(a=a, tau=tau, c=x.T, source=x.T, left=False, trans="C") for x in solutions))
@@ -112,14 +115,14 @@ def pinv(p: Pinv, steps: Recorder) -> None:
 
 def _residual_parts(p: Lstsq, steps: Recorder) -> View:
     """Columns with the lengths of the residuals. One wavefront sums a column, so long ones are measured in pieces."""
-    m, sides = p.b.rows, p.b.cols
+    m, nrhs = p.b.rows, p.b.cols
     count = ceil_div(m, SUMMED_ROWS) if m > 4 * SUMMED_ROWS else 1
     height = ceil_div(m, count)
-    pieces = steps.matrices(p.dtype, p.batch, height, count * sides)
-    rest = pieces._replace(rows=count * height, cols=sides, col_step=count * height)
-    steps.fill(rest.block(rest.rows - m, sides, top=m))
-    in_turn(steps, Gemm(a=p.source, b=p.x, c=rest.block(m, sides), source=p.b, alpha=-1, beta=1))
-    return rest if count == 1 else column_lengths(steps, pieces, sides)
+    pieces = steps.matrices(p.dtype, p.batch, height, count * nrhs)
+    rest = pieces._replace(rows=count * height, cols=nrhs, col_step=count * height)
+    steps.fill(rest.block(rest.rows - m, nrhs, top=m))
+    in_turn(steps, Gemm(a=p.source, b=p.x, c=rest.block(m, nrhs), source=p.b, alpha=-1, beta=1))
+    return rest if count == 1 else column_lengths(steps, pieces, nrhs)
 
 
 @contextmanager
@@ -141,7 +144,7 @@ def completed(solve: Callable[[Lstsq, R], None]) -> Callable[[Lstsq, R], None]:
         if p.cuts:
             trials = steps.matrices(p.dtype, p.batch, p.x.rows, len(p.cuts) * p.x.cols)
             kept = steps.matrices(real_of(p.dtype), p.batch, min(p.a.rows, p.a.cols), len(p.cuts) + 1)
-            p = replace(p, trials=trials, kept=kept, doubts=steps.matrices(INT32, p.batch, 1))
+            p = replace(p, trials=trials, kept=kept, needs_svd=steps.matrices(INT32, p.batch, 1))
         with steps.scope():
             solve(p, steps)
         if p.cuts:

@@ -18,54 +18,56 @@ from ...runtime.builder import ceil_log
 from ...runtime.dtypes import real_of
 from .direct import in_turn, product_into
 
-FEW_PRODUCTS = 1024  # for each row of the solution; so few are done sooner by one launch than by two `gemm`
+FEW_PRODUCTS = 1024  # multiplications for each row of X, up to which one launch beats two `gemm`
 [CHOOSING_THREADS] = constants("common/lstsq.cu", "CHOOSING_THREADS")
 CHOOSING_BLOCKS = 4096
 
 
-def decompose(p: Lstsq, steps: Recorder, u: View, vh: View, doubts: View | None) -> View:
-    """Returns the values. With `doubts`, only the matrices for which it is not 0 need be decomposed."""
+def decompose(p: Lstsq, steps: Recorder, u: View, vh: View, needs_svd: View | None) -> View:
+    """Returns the values. With `needs_svd`, only the matrices for which it is not 0 need be decomposed."""
     s = p.s or steps.matrices(real_of(p.dtype), p.batch, u.cols)
     svd = Gesvd(a=p.a, source=p.source, s=s, u=u, vh=vh, info=p.info)
     try:
-        in_turn(steps, replace(svd, orders=doubts))
+        in_turn(steps, replace(svd, orders=needs_svd))
     except UnsupportedError:
-        in_turn(steps, replace(svd, wanted=doubts))
+        in_turn(steps, replace(svd, wanted=needs_svd))
     return s
 
 
-def count_rank(p: Lstsq, steps: Recorder, s: View | None, doubts: View | None, pivots: View | None = None) -> None:
-    """A matrix without doubt has full rank. With its QR factorisation's `pivots`, one of full rank loses its doubt."""
+def count_rank(p: Lstsq, steps: Recorder, s: View | None, needs_svd: View | None, pivots: View | None = None) -> None:
+    """Given R's `pivots`, it also clears `needs_svd` where the rank is full, so that the QR answer stands."""
     rcond = 1 if p.cuts else p.rcond  # the rank starts at 0, for `choose` to raise
     over, k = p.rank._replace(dtype=p.dtype), min(p.a.rows, p.a.cols)
-    steps.helper("count_rank", over, rank=p.rank, info=p.info, doubts=doubts, s=s, pivots=pivots, k=k, rcond=rcond)
+    steps.helper(
+        "count_rank", over, rank=p.rank, info=p.info, needs_svd=needs_svd, s=s, pivots=pivots, k=k, rcond=rcond
+    )
 
 
 def truncated(
-    steps: Recorder, to: View, b: View, u: View, values: View, vh: View, rank: View | None, doubts: View | None
+    steps: Recorder, to: View, b: View, u: View, values: View, vh: View, rank: View | None, needs_svd: View | None
 ) -> View | None:
     """V S⁺ Uᴴ B for each column of `values`, side by side. Those that are 0, or past `rank`, are dropped.
 
-    It goes to `to` for the matrices in doubt, unless it is returned, in scratch.
+    It goes to `to` for the matrices that need an SVD, unless it is returned, in scratch.
     """
-    m, k, sides = u.rows, u.cols, b.cols
-    cuts = [(cut * sides, values.block(k, 1, left=cut)) for cut in range(values.cols)]
-    if m * k * sides <= FEW_PRODUCTS:
+    m, k, nrhs = u.rows, u.cols, b.cols
+    cuts = [(cut * nrhs, values.block(k, 1, left=cut)) for cut in range(values.cols)]
+    if m * k * nrhs <= FEW_PRODUCTS:
         for left, s in cuts:
-            x = to.block(to.rows, sides, left=left)
-            steps.helper("solve_by_svd", x, x=x, u=u, vh=vh, b=b, s=s, rank=rank, doubts=doubts, m=m, k=k)
+            x = to.block(to.rows, nrhs, left=left)
+            steps.helper("solve_by_svd", x, x=x, u=u, vh=vh, b=b, s=s, rank=rank, needs_svd=needs_svd, m=m, k=k)
         return None
     z, found = steps.matrices(to.dtype, to.batch, k, to.cols), steps.like(to)
-    along = z.block(k, sides)
+    along = z.block(k, nrhs)
     with steps.scope():
         in_turn(steps, product_into(along, u, steps.reading(b), is_adjoint=True))
     for left, s in reversed(cuts):
-        steps.helper("divide_rows", along, to=z.block(k, sides, left=left), source=along, s=s, rank=rank)
+        steps.helper("divide_rows", along, to=z.block(k, nrhs, left=left), source=along, s=s, rank=rank)
     in_turn(steps, product_into(found, vh, z, is_adjoint=True))
     return found
 
 
-def cut_noise(p: Lstsq, steps: Recorder, s: View, vectors: View, lengths: View, doubts: View | None) -> None:
+def cut_noise(p: Lstsq, steps: Recorder, s: View, vectors: View, lengths: View, needs_svd: View | None) -> None:
     """Writes `p.kept`. `vectors` are the singular vectors on the side of the lines that have those `lengths`."""
     coarse, fine = p.cuts
     steps.per_column(
@@ -75,21 +77,21 @@ def cut_noise(p: Lstsq, steps: Recorder, s: View, vectors: View, lengths: View, 
         s=s,
         vectors=vectors,
         lengths=lengths,
-        doubts=doubts,
+        needs_svd=needs_svd,
         coarse=coarse,
         fine=fine,
     )
 
 
 def choose(p: Lstsq, steps: Recorder) -> None:
-    """For each right-hand side of a matrix in doubt, `x` gets the best of the trials, unless it is better itself."""
-    views = {name: getattr(p, name) for name in ("b", "x", "trials", "kept", "doubts", "rank")} | {"a": p.source}
+    """Where a matrix needed an SVD, each column of `x` gets the best of the trials, unless it is better itself."""
+    views = {name: getattr(p, name) for name in ("b", "x", "trials", "kept", "needs_svd", "rank")} | {"a": p.source}
     views["coarse"] = p.cuts[0]
     if not isinstance(steps, GpuRecorder):
-        return steps.helper("choose_solution", p.source, **views, sides=p.b.cols)
+        return steps.helper("choose_solution", p.source, **views, nrhs=p.b.cols)
     wave = steps.limits.wave
     threads = min(max(1 << ceil_log(p.a.rows), wave), CHOOSING_THREADS)
     grid = min(int(p.batch) * p.b.cols, CHOOSING_BLOCKS), 1, 1
     module = Module.of("common/lstsq", p.dtype, wave)
     launch = Launch(module, "choose_solution", grid, threads, module.size_of("ChoosingShared"))
-    steps.launch(launch, {"batch": p.batch, "m": p.a.rows, "n": p.a.cols, "sides": p.b.cols, **views})
+    steps.launch(launch, {"batch": p.batch, "m": p.a.rows, "n": p.a.cols, "nrhs": p.b.cols, **views})

@@ -27,14 +27,14 @@ def tiled(p: Gemm, steps: GpuRecorder) -> None:
     steps.launch(Launch(module, "gemm", grid, THREADS, module.size_of("ProductShared")), task)
 
 
-def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, gates: View) -> None:
+def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: View, is_active: View) -> None:
     """Squares each matrix as often as its count says. `x` has them less the identity; it and `y` are scratch."""
-    folded = steps.zeros(INT32, x.batch + 1, x.rows + 1)  # the first has the tickets, and each other ends in a counter
+    folded = steps.zeros(INT32, x.batch + 1, x.rows + 1)  # the ticket counter, and then each matrix's state
     tiles = ceil_div(x.rows, SIDE) ** 2
-    module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=gates.rows)
+    module = Module.of("medium/square", x.dtype, steps.limits.wave, MOST_SQUARINGS=is_active.rows)
     grid, shared = (min(int(x.batch) * tiles, SQUARING_BLOCKS), 1, 1), module.size_of()
     task: Task = {"n": x.rows, "batch": x.batch, "tiles": tiles, "tickets": folded.address}
-    views = {"to": to, "x": x, "y": y, "gates": gates, "counts": counts, "folded": folded.part(x.batch, 1)}
+    views = {"to": to, "x": x, "y": y, "is_active": is_active, "counts": counts, "folded": folded.part(x.batch, 1)}
     steps.launch(Launch(module, "square", grid, THREADS, shared), {**task, **views})
 
 

@@ -33,7 +33,7 @@ class Reflectors(NamedTuple):
     v: View  # in full, and column-major
     tau: View
     overlaps: View  # Vᴴ V of each block, side by side
-    whole: int  # the rows of the first block. A later one has zeros above it, as far as that reaches
+    whole: int  # the rows of the first block. Later blocks have zeros above them, up to that height
     conjugated_tau: bool = False
 
     @classmethod

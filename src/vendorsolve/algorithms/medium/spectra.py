@@ -89,12 +89,12 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
         p = replace(p.with_views(View.reversed), lower=True)
     n, q = p.a.rows, Factor.room(steps, p.a, p.a.rows, is_wanted=True)
     assert q.v
-    (d, e), peaks = Reduced.room(steps, p.a), measure(steps, p.source, LOWER)
-    tridiagonalise(steps, working_copy(steps, p.source, peaks, LOWER), Reduced(d, e), q)
+    (d, e), max_abs = Reduced.room(steps, p.a), measure(steps, p.source, LOWER)
+    tridiagonalise(steps, working_copy(steps, p.source, max_abs, LOWER), Reduced(d, e), q)
     steps.copy(p.a, p.source, triangle(lower=False, strict=True))
     steps.copy(p.a.block(n, n - 1), q.v.block(n, n - 1, left=1), Band(lowest=2))
     steps.copy(p.tau, q.tau.block(n - 1, 1, top=1))
-    steps.helper("pack_tridiagonal", p.a.block(n, 1), a=p.a, to_d=p.d, to_e=p.e, d=d, e=e, peaks=peaks)
+    steps.helper("pack_tridiagonal", p.a.block(n, 1), a=p.a, to_d=p.d, to_e=p.e, d=d, e=e, max_abs=max_abs)
     steps.fill(p.info)
 
 

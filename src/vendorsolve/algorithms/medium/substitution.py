@@ -68,7 +68,7 @@ def _lines(b: View, widest: int, limits: Limits) -> Launch:
 
 
 def _strips(b: View, module: Module) -> Launch:
-    grid = ceil_div(b.cols, module.constant("SIDES")), b.batch, 1
+    grid = ceil_div(b.cols, module.constant("NRHS")), b.batch, 1
     return Launch(module, "strip", grid, module.constant("THREADS"), module.size_of())
 
 

@@ -84,7 +84,7 @@ def _orthonormalise(steps: GpuRecorder, a: View, r: View) -> None:
     if triangles.rows == a.cols:
         steps.copy(r, triangles)
         return _multiply_pieces(steps, pieces, block, None)
-    # Padding between the matrices of the next level would spoil the stride of the triangles, which so have none.
+    # The triangles must be evenly spaced, so they have no padding. The next level gets a padded copy if it needs one.
     padded = prod(_pieces(triangles.rows, a.cols))
     above = triangles if padded == triangles.rows else _stacked(steps, triangles, padded)
     _orthonormalise(steps, above, r)
@@ -167,14 +167,14 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
 
 def lstsq(p: Lstsq, steps: GpuRecorder) -> None:
     """The stack of triangles, with the same rows of Qᴴ B, has the same solutions and singular values."""
-    (m, n), sides = (p.a.rows, p.a.cols), p.b.cols
+    (m, n), nrhs = (p.a.rows, p.a.cols), p.b.cols
     _, block, triangles = _factor_pieces(steps, _stacked_copy(steps, p.source))
     (count, height), tops = _pieces(m, n), _one_on_another(steps, p.b, triangles.rows)
     with steps.scope():
         pieces = _cut(_stacked(steps, p.b, count * height), count, height)
         block.find_overlaps(steps)
         block.apply(steps, pieces, adjoint=True)
-        steps.copy(_cut(tops, count, n), pieces.block(n, sides))
+        steps.copy(_cut(tops, count, n), pieces.block(n, nrhs))
     steps.solve(replace(p, a=triangles, source=triangles, b=tops, is_reduced=True))
 
 

@@ -15,7 +15,7 @@ WORKING_REGISTERS = 56  # what a thread needs beside its share of the matrix
 MOST_BLOCKS = 16  # on a multiprocessor; asking for more would only cost registers
 
 WHOLE, PARTIAL, MIXED = constants("small/sizes.cuh", "WHOLE", "PARTIAL", "MIXED")
-LARGEST_TWICE = 32  # the side up to which a kernel in registers has a twin, for a matrix that fills its class
+LARGEST_TWICE = 32  # up to this order, a matrix that fills its size class exactly has a kernel of its own
 
 
 class Shape(NamedTuple):

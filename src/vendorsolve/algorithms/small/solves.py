@@ -13,8 +13,8 @@ from .classes import USUAL, Classes, in_classes
 from .launching import Fit, Shape, launch_in_registers
 
 SLAB = 128  # columns of right-hand sides for one team
-FEW = 32  # up to so many columns, a class of orders has one kernel for a single column and one for the rest
-ROWS_TO_A_COLUMN = 8  # with so many, reading the matrix again for each column is quicker than a wide slab of few
+FEW = 32  # right-hand sides, up to which a size class has just two kernels: for one column, and for more
+ROWS_TO_A_COLUMN = 8  # with this many rows for each right-hand side, each is quicker solved by itself
 
 SKIPPED, DIVIDING, UNIT = constants("small/solve.cu", "SKIPPED", "DIVIDING", "UNIT")
 NO_SWAPS, SWAPS_FIRST, SWAPS_LAST = constants("small/solve.cu", "NO_SWAPS", "SWAPS_FIRST", "SWAPS_LAST")

@@ -17,7 +17,7 @@ from .teams import Team
 # Loads that a thread has in flight. A matrix in global memory needs more of them to hide the latency.
 LOADS_AHEAD, LOADS_AHEAD_STREAMED = 4, 16
 LARGEST_STREAMED = 1024  # the order to which `sytrd` works on a matrix in global memory
-# So few matrices leave most of a card idle, and unfilled room costs them nothing. So one class serves them all.
+# A batch this small leaves most of the card idle, so one oversized kernel serves every order at no cost.
 FEW_MATRICES = 16
 ROOMY = 64, 32  # its rows and columns
 

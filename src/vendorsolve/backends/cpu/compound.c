@@ -56,9 +56,9 @@ void vs_host_sum_squares(const vs_sum_squares *t) {
     }
 }
 
-void vs_host_doubt_rank(const vs_doubt_rank *t) {
+void vs_host_flag_low_rank(const vs_flag_low_rank *t) {
     const vs_region r = t->region;
-    EACH_MATRIX(r) *info_of(t->doubts, b) = 2 * length_of(r, t->lengths, b, 0) * length_of(r, t->lengths, b, 1) * t->rcond < 1 ? 0 : (int32_t)r.rows;
+    EACH_MATRIX(r) *info_of(t->needs_svd, b) = 2 * length_of(r, t->lengths, b, 0) * length_of(r, t->lengths, b, 1) * t->rcond < 1 ? 0 : (int32_t)r.rows;
 }
 
 void vs_host_count_squarings(const vs_count_squarings *t) {
@@ -66,10 +66,10 @@ void vs_host_count_squarings(const vs_count_squarings *t) {
     EACH_MATRIX(r) {
         const double cube = 0.36 * length_of(r, t->lengths, b, 0), fourth = 0.25 * length_of(r, t->lengths, b, 1);
         const int64_t count = !isfinite(cube + fourth) ? t->most + 1 : larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
-        const int is_finite = isfinite(peak_of(r, t->peaks, b)), fails = !is_finite || count > t->most;
+        const int is_finite = isfinite(peak_of(r, t->max_abs, b)), fails = !is_finite || count > t->most;
         *info_of(t->counts, b) = fails ? -1 : (int32_t)count;
         *info_of(t->info, b) = is_finite ? fails : (int32_t)t->not_finite;
-        for (int64_t round = 0; !fails && round < count; round++) put(r, t->gates, 0, round, 0, (number){1, 0});
+        for (int64_t round = 0; !fails && round < count; round++) put(r, t->is_active, 0, round, 0, (number){1, 0});
     }
 }
 

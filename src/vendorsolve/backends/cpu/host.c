@@ -47,7 +47,7 @@ enum { CLASSES = 64 };
 /* `sizes` has the lines' peaks, and is overwritten. */
 static void place_lines(const vs_order_lines *t, int64_t b, vs_view sizes, vs_view places, int64_t count) {
     const vs_region r = t->region;
-    const double peak = peak_of(r, t->peaks, b);
+    const double peak = peak_of(r, t->max_abs, b);
     int64_t large = 0, near = 0, starts[CLASSES + 1] = {0};
     for (int64_t i = 0; i < count; i++) {
         double size = real_at(r, sizes, b, i) / peak;
@@ -80,7 +80,7 @@ void vs_host_order_lines(const vs_order_lines *t) {
             if (size.re > real_at(r, t->of_cols, b, j)) put(real, t->of_cols, b, j, 0, size);
             if (size.re > peak.re) peak = size;
         }
-        put(real, t->peaks, b, 0, 0, peak);
+        put(real, t->max_abs, b, 0, 0, peak);
         *info_of(t->graded, b) = *info_of(t->steep, b) = 0;
         place_lines(t, b, t->of_rows, t->row_places, r.rows);
         if (!t->hermitian) place_lines(t, b, t->of_cols, t->col_places, r.cols);

@@ -15,7 +15,7 @@ typedef struct {
 } vs_region;
 
 typedef struct { vs_region region; vs_view vectors; } vs_normalise_columns;
-typedef struct { vs_region region; vs_view a, of_rows, of_cols, row_places, col_places, peaks, graded, steep; int64_t hermitian; } vs_order_lines;
+typedef struct { vs_region region; vs_view a, of_rows, of_cols, row_places, col_places, max_abs, graded, steep; int64_t hermitian; } vs_order_lines;
 typedef struct { const int32_t *given; int64_t most; int64_t *order; int32_t *info; int64_t code; } vs_take_order;
 typedef struct { vs_region region; vs_view to, source; int64_t source_bytes; } vs_convert;
 
@@ -28,8 +28,8 @@ void vs_host_order_lines(const vs_order_lines *task);
 void vs_host_take_order(const vs_take_order *task);
 
 /* Those of compound.c */
-typedef struct { vs_region region; vs_view counts, info, peaks, lengths, gates; int64_t most, not_finite; } vs_count_squarings;
-typedef struct { vs_region region; vs_view doubts, lengths; double rcond; } vs_doubt_rank;
+typedef struct { vs_region region; vs_view counts, info, max_abs, lengths, is_active; int64_t most, not_finite; } vs_count_squarings;
+typedef struct { vs_region region; vs_view needs_svd, lengths; double rcond; } vs_flag_low_rank;
 typedef struct { vs_region region; vs_view x, square, folded, counts; int64_t round; } vs_finish_square;
 typedef struct { vs_region region; vs_view diagonal, folded; } vs_fold_diagonal;
 typedef struct { vs_region region; vs_view places, ipiv; int64_t count; } vs_follow_swaps;
@@ -37,7 +37,7 @@ typedef struct { vs_region region; vs_view value, diagonal, logarithm, ipiv; } v
 typedef struct { vs_region region; vs_view sums, a; int64_t takes_root; } vs_sum_squares;
 
 void vs_host_count_squarings(const vs_count_squarings *task);
-void vs_host_doubt_rank(const vs_doubt_rank *task);
+void vs_host_flag_low_rank(const vs_flag_low_rank *task);
 void vs_host_finish_square(const vs_finish_square *task);
 void vs_host_fold_diagonal(const vs_fold_diagonal *task);
 void vs_host_follow_swaps(const vs_follow_swaps *task);
@@ -45,8 +45,8 @@ void vs_host_multiply_pivots(const vs_multiply_pivots *task);
 void vs_host_sum_squares(const vs_sum_squares *task);
 
 /* Those of trials.c */
-typedef struct { vs_region region; vs_view a, b, x, trials, kept, doubts, rank; int64_t sides; double coarse; } vs_choose_solution;
-typedef struct { vs_region region; vs_view kept, s, lengths, vectors, doubts; double coarse, fine; } vs_cut_noise;
+typedef struct { vs_region region; vs_view a, b, x, trials, kept, needs_svd, rank; int64_t nrhs; double coarse; } vs_choose_solution;
+typedef struct { vs_region region; vs_view kept, s, lengths, vectors, needs_svd; double coarse, fine; } vs_cut_noise;
 typedef struct { vs_region region; vs_view to, source, lengths; } vs_scale_triangle;
 
 void vs_host_choose_solution(const vs_choose_solution *task);

@@ -44,7 +44,7 @@ static inline void put(vs_region r, vs_view view, int64_t b, int64_t i, int64_t 
 static inline int32_t *info_of(vs_view info, int64_t b) { return (int32_t *)info.data + b * info.stride; }
 static inline int32_t *integer_at(vs_view view, int64_t b, int64_t i) { return info_of(view, b) + i * view.row_step; }
 static inline double real_at(vs_region r, vs_view view, int64_t b, int64_t i) { return get(as_real(r), view, b, i, 0).re; }
-static inline double peak_of(vs_region r, vs_view peaks, int64_t b) { return get(as_real(r), peaks, b, 0, 0).re; }
+static inline double peak_of(vs_region r, vs_view max_abs, int64_t b) { return get(as_real(r), max_abs, b, 0, 0).re; }
 static inline number conjugated(number x) { return (number){x.re, -x.im}; }
 static inline number shifted(number x, int exponent) { return (number){scalbn(x.re, exponent), scalbn(x.im, exponent)}; }
 

@@ -37,7 +37,7 @@ static Weighed weighed(const vs_cut_noise *t, int64_t b, int64_t j) {
 
 void vs_host_cut_noise(const vs_cut_noise *t) {
     const vs_region r = t->region;
-    EACH_MATRIX(r) for (int64_t j = 0; *info_of(t->doubts, b) && j < r.cols; j++) {
+    EACH_MATRIX(r) for (int64_t j = 0; *info_of(t->needs_svd, b) && j < r.cols; j++) {
         const Weighed own = weighed(t, b, j), largest = weighed(t, b, 0);
         for (int cut = 0; cut < TRIALS; cut++)
             put(as_real(r), t->kept, b, j, cut, (number){kept_by(cut, own, largest, t->coarse, t->fine, eps_of(r)), 0});
@@ -45,7 +45,7 @@ void vs_host_cut_noise(const vs_cut_noise *t) {
 }
 
 static number trial(const vs_choose_solution *t, int which, int64_t b, int64_t j, int64_t side) {
-    return which < CUTS ? get(t->region, t->trials, b, j, which * t->sides + side) : get(t->region, t->x, b, j, side);
+    return which < CUTS ? get(t->region, t->trials, b, j, which * t->nrhs + side) : get(t->region, t->x, b, j, side);
 }
 
 static Residual residual(const vs_choose_solution *t, int which, int64_t b, int64_t i, int64_t side, double unit) {
@@ -61,7 +61,7 @@ static Residual residual(const vs_choose_solution *t, int which, int64_t b, int6
 
 void vs_host_choose_solution(const vs_choose_solution *t) {
     const vs_region r = t->region;
-    EACH_MATRIX(r) for (int64_t side = 0; *info_of(t->doubts, b) && side < t->sides; side++) {
+    EACH_MATRIX(r) for (int64_t side = 0; *info_of(t->needs_svd, b) && side < t->nrhs; side++) {
         int ranks[TRIALS] = {0, 0, (int)smaller(r.rows, r.cols)};
         for (int cut = 0; cut < CUTS; cut++)
             for (int i = 0; i < ranks[CUTS]; i++) ranks[cut] += get(as_real(r), t->kept, b, i, cut).re != 0;

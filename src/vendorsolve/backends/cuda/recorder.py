@@ -21,9 +21,9 @@ BLAS_WORKSPACE = 32 << 20  # what cuBLAS's manual advises for Hopper
 SMALL_BLAS_WORKSPACE, LARGE_ORDER = 1 << 20, 256  # problems below that order get the small one
 LONG_SUM = 1024  # terms, from which cuBLAS splits one product's sums over the card, if it has room
 SHORTEST_PART = 128  # terms, of such a split
-DEEP = 1.5  # terms for each row or column of the result, whichever are fewer, from which a split pays
+DEEP = 1.5  # k / min(m, n), from which splitting the sums pays
 LEAST_BLAS_WORKSPACE = 64 << 10  # the manual asks for 16 KiB
-FILLING_ELEMENTS = 2 << 20  # of a product, which then fill the card unsplit
+FILLING_ELEMENTS = 2 << 20  # of C, from which a product fills the card without splitting its sums
 
 ABSURD_SIZE = 1 << 56  # bytes; only a query that has overflowed asks for so many
 

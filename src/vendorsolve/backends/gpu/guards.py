@@ -99,8 +99,8 @@ def guarded_sytrd(p: Sytrd, steps: GpuRecorder) -> Iterator[Sytrd]:
     """The reflectors do not depend on the scale. The steps added inside must leave `info` 0."""
     band = triangle(p.lower)
     with steps.writing(p.a, p.source) as a, steps.writing(p.e) as e, steps.writing(p.tau) as tau:
-        peaks = measure(steps, a, band)
-        rescale(steps, a, a, band, down=peaks)
+        max_abs = measure(steps, a, band)
+        rescale(steps, a, a, band, down=max_abs)
         if original := steps.like(a) if a.matrix_bytes <= LARGEST_KEPT else None:
             steps.copy(original, a, band)
         dither(steps, a, a, band, hermitian=True)
@@ -108,9 +108,9 @@ def guarded_sytrd(p: Sytrd, steps: GpuRecorder) -> Iterator[Sytrd]:
         if a.rows > 1:
             lower = replace(staged, source=original or a)
             rescue_sytrd(lower if p.lower else lower.with_views(View.reversed), steps)
-        rescale(steps, a, a, Band(0, 1) if p.lower else Band(-1, 0), up=peaks)
-        rescale(steps, p.d, p.d, up=peaks)
-        rescale(steps, e, e, up=peaks)
+        rescale(steps, a, a, Band(0, 1) if p.lower else Band(-1, 0), up=max_abs)
+        rescale(steps, p.d, p.d, up=max_abs)
+        rescale(steps, e, e, up=max_abs)
 
 
 def rescue_sytrd(p: Sytrd, steps: GpuRecorder) -> None:

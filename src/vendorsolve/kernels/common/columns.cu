@@ -123,12 +123,12 @@ HELPER(sum_squares, SumSquares) {
     if (threadIdx.x == 0) t.sums(blockIdx.y, blockIdx.x) = t.takes_root ? sqrt(sum) : sum;
 }
 
-// The columns of `lengths` have those of the columns of a matrix, and of its inverse. The doubt is 0 if they prove full
+// The columns of `lengths` have those of the columns of a matrix, and of its inverse. `needs_svd` is 0 if they prove full
 // rank, and else the order.
-struct DoubtRank { i64 rows; View<int> doubts; View<R> lengths; double rcond; };
-HELPER(doubt_rank, DoubtRank) {
+struct FlagLowRank { i64 rows; View<int> needs_svd; View<R> lengths; double rcond; };
+HELPER(flag_low_rank, FlagLowRank) {
     const double own = squared_length(t.lengths, 0, t.rows), inverse = squared_length(t.lengths, 1, t.rows);
-    if (threadIdx.x == 0) t.doubts(blockIdx.y) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.rows);
+    if (threadIdx.x == 0) t.needs_svd(blockIdx.y) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.rows);
 }
 
 // The length of the column whose first `rows` elements `at` gives, with no overflow on the way.
@@ -151,26 +151,26 @@ HELPER(scale_triangle, ScaleTriangle) {
 }
 
 // Each singular value, or 0 where a cut of trials.cuh drops it.
-struct CutNoise { i64 rows; View<R> kept, s, lengths; View<T> vectors; View<int> doubts; double coarse, fine; };
+struct CutNoise { i64 rows; View<R> kept, s, lengths; View<T> vectors; View<int> needs_svd; double coarse, fine; };
 HELPER(cut_noise, CutNoise) {
     const i64 b = blockIdx.y, own = blockIdx.x;
-    if (!t.doubts(b)) return;
+    if (!t.needs_svd(b)) return;
     auto weight = [&](i64 j) { return length_by([&](i64 i) { return t.vectors(b, i, j) * t.lengths(b, i); }, t.rows); };
     const Weighed value = {t.s(b, own), weight(own)}, largest = {t.s(b, 0), weight(0)};
     if (threadIdx.x < TRIALS) t.kept(b, own, threadIdx.x) = kept_by(threadIdx.x, value, largest, t.coarse, t.fine, 2 * EPSILON);
 }
 
-// From the peak of A, and the lengths of the columns of A³ and A⁴. Element r of `gates`, which start at 0, becomes 1 if
-// any matrix needs squaring r. A matrix that needs more than `most` gets -1.
-struct CountSquarings { i64 rows; View<int> counts, info; View<R> peaks, lengths; View<T> gates; i64 most, not_finite; };
+// From the peak of A, and the lengths of the columns of A³ and A⁴. `is_active` starts at 0, and its element r
+// becomes 1 if any matrix needs squaring r. A matrix that needs more than `most` gets -1.
+struct CountSquarings { i64 rows; View<int> counts, info; View<R> max_abs, lengths; View<T> is_active; i64 most, not_finite; };
 HELPER(count_squarings, CountSquarings) {
     const i64 b = blockIdx.y;
     const int count = squarings_for(sqrt(squared_length(t.lengths, 0, t.rows)), sqrt(squared_length(t.lengths, 1, t.rows)));
     if (threadIdx.x) return;
-    const bool is_finite = bits_of(t.peaks(b)) < INFINITE_BITS, fails = !is_finite || count < 0 || count > t.most;
+    const bool is_finite = bits_of(t.max_abs(b)) < INFINITE_BITS, fails = !is_finite || count < 0 || count > t.most;
     t.counts(b) = fails ? -1 : count;
     t.info(b) = is_finite ? int(fails) : int(t.not_finite);
-    if (!fails) for (int round = 0; round < count; round++) t.gates(0, round) = 1;
+    if (!fails) for (int round = 0; round < count; round++) t.is_active(0, round) = 1;
 }
 
 // The one column is the diagonal of the LU factors.

@@ -53,12 +53,12 @@ HELPER(unpack_lower, UnpackLower) {
     });
 }
 
-// The values descend. A matrix without doubt has none, and has full rank. With the `pivots` of its QR factorisation,
-// one that is found to have full rank loses its doubt. It is a failure if the largest value has overflowed.
-struct CountRank { Region region; View<int> rank, info, doubts; View<R> s; View<T> pivots; i64 k; double rcond; };
+// The values descend. A matrix whose `needs_svd` is 0 has none, and has full rank. Given the `pivots` of its QR
+// factorisation, `needs_svd` is cleared if the rank is full. It is a failure if the largest value has overflowed.
+struct CountRank { Region region; View<int> rank, info, needs_svd; View<R> s; View<T> pivots; i64 k; double rcond; };
 HELPER(count_rank, CountRank) {
     each(t.region, [&](i64 b, i64, i64) {
-        if (t.doubts.data && !t.doubts(b)) {
+        if (t.needs_svd.data && !t.needs_svd(b)) {
             t.rank(b) = t.k;
             t.info(b) = 0;
             return;
@@ -74,7 +74,7 @@ HELPER(count_rank, CountRank) {
         if (!t.pivots.data || least < t.k) return;
         int zeros = 0;
         UNROLL_BY(16) for (int i = 0; i < t.k; i++) zeros += is_zero(t.pivots(b, i));
-        if (!zeros) t.doubts(b) = 0;
+        if (!zeros) t.needs_svd(b) = 0;
     });
 }
 
@@ -89,11 +89,11 @@ HELPER(divide_rows, DivideRows) {
     assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return divided_or_dropped(t, t.source(b, i, j), b, i); });
 }
 
-// x = V S⁺ Uᴴ b, each element by itself, for the matrices in doubt. U is m × k.
-struct SolveBySvd { Region region; View<T> x, u, vh, b; View<R> s; View<int> rank, doubts; i64 m, k; };
+// x = V S⁺ Uᴴ b, each element by itself, for the matrices that need an SVD. U is m × k.
+struct SolveBySvd { Region region; View<T> x, u, vh, b; View<R> s; View<int> rank, needs_svd; i64 m, k; };
 HELPER(solve_by_svd, SolveBySvd) {
     each(t.region, [&](i64 b, i64 i, i64 j) {
-        if (t.doubts.data && !t.doubts(b)) return;
+        if (t.needs_svd.data && !t.needs_svd(b)) return;
         T sum = 0;
         UNROLL_BY(1) for (int value = 0; value < t.k; value++) {
             T along = 0;

@@ -15,28 +15,28 @@ HELPER(flag_nan_pivots, FlagNanPivots) {
 }
 
 // The peaks must start at 0.
-struct Measure { Region region; View<Bits> peaks; View<T> source; i64 hermitian; };
+struct Measure { Region region; View<Bits> max_abs; View<T> source; i64 hermitian; };
 HELPER(measure, Measure) {
     const int lanes = smaller(WAVE, 1 << (t.region.log_rows + t.region.log_cols));  // that share a matrix
     each_box(t.region, [&](const Element *at) {
-        Bits peaks[PER_THREAD];
+        Bits max_abs[PER_THREAD];
         UNROLL for (int q = 0; q < PER_THREAD; q++) {
             T x = at[q].inside ? t.source(at[q].b, at[q].i, at[q].j) : T(0);
-            peaks[q] = t.hermitian && at[q].i == at[q].j ? peak_bits(real_part(x)) : peak_bits(x);
+            max_abs[q] = t.hermitian && at[q].i == at[q].j ? peak_bits(real_part(x)) : peak_bits(x);
         }
         UNROLL for (int q = 0; q < PER_THREAD; q++) {
-            Bits peak = peaks[q];
+            Bits peak = max_abs[q];
             for (int mask = lanes / 2; mask; mask /= 2) peak = larger(peak, shuffle_xor(peak, mask));
-            if (peak && threadIdx.x % lanes == 0 && peak > t.peaks(at[q].b)) atomicMax(&t.peaks(at[q].b), peak);
+            if (peak && threadIdx.x % lanes == 0 && peak > t.max_abs(at[q].b)) atomicMax(&t.max_abs(at[q].b), peak);
         }
     });
 }
 
-struct Normalise { Region region; View<T> to, source; View<R> peaks; View<int> row_places, col_places; i64 ceiling, hermitian; };
+struct Normalise { Region region; View<T> to, source; View<R> max_abs; View<int> row_places, col_places; i64 ceiling, hermitian; };
 HELPER(normalise, Normalise) {
     auto load = [&](i64 b, i64 i, i64 j) { return t.source(b, i, j); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, T x) {
-        R peak = t.peaks(b);
+        R peak = t.max_abs(b);
         x = peak > 0 && is_finite(peak) ? shifted(x, -excess_exponent(peak, t.ceiling)) : T(i == j);
         if (t.row_places.data) {
             i = t.row_places(b, i);
@@ -50,7 +50,7 @@ HELPER(normalise, Normalise) {
 
 struct Rescale { Region region; View<T> to, source; View<R> up, down; i64 ceiling; };
 HELPER(rescale, Rescale) {
-    auto of = [&](const View<R> &peaks, i64 b) { return peaks.data ? excess_exponent(peaks(b), t.ceiling) : 0; };
+    auto of = [&](const View<R> &max_abs, i64 b) { return max_abs.data ? excess_exponent(max_abs(b), t.ceiling) : 0; };
     each(t.region, [&](i64 b, i64, i64) { return of(t.up, b) - of(t.down, b); }, [&](i64 b, i64 i, i64 j, int exponent) {
         if (exponent || t.to.data != t.source.data) t.to(b, i, j) = shifted(t.source(b, i, j), exponent);
     });
@@ -68,9 +68,9 @@ HELPER(dither, Dither) {
 
 // A value's real and imaginary parts are the columns of `values`.
 template <class E> struct Result { View<E> at; i64 rows, cols; };
-struct Restore { Region region; Result<R> values; Result<T> vectors[2]; View<R> peaks; View<int> info; i64 ceiling, code; };
+struct Restore { Region region; Result<R> values; Result<T> vectors[2]; View<R> max_abs; View<int> info; i64 ceiling, code; };
 HELPER(restore, Restore) {
-    auto load = [&](i64 b, i64, i64) { return t.peaks(b); };
+    auto load = [&](i64 b, i64, i64) { return t.max_abs(b); };
     each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
         if (j == 0 && i < t.values.rows)
             for (int part = 0; part < t.values.cols; part++) {
@@ -85,10 +85,10 @@ HELPER(restore, Restore) {
 }
 
 // Gives the diagonals of a normalised matrix their scale back, and writes them beside and into LAPACK's packed form.
-struct PackTridiagonal { Region region; View<T> a; View<R> to_d, to_e, d, e, peaks; };
+struct PackTridiagonal { Region region; View<T> a; View<R> to_d, to_e, d, e, max_abs; };
 HELPER(pack_tridiagonal, PackTridiagonal) {
     each(t.region, [&](i64 b, i64 i, i64) {
-        const R peak = t.peaks(b);
+        const R peak = t.max_abs(b);
         auto restored = [&](R x) { return !is_finite(peak) ? not_a_number() : peak == 0 ? R(0) : scalbn(x, excess_exponent(peak)); };
         t.a(b, i, i) = t.to_d(b, i) = restored(t.d(b, i));
         if (i + 1 < t.region.rows) t.a(b, i + 1, i) = t.to_e(b, i) = restored(t.e(b, i));

@@ -5,22 +5,22 @@
 
 constexpr int THREADS = 256, LANES = 16;
 
-// Solves with an upper triangle of order k <= LANES, and sets the doubt as `doubt_rank` in columns.cu does. LANES
-// threads have a matrix, and each in turn a column of its inverse or of x. The doubt may be that of the triangle with
+// Solves with an upper triangle of order k <= LANES, and sets `needs_svd` as `flag_low_rank` in columns.cu does. LANES
+// threads have a matrix, and each in turn a column of its inverse or of x. The rank may be judged on the triangle with
 // its rows or its columns scaled to a peak of 1.
-struct SolveAndDoubt { i64 batch, k, sides; View<T> a, b, x; View<int> doubts; i64 scales_rows, scales_cols; double rcond; };
-extern "C" __global__ void __launch_bounds__(THREADS) vs_solve_and_doubt(const SolveAndDoubt t) {
+struct SolveAndFlag { i64 batch, k, nrhs; View<T> a, b, x; View<int> needs_svd; i64 scales_rows, scales_cols; double rcond; };
+extern "C" __global__ void __launch_bounds__(THREADS) vs_solve_and_flag(const SolveAndFlag t) {
     const i64 b = blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES;
     const int lane = threadIdx.x % LANES, k = t.k;
-    R own = 0, inverse = 0, peak = 1, peaks[LANES];
+    R own = 0, inverse = 0, peak = 1, max_abs[LANES];
     if ((t.scales_rows || t.scales_cols) && b < t.batch && lane < k) {
         Bits most = 0;
         UNROLL_BY(4) for (int i = t.scales_rows ? lane : 0; i < (t.scales_rows ? k : lane + 1); i++)
             most = larger(most, peak_bits(t.scales_rows ? t.a(b, lane, i) : t.a(b, i, lane)));
         peak = from_bits(most);
     }
-    UNROLL for (int i = 0; i < LANES; i++) peaks[i] = shuffle(peak, i, LANES);
-    UNROLL_BY(1) for (int column = lane; column < k + t.sides && b < t.batch; column += LANES) {
+    UNROLL for (int i = 0; i < LANES; i++) max_abs[i] = shuffle(peak, i, LANES);
+    UNROLL_BY(1) for (int column = lane; column < k + t.nrhs && b < t.batch; column += LANES) {
         T y[LANES];
         UNROLL for (int i = 0; i < LANES; i++) y[i] = column >= k && i < k ? t.b(b, i, column - k) : T(i == column);
         UNROLL for (int j = LANES - 1; j >= 0; j--) if (j < k) {
@@ -30,14 +30,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_solve_and_doubt(const S
         UNROLL for (int i = 0; i < LANES; i++) {
             if (column >= k && i < k) t.x(b, i, column - k) = y[i];
             if (column < k && i <= column) {
-                own += squared(t.a(b, i, column) * quick_reciprocal(t.scales_rows ? peaks[i] : peak));
-                inverse += squared(y[i] * (t.scales_rows ? peak : peaks[i]));
+                own += squared(t.a(b, i, column) * quick_reciprocal(t.scales_rows ? max_abs[i] : peak));
+                inverse += squared(y[i] * (t.scales_rows ? peak : max_abs[i]));
             }
         }
     }
     own = lanes_sum<LANES>(own);
     inverse = lanes_sum<LANES>(inverse);
-    if (!lane && b < t.batch) t.doubts(b) = proves_full_rank(own, inverse, t.rcond) ? 0 : k;
+    if (!lane && b < t.batch) t.needs_svd(b) = proves_full_rank(own, inverse, t.rcond) ? 0 : k;
 }
 
 constexpr int CHOOSING_THREADS = 512;
@@ -59,12 +59,12 @@ template <int COUNT> INLINE void block_sums(double *terms) {
 }
 
 // A block has one right-hand side at a time, and a thread its rows. `rank` must start at 0, and gets the largest won.
-struct Choose { i64 batch, m, n, sides; View<T> a, b, x, trials; View<R> kept; View<int> doubts, rank; double coarse; };
+struct Choose { i64 batch, m, n, nrhs; View<T> a, b, x, trials; View<R> kept; View<int> needs_svd, rank; double coarse; };
 extern "C" __global__ void __launch_bounds__(CHOOSING_THREADS) vs_choose_solution(const Choose t) {
-    UNROLL_BY(1) for (i64 turn = blockIdx.x; turn < t.batch * t.sides; turn += gridDim.x) {
-        const i64 b = turn / t.sides, side = turn % t.sides;
-        if (!t.doubts(b)) continue;
-        auto trial = [&](int which, i64 j) { return which < CUTS ? t.trials(b, j, which * t.sides + side) : t.x(b, j, side); };
+    UNROLL_BY(1) for (i64 turn = blockIdx.x; turn < t.batch * t.nrhs; turn += gridDim.x) {
+        const i64 b = turn / t.nrhs, side = turn % t.nrhs;
+        if (!t.needs_svd(b)) continue;
+        auto trial = [&](int which, i64 j) { return which < CUTS ? t.trials(b, j, which * t.nrhs + side) : t.x(b, j, side); };
         const int k = smaller(t.m, t.n);
         double counts[CUTS + 1] = {};  // and the size of b, in whose units no square overflows
         for (int i = threadIdx.x; i < k; i += blockDim.x) UNROLL for (int cut = 0; cut < CUTS; cut++) counts[cut] += t.kept(b, i, cut) != 0;

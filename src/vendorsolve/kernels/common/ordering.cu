@@ -15,15 +15,15 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_measure_lines(const Mea
     const i64 i = square % down * WAVE + lane, left = square / down * WAVE;
     Bits of_row = 0, of_col = 0;
     UNROLL_BY(1) for (int first = 0; first < WAVE && left + first < t.cols; first += 16) {
-        Bits peaks[16];
+        Bits max_abs[16];
         UNROLL for (int ahead = 0; ahead < 16; ahead++) {
             const i64 j = left + first + ahead;
             const T x = i < t.rows && j < t.cols && t.lowest <= i - j && i - j <= t.highest ? t.a(b, i, j) : T(0);
-            peaks[ahead] = t.hermitian && i == j ? peak_bits(real_part(x)) : peak_bits(x);
+            max_abs[ahead] = t.hermitian && i == j ? peak_bits(real_part(x)) : peak_bits(x);
         }
         UNROLL for (int ahead = 0; ahead < 16; ahead++) if (left + first + ahead < t.cols) {
-            const Bits peak = lanes_max<WAVE>(peaks[ahead]);
-            of_row = larger(of_row, peaks[ahead]);
+            const Bits peak = lanes_max<WAVE>(max_abs[ahead]);
+            of_row = larger(of_row, max_abs[ahead]);
             of_col = lane == first + ahead ? peak : of_col;
         }
     }
@@ -42,8 +42,8 @@ struct Shared {
 
 // Block (b, side) orders the rows or the columns, from their peaks. Unless they are graded, all keep their places.
 // `graded` and `steep` must start at 0. A Hermitian matrix has one side, and gives its `diagonal`.
-struct Side { i64 count; View<R> peaks; View<int> places; };
-struct OrderLines { Side rows, cols; View<T> diagonal; View<R> peaks; View<int> graded, steep; };
+struct Side { i64 count; View<R> max_abs; View<int> places; };
+struct OrderLines { Side rows, cols; View<T> diagonal; View<R> max_abs; View<int> graded, steep; };
 extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const OrderLines t) {
     Shared &s = shared_as<Shared>();
     const i64 b = blockIdx.x;
@@ -56,16 +56,16 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const Order
     if (own < CLASSES) s.counts[own] = 0;
     __syncthreads();
     Bits most = 0;
-    UNROLL_BY(4) for (int i = own; i < shorter.count; i += THREADS) most = larger(most, bits_of(shorter.peaks(b, i)));
+    UNROLL_BY(4) for (int i = own; i < shorter.count; i += THREADS) most = larger(most, bits_of(shorter.max_abs(b, i)));
     most = lanes_max<WAVE>(most);
     if (lane == 0) atomicMax(&s.peak, most);
     __syncthreads();
     const R peak = from_bits(s.peak), down = Scale(s.peak).down;
-    if (own == 0 && blockIdx.y == 0) t.peaks(b) = peak;
+    if (own == 0 && blockIdx.y == 0) t.max_abs(b) = peak;
 
     // How far a line is below the peak. A Hermitian matrix's size is its diagonal element, if that matrix is definite.
     auto depth = [&](int i) {
-        R size = side.peaks(b, i);
+        R size = side.max_abs(b, i);
         if (t.diagonal.data) size = larger(fabs(real_part(t.diagonal(b, i))), size * (size / peak));
         return bits_of(peak * down) - smaller(bits_of(size * down), bits_of(peak * down));
     };
@@ -74,7 +74,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const Order
     UNROLL_BY(8) for (int i = own; i < count; i += THREADS) {
         const Bits below = depth(i);
         large += below <= graded_octaves(is_hermitian) * OCTAVE;
-        near += below <= steep_octaves(is_hermitian) * OCTAVE || side.peaks(b, i) == 0;
+        near += below <= steep_octaves(is_hermitian) * OCTAVE || side.max_abs(b, i) == 0;
         side.places(b, i) = i;
     }
     large = lanes_sum<WAVE>(large);

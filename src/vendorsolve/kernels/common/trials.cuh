@@ -8,7 +8,7 @@ enum { COARSE, FINE, CUTS, TRIALS = CUTS + 1 };  // the last trial is the QR fac
 typedef struct { double value, weight; } Weighed;
 
 // The quotient of the two is the value as if the columns had length 1. The SVD itself cannot resolve the least values,
-// and the coarse cut also doubts all that are small as they are. The last trial keeps all.
+// and the coarse cut also drops those that are small unscaled. The last trial keeps all.
 INLINE double kept_by(int trial, Weighed own, Weighed largest, double coarse, double fine, double eps) {
     const double resolved = eps * sqrt(eps) * largest.value;
     if (trial == CUTS) return fmax(own.value, resolved);

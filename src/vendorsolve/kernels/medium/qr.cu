@@ -15,7 +15,7 @@ struct Shared {
     Line partial[2][WAVES], heads[2], factors[WAVES];
     Line overlaps[WIDTH];  // the rows of V'V, each from just right of the diagonal
     T tau[WIDTH];
-    Bits peaks[WAVES][WIDTH];
+    Bits max_abs[WAVES][WIDTH];
     R down[WIDTH], up[WIDTH];
 };
 
@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
     auto has_row = [&](int p) { return p * THREADS + own < rows; };
     auto peak_of = [&](int j) {
         Bits peak = 0;
-        UNROLL for (int w = 0; w < WAVES; w++) peak = larger(peak, s.peaks[w][j]);
+        UNROLL for (int w = 0; w < WAVES; w++) peak = larger(peak, s.max_abs[w][j]);
         return peak;
     };
 
@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
         Bits peak = 0;
         EACH_OWN(p) peak = larger(peak, peak_bits(a[p][j]));
         peak = lanes_max<WAVE>(peak);
-        if (lane == 0) s.peaks[wave][j] = peak;
+        if (lane == 0) s.max_abs[wave][j] = peak;
     }
     __syncthreads();
     if (own < WIDTH) {
@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_qr(const Task t)
             Bits peak = 0;
             EACH_OWN(p) peak = larger(peak, peak_bits(tail[p]));
             peak = lanes_max<WAVE>(peak);
-            if (lane == 0) s.peaks[wave][0] = peak;
+            if (lane == 0) s.max_abs[wave][0] = peak;
             __syncthreads();
             peak = peak_of(0);
             has_tail = peak;

@@ -13,13 +13,12 @@ constexpr int WIDTH = 32, WAVES = THREADS / WAVE;
 enum { IS_WANTED, TICKETS, STRIPS_DONE };
 struct Task { i64 m, n; View<T> a, original; View<int> ipiv, info; View<unsigned> state; };
 
-// It shares its memory with the tiles of a product.
 struct PanelShared {
     T square[WIDTH][WIDTH + 1], other[WIDTH][WIDTH + 1];
     Bits sizes[WAVES];
     unsigned rows[WAVES], ticket;
 };
-typedef char Shared[larger(sizeof(PanelShared), sizeof(ProductShared))];  // they take turns
+typedef char Shared[larger(sizeof(PanelShared), sizeof(ProductShared))];  // used in turn
 
 struct Columns {
     const Task &t;

@@ -5,9 +5,9 @@
 #include "common/sync.cuh"
 #include "medium/tile.cuh"
 
-// Element r of `gates` is 0 if no matrix needs round r. `tickets` and `folded` start at 0. The latter has the round from
+// Element r of `is_active` is 0 if no matrix needs round r. `tickets` and `folded` start at 0. The latter has the round from
 // which each diagonal element holds its 1 (see algorithms/composite/exponential.py), and then the count of tiles done.
-struct Task { i64 n, batch, tiles; View<T> to, x, y, gates; View<int> counts; View<unsigned> folded; unsigned *tickets; };
+struct Task { i64 n, batch, tiles; View<T> to, x, y, is_active; View<int> counts; View<unsigned> folded; unsigned *tickets; };
 
 struct Shared {
     ProductShared product;
@@ -20,7 +20,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_squ
         if (threadIdx.x == 0) drawn = draw_ticket(*t.tickets);
         __syncthreads();
         const i64 tile = drawn % t.tiles, b = drawn / t.tiles % t.batch, round = drawn / t.tiles / t.batch;
-        if (round && (round >= MOST_SQUARINGS || is_zero(t.gates(0, round)))) return;
+        if (round && (round >= MOST_SQUARINGS || is_zero(t.is_active(0, round)))) return;
         const i64 to_go = t.counts(b) - round;
         unsigned &done = t.folded(b, t.n);
         if (threadIdx.x == 0 && round && to_go > 0) await_count(done, round * t.tiles);

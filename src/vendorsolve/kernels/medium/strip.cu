@@ -8,7 +8,7 @@
 
 struct Shared {
     Pack columns[THREADS][STEP / PACK + 1];  // this round's, of the triangle. The odd pitch spreads rows over the banks
-    Pack solved[THREADS][SIDES / PACK];
+    Pack solved[THREADS][NRHS / PACK];
     Divisor<T> divisors[THREADS];
 };
 
@@ -61,18 +61,18 @@ INLINE void solve_square(Shared &s, int first, int side) {
 }
 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_strip(const Substitution t) {
-    const i64 b = blockIdx.y, shift = i64(blockIdx.x) * SIDES;
+    const i64 b = blockIdx.y, shift = i64(blockIdx.x) * NRHS;
     if (shift >= t.count) return;
     Shared &s = shared_as<Shared>();
-    const int n = t.width, sides = smaller<i64>(t.count - shift, SIDES), row = threadIdx.x, lane = row % WAVE, top = row - lane;
+    const int n = t.width, sides = smaller<i64>(t.count - shift, NRHS), row = threadIdx.x, lane = row % WAVE, top = row - lane;
     const int end = top < n ? top + WAVE : 0;  // of the columns that this wavefront needs
     const bool conjugated = t.triangle.conjugated;
     const T alpha = value_of(t.alpha);
 
     Ahead ahead(t.triangle.a);
     if (end) ahead.fetch(b, n, 0);
-    T x[SIDES];
-    UNROLL for (int j = 0; j < SIDES; j++) {
+    T x[NRHS];
+    UNROLL for (int j = 0; j < NRHS; j++) {
         const bool exists = row < n && j < sides;
         const T given = exists ? t.source(b, row, shift + j) : T(0), taken = exists && t.depth ? t.product(b, row, shift + j) : T(0);
         x[j] = conjugate_if(conjugated, plus_product(-taken, alpha, given));
@@ -87,14 +87,14 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_str
             if (goes_on) ahead.fetch(b, n, first + STEP);
         }
         if (first / WAVE == top / WAVE) {
-            if (row >= first) UNROLL for (int j = 0; j < SIDES; j++) element(s.solved[row], j) = x[j];
+            if (row >= first) UNROLL for (int j = 0; j < NRHS; j++) element(s.solved[row], j) = x[j];
             wave_sync();
-            if (lane < SIDES) solve_square(s, first, lane);
+            if (lane < NRHS) solve_square(s, first, lane);
         }
         __syncthreads();
         if (goes_on) UNROLL_BY(PACK) for (int p = 0; p < STEP / PACK; p++) {
             const Pack a = s.columns[row][p];
-            UNROLL for (int k = 0; k < PACK; k++) UNROLL for (int q = 0; q < SIDES / PACK; q++) {
+            UNROLL for (int k = 0; k < PACK; k++) UNROLL for (int q = 0; q < NRHS / PACK; q++) {
                 const Pack known = s.solved[first + p * PACK + k][q];
                 UNROLL for (int j = 0; j < PACK; j++) x[q * PACK + j] = plus_product(x[q * PACK + j], -a.at[k], known.at[j]);
             }
@@ -102,8 +102,8 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_str
     }
 
     const bool down = runs_down(t.b);
-    UNROLL for (int e = 0; e < SIDES; e++) {
-        const int i = down ? row : (e * THREADS + row) / SIDES, j = down ? e : row % SIDES;
+    UNROLL for (int e = 0; e < NRHS; e++) {
+        const int i = down ? row : (e * THREADS + row) / NRHS, j = down ? e : row % NRHS;
         if (i < n && j < sides) t.b(b, i, shift + j) = is_zero(alpha) ? T(0) : conjugate_if(conjugated, element(s.solved[i], j));
     }
 }

@@ -26,7 +26,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 2) vs_sweep(const Task t) {
     Shared &s = shared_as<Shared>();
     if (threadIdx.x == 0) s.ticket = draw_ticket(*t.started);
     __syncthreads();
-    const unsigned sides = t.batch * t.count, side = s.ticket % sides, above = s.ticket / sides;
+    const unsigned systems = t.batch * t.count, side = s.ticket % systems, above = s.ticket / systems;
     const i64 b = side / unsigned(t.count), column = side % unsigned(t.count), top = i64(above) * WIDTH;
     Bits *const mail = t.mail + side * t.n * REALS;
     const View<T> &a = t.triangle.a;

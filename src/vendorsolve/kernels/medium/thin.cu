@@ -55,10 +55,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_factor_thin(const Task 
 
     // Slot j gets the peak of column j below row k.
     auto find_peaks = [&](int k) {
-        Bits peaks[WIDTH] = {};
-        EACH_ROW_BELOW(i, k) EACH_COLUMN_FROM(j, k) peaks[j] = larger(peaks[j], peak_bits(x(i, j)));
+        Bits max_abs[WIDTH] = {};
+        EACH_ROW_BELOW(i, k) EACH_COLUMN_FROM(j, k) max_abs[j] = larger(max_abs[j], peak_bits(x(i, j)));
         EACH_COLUMN_FROM(j, k) {
-            const Bits peak = lanes_max<WAVE>(peaks[j]);
+            const Bits peak = lanes_max<WAVE>(max_abs[j]);
             if (lane == 0) s.parts[wave][j] = from_bits(peak);
         }
         join_blocks(t, s, turn++, [](T p, T q) { return peak_bits(p) > peak_bits(q) ? p : q; });

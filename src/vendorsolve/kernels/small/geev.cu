@@ -15,7 +15,7 @@ struct Shared {
     Tile<T, N, VECTORS ? N : 1> z;
     Tile<T, N> tau, v;
     Tile<Complex, N> w;
-    Tile<R, N> peaks, scales;
+    Tile<R, N> max_abs, scales;
     Tile<int, N> origins;
 };
 
@@ -46,9 +46,9 @@ KERNEL(geev) {
     await_tiles();
     if (!share.has(team())) return;
     // Scaling down waits until after the balancing, which may make a small entry large.
-    const Bits peak = normalise(h, n.own, n.own, &shared.peaks(0), EXPONENT_BIAS);
-    even_out(h, n.own, isolate(h, n.own, &shared.origins(0), reinterpret_cast<int *>(&shared.peaks(0))), &shared.scales(0));
-    const Bits balanced_peak = normalise(h, n.own, n.own, &shared.peaks(0));
+    const Bits peak = normalise(h, n.own, n.own, &shared.max_abs(0), EXPONENT_BIAS);
+    even_out(h, n.own, isolate(h, n.own, &shared.origins(0), reinterpret_cast<int *>(&shared.max_abs(0))), &shared.scales(0));
+    const Bits balanced_peak = normalise(h, n.own, n.own, &shared.max_abs(0));
 
     to_hessenberg(h, n.own, &shared.tau(0), &shared.v(0));
     if (VECTORS) form_product(z, n.own, n.own, 1, n.own, h, &shared.tau(0), &shared.v(0));
