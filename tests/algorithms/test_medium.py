@@ -235,7 +235,7 @@ def test_the_tree_is_accurate_at_any_rank(device, operation):
 def test_the_tree_solves_least_squares_at_any_rank(device, dtype, options, monkeypatch):
     """Short pieces make three levels, each with padding."""
     monkeypatch.setattr("vendorsolve.tuning.blocks.TREE_LEAF", 40)
-    monkeypatch.setattr("vendorsolve.tuning.ranking._wants_tree", lambda a: a.rows > 40)
+    monkeypatch.setattr("vendorsolve.tuning.shapes.is_very_tall", lambda a: a.rows > 40)
     inputs = sample("lstsq", dtype, (701, 7, 11), 3, is_of_full_rank=True)
     inputs["a"][1, :, 3], inputs["a"][2] = inputs["a"][1, :, 0], 1
     outputs = checked(device, "lstsq", inputs, (701, 7, 11), "tree", **options)

@@ -10,10 +10,11 @@ from benchmarks.accuracy import square
 from benchmarks.cases import DENSE
 from vendorsolve import cli
 from vendorsolve.backends.cuda.driver import CudaDriver
-from vendorsolve.commands import tune
+from vendorsolve.commands import grid, tune
 from vendorsolve.commands.warm import CARDS, limits_of
 from vendorsolve.tuning.cards import HOPPER, is_like_hopper
 from vendorsolve.tuning.ranking import TIMINGS
+from vendorsolve.tuning.timings import Timings
 
 from ..simulator import SimulatedDevice
 
@@ -63,11 +64,77 @@ def test_more_bandwidth_moves_the_crossover_up():
     ]
 
 
+def test_a_tall_svd_that_outgrows_the_chip_is_factored_first():
+    shapes = (14336, 4096), (4096, 14336), (8000, 4096), (1792, 512)
+    found = [vs.gesvd(simulated("H100"), "float32", *shape).algorithm for shape in shapes]
+    assert found == ["qr_first", "qr_first", "resident", "resident"]
+
+
+def favouring(operation, favourite):
+    """An H100 whose tuned table has one algorithm as the quickest at every shape."""
+    device = simulated("H100")
+    device.tuned = Timings({
+        f"{entry} float32 {name}": {"16": [1 if name == favourite else 2]}
+        for entry in grid.entries(operation)
+        for name in (*grid.RIVALS[operation], favourite)
+    })  # fmt: skip
+    return device
+
+
+@pytest.mark.parametrize(
+    ("operation", "sizes", "usual", "other"),
+    [
+        ("geqrf", (20_000, 8), "thin", "tree"),
+        ("geqrf", (20_000, 64), "tree", "blocked"),
+        ("geqrf", (8192, 1024), "blocked", "panels"),
+        ("qr", (20_000, 64), "tree", "householder"),
+        ("orgqr", (4000, 4, 4), "panels", "blocked"),
+        ("gesvd", (20_000, 64), "tree", "qr_first"),
+        ("gesvd", (14336, 4096), "qr_first", "resident"),
+        ("gesvd", (256, 128), "resident", "qr_first"),
+        ("trsm", (1024, 4), "panels", "blocked"),
+        ("trsm", (128, 50_000), "small", "panels"),
+        ("gesv", (8, 1), "small", "factored"),
+        ("gesv", (64, 1), "factored", "small"),
+        ("expm", (8,), "small", "taylor"),
+        ("lstsq", (12, 3, 1), "svd", "qr_first"),
+        ("lstsq", (20_000, 16, 1), "tree", "qr_first"),
+    ],
+)
+def test_a_tuned_table_overturns_any_choice(operation, sizes, usual, other):
+    devices = simulated("H100"), favouring(operation, other)
+    assert [getattr(vs, operation)(device, "float32", *sizes).algorithm for device in devices] == [usual, other]
+
+
+@pytest.mark.parametrize(
+    ("operation", "sizes", "options", "quickest"),
+    [
+        ("syevd", (100,), {}, "batched"),
+        ("gesvd", (100, 100), {}, "polar"),
+        ("lstsq", (12, 3, 1), {"rcond": 0}, "svd"),
+        ("lstsq", (300, 100, 1), {}, "qr_waiting"),
+    ],
+)
+def test_no_table_trades_accuracy_or_a_wait_for_time(operation, sizes, options, quickest):
+    assert getattr(vs, operation)(favouring(operation, quickest), "float32", *sizes, **options).algorithm != quickest
+
+
+@pytest.mark.parametrize("operation", grid.RIVALS)
+def test_every_shape_of_every_operation_is_timed(monkeypatch, operation):
+    monkeypatch.setattr(grid, "ORDERS", (4,))
+    monkeypatch.setattr(grid, "CLIFFS", {})
+    monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 22)
+    monkeypatch.setattr(tune.Bench, "microseconds", lambda self, plan: 40_000)
+    [table] = tune.measured(simulated("H100"), {}, [operation], ["float32"])
+    assert {key.split()[0] for key in table} == set(grid.entries(operation))
+    assert {key.split()[2] for key in table} == set(grid.RIVALS[operation]) - {"partitioned"}
+
+
 @pytest.fixture
 def tuned(monkeypatch, cache, capsys):
     """Tunes a simulated card on which `blocked` is the fastest, and returns its file."""
     monkeypatch.setattr(tune, "open_device", lambda name: simulated("T4"))
-    monkeypatch.setattr(tune, "ORDERS", (4, 16))
+    monkeypatch.setattr(grid, "ORDERS", (4, 16))
     monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 24)
     monkeypatch.setattr(
         tune.Bench, "microseconds", lambda self, plan: 40_000 if plan.algorithm == "blocked" else 50_000
@@ -96,6 +163,7 @@ def test_a_file_saved_by_an_editor_still_counts(tuned):
 ENTRY = b'{"microseconds": {"potrf float32 blocked": %s}}'
 BAD_ROWS = b"{}", b'{"4": []}', b'{"4": [0]}', b'{"4": [NaN]}', b'{"8": [1], "4": [1]}', b'{"4": ["1"]}'
 DAMAGED = b"", b"\xff\xfe", b"[]", b'{"microseconds": 3}', b"[" * 100_000, *(ENTRY % rows for rows in BAD_ROWS)
+DAMAGED += ((ENTRY % b'{"4": [1]}').replace(b"potrf", b"potrf:0"),)
 
 
 @pytest.mark.parametrize("content", DAMAGED, ids=lambda content: repr(content[-20:]))
@@ -112,13 +180,16 @@ def test_refusals(capsys, arguments, message):
     assert cli.main(["tune", *arguments]) == 1 and message in capsys.readouterr().err
 
 
-def test_a_real_card_is_tuned(gpu, monkeypatch, cache):
-    monkeypatch.setattr(tune, "ORDERS", (4, 256))
+@pytest.mark.parametrize(
+    ("operation", "sizes", "orders"), [("potrf", (4,), (4, 256)), ("geqrf", (4096, 4), (4,)), ("gesv", (4, 8), (4,))]
+)
+def test_a_real_card_is_tuned(gpu, monkeypatch, cache, operation, sizes, orders):
+    monkeypatch.setattr(grid, "ORDERS", orders)
     monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 24)
-    assert cli.main(["tune", "potrf", "--dtypes", "float32"]) == 0
+    assert cli.main(["tune", operation, "--dtypes", "float32"]) == 0
     again = type(gpu)(CudaDriver(0))
-    problem = vs.potrf.__wrapped__(again, "float32", 4).problem
-    assert max(again.tuned.estimates(problem, tune.RIVALS["potrf"], 1)) < math.inf
+    problem = getattr(vs, operation).__wrapped__(again, "float32", *sizes).problem
+    assert max(again.tuned.estimates(problem, grid.RIVALS[operation], 1)) < math.inf
     card = gpu.driver.card
     assert 1e10 < card.bandwidth < 1e14 and is_like_hopper(card) == (
         card.multiprocessors == 132 and gpu.driver.architecture == 90

@@ -15,11 +15,12 @@ SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | dir
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
 
 
-def with_own(*vendors: Table) -> Table:
+def with_own(*vendors: Table, last: Table | None = None) -> Table:
     """Each operation's algorithms, in the order that holds where none has been timed."""
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
-    for table in (small, *MEDIUM, *vendors, gemm.ALGORITHMS, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS):
+    others = gemm.ALGORITHMS, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS
+    for table in (small, *MEDIUM, *vendors, *others, last or {}):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(
                 each._replace(takes_any_batch=True) if each.is_own_kernel else each for each in algorithms

@@ -24,7 +24,7 @@ from ..tuning.cards import Card
 from ..tuning.ranking import ranked
 
 BY_THE_VENDOR = Algorithm("batched", lambda p, steps: None, takes_varying_sizes=True)
-ALGORITHMS = with_own({"gemm": (BY_THE_VENDOR,), "sytrd": (BY_THE_VENDOR,), "qr": QR, "gesvd": (QR_FIRST,)})
+ALGORITHMS = with_own({"gemm": (BY_THE_VENDOR,), "sytrd": (BY_THE_VENDOR,), "qr": QR}, last={"gesvd": (QR_FIRST,)})
 BATCHES = (1, 17, 4096)  # a few matrices have kernels of their own, and the best algorithm changes with the batch
 EVERY_ORDER = 256  # up to here; at the edge of what the chip holds, an order can have a kernel to itself
 NRHS = (1, 8, 32)  # beside the classes above 32, numbers of right-hand sides with a kernel each

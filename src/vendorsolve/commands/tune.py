@@ -2,77 +2,39 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from math import exp
 
 import numpy as np
 
-from ..backends.cuda.device import ALGORITHMS, CudaDevice
+from ..backends.cuda.device import CudaDevice
 from ..devices import device as open_device
 from ..errors import UnsupportedError, refuse
 from ..kernels import disk_cache
 from ..ops.operation import OPERATIONS
 from ..runtime.dtypes import INT32
 from ..runtime.plan import Plan
-from ..tuning.ranking import is_timed
-from ..tuning.timings import BATCH_RATIO, Table, at_batch, table_text
+from ..tuning.timings import BATCH_RATIO, Entry, Table, table_text
 from ..tuning.tuned import file_name, read_tuned
 from ..verify.samples import Arrays, Sampler
 from ..verify.staging import fed_buffer
+from . import grid
+from .grid import LARGE_BATCH, LARGE_ORDER, LONG, RIVALS
 from .shared import check_names, with_progress, writable_cache
 
-ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048, 4096, 6144, 8192, 12288, 16384)
-LAST_ORDERS = {"gtsv": 4096, "gesvd": 4096, "geev": 4096}  # past these, a size changes no choice
-LARGEST_SAMPLED = 2048  # the host would take longer over a larger sample than the card over its runs
+LARGEST_SAMPLED = 2048**2  # elements; the host would take longer over a larger sample than the card over its runs
 PERIOD = 1_048_573  # a prime; so many random numbers repeat through a larger matrix, whose columns then all differ
-# Orders where cuSOLVER changes its method, and where a matrix outgrows the chip
-CLIFFS = {"syevd": (33, 129, 1536, 2560, 3072), "sytrd": (1536, 2560, 3072), "gesvd": (33, 3072)}
-WITH_RHS = ("getrs", "potrs", "trsm", "ormqr", "gtsv")
 BUFFERS, WORKSPACE_BUFFERS = 6, 12  # the most that a plan has, and the workspace's size in buffers
 LARGEST_BUFFER, MEMORY_SHARE = 4 << 30, 0.6  # bytes; and of the card, for all of them
 LARGEST_BATCH = 1 << 30  # bytes
-DISTINCT = 16  # small matrices, which repeat over the batch
-LARGE_BATCH = LARGE_ORDER = 256
-LONG = 30_000  # microseconds; a run this long is not repeated on a larger batch
+DISTINCT, LARGEST_DISTINCT = 16, 64**2  # matrices which repeat over the batch, if they have at most so many elements
 SHORT, FULL = 150, 4  # the card is full once a run takes SHORT µs, and FULL times the last batch's
-HOPELESS = 3  # an algorithm this much slower than the best on large matrices is not tried on larger ones
-HUGE_ORDER, BEATEN = 8192, 1.3  # and from this order on, one that is this much slower
 STEADY = 200_000  # microseconds; a run this long is not repeated
-TIMED = {
-    operation: [each.name for each in algorithms if is_timed(each)] for operation, algorithms in ALGORITHMS.items()
-}
-RIVALS = {operation: names for operation, names in TIMED.items() if len(names) > 1}
-
-# The vendor's eigensolvers are taken only where own kernels are off.
-SECOND_CHOICES = {"syevd": [each.name for each in ALGORITHMS["syevd"] if not each.is_own_kernel]}
-
-
-def _sizes(entry: str, n: int) -> tuple[int, ...]:
-    operation, _, nrhs = entry.partition("/")
-    return (n, 1 if nrhs == "1" else n, n)[: len(OPERATIONS[operation].sizes)]
-
-
-def _still_worth_timing(operation: str, n: int, rows: Mapping[str, list[float]]) -> list[str]:
-    alone = {
-        name: row[0]
-        for name, row in rows.items()
-        if n < 2 * LARGEST_SAMPLED or name not in SECOND_CHOICES.get(operation, ())
-    }
-    if n >= HUGE_ORDER:
-        return [name for name in alone if alone[name] < BEATEN * min(alone.values())]
-    rows = {name: rows[name] for name in alone}
-    each = {name: exp(at_batch(row, LARGE_BATCH)) for name, row in rows.items()}
-    names = [name for name in rows if any(by[name] < HOPELESS * min(by.values()) for by in (alone, each))]
-    names = [name for name in names if alone[name] < max(LONG, HOPELESS * min(alone.values()))]
-    # An algorithm that keeps its matrix on the chip slows down past some order, so it needs a rival there.
-    rivals = [name for name in sorted(alone, key=alone.__getitem__) if name not in ("resident", "small")]
-    return list(dict.fromkeys(names + rivals[: "resident" in names]))
 
 
 class Bench:
-    """An entry is an operation's name, with "/1" or "/n" for its number of right-hand sides if it has any."""
+    """Times plans, in memory that it allocates once."""
 
     def __init__(self, gpu: CudaDevice, resources: ExitStack) -> None:
         def allocate(size: int) -> int:
@@ -84,29 +46,29 @@ class Bench:
         self.buffers = [allocate(self.room) for _ in range(BUFFERS)]
         self.workspace = allocate(WORKSPACE_BUFFERS * self.room)
 
-    def plan(self, entry: str, dtype: str, n: int, algorithm: str, batch: int = 1) -> Plan | None:
+    def plan(self, entry: Entry, dtype: str, n: int, algorithm: str, batch: int = 1) -> Plan | None:
         """None if the algorithm does not apply, or needs too much memory."""
-        planner = OPERATIONS[entry.partition("/")[0]].planner
-        options = {"pivot": False} if entry.startswith("gtsv") else {}  # so that all its algorithms apply
+        planner = OPERATIONS[entry.operation].planner
+        options = {"pivot": False} if entry.operation == "gtsv" else {}  # so that all its algorithms apply
         try:
             plan: Plan = planner(
-                self.gpu, dtype, *_sizes(entry, n), batch=batch, source="F", algorithm=algorithm, **options
+                self.gpu, dtype, *grid.sizes(entry, n), batch=batch, source="F", algorithm=algorithm, **options
             )
         except UnsupportedError:
             return None
         fits = all(buffer.nbytes <= self.room for buffer in plan.buffers)
         return plan if fits and plan.workspace_bytes <= WORKSPACE_BUFFERS * self.room else None
 
-    def prepare(self, entry: str, dtype: str, n: int) -> Arrays:
+    def prepare(self, entry: Entry, dtype: str, n: int) -> Arrays:
         """Compiles, and makes the sample."""
-        operation = entry.partition("/")[0]
-        for algorithm in RIVALS[operation]:
+        for algorithm in (rivals := grid.rivals(entry)):
             self.plan(entry, dtype, n, algorithm)
-        if n <= 64 and "small" in RIVALS[operation]:  # a large batch may have another kernel
+        if n <= 64 and "small" in rivals:  # a large batch may have another kernel
             self.plan(entry, dtype, n, "small", LARGE_BATCH)
-        if n > LARGEST_SAMPLED and operation != "gtsv":
+        if (elements := grid.elements(entry, n)) > LARGEST_SAMPLED and entry.operation != "gtsv":
             return {}
-        return OPERATIONS[operation].sample(Sampler(np.dtype(dtype), DISTINCT if n <= 64 else 1), *_sizes(entry, n))
+        sampler = Sampler(np.dtype(dtype), DISTINCT if elements <= LARGEST_DISTINCT else 1)
+        return OPERATIONS[entry.operation].sample(sampler, *grid.sizes(entry, n), is_of_full_rank=True)
 
     def _repeat(self, address: int, done: int, total: int) -> None:
         while done < total:
@@ -146,46 +108,44 @@ class Bench:
             times.append(1e6 * (time.perf_counter() - start))
         return max(int(float(f"{min(times):.3g}")), 1)
 
-    def row(self, entry: str, dtype: str, n: int, algorithm: str, most: int) -> list[float]:
+    def row(self, entry: Entry, dtype: str, n: int, algorithm: str, most: int) -> list[float]:
         """Times at growing batches, until they grow in proportion."""
         times: list[float] = []
         while (batch := BATCH_RATIO ** len(times)) <= most and (plan := self.plan(entry, dtype, n, algorithm, batch)):
             times.append(self.microseconds(plan))
             is_full = len(times) > 1 and times[-1] > FULL * times[-2] and times[-1] > SHORT
             # XsyevBatched loops over a few large matrices, and takes more of them together.
-            may_improve = (entry, algorithm) == ("syevd", "batched") and len(times) < 3
+            may_improve = (entry.operation, algorithm) == ("syevd", "batched") and len(times) < 3
             if (times[-1] > LONG or is_full) and not may_improve:
                 break
         return times
 
-    def rows(self, entry: str, dtype: str, n: int, names: Sequence[str], sample: Arrays) -> dict[str, list[float]]:
+    def rows(self, entry: Entry, dtype: str, n: int, names: Sequence[str], sample: Arrays) -> dict[str, list[float]]:
         if not (plan := next(filter(None, (self.plan(entry, dtype, n, name) for name in names)), None)):
             return {}
         largest = max(buffer.nbytes for buffer in plan.buffers)
         most = max(min(min(self.room, LARGEST_BATCH) // largest, BATCH_RATIO**4), 1)
-        self.fill(plan, sample, most) if sample else self.fill_at_random(plan, n, most, entry == "potrf")
+        self.fill(plan, sample, most) if sample else self.fill_at_random(plan, n, most, entry.operation == "potrf")
         return {name: row for name in names if (row := self.row(entry, dtype, n, name, most))}
 
-    def entries(self, entry: str, dtype: str, known: Table, first: int) -> Table:
-        """Orders below `first` keep what is `known` of them."""
-        operation = entry.partition("/")[0]
-        orders = [n for n in sorted(ORDERS + CLIFFS.get(entry, ())) if n <= LAST_ORDERS.get(operation, n)]
+    def table(self, name: str, dtype: str, known: Table, first: int) -> Table:
+        """Of the entry with that name. Orders below `first` keep what is `known` of them."""
+        orders = grid.orders(entry := Entry.named(name))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             samples = list(pool.map(lambda n: self.prepare(entry, dtype, n) if n >= first else {}, orders))
         table: Table = {}
-        names = waiting = RIVALS[operation]  # the latter for a size at which they apply
+        keys = {algorithm: f"{name} {dtype} {algorithm}" for algorithm in grid.rivals(entry)}
+        running = waiting = list(keys)  # the latter for a size at which they apply
         for n, sample in zip(orders, samples, strict=True):
-            if len(names) < 2 and n >= first:
+            if len(running) < 2 and n >= first:
                 break
-            kept = {
-                name: row for name in RIVALS[operation] if (row := known.get(f"{entry} {dtype} {name}", {}).get(str(n)))
-            }
-            rows = kept if n < first else self.rows(entry, dtype, n, names, sample)
-            for name, row in rows.items():
-                table.setdefault(f"{entry} {dtype} {name}", {})[str(n)] = row
-            waiting = [name for name in waiting if name not in rows]
+            kept = {algorithm: row for algorithm, key in keys.items() if (row := known.get(key, {}).get(str(n)))}
+            rows = kept if n < first else self.rows(entry, dtype, n, running, sample)
+            for algorithm, row in rows.items():
+                table.setdefault(keys[algorithm], {})[str(n)] = row
+            waiting = [algorithm for algorithm in waiting if algorithm not in rows]
             if n >= LARGE_ORDER and rows:
-                names = _still_worth_timing(operation, n, rows) + waiting
+                running = grid.still_worth_timing(entry.operation, n, rows) + waiting
         return table
 
 
@@ -198,9 +158,9 @@ def measured(
     with ExitStack() as resources:
         bench = Bench(gpu, resources)
         for operation, dtype in with_progress("timing", jobs, len(jobs)):
-            for entry in (f"{operation}/1", f"{operation}/n") if operation in WITH_RHS else (operation,):
+            for entry in grid.entries(operation):
                 others = {key: rows for key, rows in table.items() if key.split()[:2] != [entry, dtype]}
-                table = others | bench.entries(entry, dtype, table, first_order)
+                table = others | bench.table(entry, dtype, table, first_order)
             yield table
 
 

@@ -8,7 +8,7 @@ from .views import View
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Compound(Batched):
-    """Its algorithms are ranked by rule, and their parts by time."""
+    """The shipped table of timings has its parts, and not itself."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -96,6 +96,11 @@ class Lstsq(Compound):
     @property
     def is_empty(self) -> bool:
         return self.a.is_empty or (self.b.is_empty and not self.s)
+
+    @property
+    def aspect(self) -> float:
+        short, long = sorted((self.a.rows, self.a.cols))
+        return long / max(short, 1)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -92,6 +92,11 @@ class Batched(Problem):
         return cbrt(long * short**2)
 
     @property
+    def aspect(self) -> float:
+        """Rows to a column, of the matrix as its algorithms take it."""
+        return int(self.a.rows) / max(int(self.a.cols), 1)
+
+    @property
     def right_hand_sides(self) -> int | None:
         return None
 
@@ -306,6 +311,10 @@ class Gesvd(Iterative):
     def is_thin(self) -> bool:
         """Whether neither factor has more than min(m, n) vectors."""
         return not (self.u and self.vh) or self.u.cols == self.vh.rows
+
+    @property
+    def aspect(self) -> float:
+        return super().aspect if self.a.rows >= self.a.cols else self.as_tall().aspect
 
     def as_tall(self) -> "Gesvd":
         """The same decomposition with m >= n, since Aᵀ = (Vᴴ)ᵀ Σ Uᵀ."""

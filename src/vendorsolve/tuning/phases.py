@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from ..kernels import Module, constants
 from ..planning.launches import Limits
-from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType
 
@@ -103,6 +102,6 @@ def phases(m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagon
         start = phase.end
 
 
-def fits_at_once(a: View, limits: Limits) -> bool:
-    """Roughly, whether the whole batch is held in shared memory from the start."""
-    return int(a.batch) * a.matrix_bytes <= limits.together * limits.shared_bytes * USABLE_SHARE
+def chip_bytes(limits: Limits) -> float:
+    """Roughly, how much of a batch is held in shared memory at once."""
+    return limits.together * limits.shared_bytes * USABLE_SHARE

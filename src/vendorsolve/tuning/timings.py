@@ -1,19 +1,22 @@
-"""Ranks algorithms by a table of measured times, which `vendorsolve tune` makes for a card.
+"""Estimates algorithms' times from a table of measured ones, which `vendorsolve tune` makes for a card.
 
-The table maps "operation dtype algorithm" to {order: [microseconds at batch 1, 16, 256, ...]}. Solves have two
-entries, "operation/1" for one right-hand side and "operation/n" for n of them.
+The table maps "entry dtype algorithm" to {order: [microseconds at batch 1, 16, 256, ...]}. An entry is an operation and
+a shape, as in "ormqr/1:8". After "/" are its right-hand sides, if it has any: so many, or as in "/n" and "/16n" a
+multiple of the order. After ":" are a tall matrix's rows to a column, and the order is then its short side.
 """
 
 import json
+import re
 from bisect import bisect
 from collections.abc import Mapping, Sequence
-from math import exp, inf, log
+from math import cbrt, exp, inf, log
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from ..planning.algorithm import Algorithm
 from ..planning.problems import Batched
 from ..runtime.dtypes import NAMES
-from .cards import HOPPER, Card, busy_microseconds, is_like_hopper
+from .cards import BLOCKED, HOPPER, Card, is_like_hopper
 
 BATCH_RATIO = 16
 GROWTH = 3  # beyond the last order measured, time is taken to grow with this power of it
@@ -42,9 +45,7 @@ def at_batch(times: Sequence[float], batch: int) -> float:
 Rows = tuple[list[int], list[list[float]]]  # the orders, and the times at each
 
 
-def at_order(rows: Rows | None, order: float, batch: int) -> float:
-    if not rows:
-        return inf
+def at_order(rows: Rows, order: float, batch: int) -> float:
     orders, times = rows
     above = bisect(orders, order)
     if above == 0:
@@ -53,6 +54,32 @@ def at_order(rows: Rows | None, order: float, batch: int) -> float:
         return at_batch(times[-1], batch) + GROWTH * log(order / orders[-1])
     share = log(order / orders[above - 1]) / log(orders[above] / orders[above - 1])
     return between(at_batch(times[above - 1], batch), at_batch(times[above], batch), share)
+
+
+def along(points: list[tuple[float, float]], size: float) -> float:
+    """Interpolates between pairs of a size and a time, by the size's logarithm. The ends hold beyond them."""
+    points.sort()
+    above = bisect(points, (size, inf))
+    if above in (0, len(points)):
+        return points[0 if above == 0 else -1][1]
+    (low, at_low), (high, at_high) = points[above - 1 : above + 1]
+    return between(at_low, at_high, log(size / low) / log(high / low))
+
+
+class Entry(NamedTuple):
+    operation: str
+    nrhs: int = 0  # 0 where the operation has none
+    is_relative: bool = False  # whether `nrhs` is a multiple of the order
+    aspect: int = 1
+
+    @classmethod
+    def named(cls, name: str) -> "Entry":
+        if not (match := re.fullmatch(r"(\w+)(/([1-9]\d{0,5})?(n)?)?(?::([1-9]\d{0,5}))?", name)):
+            raise ValueError(f"{name!r} is not an operation and a shape")
+        return cls(match[1], int(match[3] or 1) if match[2] else 0, bool(match[4]), int(match[5] or 1))
+
+    def right_hand_sides(self, order: float) -> float:
+        return self.nrhs * max(order, 2) if self.is_relative else self.nrhs
 
 
 Table: TypeAlias = dict[str, dict[str, list[float]]]
@@ -71,43 +98,43 @@ def table_text(card: str, table: Mapping[str, Any]) -> str:
 
 class Timings:
     def __init__(self, table: Table) -> None:
-        self._table: dict[tuple[str, ...], Rows] = {
-            tuple(key.split()): (list(map(int, rows)), list(rows.values())) for key, rows in table.items()
-        }
-        self._measured = {(key[0].partition("/")[0], key[1]) for key in self._table}
+        # By operation and dtype, then by algorithm, and then by aspect
+        self._table: dict[tuple[str, str], dict[str, dict[int, list[tuple[Entry, Rows]]]]] = {}
+        for key, rows in table.items():
+            name, dtype, algorithm = key.split()
+            entry = Entry.named(name)
+            shapes = self._table.setdefault((entry.operation, dtype), {}).setdefault(algorithm, {})
+            shapes.setdefault(entry.aspect, []).append((entry, (list(map(int, rows)), list(rows.values()))))
 
     def covers(self, problem: Batched) -> bool:
-        return (problem.operation, NAMES[problem.dtype]) in self._measured
+        return (problem.operation, NAMES[problem.dtype]) in self._table
 
     def estimates(self, problem: Batched, algorithms: Sequence[str], batch: int) -> list[float]:
         """The logarithm of each one's expected time; infinite for an algorithm that was never measured."""
-        dtype, order, operation, nrhs = (
-            NAMES[problem.dtype],
-            problem.order,
-            problem.operation,
-            problem.right_hand_sides,
-        )
+        if not (measured := self._table.get((problem.operation, NAMES[problem.dtype]))):
+            return [inf] * len(algorithms)
+        order, aspect, nrhs = problem.order, problem.aspect, problem.right_hand_sides or 0
 
-        def of(entry: str) -> list[float]:
-            return [at_order(self._table.get((entry, dtype, name)), order, batch) for name in algorithms]
+        def at_aspect(entries: list[tuple[Entry, Rows]]) -> float:
+            n = order / cbrt(entries[0][0].aspect)  # of the matrix of that aspect which is as much work
+            return along([(entry.right_hand_sides(n), at_order(rows, n, batch)) for entry, rows in entries], nrhs)
 
-        if nrhs is None:
-            return of(operation)
-        if nrhs <= 1:
-            return of(f"{operation}/1")
-        share = min(log(nrhs) / log(max(order, 2)), 1)
-        pairs = zip(of(f"{operation}/1"), of(f"{operation}/n"), strict=True)
-        return [one if inf in (one, many) else between(one, many, share) for one, many in pairs]
+        return [
+            along([(each, at_aspect(entries)) for each, entries in shapes.items()], aspect) if shapes else inf
+            for shapes in map(measured.get, algorithms)
+        ]
 
-    def estimates_on(self, card: Card, problem: Batched, algorithms: Sequence[str], batch: int) -> list[float]:
+    def estimates_on(self, card: Card, problem: Batched, algorithms: Sequence[Algorithm], batch: int) -> list[float]:
         """From Hopper's times for the batch that loads each of its multiprocessors as this one loads the card's."""
-        if is_like_hopper(card):
-            return self.estimates(problem, algorithms, batch)
+        names = [algorithm.name for algorithm in algorithms]
+        if is_like_hopper(card) or not self.covers(problem):
+            return self.estimates(problem, names, batch)
         alike = max(round(batch * HOPPER.multiprocessors / card.multiprocessors), 1) if batch > 1 else 1
+        here, on_hopper = problem.with_batch(batch), problem.with_batch(alike)
 
-        def moved(name: str, time: float) -> float:
-            longer = busy_microseconds(problem, name, batch, card) - busy_microseconds(problem, name, alike, HOPPER)
-            return log(max(time + longer, time / MOST_GAIN))
+        def moved(algorithm: Algorithm, time: float) -> float:
+            cost = algorithm.cost or BLOCKED
+            return log(max(time + cost(here, card) - cost(on_hopper, HOPPER), time / MOST_GAIN))
 
-        times = self.estimates(problem, algorithms, alike)
-        return [moved(name, exp(time)) for name, time in zip(algorithms, times, strict=True)]
+        times = self.estimates(problem, names, alike)
+        return [moved(algorithm, exp(time)) for algorithm, time in zip(algorithms, times, strict=True)]

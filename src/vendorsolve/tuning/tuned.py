@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 
 from ..kernels import disk_cache
-from .timings import Table, read_table
+from .timings import Entry, Table, read_table
 
 
 def _prefix(card: str) -> str:
@@ -25,6 +25,7 @@ def _check(table: Table) -> None:
             type(row) is list and row and all(0 < time < inf for time in row) for row in rows.values()
         ):
             raise ValueError(f"its entry {key!r} is not times at ascending orders")
+        Entry.named(key.split()[0])
 
 
 def read_tuned(path: Path) -> Table:

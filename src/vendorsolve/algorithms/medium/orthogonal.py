@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.algorithm import Algorithm, Standing
+from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Gemm, Geqrf, Orgqr, Ormqr, Qr
 from ...planning.tasks import Task
 from ...planning.views import UPPER, View
@@ -22,6 +22,9 @@ from .substitution import Triangle, solve
 
 TALL = 4  # rows to a column, from which skipping the identity's zeros is worth one more product
 SUMMED_ROWS, MOST_PIECES = 512, 16
+SIDE_BY_SIDE = (
+    16  # matrices, up to which the vendor factors a batch on side streams in little more than the time of one
+)
 
 
 def _piece_of(rows: int, batch: int) -> int:
@@ -192,9 +195,16 @@ def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
     reflectors.multiply(steps, c, adjoint)
 
 
+def standing(p: Geqrf | Qr, limits: Limits) -> Standing:
+    """Registers hold only the narrowest panel of very long columns, which is slower than the vendor's."""
+    is_narrow = p.a.rows > blocks.tallest_panel(p.dtype, blocks.QR_WIDTHS[-2], limits)
+    is_slow = is_narrow and p.a.cols > blocks.QR_WIDTHS[0] and int(p.batch) <= SIDE_BY_SIDE
+    return Standing.UNSUITED if is_slow else Standing.USUAL
+
+
 ALGORITHMS = {
-    "geqrf": (Algorithm("panels", chunked(geqrf), is_own_kernel=True),),
+    "geqrf": (Algorithm("panels", chunked(geqrf), is_own_kernel=True, standing=standing),),
     "orgqr": (Algorithm("panels", chunked(orgqr), is_own_kernel=True),),
     "ormqr": (Algorithm("panels", chunked(ormqr), is_own_kernel=True),),
-    "qr": (Algorithm("panels", chunked(qr), is_own_kernel=True),),
+    "qr": (Algorithm("panels", chunked(qr), is_own_kernel=True, standing=standing),),
 }

@@ -4,23 +4,30 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from math import sqrt
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm, require
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.algorithm import Algorithm, Standing, require
+from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.ordering import Ordering, order_lines
-from ...planning.problems import Gesvd, Syevd, Sytrd
+from ...planning.problems import Batched, Gesvd, Syevd, Sytrd
 from ...planning.scaling import measure, normalise
 from ...planning.screening import restore_gesvd, restore_syevd
 from ...planning.tasks import Task
 from ...planning.views import ALL, LOWER, Band, View, triangle
 from ...planning.wrappers import chunked, sparing
+from ...tuning.cards import Card, Cost, one_pass
+from ...tuning.phases import USABLE_SHARE, chip_bytes
+from ..composite.orthogonal import TALL
 from .divide import divide_and_conquer
 from .orthogonal import Reflectors
 from .reduction import Factor, Reduced, bidiagonalise, tridiagonalise, working_copy
 from .refine import refined
 
 LONGEST_UNBLOCKED = 16 << 10  # bytes of a column; with longer ones, too few fit on a multiprocessor
+LONGEST_COLUMN = 16 << 10  # bytes; each block of the reduction works on a whole column at every step
+NEARLY_SQUARE = 4  # rows to a column, below which a QR factorisation saves the SVD too little
+OUTGROWN = 2  # times what the chip holds; the reduction of a larger matrix is bound by memory
 
 
 def _transform_back(steps: GpuRecorder, factor: Factor, vectors: View, wanted: View | None = None) -> None:
@@ -98,11 +105,28 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
     steps.fill(p.info)
 
 
+def svd_standing(p: Gesvd, limits: Limits) -> Standing:
+    """Factoring a tall matrix first costs launches, and pays only where the reduction is short of room."""
+    a, room = p.as_tall().a, chip_bytes(limits)
+    fits = int(a.batch) * a.matrix_bytes <= room and a.rows * a.dtype.itemsize <= LONGEST_COLUMN
+    gains_little = a.rows < NEARLY_SQUARE * a.cols and a.matrix_bytes <= OUTGROWN * room
+    return Standing.USUAL if fits or gains_little or a.rows < TALL * a.cols else Standing.UNSUITED
+
+
+def _traffic(p: Batched, card: Card) -> float:
+    """What does not fit on the chip is read and written at each step, and for the SVD read again."""
+    n, size = p.order, p.dtype.itemsize
+    held = min(sqrt(card.multiprocessors * card.shared_bytes * USABLE_SHARE / size), n)
+    passes = 3 if isinstance(p, Gesvd) else 2
+    return one_pass(p, card) + passes * size * ((n**3 - held**3) / 3 - held**2 * (n - held))
+
+
+COST = Cost(traffic=_traffic)
 ALGORITHMS = {
-    "sytrd": (Algorithm("resident", chunked(sytrd), is_own_kernel=True),),
+    "sytrd": (Algorithm("resident", chunked(sytrd), is_own_kernel=True, cost=COST),),
     "syevd": (
-        Algorithm("resident", chunked(syevd), is_own_kernel=True),
+        Algorithm("resident", chunked(syevd), is_own_kernel=True, cost=COST),
         Algorithm("blocked", chunked(partial(syevd, reduce=_reduce_by_vendor)), is_own_kernel=True),
     ),
-    "gesvd": (Algorithm("resident", sparing(gesvd), is_own_kernel=True),),
+    "gesvd": (Algorithm("resident", sparing(gesvd), is_own_kernel=True, standing=svd_standing, cost=COST),),
 }

@@ -7,9 +7,9 @@ from dataclasses import replace
 from math import prod
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, Standing, require
 from ...planning.compound import Lstsq
-from ...planning.launches import MAX_GRID, GpuRecorder, Launch
+from ...planning.launches import MAX_GRID, GpuRecorder, Launch, Limits
 from ...planning.ordering import Ordering, order_lines
 from ...planning.problems import Geqrf, Gesvd, Qr
 from ...planning.scaling import normalise
@@ -18,7 +18,7 @@ from ...planning.tasks import Task
 from ...planning.views import UPPER, View, triangle
 from ...planning.wrappers import chunked, panels, sparing
 from ...runtime.builder import ceil_div, round_up
-from ...tuning import blocks
+from ...tuning import blocks, shapes
 from ..composite.least_squares import completed
 from .gemm import subtract_product
 from .orthogonal import Reflectors, factor_block
@@ -178,8 +178,24 @@ def lstsq(p: Lstsq, steps: GpuRecorder) -> None:
     steps.solve(replace(p, a=triangles, source=triangles, b=tops, is_reduced=True))
 
 
+def qr_standing(p: Geqrf | Qr, limits: Limits) -> Standing:
+    """Skip the tree when the one-launch `geqrf` fits."""
+    is_one_launch = shapes.has_few_long_columns(p.a, limits) and blocks.fits_thin(p.a, limits)
+    return Standing.SUITED if shapes.is_very_tall(p.a) and not is_one_launch else Standing.UNSUITED
+
+
+def svd_standing(p: Gesvd, limits: Limits) -> Standing:
+    """It comes after a direct method that has room, and before a whole QR factorisation."""
+    return Standing.USUAL if shapes.is_very_tall(p.as_tall().a) else Standing.UNSUITED
+
+
+def lstsq_standing(p: Lstsq, limits: Limits) -> Standing:
+    return Standing.SUITED if shapes.is_very_tall(p.a) else Standing.UNSUITED
+
+
 ALGORITHMS = {
-    **{record.__name__: (Algorithm("tree", chunked(record), is_own_kernel=True),) for record in (geqrf, qr)},
-    "gesvd": (Algorithm("tree", sparing(gesvd), is_own_kernel=True),),
-    "lstsq": (Algorithm("tree", completed(lstsq), is_own_kernel=True),),
+    "geqrf": (Algorithm("tree", chunked(geqrf), is_own_kernel=True, standing=qr_standing),),
+    "qr": (Algorithm("tree", chunked(qr), is_own_kernel=True, standing=qr_standing),),
+    "gesvd": (Algorithm("tree", sparing(gesvd), is_own_kernel=True, standing=svd_standing),),
+    "lstsq": (Algorithm("tree", completed(lstsq), is_own_kernel=True, standing=lstsq_standing),),
 }

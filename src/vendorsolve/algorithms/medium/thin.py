@@ -1,14 +1,14 @@
 """Householder QR of a few long columns, in one launch."""
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm, require
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.algorithm import Algorithm, Standing, require
+from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Geqrf
 from ...planning.tasks import Task
 from ...planning.wrappers import chunked
 from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import INT32
-from ...tuning import blocks
+from ...tuning import blocks, shapes
 
 
 def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
@@ -28,4 +28,8 @@ def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
     steps.launch(Launch(module, "factor_thin", (count, p.batch, 1), threads, shared, count > 1), task)
 
 
-ALGORITHMS = {"geqrf": (Algorithm("thin", chunked(geqrf), is_own_kernel=True),)}
+def standing(p: Geqrf, limits: Limits) -> Standing:
+    return Standing.SUITED if shapes.has_few_long_columns(p.a, limits) else Standing.UNSUITED
+
+
+ALGORITHMS = {"geqrf": (Algorithm("thin", chunked(geqrf), is_own_kernel=True, standing=standing),)}

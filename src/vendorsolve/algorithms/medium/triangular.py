@@ -1,14 +1,14 @@
 """`trsm`, and the solves from LU and Cholesky factors."""
 
 from ...kernels import Module, constants
-from ...planning.algorithm import Algorithm
-from ...planning.launches import GpuRecorder, Launch
-from ...planning.problems import Getrs, Potrs, Trsm
+from ...planning.algorithm import Algorithm, Standing
+from ...planning.launches import GpuRecorder, Launch, Limits
+from ...planning.problems import Getrs, Potrs, Solve, Trsm
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import chunked, triangular_solves
 from ...runtime.builder import ceil_div
-from ...tuning import blocks
+from ...tuning import blocks, shapes
 from .substitution import Triangle, solve
 
 THREADS, PERMUTED_COLUMNS = constants("medium/pivots.cu", "THREADS", "PERMUTED_COLUMNS")
@@ -54,8 +54,11 @@ def getrs(p: Getrs, steps: GpuRecorder) -> None:
         _permute(p, steps, p.b, swapped)
 
 
+def standing(p: Solve, limits: Limits) -> Standing:
+    return Standing.SUITED if shapes.has_several_rhs(p, limits) else Standing.USUAL
+
+
 ALGORITHMS = {
-    "trsm": (Algorithm("panels", chunked(trsm), is_own_kernel=True),),
-    "potrs": (Algorithm("panels", chunked(potrs), is_own_kernel=True),),
-    "getrs": (Algorithm("panels", chunked(getrs), is_own_kernel=True),),
+    record.__name__: (Algorithm("panels", chunked(record), is_own_kernel=True, standing=standing),)
+    for record in (trsm, potrs, getrs)
 }

@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from ...errors import UnsupportedError
-from ...planning.algorithm import Algorithm
-from ...planning.launches import GpuRecorder
+from ...planning.algorithm import Algorithm, Standing, usual
+from ...planning.launches import GpuRecorder, Limits
 from ...planning.problems import Batched
 from ...runtime.builder import ceil_log, round_up
+from ...tuning.cards import ON_CHIP, Cost
 
 P = TypeVar("P", bound=Batched)
 
@@ -33,11 +34,18 @@ class Classes(NamedTuple):
 USUAL = Classes(0)
 
 
-def in_classes(record: Callable[[P, GpuRecorder, Classes], None], takes_orders: bool = False) -> Algorithm:
+def in_classes(
+    record: Callable[[P, GpuRecorder, Classes], None],
+    takes_orders: bool = False,
+    standing: Callable[[P, Limits], Standing] = usual,
+    cost: Cost = ON_CHIP,
+) -> Algorithm:
     def record_in_coarsest(p: P, steps: GpuRecorder) -> None:
         for fineness in range(FINEST):
             with suppress(UnsupportedError):
                 return steps.attempt(record, p, steps, Classes(fineness))
         record(p, steps, Classes(FINEST))
 
-    return Algorithm("small", record_in_coarsest, is_own_kernel=True, takes_orders=takes_orders)
+    return Algorithm(
+        "small", record_in_coarsest, is_own_kernel=True, takes_orders=takes_orders, standing=standing, cost=cost
+    )

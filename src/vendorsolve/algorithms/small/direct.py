@@ -1,8 +1,9 @@
 """A factorisation, and the solution, the inverse or the determinant that follows from it, in one launch."""
 
 from ...kernels import constants
+from ...planning.algorithm import Standing
 from ...planning.compound import Compound, Det, Gesv, Inverse, Posv
-from ...planning.launches import GpuRecorder
+from ...planning.launches import GpuRecorder, Limits
 from ...planning.tasks import Task
 from . import teams
 from .classes import Classes, in_classes
@@ -11,6 +12,7 @@ from .launching import Fit, Shape, launch
 SOLUTION, INVERSE, DETERMINANT = constants("small/direct.cu", "SOLUTION", "INVERSE", "DETERMINANT")
 WIDEST_SLAB = 32
 UNUSED: Task = dict.fromkeys(("factors", "ipiv", "info", "b", "logarithm")) | {"first_row": 1, "conjugated": False}
+FUSED_ORDER, FUSED_RHS = 48, 64  # up to these, one launch is quicker than a factorisation and a solve
 
 
 def _launch(
@@ -47,4 +49,12 @@ def det(p: Det, steps: GpuRecorder, classes: Classes) -> None:
     _launch(steps, p, classes, DETERMINANT, False, 0, task)
 
 
-ALGORITHMS = {record.__name__: in_classes(record, takes_orders=True) for record in (gesv, posv, inverse, det)}
+def standing(p: Compound, limits: Limits) -> Standing:
+    """The fused kernel gives a matrix at most one block, so a larger problem is quicker as separate operations."""
+    is_long = p.a.rows > FUSED_ORDER or (p.right_hand_sides or 0) > FUSED_RHS
+    return Standing.UNSUITED if is_long and not p.orders else Standing.USUAL
+
+
+ALGORITHMS = {
+    record.__name__: in_classes(record, takes_orders=True, standing=standing) for record in (gesv, posv, inverse, det)
+}

@@ -3,11 +3,13 @@
 from functools import partial
 
 from ...kernels import constants
-from ...planning.launches import GpuRecorder
+from ...planning.algorithm import Standing
+from ...planning.launches import GpuRecorder, Limits
 from ...planning.problems import Getrs, Ormqr, Potrs, Scalar, Solve, Trsm
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...runtime.builder import ceil_div
+from ...tuning import shapes
 from . import teams
 from .classes import USUAL, Classes, in_classes
 from .launching import Fit, Shape, launch_in_registers
@@ -18,6 +20,7 @@ ROWS_TO_A_COLUMN = 8  # with this many rows for each right-hand side, each is qu
 
 SKIPPED, DIVIDING, UNIT = constants("small/solve.cu", "SKIPPED", "DIVIDING", "UNIT")
 NO_SWAPS, SWAPS_FIRST, SWAPS_LAST = constants("small/solve.cu", "NO_SWAPS", "SWAPS_FIRST", "SWAPS_LAST")
+LAST_SHARED_CLASS = 192  # past this order, a small solve is soon compiled for each order by itself
 
 
 def _slab_width(rows: int, b: View, classes: Classes) -> int:
@@ -79,9 +82,16 @@ def potrs(p: Potrs, steps: GpuRecorder, classes: Classes) -> None:
     solve(p, steps, classes, p.a if p.lower else p.a.T, DIVIDING, DIVIDING, mirrored=True, conjugated=not p.lower)
 
 
+def standing(p: Solve, limits: Limits) -> Standing:
+    """It rivals the medium solve wherever that takes another kernel than the one that was timed."""
+    is_crowded = not isinstance(p, Getrs) and shapes.has_crowded_rhs(p, limits)
+    has_several = p.a.rows <= LAST_SHARED_CLASS and shapes.has_several_rhs(p, limits)
+    return Standing.SUITED if is_crowded or has_several else Standing.USUAL
+
+
 ALGORITHMS = {
     "ormqr": in_classes(ormqr),
-    "trsm": in_classes(trsm, takes_orders=True),
-    "getrs": in_classes(getrs, takes_orders=True),
-    "potrs": in_classes(potrs, takes_orders=True),
+    "trsm": in_classes(trsm, takes_orders=True, standing=standing),
+    "getrs": in_classes(getrs, takes_orders=True, standing=standing),
+    "potrs": in_classes(potrs, takes_orders=True, standing=standing),
 }

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from ...planning.algorithm import require
-from ...planning.launches import GpuRecorder
+from ...planning.algorithm import Standing, require
+from ...planning.launches import GpuRecorder, Limits
 from ...planning.problems import NOT_FINITE, Batched, Geev, Gesvd, Syevd, Sytrd
 from ...planning.tasks import Task
 from ...planning.views import View, triangle
 from ...planning.wrappers import in_chunks
 from ...runtime.builder import round_up
+from ...tuning.cards import ON_CHIP
+from ...tuning.shapes import VERY_TALL
 from . import teams
 from .classes import USUAL, Classes, in_classes
 from .launching import Fit, Shape, launch, shared_bytes
@@ -94,9 +96,16 @@ def geev(p: Geev, steps: GpuRecorder, classes: Classes) -> None:
     launch_iteration(steps, p, _square(p, n), team, task, VECTORS=vectors)
 
 
+def svd_standing(p: Gesvd, limits: Limits) -> Standing:
+    """A very tall matrix is better factored first."""
+    a = p.as_tall().a
+    return Standing.USUAL if a.rows <= max(VERY_TALL * a.cols, limits.wave) else Standing.UNSUITED
+
+
+ITERATING = replace(ON_CHIP, more_flops=2)
 ALGORITHMS = {
     "sytrd": in_classes(sytrd),
-    "syevd": in_classes(syevd, takes_orders=True),
-    "gesvd": in_classes(gesvd, takes_orders=True),
-    "geev": in_classes(geev),
+    "syevd": in_classes(syevd, takes_orders=True, cost=ITERATING),
+    "gesvd": in_classes(gesvd, takes_orders=True, standing=svd_standing, cost=ITERATING),
+    "geev": in_classes(geev, cost=ITERATING),
 }

@@ -15,6 +15,7 @@ from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import real_of
 from ...runtime.steps import Address
 from ...runtime.varying import at_most
+from ...tuning.cards import ON_CHIP
 
 ROWS_ALONE = 32  # that one lane solves by itself
 ROWS_SHARED = 17  # for each lane of a longer system, until it has a whole wavefront
@@ -116,6 +117,6 @@ def partitioned(p: Gtsv, steps: GpuRecorder) -> None:
 
 
 GTSV = (
-    Algorithm("small", small, is_own_kernel=True),
+    Algorithm("small", small, is_own_kernel=True, cost=ON_CHIP),
     Algorithm("partitioned", chunked(partitioned), is_own_kernel=True),
 )

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from ...planning.algorithm import Algorithm
-from ...planning.problems import Gemm, Syrk, Trsm
+from ...planning.algorithm import Algorithm, Standing
+from ...planning.launches import Limits
+from ...planning.problems import Gemm, Solve, Syrk, Trsm
 from ...planning.views import triangle
 from ...planning.wrappers import (
     chunked,
@@ -18,11 +19,13 @@ from ...raw import cublas
 from ...runtime.dtypes import real_of
 from ...runtime.routines import INT_MAX
 from ...runtime.steps import Argument
+from ...tuning import blocks, shapes
 from ..gpu.calls import require_countable
 from .recorder import SIDE, TRANS, UPLO, CudaRecorder
 
 MOST_BATCHED_COLUMNS = 524_280  # trsmBatched puts 8 right-hand sides in a block, on a grid axis of 65535
 WORTH_TRANSPOSING = 192  # rows and columns
+LARGE_TRIANGLE = 1024
 
 
 def trsm_options(p: Trsm) -> dict[str, Argument]:
@@ -103,8 +106,18 @@ def gemm(given: Gemm, steps: CudaRecorder) -> None:
     )  # fmt: skip
 
 
+def substitution_standing(p: Solve, limits: Limits) -> Standing:
+    """With very many right-hand sides, the own solve of wide elements has narrow products, which cuBLAS beats."""
+    has_narrow_products = blocks.substituting_width(p.dtype, limits) < blocks.LINE_WIDTHS[0]
+    wins = has_narrow_products and p.a.rows >= LARGE_TRIANGLE and shapes.has_crowded_rhs(p, limits)
+    return Standing.SUITED if wins else Standing.USUAL
+
+
 ALGORITHMS = {
     "gemm": (Algorithm("batched", within_grid(gemm), takes_varying_sizes=True, takes_any_batch=True),),
-    "trsm": (Algorithm("blocked", chunked(trsm_blocked)), Algorithm("batched", chunked(trsm_batched))),
+    "trsm": (
+        Algorithm("blocked", chunked(trsm_blocked), standing=substitution_standing),
+        Algorithm("batched", chunked(trsm_batched)),
+    ),
     "syrk": (Algorithm("blocked", syrk_blocked), Algorithm("batched", chunked(syrk_batched))),
 }

@@ -11,7 +11,7 @@ from ...raw import cusolver
 from ...runtime.dtypes import is_complex
 from ..gpu.calls import require_countable
 from ..gpu.guards import lower_potrf
-from .blas import trsm_batched
+from .blas import substitution_standing, trsm_batched
 from .recorder import UPLO, CudaRecorder
 
 
@@ -64,5 +64,8 @@ def potrs_batched(p: Potrs, steps: CudaRecorder) -> None:
 
 ALGORITHMS = {
     "potrf": (Algorithm("blocked", chunked(potrf_blocked)), Algorithm("batched", chunked(potrf_batched))),
-    "potrs": (Algorithm("blocked", chunked(potrs_blocked)), Algorithm("batched", chunked(potrs_batched))),
+    "potrs": (
+        Algorithm("blocked", chunked(potrs_blocked), standing=substitution_standing),
+        Algorithm("batched", chunked(potrs_batched)),
+    ),
 }

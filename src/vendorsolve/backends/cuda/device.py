@@ -43,7 +43,7 @@ from .recorder import CudaRecorder
 
 MULTIPROCESSORS_AT = 96  # the offset of `sm.smCount` in a CUdevResource
 VENDORS = [family.ALGORITHMS for family in (lu, cholesky, blas, orthogonal, eigen, geev, svd, gtsv2)]
-ALGORITHMS = with_own(*VENDORS, {"gesvd": (QR_FIRST,)})
+ALGORITHMS = with_own(*VENDORS, last={"gesvd": (QR_FIRST,)})
 
 
 class CudaDevice(GpuDevice):

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, last_resort, require
 from ...planning.problems import Iterative, Syevd, Sytrd
 from ...planning.wrappers import chunked, in_chunks
 from ...raw import cusolver
 from ...runtime.routines import Dispatcher
 from ...runtime.steps import Argument
+from ...tuning.cards import Cost
 from ..gpu.calls import require_countable
 from ..gpu.checks import checked_syevd
 from ..gpu.descriptors import Settings
@@ -113,12 +114,15 @@ def sytrd(p: Sytrd, steps: CudaRecorder) -> None:
         )  # fmt: skip
 
 
+JACOBI, JACOBI_BATCHED = Cost(more_flops=10), Cost(more_flops=10, is_one_block=True)
+
+# However quick, cuSOLVER's eigensolvers lose a graded matrix's small values.
 ALGORITHMS = {
     "syevd": (
-        Algorithm("batched", batched),
-        Algorithm("divide_conquer", chunked(divide_conquer)),
-        Algorithm("jacobi_batched", chunked(jacobi_batched), is_jacobi=True),
-        Algorithm("jacobi", chunked(jacobi), is_jacobi=True),
+        Algorithm("batched", batched, standing=last_resort),
+        Algorithm("divide_conquer", chunked(divide_conquer), standing=last_resort),
+        Algorithm("jacobi_batched", chunked(jacobi_batched), is_jacobi=True, standing=last_resort, cost=JACOBI_BATCHED),
+        Algorithm("jacobi", chunked(jacobi), is_jacobi=True, standing=last_resort, cost=JACOBI),
     ),
     "sytrd": (Algorithm("blocked", chunked(sytrd)),),
 }

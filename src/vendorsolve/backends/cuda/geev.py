@@ -16,6 +16,7 @@ from ...planning.screening import screened_geev
 from ...planning.views import View
 from ...planning.wrappers import chunked
 from ...raw import cusolver
+from ...tuning.cards import Cost
 from ..gpu.checks import Decomposition, check, each_failed
 from . import releases
 from .recorder import DATA_TYPES, JOB, CudaRecorder
@@ -67,4 +68,4 @@ def geev(p: Geev, steps: CudaRecorder) -> None:
                 balancing.undo(steps, to, found, are_left)
 
 
-ALGORITHMS = {"geev": (Algorithm("qr_iteration", chunked(geev)),)}
+ALGORITHMS = {"geev": (Algorithm("qr_iteration", chunked(geev), cost=Cost(more_flops=2)),)}

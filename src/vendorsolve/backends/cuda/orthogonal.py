@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from ...algorithms.composite.orthogonal import QR
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, Standing, require
+from ...planning.launches import Limits
 from ...planning.problems import Geqrf, Orgqr, Ormqr
 from ...planning.wrappers import chunked, staged_ormqr
 from ...raw import cublas, cusolver
+from ...tuning.blocks import reflects_in_turn
 from ..gpu.calls import require_countable
 from ..gpu.guards import LARGEST_KEPT, guarded_geqrf
 from .recorder import SIDE, TRANS, CudaRecorder
@@ -48,9 +50,15 @@ def ormqr_blocked(p: Ormqr, steps: CudaRecorder) -> None:
         )  # fmt: skip
 
 
+def product_standing(p: Orgqr | Ormqr, limits: Limits) -> Standing:
+    """By its flops, a product with a few long reflectors is a tiny problem. But cuSOLVER makes many launches for it."""
+    c = p.from_left()[0] if isinstance(p, Ormqr) else p.a
+    return Standing.UNSUITED if reflects_in_turn(p.a._replace(cols=p.tau.rows), c, limits) else Standing.USUAL
+
+
 ALGORITHMS = {
     "qr": QR,
     "geqrf": (Algorithm("blocked", chunked(geqrf_blocked)), Algorithm("batched", chunked(geqrf_batched))),
-    "orgqr": (Algorithm("blocked", chunked(orgqr_blocked)),),
-    "ormqr": (Algorithm("blocked", chunked(ormqr_blocked)),),
+    "orgqr": (Algorithm("blocked", chunked(orgqr_blocked), standing=product_standing),),
+    "ormqr": (Algorithm("blocked", chunked(ormqr_blocked), standing=product_standing),),
 }

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, last_resort, require
 from ...planning.problems import Gesvd
 from ...planning.recorder import packed
 from ...planning.views import View
 from ...planning.wrappers import chunked
 from ...raw import cusolver
 from ...runtime.steps import Argument, Load
+from ...tuning.cards import Cost
 from ..gpu.calls import require_countable
 from ..gpu.checks import checked_gesvd, orthonormalise
 from ..gpu.descriptors import Settings
 from . import releases
-from .eigen import LARGEST_JACOBI_BATCHED, jacobi_settings
+from .eigen import JACOBI, JACOBI_BATCHED, LARGEST_JACOBI_BATCHED, jacobi_settings
 from .recorder import DATA_TYPES, JOB, CudaRecorder
 
 
@@ -103,11 +104,12 @@ def polar(p: Gesvd, steps: CudaRecorder) -> None:
     checked_gesvd(p, steps, call_gesvdp, repair=call_gesvd, needs_vectors=is_doubtful)
 
 
+# However quick, cuSOLVER's SVDs lose a graded matrix's small values.
 ALGORITHMS = {
     "gesvd": (
-        Algorithm("jacobi_batched", chunked(jacobi_batched), is_jacobi=True),
-        Algorithm("polar", chunked(polar)),
-        Algorithm("jacobi", chunked(jacobi), is_jacobi=True),
-        Algorithm("qr_iteration", chunked(qr_iteration)),
+        Algorithm("jacobi_batched", chunked(jacobi_batched), is_jacobi=True, standing=last_resort, cost=JACOBI_BATCHED),
+        Algorithm("polar", chunked(polar), standing=last_resort, cost=Cost(more_flops=4)),
+        Algorithm("jacobi", chunked(jacobi), is_jacobi=True, standing=last_resort, cost=JACOBI),
+        Algorithm("qr_iteration", chunked(qr_iteration), standing=last_resort, cost=Cost(more_flops=2)),
     ),
 }
