@@ -7,6 +7,7 @@ from operator import matmul
 from .timing import median_ms
 
 SPARSE = {"spmv": matmul, "spmm": matmul}
+MOST_LOOPED = 64  # matrices; JAX's polar SVD takes them one by one
 SAME_WORK = {"gesv": "lu_solve", "posv": "cholesky_solve"}
 
 
@@ -190,7 +191,18 @@ class Jax(Peer):
 
     def prepare(self, case):
         function, arrays = super().prepare(case)
-        return function if case.is_sparse else self.jax.jit(function).lower(*arrays).compile(), arrays
+        if case.is_sparse:
+            return [function], arrays
+        functions = [function]
+        if case.operation == "gesvd" and case.batch <= MOST_LOOPED:
+            linalg = self.jax.lax.linalg
+            functions.append(partial(linalg.svd, full_matrices=False, algorithm=linalg.SvdAlgorithm.POLAR))
+        return [self.jax.jit(each).lower(*arrays).compile() for each in functions], arrays
+
+    def measure(self, case, seconds, prepared):
+        """An SVD gets the faster of the default algorithm and the polar one."""
+        functions, arrays = prepared
+        return min(Peer.measure(self, case, seconds, (function, arrays)) for function in functions)
 
     def sparse_product(self, values, rows, cols, x, shape):
         from jax.experimental.sparse import CSR

@@ -15,10 +15,13 @@ LARGE_CALLS = HERE / "results" / "large_calls.json"
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
-    "batches of small matrices, n = 3 to 128, and of tridiagonal systems",
-    "LU, Cholesky, QR and solves, n = 256 to 2048, and tall QR",
-    "`eigh` and `svd`, n = 128 to 2048",
-    "the rest, mostly single matrices of n = 16 or n = 1024 to 8192",
+    ("LU, Cholesky, QR and their solves, n = 129 to 4096", MEDIUM, "getrf potrf trsm qr lu_solve cholesky_solve"),
+    ("symmetric eigenproblems, n = 129 to 4096", MEDIUM, "syevd"),
+    (
+        "systems, inverses, determinants, least squares and `expm`, n = 3 to 2048",
+        COMPOUND,
+        "gesv posv inverse det lstsq expm",
+    ),
 )
 
 
@@ -83,17 +86,12 @@ def table(results):
     return "\n".join(lines)
 
 
-def headline(results):
-    """Through `linalg`, which allocates its results as the peers do."""
-    timed = {name: record for name, record in results["cases"].items() if isinstance(record.get("linalg_ms"), float)}
-    groups = {title: [] for title in HEADLINES}
-    for name, record in timed.items():
-        case = Case.named(name)
-        is_small = case.batch > 1 and (case.n <= 128 or case.operation == "gtsv")
-        kind = 1 if name in FACTORISATIONS else 2 if name in SPECTRA else 0 if is_small else 3
-        groups[HEADLINES[kind]].append(fastest_peer(record)[0] / record["linalg_ms"])
+def headline():
+    """Every case of a sweep, and none that was picked."""
     lines = ["| work | cases | geometric mean | median | least |", "|---|--:|--:|--:|--:|"]
-    for title, ratios in groups.items():
+    for title, path, operations in HEADLINES:
+        found = speedups(json.loads(path.read_text()))
+        ratios = [ratio for name, ratio in found.items() if name.split()[0] in operations.split()]
         lines.append(f"| {title} | {len(ratios)} | {' | '.join(averages(ratios))} | {figure(min(ratios))} |")
     return "\n".join(lines)
 
@@ -189,7 +187,7 @@ def sections():
     """The generated parts of the docs, by page and marker."""
     latest, compound = (json.loads(path.read_text()) for path in (LATEST, COMPOUND))
     return {
-        ("../README.md", "headline"): headline(latest),
+        ("../README.md", "headline"): headline(),
         ("performance.md", "programs"): programs_table(json.loads(PROGRAMS.read_text())),
         ("performance.md", "calls"): calls_table(json.loads(CALLS.read_text())),
         ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),

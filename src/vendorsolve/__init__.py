@@ -32,7 +32,7 @@ from .runtime.plan import Plan
 importlib.import_module(".algorithms", __name__)
 algorithms = _list_algorithms
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ArgumentError",
