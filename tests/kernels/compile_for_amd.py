@@ -22,8 +22,8 @@ def main():
             for binary in pool.map(compiler.compile_module, modules, [architecture] * len(modules)):
                 assert ELF in binary and b"vs_" in binary and architecture.partition(":")[0].encode() in binary
         print(f"{architecture}: compiled {len(modules)} kernels")
-    with pytest.raises(vs.VendorError, match="TEAM_ROWS"):
-        compiler.compile_module(kernels.Module("small/potrf", ()), "gfx90a")
+    with pytest.raises(vs.VendorError, match="WAVE"):
+        compiler.compile_module(kernels.Module("sparse/sparse", ()), "gfx90a")
 
 
 if __name__ == "__main__":
