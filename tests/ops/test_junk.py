@@ -39,6 +39,9 @@ ODD = st.integers(0, len(ODDITIES) - 1).map(ODDITIES.__getitem__)  # by number, 
 JUNK = st.one_of(SIZE, ODD)
 PLANNERS = list(OPERATIONS)
 NETWORK = {"cell": "lstm", "input_size": 3, "hidden_size": 4, "batch": 2, "max_length": 5}
+SOURCE = re.compile(
+    r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+/[a-z]+\.cu"\n(static_assert\(sizeof\(\w+\) == \d+, "misread"\);\n)*'
+)
 
 
 @contextmanager
@@ -90,7 +93,7 @@ def test_planners_on_the_cpu(cpu, operation):
 def test_planners_on_a_simulated_gpu(stand_in, operation):
     throw_junk_at(stand_in, operation, 60)
     for module in stand_in.driver.modules:
-        assert re.fullmatch(r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+/[a-z]+\.cu"\n', module.source)
+        assert SOURCE.fullmatch(module.source)
         assert f"{module.name}.cu" in kernels.files()
 
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -116,6 +117,13 @@ def test_a_reduction_leaves_room_for_a_collective(operation):
 def test_no_launch_is_long_enough_for_a_watchdog(n, batch):
     for phase in phases(n, n, batch, np.dtype("float64"), limits_of(HOPPER), is_bidiagonal=True):
         assert (phase.end - phase.start - 4) * batch * 8 * (n - phase.start) ** 2 <= MOST_TRAFFIC
+
+
+@pytest.mark.parametrize("is_bidiagonal", [False, True])
+@pytest.mark.parametrize(("m", "n"), [(16385, 16385), (1 << 27, 1 << 27), (1 << 30, 8192)])
+def test_a_huge_matrix_has_few_launches(m, n, is_bidiagonal):
+    every = phases(m if is_bidiagonal else n, n, 1, np.dtype("float64"), limits_of(HOPPER), is_bidiagonal)
+    assert list(islice(every, 200))[-1].end == n
 
 
 def solve_after_the_main_thread():

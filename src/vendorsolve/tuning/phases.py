@@ -26,6 +26,7 @@ CROWDED_RATIO = 0.8  # the same, while the batch does not fit on the chip
 SPARED_SHARE = 8  # an eighth of the card is left to other kernels, if the batch fits without it
 SPARING_MARGIN = 1.5  # by so much; a fuller chip is bound by its blocks' work, and not by their exchanges
 MOST_TRAFFIC = 1 << 36  # bytes of matrices that one launch passes over; a card with a display ends one after seconds
+HUGE_BYTES, MOST_CUTS = 1 << 31, 128  # a larger input is cut into at most so many launches, so that planning is quick
 LAST_ORDER = 48  # from which another phase gains less than its launch costs
 
 
@@ -78,7 +79,10 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     blocks = ceil_div(groups, own)
     if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded):
         end = n
-    end = min(end, start + round_up(ceil_div(MOST_TRAFFIC, int(batch) * size), ALIGNED))
+    most_steps = ceil_div(MOST_TRAFFIC, int(batch) * size)
+    if int(batch) * m * n * dtype.itemsize > HUGE_BYTES:
+        most_steps = max(most_steps, ceil_div(n, MOST_CUTS))
+    end = min(end, start + round_up(most_steps, ALIGNED))
 
     threads = min(
         max(
