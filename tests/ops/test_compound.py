@@ -193,6 +193,20 @@ def test_a_subnormal_pivot_is_divided_by(device, dtype):
         np.testing.assert_allclose(outputs["b"], expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("trans", "NC")
+@pytest.mark.parametrize("lower", [False, True])
+def test_a_column_that_overflows_at_a_subnormal_pivot_spoils_no_other(cpu, dtype, trans, lower):
+    a = (np.tril if lower else np.triu)(sample("getrf", dtype, (7, 7), 1)["a"][0] + 4 * np.eye(7, dtype=dtype))
+    a[3], a[:, 3], a[3, 3] = 0, 0, 1e-40
+    b = np.eye(7, dtype=dtype)
+    plan = vs.trsm(cpu, dtype, 7, 7, lower=lower, trans=trans)
+    x = run(cpu, plan, {"a": a[None], "b": b[None]})["b"][0]
+    expected = scipy.linalg.solve_triangular(a.astype(complex), b, trans, lower)
+    np.testing.assert_allclose(np.delete(x, 3, 1), np.delete(expected, 3, 1), atol=1e-6)
+    assert np.isinf(x[3, 3])
+
+
 @pytest.mark.parametrize(("dtype", "m", "n"), [("float32", 70, 70), ("complex64", 100, 40), ("complex128", 40, 100)])
 @pytest.mark.parametrize("device", ["simulated", "cuda"], indirect=True)
 def test_a_repair_spans_several_strips(device, dtype, m, n):

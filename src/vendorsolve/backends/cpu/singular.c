@@ -26,16 +26,28 @@ void vs_host_flag_tiny_pivots(const vs_flag_tiny_pivots *t) {
     *info_of(t->is_tiny, 0) = is_tiny, *info_of(t->is_usual, 0) = !is_tiny;
 }
 
-/* b becomes A⁻¹ b, by division. */
+static wide coefficient(const vs_substitute *t, int64_t i, int64_t j) {
+    const wide x = at(t->region, t->a, i, j);
+    return t->conjugated ? conjl(x) : x;
+}
+
+/* b becomes A⁻¹ b, by division. Dependent columns leave such pivots in R, and their solutions soon overflow.
+   Arithmetic on an infinite long double is very slow and gives no number, so the rest of that column is just NaN. */
 void vs_host_substitute(const vs_substitute *t) {
     const vs_region r = t->region;
-    for (int64_t j = 0; j < r.cols; j++)
-        for (int64_t done = 0; done < r.rows; done++) {
-            const int64_t i = t->lower ? done : r.rows - 1 - done, first = t->lower ? 0 : i + 1;
+    const int64_t first = t->lower ? 0 : r.rows - 1, step = t->lower ? 1 : -1, end = first + step * r.rows;
+    for (int64_t j = 0; j < r.cols; j++) {
+        int64_t i = first, first_nonzero = first;
+        for (int is_finite = 1; i != end && is_finite; i += step) {
             wide rest = at(r, t->b, i, j);
-            for (int64_t k = first; k < first + done; k++) rest -= (t->conjugated ? conjl(at(r, t->a, i, k)) : at(r, t->a, i, k)) * at(r, t->b, k, j);
-            set(r, t->b, i, j, rest / (t->conjugated ? conjl(at(r, t->a, i, i)) : at(r, t->a, i, i)));
+            for (int64_t k = first_nonzero; k != i; k += step) rest -= coefficient(t, i, k) * at(r, t->b, k, j);
+            set(r, t->b, i, j, rest / coefficient(t, i, i));
+            const number x = get(r, t->b, 0, i, j);
+            if (i == first_nonzero && x.re == 0 && x.im == 0) first_nonzero += step;
+            is_finite = isfinite(x.re) && isfinite(x.im);
         }
+        for (; i != end; i += step) put(r, t->b, 0, i, j, (number){NAN, NAN});
+    }
 }
 
 static int has_row_sum(const vs_solve_balanced *t) {
