@@ -42,7 +42,7 @@ def test_right_hand_sides_are_interpolated(cpu, nrhs, expected):
 def test_the_shipped_table_has_every_rival_on_square_matrices():
     keys = [key.split() for key in json.loads(TIMINGS.read_text())["microseconds"]]
     in_parts = {"gesv", "posv", "inverse", "det", "lstsq", "expm"}
-    assert {(Entry.named(entry).operation, dtype, name) for entry, dtype, name in keys} >= {
+    assert {(Entry.named(entry).operation, dtype, name) for entry, dtype, name in keys} == {
         (operation, dtype, name)
         for operation in grid.RIVALS.keys() - in_parts
         for name in grid.rivals(Entry(operation))
