@@ -78,6 +78,8 @@ class UnpackLu(Compound):
 class Lstsq(Compound):
     """The X of least norm that minimises ‖A X - B‖."""
 
+    transposes_wide = True
+
     b: View
     x: View
     rank: View
@@ -96,11 +98,6 @@ class Lstsq(Compound):
     @property
     def is_empty(self) -> bool:
         return self.a.is_empty or (self.b.is_empty and not self.s)
-
-    @property
-    def aspect(self) -> float:
-        short, long = sorted((self.a.rows, self.a.cols))
-        return long / max(short, 1)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -43,6 +43,8 @@ class Problem:
 class Batched(Problem):
     """The same problem for each of a batch of matrices."""
 
+    transposes_wide: ClassVar[bool] = False  # whether its algorithms solve a wide problem as a tall one
+
     a: View
     source: View
     orders: View | None = None  # of each matrix, which is then the leading block of its slot
@@ -94,7 +96,8 @@ class Batched(Problem):
     @property
     def aspect(self) -> float:
         """Rows to a column, of the matrix as its algorithms take it."""
-        return int(self.a.rows) / max(int(self.a.cols), 1)
+        a = self.a.T if self.transposes_wide and self.a.rows < self.a.cols else self.a
+        return int(a.rows) / max(int(a.cols), 1)
 
     @property
     def right_hand_sides(self) -> int | None:
@@ -302,6 +305,8 @@ class Syevd(Iterative):
 class Gesvd(Iterative):
     """A = U diag(s) Vᴴ."""
 
+    transposes_wide = True
+
     s: View
     u: View | None
     vh: View | None
@@ -311,10 +316,6 @@ class Gesvd(Iterative):
     def is_thin(self) -> bool:
         """Whether neither factor has more than min(m, n) vectors."""
         return not (self.u and self.vh) or self.u.cols == self.vh.rows
-
-    @property
-    def aspect(self) -> float:
-        return super().aspect if self.a.rows >= self.a.cols else self.as_tall().aspect
 
     def as_tall(self) -> "Gesvd":
         """The same decomposition with m >= n, since Aᵀ = (Vᴴ)ᵀ Σ Uᵀ."""

@@ -34,5 +34,5 @@ def ranked(
         standings = [each if each is Standing.LAST_RESORT else Standing.USUAL for each in standings]
         times = tuned.estimates(problem, [algorithm.name for algorithm in algorithms], most)
     else:
-        times = timings().estimates_on(card, problem, algorithms, most)
+        times = timings().estimates_on(card, problem, algorithms)
     return [algorithms[place] for *_, place in sorted(zip(standings, times, range(len(algorithms)), strict=True))]

@@ -124,17 +124,17 @@ class Timings:
             for shapes in map(measured.get, algorithms)
         ]
 
-    def estimates_on(self, card: Card, problem: Batched, algorithms: Sequence[Algorithm], batch: int) -> list[float]:
+    def estimates_on(self, card: Card, problem: Batched, algorithms: Sequence[Algorithm]) -> list[float]:
         """From Hopper's times for the batch that loads each of its multiprocessors as this one loads the card's."""
-        names = [algorithm.name for algorithm in algorithms]
+        names, batch = [algorithm.name for algorithm in algorithms], int(problem.batch)
         if is_like_hopper(card) or not self.covers(problem):
             return self.estimates(problem, names, batch)
         alike = max(round(batch * HOPPER.multiprocessors / card.multiprocessors), 1) if batch > 1 else 1
-        here, on_hopper = problem.with_batch(batch), problem.with_batch(alike)
+        on_hopper = problem.with_batch(alike)
 
         def moved(algorithm: Algorithm, time: float) -> float:
             cost = algorithm.cost or BLOCKED
-            return log(max(time + cost(here, card) - cost(on_hopper, HOPPER), time / MOST_GAIN))
+            return log(max(time + cost(problem, card) - cost(on_hopper, HOPPER), time / MOST_GAIN))
 
         times = self.estimates(problem, names, alike)
         return [moved(algorithm, exp(time)) for algorithm, time in zip(algorithms, times, strict=True)]

@@ -22,9 +22,7 @@ from .substitution import Triangle, solve
 
 TALL = 4  # rows to a column, from which skipping the identity's zeros is worth one more product
 SUMMED_ROWS, MOST_PIECES = 512, 16
-SIDE_BY_SIDE = (
-    16  # matrices, up to which the vendor factors a batch on side streams in little more than the time of one
-)
+SIDE_BY_SIDE = 16  # matrices, which the vendor factors on side streams in little more than the time of one
 
 
 def _piece_of(rows: int, batch: int) -> int:

@@ -52,7 +52,7 @@ def det(p: Det, steps: GpuRecorder, classes: Classes) -> None:
 def standing(p: Compound, limits: Limits) -> Standing:
     """The fused kernel gives a matrix at most one block, so a larger problem is quicker as separate operations."""
     is_long = p.a.rows > FUSED_ORDER or (p.right_hand_sides or 0) > FUSED_RHS
-    return Standing.UNSUITED if is_long and not p.orders else Standing.USUAL
+    return Standing.UNSUITED if is_long else Standing.USUAL
 
 
 ALGORITHMS = {

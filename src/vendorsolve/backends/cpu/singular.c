@@ -31,7 +31,7 @@ static wide coefficient(const vs_substitute *t, int64_t i, int64_t j) {
     return t->conjugated ? conjl(x) : x;
 }
 
-/* b becomes A⁻¹ b, by division. Dependent columns leave such pivots in R, and their solutions soon overflow.
+/* b becomes A⁻¹ b, by division. Dependent columns leave subnormal pivots in R, and their solutions soon overflow.
    Arithmetic on an infinite long double is very slow and gives no number, so the rest of that column is just NaN. */
 void vs_host_substitute(const vs_substitute *t) {
     const vs_region r = t->region;
