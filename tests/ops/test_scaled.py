@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
+from benchmarks.matrices import inputs_of
 from vendorsolve.algorithms.medium import orthogonal
 from vendorsolve.tuning import blocks
 from vendorsolve.verify.residuals import LIMIT, TIGHT_UNIT, skew
 from vendorsolve.verify.samples import Sampler, adjoint
 
 from ..conftest import open_device
-from ..running import assert_right, run
+from ..running import DTYPES, assert_right, run
 
 SINGULAR_ERROR, EIGENVALUE_ERROR = 1e-4, 1e-2
 
@@ -66,6 +67,16 @@ def test_small_values_of_small_matrices(device, n, dtype):
     assert_singular_values(device, features(dtype, 2 * n, n, units(n)), algorithm)
     assert_singular_values(device, features(dtype, n, n + 4, units(n + 4)), algorithm)
     assert_covariance(device, features(dtype, 4 * n, n, units(n)), algorithm)
+
+
+@pytest.mark.parametrize("device", ["simulated", "cuda"], indirect=True)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [1, 2, 3, 4])
+def test_many_tiny_matrices_with_a_thread_each(device, n, dtype):
+    assert_covariance(device, features(dtype, 4 * n, n, np.tile(units(n), (8, 1))), "small")
+    hard = {"a": np.tile(inputs_of("syevd", dtype, (n,))[1]["a"], (2, 1, 1))}
+    plan = vs.syevd(device, dtype, n, batch=len(hard["a"]), algorithm="small")
+    assert_right("syevd", plan, hard, run(device, plan, hard))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])

@@ -7,12 +7,14 @@
 
 constexpr int MOST_SWEEPS = 30;
 
+INLINE void rotate_elements(T &x, T &y, R c, T s) {
+    const T first = x, second = y;
+    x = plus_product(first * c, -conjugate(s), second);
+    y = plus_product(second * c, s, first);
+}
+
 template <class Line> INLINE void rotate_pair(Line x, Line y, int length, R c, T s) {
-    UNROLL_BY(AHEAD) for (int i = 0; i < length; i++) {
-        const T first = x[i], second = y[i];
-        x[i] = plus_product(first * c, -conjugate(s), second);
-        y[i] = plus_product(second * c, s, first);
-    }
+    UNROLL_BY(AHEAD) for (int i = 0; i < length; i++) rotate_elements(x[i], y[i], c, s);
 }
 
 // Leaves the values in `values`, in no order. That and `sines` have room for n, and `flag` is scratch too.

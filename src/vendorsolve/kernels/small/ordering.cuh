@@ -24,25 +24,25 @@ template <bool HERMITIAN, class Index> INLINE bool choose_swaps(R *sizes, int li
     return near < count;
 }
 
-template <bool UNDOES, class Line, class Index> INLINE void swap_in(Line line, const Index *swaps, int count) {
+// Swaps elements within each of the lines `line(0)` to `line(lines - 1)`.
+template <bool UNDOES, class Line, class Index> INLINE void swap_in(Line line, int lines, const Index *swaps, int count) {
     UNROLL_BY(AHEAD) for (int turn = 0; turn < count; turn++) {
         const int k = UNDOES ? count - 1 - turn : turn, other = swaps[k];
-        if (other == k) continue;
-        const T kept = line[k];
-        line[k] = line[other];
-        line[other] = kept;
+        if (other != k) EACH_OWN(i, 0, lines) {
+            const T kept = line(i)[k];
+            line(i)[k] = line(i)[other];
+            line(i)[other] = kept;
+        }
     }
+    team_sync();
 }
 
 template <class Any, class Index> INLINE void swap_lines(Any a, int m, int n, const Index *of_rows, const int *of_cols) {
-    EACH_OWN(i, 0, m) swap_in<false>(a.row(i), of_cols, n);
-    team_sync();
-    EACH_OWN(j, 0, n) swap_in<false>(a.col(j), of_rows, n);
-    team_sync();
+    swap_in<false>([&](int i) { return a.row(i); }, m, of_cols, n);
+    swap_in<false>([&](int j) { return a.col(j); }, n, of_rows, n);
 }
 
 // Takes the rows of a matrix of vectors back to the caller's order.
 template <class Any, class Index> INLINE void unswap_rows(Any vectors, int cols, const Index *swaps, int count) {
-    EACH_OWN(j, 0, cols) swap_in<true>(vectors.col(j), swaps, count);
-    team_sync();
+    swap_in<true>([&](int j) { return vectors.col(j); }, cols, swaps, count);
 }

@@ -1,9 +1,12 @@
 // A Hermitian eigenproblem, whole, in shared memory: scale, order, reduce to tridiagonal form (see reduction.cuh), run
 // the implicit QR iteration (see iteration.cuh), and sort. With VECTORS the matrix's tile becomes the eigenvectors.
+#include "small/diagonalise.cuh"
 #include "small/jacobi.cuh"
 #include "small/ordering.cuh"
 
-constexpr bool REFINES = N > 2;  // by jacobi.cuh; order 2 needs no reduction
+// For a tiny matrix Jacobi's method is quicker, and needs no ordering to be accurate.
+constexpr bool IN_REGISTERS = TEAM == 1 && N <= 4;
+constexpr bool REFINES = N > 2 && !IN_REGISTERS;  // by jacobi.cuh; order 2 needs no reduction
 
 struct Task { Sizes sizes; View<T> a, source; View<R> w; View<int> info; i64 lower, not_finite; };
 
@@ -54,31 +57,38 @@ KERNEL(syevd) {
     };
     const Bits peak = load();
     const bool is_finite = peak < INFINITE_BITS;
-    const R down = scale_into_range(peak).down, norm = from_bits(peak) * down;
-    R &flag = shared.vector_factor(0);  // these tiles' own use comes at the end
-    int *const swaps = &shared.order(0);
-    EACH_OWN(i, 0, n.own) d[i] = larger(fabs(real_part(a(i, i))), squared(d[i] * down) * quick_reciprocal(norm));
-    team_sync();
-    if (member() == 0) flag = choose_swaps<true>(d, n.own, n.own, norm, swaps) && is_finite && share.has(team());
-    team_sync();
-    const bool is_steep = REFINES && flag != 0;
-    if (REFINES && wave_ballot(is_steep)) {
-        find_values<true>(a, n.own, n.own, &shared.refined(0), &shared.v(0), flag);
-        load();
-    }
-    swap_lines(a, n.own, n.own, swaps, swaps);
-    tridiagonalise(a, n.own, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
-    if (VECTORS) {
-        form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0));
-        unswap_rows(a, n.own, swaps, n.own);
-    }
+    bool is_steep = false;
+    int unconverged;
+    if constexpr (IN_REGISTERS) {
+        unconverged = !diagonalise(a, n.own, d);
+    } else {
+        const R down = scale_into_range(peak).down, norm = from_bits(peak) * down;
+        R &flag = shared.vector_factor(0);  // these tiles' own use comes at the end
+        int *const swaps = &shared.order(0);
+        EACH_OWN(i, 0, n.own) d[i] = larger(fabs(real_part(a(i, i))), squared(d[i] * down) * quick_reciprocal(norm));
+        team_sync();
+        if (member() == 0) flag = choose_swaps<true>(d, n.own, n.own, norm, swaps) && is_finite && share.has(team());
+        team_sync();
+        is_steep = REFINES && flag != 0;
+        if (REFINES && wave_ballot(is_steep)) {
+            find_values<true>(a, n.own, n.own, &shared.refined(0), &shared.v(0), flag);
+            load();
+        }
+        swap_lines(a, n.own, n.own, swaps, swaps);
+        tridiagonalise(a, n.own, d, e, &shared.tau(0), &shared.v(0), &shared.w(0));
+        if (VECTORS) {
+            form_product(a, n.own, n.own, 1, n.own, a, &shared.tau(0), &shared.v(0));
+            unswap_rows(a, n.own, swaps, n.own);
+        }
 
-    Progress progress(n.own, is_finite && share.has(team()) ? norm : 1 / SMALLEST_NORMAL);
-    while (progress.advance(d, e)) {
-        team_sync();
-        if (progress.is_active() && member() == 0) sweep(d, e, &shared.rotations(0), progress.low, progress.high);
-        team_sync();
-        if (VECTORS && progress.is_active()) EACH_OWN(i, 0, n.own) rotate(a.row(i), &shared.rotations(0), progress.low, progress.high);
+        Progress progress(n.own, is_finite && share.has(team()) ? norm : 1 / SMALLEST_NORMAL);
+        while (progress.advance(d, e)) {
+            team_sync();
+            if (progress.is_active() && member() == 0) sweep(d, e, &shared.rotations(0), progress.low, progress.high);
+            team_sync();
+            if (VECTORS && progress.is_active()) EACH_OWN(i, 0, n.own) rotate(a.row(i), &shared.rotations(0), progress.low, progress.high);
+        }
+        unconverged = progress.high;
     }
 
     auto sort = [&](const R *values) { sort_indices(&shared.order(0), n.own, [&](int j) { return values[j]; }); };
@@ -95,5 +105,5 @@ KERNEL(syevd) {
     if (VECTORS) each_element<N, N>(share, task.a, n, n, [&](int t, int i, int j, T &x) {
         x = shared.a.of(t, i, shared.order.of(t, j)) * shared.vector_factor.of(t, 0);
     });
-    report_info(task.sizes, share, task.info, is_finite ? progress.high : int(task.not_finite));
+    report_info(task.sizes, share, task.info, is_finite ? unconverged : int(task.not_finite));
 }
