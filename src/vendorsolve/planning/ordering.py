@@ -1,4 +1,4 @@
-"""Sorts a graded matrix's rows and columns by falling size, and takes its vectors back."""
+"""Sorts a graded matrix's rows and columns by falling size."""
 
 from typing import NamedTuple
 
@@ -60,12 +60,3 @@ def order_lines(steps: Recorder, a: View, band: Band = ALL) -> Ordering:
             max_abs = {"of_rows": of_rows, "of_cols": of_cols}
             steps.helper("order_lines", a, band, a=a, **max_abs, **found._asdict(), hermitian=is_hermitian)
     return found
-
-
-def restore_order(steps: Recorder, order: Ordering, left: View | None, right: View | None = None) -> None:
-    """Turn the left and right vectors of a sorted matrix, which are columns, into those of the caller's."""
-    for vectors, places in ((left, order.row_places), (right, order.col_places)):
-        if vectors:
-            with steps.scope():
-                steps.copy_where(copy := steps.like(vectors), vectors, order.graded)
-                steps.copy_where(vectors, copy, order.graded, places=places)

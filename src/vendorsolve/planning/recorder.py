@@ -198,6 +198,6 @@ class Recorder(Builder, ABC):
         """c = alpha * product + beta * c, where a zero factor reads nothing. Hermitian: real scalars and diagonal."""
         self.helper("update", c, band, c=c, product=product, alpha=alpha, beta=beta, hermitian=hermitian)
 
-    def copy_where(self, to: View, source: View, counts: View, least: Value = 0, places: View | None = None) -> None:
-        """Copy the matrices whose count is above `least`. With `places`, row i comes from row places(i)."""
-        self.helper("copy_where", to, to=to, source=source, counts=counts, places=places, least=least)
+    def copy_where(self, to: View, source: View, counts: View) -> None:
+        """Copy the matrices whose count is above 0."""
+        self.helper("copy_where", to, to=to, source=source, counts=counts)

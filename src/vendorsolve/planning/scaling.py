@@ -50,21 +50,29 @@ def rescale(
     steps.helper("rescale", to, band, to=to, source=source, up=up, down=down, ceiling=usual_ceiling(to.dtype))
 
 
-def restore(steps: Recorder, max_abs: View, info: View, values: View, *vectors: View | None, ceiling: int = 0) -> None:
-    """Turn the results for normalised matrices into those for the caller's, with up to two sets of vectors.
+def restore(
+    steps: Recorder, found: View | Ordering, info: View, values: View, left: View | None = None,
+    right: View | None = None, ceiling: int = 0,
+) -> None:  # fmt: skip
+    """Turn the results for normalised matrices into those for the caller's. `found` is as for `normalise`.
 
-    The values get their scale back. Where the input was not finite, all become NaN and `info` says so.
+    The values get their scale back, and the rows of the left and right vectors, which are columns, their order. Where
+    the input was not finite, all become NaN and `info` says so.
     """
-    # One pass visits them all, so each is stood upright, and the largest covers the rest.
-    upright = [view if view.rows >= view.cols else view.T for view in vectors if view]
-    both = [*map(sized, upright), None, None][:2]
-    cover = max(upright or [values], key=lambda view: int(view.rows) * int(view.cols))
+    max_abs, rows, cols, graded = found[:4] if isinstance(found, Ordering) else (found, None, None, None)
+    sides = [view for view in (left, right) if view]
+    # One pass visits them all, and the largest covers the rest.
+    cover = max(sides or [values], key=lambda view: int(view.rows) * int(view.cols))
     # A value's real and imaginary parts become neighbouring columns.
     parts = values.real_parts(real_of(values.dtype))._replace(cols=2) if is_complex(values.dtype) else values
-    steps.helper(
-        "restore", cover, values=sized(parts._replace(col_step=1)), vectors=both, max_abs=max_abs,
-        info=info, ceiling=ceiling or usual_ceiling(values.dtype), code=NOT_FINITE,
-    )  # fmt: skip
+    with steps.scope():
+        vectors = [view and {**sized(view), "unsorted": graded and steps.like(view)} for view in (left, right)]
+        if graded and sides:
+            steps.helper("unsort", cover, vectors=vectors, places=[rows, cols], graded=graded)
+        steps.helper(
+            "restore", cover, values=sized(parts._replace(col_step=1)), vectors=vectors, max_abs=max_abs,
+            graded=graded, info=info, ceiling=ceiling or usual_ceiling(values.dtype), code=NOT_FINITE,
+        )  # fmt: skip
 
 
 def dither(

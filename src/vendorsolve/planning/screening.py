@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from .ordering import Ordering, order_lines, restore_order
+from .ordering import Ordering, order_lines
 from .problems import Geev, Gesvd, Syevd
 from .recorder import Recorder
 from .scaling import NO_CEILING, measure, normalise, restore
@@ -16,14 +16,11 @@ from .views import View, triangle
 
 
 def restore_syevd(p: Syevd, steps: Recorder, order: Ordering) -> None:
-    vectors = p.a if p.vectors else None
-    restore_order(steps, order, vectors)
-    restore(steps, order.max_abs, p.info, p.w, vectors)
+    restore(steps, order, p.info, p.w, p.a if p.vectors else None)
 
 
 def restore_gesvd(p: Gesvd, steps: Recorder, order: Ordering) -> None:
-    restore_order(steps, order, p.u, p.vh and p.vh.T)
-    restore(steps, order.max_abs, p.info, p.s, p.u, p.vh)
+    restore(steps, order, p.info, p.s, p.u, p.vh and p.vh.T)
 
 
 @contextmanager

@@ -44,7 +44,9 @@ class Phase(NamedTuple):
     shared_bytes: int
 
 
-def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool) -> Phase:
+def _phase(
+    start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool, is_seldom_run: bool
+) -> Phase:
     module = Module.of("medium/tridiagonal", dtype, limits.wave)
     rows, cols, fixed = m - start, n - start, module.size_of()
     group, group_packs = module.constant("GROUP"), module.constant("GROUP_PACKS")
@@ -77,7 +79,7 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
         blocks = 1
     own = ceil_div(groups, blocks)
     blocks = ceil_div(groups, own)
-    if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded):
+    if blocks == 1 and (end <= start or cols <= LAST_ORDER or not is_crowded or is_seldom_run):
         end = n
     most_steps = ceil_div(MOST_TRAFFIC, int(batch) * size)
     if int(batch) * m * n * dtype.itemsize > HUGE_BYTES:
@@ -99,10 +101,13 @@ def _phase(start: int, m: int, n: int, batch: int, dtype: DType, limits: Limits,
     return Phase(start, end, blocks, at_once, threads, packs, held, log_slices, room, is_spilled, shared)
 
 
-def phases(m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool) -> Iterator[Phase]:
+def phases(
+    m: int, n: int, batch: int, dtype: DType, limits: Limits, is_bidiagonal: bool, is_seldom_run: bool = False
+) -> Iterator[Phase]:
+    """A reduction that most matrices skip gets fewer launches, since each costs time even then."""
     start = 0
     while start < n:
-        yield (phase := _phase(start, m, n, batch, dtype, limits, is_bidiagonal))
+        yield (phase := _phase(start, m, n, batch, dtype, limits, is_bidiagonal, is_seldom_run))
         start = phase.end
 
 

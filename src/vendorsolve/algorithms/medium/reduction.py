@@ -85,7 +85,7 @@ def _launch(
 def tridiagonalise(steps: GpuRecorder, a: View, to: Reduced, q: Factor, wanted: View | None = None) -> None:
     """A = Q T Qᴴ. `a` is from `padded`, has both triangles, and is destroyed."""
     n = a.rows
-    for phase in phases(n, n, a.batch, a.dtype, steps.limits, is_bidiagonal=False):
+    for phase in phases(n, n, a.batch, a.dtype, steps.limits, is_bidiagonal=False, is_seldom_run=bool(wanted)):
         reflectors, tau = q.after(phase.start)
         task: Task = {"reflectors": reflectors, "tau": tau, "wanted": wanted}
         _launch(steps, "tridiagonal", phase, a, to, min(phase.end, n - 1) - phase.start, 2, task)
@@ -93,7 +93,7 @@ def tridiagonalise(steps: GpuRecorder, a: View, to: Reduced, q: Factor, wanted: 
 
 def bidiagonalise(steps: GpuRecorder, a: View, to: Reduced, left: Factor, right: Factor, wanted: View | None) -> None:
     """A = Q B Pᴴ, for m >= n. `left` becomes Q, and `right` the conjugate of P. `a` is as for `tridiagonalise`."""
-    for phase in phases(a.rows, a.cols, a.batch, a.dtype, steps.limits, is_bidiagonal=True):
+    for phase in phases(a.rows, a.cols, a.batch, a.dtype, steps.limits, is_bidiagonal=True, is_seldom_run=bool(wanted)):
         (u, u_tau), (v, v_tau) = left.after(phase.start), right.after(phase.start)
         log_span = ceil_log(min(phase.packs, phase.threads))
         task: Task = {"log_span": log_span, "left": u, "left_tau": u_tau, "right": v, "right_tau": v_tau}

@@ -3,11 +3,11 @@
 #include "common/exponential.cuh"
 #include "common/regions.cuh"
 
-// Copies each matrix whose count is above `least`. With `places`, row i comes from row places(i).
-struct CopyWhere { Region region; View<T> to, source; View<int> counts, places; i64 least; };
+// Copies each matrix whose count is above 0.
+struct CopyWhere { Region region; View<T> to, source; View<int> counts; };
 HELPER(copy_where, CopyWhere) {
-    auto load = [&](i64 b, i64 i, i64 j) { return t.counts(b) > t.least ? t.source(b, t.places.data ? t.places(b, i) : i, j) : T(0); };
-    each(t.region, load, [&](i64 b, i64 i, i64 j, T x) { if (t.counts(b) > t.least) t.to(b, i, j) = x; });
+    auto load = [&](i64 b, i64 i, i64 j) { return t.counts(b) > 0 ? t.source(b, i, j) : T(0); };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, T x) { if (t.counts(b) > 0) t.to(b, i, j) = x; });
 }
 
 // Copies each matrix's leading block, or all of it without `orders`. A `side` of 1 or -1 makes it Hermitian, from the

@@ -66,21 +66,37 @@ HELPER(dither, Dither) {
     });
 }
 
+// Columns of vectors. Those of a graded matrix have their rows sorted, and come back to `at` by way of `unsorted`.
+struct Vectors { View<T> at, unsorted; i64 rows, cols; };
+struct Unsort { Region region; Vectors vectors[2]; View<int> places[2], graded; };
+HELPER(unsort, Unsort) {
+    auto load = [&](i64 b, i64, i64) { return t.graded(b); };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, int is_graded) {
+        if (is_graded) UNROLL for (int side = 0; side < 2; side++) {
+            const Vectors &vectors = t.vectors[side];
+            if (i < vectors.rows && j < vectors.cols) vectors.unsorted(b, i, j) = vectors.at(b, t.places[side](b, i), j);
+        }
+    });
+}
+
 // A value's real and imaginary parts are the columns of `values`.
-template <class E> struct Result { View<E> at; i64 rows, cols; };
-struct Restore { Region region; Result<R> values; Result<T> vectors[2]; View<R> max_abs; View<int> info; i64 ceiling, code; };
+struct Values { View<R> at; i64 rows, cols; };
+struct Restore { Region region; Values values; Vectors vectors[2]; View<R> max_abs; View<int> graded, info; i64 ceiling, code; };
 HELPER(restore, Restore) {
-    auto load = [&](i64 b, i64, i64) { return t.max_abs(b); };
-    each(t.region, load, [&](i64 b, i64 i, i64 j, R peak) {
+    struct Found { R peak; bool is_graded; };
+    auto load = [&](i64 b, i64, i64) { return Found{t.max_abs(b), t.graded.data && t.graded(b)}; };
+    each(t.region, load, [&](i64 b, i64 i, i64 j, Found found) {
+        const R peak = found.peak;
         if (j == 0 && i < t.values.rows)
             for (int part = 0; part < t.values.cols; part++) {
                 R &value = t.values.at(b, i, part);
                 value = !is_finite(peak) ? not_a_number() : peak == 0 ? R(0) : scalbn(value, excess_exponent(peak, t.ceiling));
             }
-        if (is_finite(peak)) return;
-        UNROLL for (const Result<T> &vectors : t.vectors)
-            if (i < vectors.rows && j < vectors.cols) vectors.at(b, i, j) = make(not_a_number(), not_a_number());
-        if (i == 0 && j == 0) t.info(b) = t.code;
+        if (is_finite(peak) && !found.is_graded) return;
+        UNROLL for (const Vectors &vectors : t.vectors)
+            if (i < vectors.rows && j < vectors.cols)
+                vectors.at(b, i, j) = is_finite(peak) ? vectors.unsorted(b, i, j) : make(not_a_number(), not_a_number());
+        if (!is_finite(peak) && i == 0 && j == 0) t.info(b) = t.code;
     });
 }
 
