@@ -93,12 +93,7 @@ def main():
     results = {"device": versions.pop("GPU", None), "versions": versions, "commit": options.commit, "cases": cases}
     is_whole = not (options.cases or options.match or options.sweep) and len(options.peers) == len(PEERS)
     if output := options.output or (is_whole and whole_output):
-        kept = json.loads(output.read_text()) if output.exists() and not is_whole else {}
-        if kept.get("device") == results["device"]:
-            results |= {
-                "commit": " ".join(dict.fromkeys(f"{kept['commit'] or ''} {options.commit or ''}".split())),
-                "cases": kept["cases"] | cases,
-            }
+        results = results if is_whole else report.with_recorded(results, output)
         report.save(results, output)
     print(report.sweep_summary(results) if is_sweep or options.compound else report.table(results))
     return any("error" in record for record in cases.values())

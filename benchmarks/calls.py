@@ -138,7 +138,7 @@ def main():
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     parser.add_argument("--seconds", type=float, default=0.004, help="for each of a side's turns")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
-    parser.add_argument("--output", type=Path, help="a whole run defaults to results/")
+    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options, records = parser.parse_args(), {}
     jax.config.update("jax_enable_x64", True)
     for shapes in [[shape] for shape in LARGE_SHAPES] if options.large else [SHAPES]:
@@ -153,7 +153,7 @@ def main():
         torch.cuda.empty_cache()
     results = versions() | {"commit": options.commit, "cases": records}
     if output := options.output or (not options.match and (report.LARGE_CALLS if options.large else report.CALLS)):
-        report.save(results, output)
+        report.save(report.with_recorded(results, output) if options.match else results, output)
     print(report.calls_table(results))
     print(f"The geometric mean is {statistics.geometric_mean(report.speedups(results).values()):.2f}.")
     return any("error" in record for record in records.values())

@@ -38,6 +38,15 @@ def save(results, path):
     path.write_text(f'{head}, "cases": {{\n{lines}\n}}}}\n')
 
 
+def with_recorded(results, path):
+    """A subset's results, among those that the file has of the same card."""
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    if kept.get("device") != results["device"]:
+        return results
+    commits = " ".join(dict.fromkeys(f"{kept['commit'] or ''} {results['commit'] or ''}".split()))
+    return results | {"commit": commits, "cases": kept["cases"] | results["cases"]}
+
+
 def fastest_peer(record):
     return min(((ms, peer) for peer, ms in record["peers"].items() if isinstance(ms, float)), default=None)
 
