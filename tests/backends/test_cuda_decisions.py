@@ -214,6 +214,11 @@ def test_one_product_with_long_sums_gets_room_to_split_them(stand_in, trans_a):
     assert short < 2 << 20 and long >= 16 << 20
 
 
+def test_the_panels_of_one_large_float32_qr_get_all_the_room_that_cublas_wants(stand_in):
+    small, large = (vs.qr(stand_in, "float32", n, n, algorithm="panels").workspace_bytes for n in (512, 1024))
+    assert small < 8 << 20 and large > 32 << 20
+
+
 @pytest.mark.parametrize("trans_a", "NT")
 def test_a_products_workspace_goes_by_its_work_and_not_its_storage(stand_in, trans_a):
     little, much = (

@@ -168,7 +168,8 @@ def peak(plan, given):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_peaks_of_memory(dtype):
     card = SimulatedDevice(limits_of(HOPPER))
-    singles = [(1, n, n) for n in (1024, 1025, 1500, 2049, 4096)] + [(1, 3000, 1500), (1, 1500, 2000), (1, 65536, 64)]
+    singles = [(1, n, n) for n in (1024, 1025, 1500, 2048, 2049, 4096)]
+    singles += [(1, 3000, 1500), (1, 1500, 2000), (1, 65536, 64)]
     for (batch, m, n), limit in [*((each, 8) for each in singles), ((1024, 256, 256), 3), ((64, 1024, 1024), 3)]:
         peaks = [
             peak(vs.gesvd(card, dtype, m, n, batch=batch), "a"),

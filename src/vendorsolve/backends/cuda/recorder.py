@@ -7,10 +7,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ...errors import UnsupportedError
-from ...planning.algorithm import require
-from ...planning.problems import Batched, Gemm
+from ...planning.algorithm import Algorithm, require
+from ...planning.compound import Lstsq, Pinv
+from ...planning.problems import Batched, Gemm, Gesvd, Problem
 from ...raw import cublas, cusolver, cusparse
-from ...runtime.dtypes import BFLOAT16, FLOAT16, INT8, INT32, NAMES, DType, real_of
+from ...runtime.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, INT32, NAMES, DType, real_of
 from ...runtime.routines import INT_MAX, Dispatcher, family_of, parameter_names
 from ...runtime.steps import Address, Argument, Call, Load
 from ..gpu.calls import Scalars, SparseLibrary, VendorRecorder
@@ -23,6 +24,8 @@ LONG_SUM = 1024  # terms, from which cuBLAS splits one product's sums over the c
 SHORTEST_PART = 128  # terms, of such a split
 DEEP = 1.5  # k / min(m, n), from which splitting the sums pays
 LEAST_BLAS_WORKSPACE = 64 << 10  # the manual asks for 16 KiB
+# Bytes of the caller's matrix from which it gets a whole BLAS_WORKSPACE. An SVD must stay within 8 times its input.
+ROOMY_BYTES, ROOMY_SVD_BYTES = 4 << 20, 16 << 20
 FILLING_ELEMENTS = 2 << 20  # of C, from which a product fills the card without splitting its sums
 
 ABSURD_SIZE = 1 << 56  # bytes; only a query that has overflowed asks for so many
@@ -64,7 +67,7 @@ def solver_of(dispatcher: Dispatcher, dtype: DType) -> Solver:
     return Solver("params" in names, types, getattr(cusolver, f"{family_of(dispatcher).name}_buffer_size", None))
 
 
-def _blas_workspace(p: Batched) -> int:
+def _blas_workspace(p: Batched, is_roomy: bool) -> int:
     """A product needs room only for the parts of its sums, which are split if they are long and the result is small."""
     batch, is_large = int(p.batch), p.order >= LARGE_ORDER
     if not isinstance(p, Gemm):
@@ -73,6 +76,8 @@ def _blas_workspace(p: Batched) -> int:
         rows, cols, terms = int(p.c.rows), int(p.c.cols), int(p.a.cols)
         if batch * rows * cols >= FILLING_ELEMENTS or terms < DEEP * min(rows, cols):
             return LEAST_BLAS_WORKSPACE
+        if is_roomy and batch == 1 and p.dtype == FLOAT32:  # its quickest kernels for these want all of it
+            return BLAS_WORKSPACE
         parts = min(p.c.matrix_bytes * (terms // SHORTEST_PART), max(p.a.matrix_bytes, p.b.matrix_bytes))
         wanted = batch * parts * (is_large or (batch == 1 and terms >= LONG_SUM))
     return min(max(wanted, SMALL_BLAS_WORKSPACE), BLAS_WORKSPACE)
@@ -86,6 +91,13 @@ class CudaRecorder(VendorRecorder):
     def __init__(self, device: GpuDevice, capturable: bool) -> None:
         super().__init__(device, capturable)
         self._defaults: Load | None = None
+        self._is_roomy: bool | None = None
+
+    def record(self, algorithm: Algorithm, problem: Problem) -> None:
+        if self._is_roomy is None:  # the first problem is the caller's
+            least = ROOMY_SVD_BYTES if isinstance(problem, Gesvd | Lstsq | Pinv) else ROOMY_BYTES
+            self._is_roomy = isinstance(problem, Batched) and problem.a.matrix_bytes >= least
+        super().record(algorithm, problem)
 
     def _parameters(self, settings: Settings) -> Load:
         """The routines only read the default parameter object, so all calls on a strand share one."""
@@ -102,7 +114,7 @@ class CudaRecorder(VendorRecorder):
         handle = self.handle_of("cublas")
         # Without the caller's workspace cuBLAS allocates during a capture. cublasSetStream forgets it, on every run.
         # The calls follow each other on the stream, so the scope lets them all use the same memory.
-        size = _blas_workspace(p)
+        size = _blas_workspace(p, bool(self._is_roomy))
         with self.scope(), self.scalars("cublas", scalars) as addresses:
             self.call(cublas.set_workspace, handle=handle, workspace=self.scratch(size), workspaceSizeInBytes=size)
             # That variable makes cuBLAS round single precision to TF32, in every mode but the pedantic one.
