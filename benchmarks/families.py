@@ -16,6 +16,7 @@ RESULTS = Path(__file__).parent / "results" / "families.json"
 CASES = (
     "syevd f32 512x128x128", "syevd f64 64x256x256", "syevd f32 1x1024x1024", "syevd c128 1x512x512",
     "gesvd f32 32x256x256", "gesvd f32 1x1024x1024", "gesvd f64 16x256x256", "gesvd c128 1x512x512",
+    "syevd f32 4096x24x24", "gesvd f32 4096x24x24",
 )  # fmt: skip
 SECONDS = 0.01
 

@@ -99,9 +99,9 @@ def test_a_compile_is_logged_and_a_cached_kernel_is_not(caplog):
 
 
 def test_a_plans_kernels_compile_side_by_side(stand_in):
-    driver, meeting = stand_in.driver, threading.Barrier(7, timeout=30)
+    driver, meeting = stand_in.driver, threading.Barrier(6, timeout=30)
     vars(driver).update(_modules={}, _loading=threading.Lock(), beside_captures=driver.current, load=bytes)
     driver.compile = lambda module: [meeting.wait()]
     driver.load_all = lambda modules: GpuDriver.load_all(driver, modules)
     vs.gesvd(stand_in, "complex128", 100, 100, algorithm="resident")
-    assert sorted(driver._modules.values()) == [bytes([place]) for place in range(7)]
+    assert sorted(driver._modules.values()) == [bytes([place]) for place in range(6)]

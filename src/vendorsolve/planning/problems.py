@@ -310,7 +310,8 @@ class Gesvd(Iterative):
     s: View
     u: View | None
     vh: View | None
-    wanted: View | None = None  # an algorithm may leave junk for a matrix for which this is 0
+    # From least squares: a matrix for which this is 0 may be left as junk, and no values need be refined.
+    wanted: View | None = None
 
     @property
     def is_thin(self) -> bool:

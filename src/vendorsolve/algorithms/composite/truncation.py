@@ -26,11 +26,11 @@ CHOOSING_BLOCKS = 4096
 def decompose(p: Lstsq, steps: Recorder, u: View, vh: View, needs_svd: View | None) -> View:
     """Returns the values. With `needs_svd`, only the matrices for which it is not 0 need be decomposed."""
     s = p.s or steps.matrices(real_of(p.dtype), p.batch, u.cols)
-    svd = Gesvd(a=p.a, source=p.source, s=s, u=u, vh=vh, info=p.info)
+    svd = Gesvd(a=p.a, source=p.source, s=s, u=u, vh=vh, info=p.info, wanted=needs_svd)
     try:
         in_turn(steps, replace(svd, orders=needs_svd))
     except UnsupportedError:
-        in_turn(steps, replace(svd, wanted=needs_svd))
+        in_turn(steps, svd)
     return s
 
 

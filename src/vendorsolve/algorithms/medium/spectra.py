@@ -75,7 +75,6 @@ def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = _reduce_on
 
 
 def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
-    """One that may be skipped serves least squares, which has no use for refined values."""
     p = p.as_tall()
     order, vectors = order_lines(steps, p.source), [p.vh.T, p.u] if p.u and p.vh else []
     with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep):

@@ -85,7 +85,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder, classes: Classes) -> None:
     p = p.as_tall()
     m, n, team = _room(p, steps, classes, below=bool(p.u))
     u_cols = (n if p.is_thin else m) if p.u else 0
-    task: Task = {"source": p.source, "s": p.s, "u": p.u, "vh": p.vh, "info": p.info}
+    task: Task = {"source": p.source, "s": p.s, "u": p.u, "vh": p.vh, "info": p.info, "refines": not p.wanted}
     fit = Fit(Shape(p.a.rows, p.a.cols, p.u.cols if p.u else 0), Shape(m, n, u_cols))
     launch_iteration(steps, p, fit, team, task)
 

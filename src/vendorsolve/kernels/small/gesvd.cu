@@ -8,7 +8,7 @@ constexpr bool VECTORS = K > 0;
 
 constexpr bool REFINES = N > 4;  // by jacobi.cuh; a reduction in fewer steps mixes too little
 
-struct Task { Sizes sizes; View<T> source; View<R> s; View<T> u, vh; View<int> info; i64 not_finite; };
+struct Task { Sizes sizes; View<T> source; View<R> s; View<T> u, vh; View<int> info; i64 not_finite, refines; };
 
 struct Shared {
     Tile<T, M, larger(N, K)> a;
@@ -92,7 +92,7 @@ KERNEL(gesvd) {
         flag = (choose_swaps<false>(d, n.own, n.own, norm, col_swaps) || has_steep_rows) && is_finite && share.has(team());
     }
     team_sync();
-    const bool is_steep = REFINES && flag != 0;
+    const bool is_steep = REFINES && task.refines && flag != 0;
     if (REFINES && wave_ballot(is_steep)) {
         find_values<false>(a, m.own, n.own, &shared.refined(0), v, flag);
         load();
