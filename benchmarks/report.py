@@ -41,7 +41,7 @@ def save(results, path):
 def with_recorded(results, path):
     """A subset's results, among those that the file has of the same card."""
     kept = json.loads(path.read_text()) if path.exists() else {}
-    if kept.get("device") != results["device"]:
+    if not kept or kept["device"] != results["device"]:
         return results
     commits = " ".join(dict.fromkeys(f"{kept['commit'] or ''} {results['commit'] or ''}".split()))
     return results | {"commit": commits, "cases": kept["cases"] | results["cases"]}
