@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+import vendorsolve as vs
+
 from . import report
 from .__main__ import current_commit
 from .cases import DTYPES
@@ -114,10 +116,16 @@ def cases(shape, pattern, is_large):
     }
 
 
+def passed_on():
+    """PyTorch's calls so far. One that is passed on only times stock against itself."""
+    return sum(calls.passed_on for calls in vs.torch.calls().values())
+
+
 def measure(name, sides, given, seconds, turns):
     """A wrong answer has no time."""
     import jax
 
+    before = passed_on()
     (ours, ms), (stock, stock_ms) = sides.once()
     with jax.default_matmul_precision("highest"):
         distance = disagreement(name.split()[1], ours, stock, *given)
@@ -126,7 +134,7 @@ def measure(name, sides, given, seconds, turns):
     del ours, stock
     if min(ms, stock_ms) < LONG_MS:
         ms, stock_ms = sides.times(seconds, turns)
-    return {"ms": ms, "peers": {"stock": stock_ms}}
+    return {"ms": ms, "peers": {"stock": stock_ms}} | ({"is_passed_on": True} if passed_on() > before else {})
 
 
 def main():

@@ -139,7 +139,8 @@ def dense():
             if key not in (*COMMON, "source_b") and not key.startswith(("ld", "stride_"))
         ]
         buffers = [
-            (each.name if each.access == "read" else f"**{each.name}**") + " (destroyed)" * each.is_destroyed
+            (each.name if each.access == "read" or each.is_spared else f"**{each.name}**")
+            + " (destroyed)" * each.is_destroyed
             for each in operation.operands_for(np.dtype(float), operation.example(4)[0], {})
             if not each.is_scalar
         ]

@@ -115,6 +115,40 @@ def test_a_batch_of_one_vector(kind):
             torch.testing.assert_close(torch.linalg.lstsq(identity, vectors).solution, vectors)
 
 
+def lagged():
+    """A series with dependent columns, to be regressed on its own past, and the solution of least norm."""
+    series = np.repeat(values(30, 2), 2, axis=1)
+    return series, np.linalg.pinv(series[:-1], 1e-10) @ series[1:]
+
+
+def test_pytorchs_operands_may_overlap(kind):
+    torch = pytest.importorskip("torch")
+    (series, expected), la = lagged(), torch.linalg
+    series, a = torch.from_numpy(series).to(kind), torch.from_numpy(definite()).to(kind)
+    calls = [la.solve, torch.cholesky_solve, torch.triangular_solve, lambda a, b: la.lstsq(a, b, driver="gels")[0]]
+    calls += [lambda a, b: la.solve_triangular(a, b, upper=True), lambda a, b: torch.ormqr(a, b[0], b)]
+    stock, before = [call(a, a) for call in calls], sum(each.passed_on for each in vs.torch.calls().values())
+    with vs.torch.install([kind]):
+        np.testing.assert_allclose(la.lstsq(series[:-1], series[1:], driver="gels")[0].cpu(), expected, atol=1e-10)
+        torch.testing.assert_close([call(a, a) for call in calls], stock)
+    assert sum(each.passed_on for each in vs.torch.calls().values()) == before
+
+
+def test_linalgs_operands_may_overlap(library):
+    (series, expected), a = lagged(), library.put(definite())
+    series = library.put(series)
+    np.testing.assert_allclose(library.get(linalg.lstsq(series[:-1], series[1:])[0]), expected, atol=1e-10)
+    np.testing.assert_allclose(library.get(linalg.solve(a, a)), np.eye(N), atol=1e-10)
+    np.testing.assert_allclose(library.get(linalg.eigh(a, b=a)[0]), 1)
+
+
+def test_jaxs_operands_may_be_one_array(platform):
+    import jax
+
+    for function in (lambda a: vs.jax.lstsq(a, a)[0], lambda a: vs.jax.solve(a, a)):
+        np.testing.assert_allclose(jax.jit(function)(definite()), np.eye(N), atol=1e-10)
+
+
 def each(function, *ranks):
     """SciPy's function of one matrix, with broadcasting."""
 

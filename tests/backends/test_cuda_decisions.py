@@ -202,10 +202,10 @@ def test_only_nearly_square_least_squares_pays_for_the_sharper_proof_of_rank(sta
     """Frobenius norms would leave a fifth of these square matrices in doubt, and so to an SVD."""
 
     def pays(m):
-        loose, tight = (vs.lstsq(stand_in, "float32", m, 1536, 1, rcond=rcond) for rcond in (2e-6, 1e-12))
+        loose, tight = (vs.lstsq(stand_in, "float32", m, 1535, 1, rcond=rcond) for rcond in (2e-6, 1e-12))
         return len(loose.steps) > len(tight.steps)
 
-    assert pays(1536) and not pays(2304)
+    assert pays(1535) and not pays(2304)
 
 
 @pytest.mark.parametrize("trans_a", "NT")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import vendorsolve as vs
 from vendorsolve import linalg
+from vendorsolve.algorithms.composite import full_rank, least_squares
 from vendorsolve.commands.warm import limits_of
 from vendorsolve.ops.least_squares import pinv
 from vendorsolve.tuning.cards import HOPPER
@@ -117,6 +118,47 @@ def test_low_rank_is_of_least_norm_whether_b_fits_or_not(device):
     check()
 
 
+def assert_ranks_around_the_cut(device, dtype, m, n, scale):
+    """The least singular value is half of the cut-off, or 30 times it. The others are equal, or one is far larger."""
+    k, rcond, random = min(m, n), 1e-4, np.random.default_rng(m)
+    phases = np.exp(1j * random.random(n)) if dtype.startswith("complex") else 1
+    u, v = (np.linalg.qr(random.standard_normal((side, k)))[0] for side in (m, n))
+    spectra = [[1, *[bulk] * (k - 2), least * rcond] for bulk in (1, 0.01) for least in (0.5, 30)]
+    a = np.array([u * values @ v.T * phases * scale for values in spectra], dtype)
+    inputs = {"a": a, "b": np.ones((len(a), m, 1), dtype)}
+    outputs = run(device, vs.lstsq(device, dtype, m, n, 1, rcond=rcond, batch=len(a), algorithm="qr_first"), inputs)
+    assert outputs["rank"].tolist() == [k - 1, k] * 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(("m", "n", "scale"), [(40, 40, 1), (60, 20, 1e-20), (20, 30, 1e12)])
+def test_the_sampled_proof_finds_the_rank(device, dtype, m, n, scale, monkeypatch):
+    monkeypatch.setattr(full_rank, "SAMPLED_ORDER", 20)
+    monkeypatch.setattr(full_rank, "SHARPEST_ORDER", 30)
+    assert_ranks_around_the_cut(device, dtype, m, n, scale)
+    for x, rank in fits(device, np.ones((m, n), dtype), np.ones(m, dtype)):
+        assert rank == 1
+        np.testing.assert_allclose(x, 1 / n, rtol=1e-4)
+
+
+@pytest.mark.parametrize("n", [full_rank.SAMPLED_ORDER - 1, full_rank.SAMPLED_ORDER])
+def test_ranks_on_both_sides_of_the_change_of_proof(gpu, n):
+    assert_ranks_around_the_cut(gpu, "float32", n, n, 1)
+
+
+@pytest.mark.parametrize("rcond", ["noise", None, 0])
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e12])
+def test_the_sampled_proof_spares_an_ordinary_matrix_its_svd(rcond, scale, monkeypatch):
+    monkeypatch.setattr(full_rank, "SAMPLED_ORDER", 20)
+    monkeypatch.setattr(least_squares, "_settle", lambda p, lower, steps: steps.copy(p.rank, p.needs_svd))
+    monkeypatch.setattr(least_squares, "choose", lambda p, steps: None)
+    a, cpu = (normal(2, 150, 100) * scale).astype(np.float32), vs.device("cpu")
+    a[1, :, 7] = a[1, :, 3]
+    plan = vs.lstsq(cpu, a.dtype, 150, 100, 1, rcond=rcond, batch=2, algorithm="qr_first")
+    needs_svd = run(cpu, plan, {"a": a, "b": a[..., :1]})["rank"]
+    assert needs_svd[0] == 0 and (needs_svd[1] == 100 or rcond == 0)
+
+
 def test_a_large_residual_costs_no_more_than_in_scipy(device):
     """Sixth differences are orthogonal to a polynomial of degree five."""
     a, residual = np.vander(np.arange(21.0), 6), np.convolve(np.arange(15) % 4 + 1, [1, -6, 15, -20, 15, -6, 1])
@@ -155,7 +197,8 @@ def test_the_front_ends_need_no_copy_of_the_matrix(device, operation):
         for plan in plans(device, operation, "float32", sizes, batch=3):
             with Staged(device, plan, inputs) as staged:
                 staged.run()
-                assert np.array_equal(staged.outputs()["a"], inputs["a"]), plan
+                a = plan.buffers[0]
+                assert np.array_equal(staged.image_now(a), staged.images[a.name]), plan
 
 
 def peak(plan, given):

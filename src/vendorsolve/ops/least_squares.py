@@ -28,7 +28,7 @@ FINE_CUT, COARSE_CUTS, SVD_THRESHOLDS = 8, (64, 2048), (16, 512)
 
 
 def _lstsq_operands(dtype: DType, m: int, n: int, nrhs: int, values: bool, residuals: bool, **_: Any) -> list[Operand]:
-    given = [Operand("a", (m, n), "readwrite", is_destroyed=True), Operand("b", (m, nrhs), "read")]
+    given = [Operand("a", (m, n), "readwrite", is_spared=True), Operand("b", (m, nrhs), "read")]
     results = [Operand("x", (n, nrhs), "write"), Operand("rank", (), "write", INT32), INFO]
     results += [Operand("s", (min(m, n),), "write", real_of(dtype))] * values
     return given + results + [Operand("squares", (nrhs,), "write", real_of(dtype))] * residuals
@@ -112,10 +112,11 @@ def lstsq(
     Singular values of at most `rcond` times the largest count as zero. By default it is eps · max(m, n).
     With "noise", only what rounding cannot tell from zero does, whatever the scales of A's columns and rows.
 
-    Buffers: `a` (batch, m, n) is destroyed, and `b` (batch, m, nrhs) is read. `x` (batch, n, nrhs) gets X, and `rank`
-    (batch,), int32, the number of singular values that count. `info` (batch,) is that of `gesvd`; if it is positive,
-    X is NaN or means nothing. `values` appends `s` (batch, min(m, n)) for the singular values, which rules out the
-    quick way for full rank. `residuals` appends `squares` (batch, nrhs) for each column's ‖A x - b‖². Both are real.
+    Buffers: `a` (batch, m, n) and `b` (batch, m, nrhs) are only read, and may overlap. `x` (batch, n, nrhs) gets X,
+    and `rank` (batch,), int32, the number of singular values that count. `info` (batch,) is that of `gesvd`; if it is
+    positive, X is NaN or means nothing. `values` appends `s` (batch, min(m, n)) for the singular values, which rules
+    out the quick way for full rank. `residuals` appends `squares` (batch, nrhs) for each column's ‖A x - b‖². Both are
+    real.
     """
     is_noise = isinstance(rcond, str) and rcond == "noise"
     return LSTSQ.request(locals(), rcond=rcond if is_noise else _checked_rcond(rcond, f'{RCOND_RULE}, or "noise"'))

@@ -26,6 +26,7 @@ class Operand(NamedTuple):
     dtype: DType | None = None  # None for the plan's own
     alignment: int = 1  # in bytes, beyond what the dtype needs
     is_destroyed: bool = False  # whether what a run leaves in it means nothing
+    is_spared: bool = False  # "readwrite" only so that it may have a source; without one it is just read
     is_scalar: bool = False  # an option such as alpha, which is a buffer only if it is "device"
 
 
@@ -75,9 +76,8 @@ class Layout:
             else:
                 has_source = sources.get(operand) in views
                 ld, stride = self._arguments.get(f"ld{name}"), self._arguments.get(f"stride_{name}")
-                views[name] = self._view(
-                    operand._replace(access="write") if has_source else operand, self._order, ld, stride
-                )
+                access: Access = "write" if has_source else "read" if operand.is_spared else operand.access
+                views[name] = self._view(operand._replace(access=access), self._order, ld, stride)
                 if operand in sources:
                     views.setdefault(sources[operand], views[name])
         return views

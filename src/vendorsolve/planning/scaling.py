@@ -44,10 +44,12 @@ def normalise(
 
 
 def rescale(
-    steps: Recorder, to: View, source: View, band: Band = ALL, *, up: View | None = None, down: View | None = None
-) -> None:
+    steps: Recorder, to: View, source: View, band: Band = ALL, *, up: View | None = None, down: View | None = None,
+    ceiling: int = 0,
+) -> None:  # fmt: skip
     """Copy, multiplied and divided by the scales that `normalise` takes out for those peaks."""
-    steps.helper("rescale", to, band, to=to, source=source, up=up, down=down, ceiling=usual_ceiling(to.dtype))
+    ceiling = ceiling or usual_ceiling(to.dtype)
+    steps.helper("rescale", to, band, to=to, source=source, up=up, down=down, ceiling=ceiling)
 
 
 def restore(

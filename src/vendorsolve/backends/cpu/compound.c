@@ -58,7 +58,7 @@ void vs_host_sum_squares(const vs_sum_squares *t) {
 
 void vs_host_flag_low_rank(const vs_flag_low_rank *t) {
     const vs_region r = t->region;
-    EACH_MATRIX(r) *info_of(t->needs_svd, b) = 2 * length_of(r, t->lengths, b, 0) * length_of(r, t->lengths, b, 1) * t->rcond < 1 ? 0 : (int32_t)r.rows;
+    EACH_MATRIX(r) *info_of(t->needs_svd, b) = 2 * length_of(r, t->lengths, b, 0) * length_of(r, t->lengths, b, 1) * t->rcond < 1 ? 0 : (int32_t)t->order;
 }
 
 void vs_host_count_squarings(const vs_count_squarings *t) {

@@ -123,12 +123,12 @@ HELPER(sum_squares, SumSquares) {
     if (threadIdx.x == 0) t.sums(blockIdx.y, blockIdx.x) = t.takes_root ? sqrt(sum) : sum;
 }
 
-// The columns of `lengths` have those of the columns of a matrix, and of its inverse. `needs_svd` is 0 if they prove full
-// rank, and else the order.
-struct FlagLowRank { i64 rows; View<int> needs_svd; View<R> lengths; double rcond; };
+// The columns of `lengths` have those of two matrices, which bound a condition number. `needs_svd` is 0 if they
+// prove full rank, and else the order.
+struct FlagLowRank { i64 rows; View<int> needs_svd; View<R> lengths; i64 order; double rcond; };
 HELPER(flag_low_rank, FlagLowRank) {
     const double own = squared_length(t.lengths, 0, t.rows), inverse = squared_length(t.lengths, 1, t.rows);
-    if (threadIdx.x == 0) t.needs_svd(blockIdx.y) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.rows);
+    if (threadIdx.x == 0) t.needs_svd(blockIdx.y) = proves_full_rank(own, inverse, t.rcond) ? 0 : int(t.order);
 }
 
 // The length of the column whose first `rows` elements `at` gives, with no overflow on the way.
