@@ -118,6 +118,15 @@ def test_low_rank_is_of_least_norm_whether_b_fits_or_not(device):
     check()
 
 
+@pytest.mark.parametrize("scale", [0, 1e-30, 1, 1e30])
+@pytest.mark.parametrize("shape", [(9, 1), (1, 9)], ids=str)
+def test_a_single_line_has_rank_one_unless_it_is_zero(device, shape, scale):
+    a, b = (normal(*shape) * scale).astype(np.float32), np.ones(shape[0], np.float32)
+    for x, rank in fits(device, a, b):
+        assert rank == (scale > 0)
+        np.testing.assert_allclose(x, np.linalg.pinv(a.astype(float)) @ b, rtol=1e-5)
+
+
 def assert_ranks_around_the_cut(device, dtype, m, n, scale):
     """The least singular value is half of the cut-off, or 30 times it. The others are equal, or one is far larger."""
     k, rcond, random = min(m, n), 1e-4, np.random.default_rng(m)

@@ -51,7 +51,8 @@ def _lstsq_problem(
         eps = float(np.finfo(a.dtype).eps)
         # A nearly square matrix is ill conditioned by nature, and its least value is far below its noise.
         rcond = eps * float(np.clip(abs(a.rows - a.cols) / 4, *SVD_THRESHOLDS))
-        cuts = eps * float(np.clip(max(a.rows, a.cols), *COARSE_CUTS)), eps * FINE_CUT
+        if min(a.rows, a.cols) > 1:  # a single line depends on no other
+            cuts = eps * float(np.clip(max(a.rows, a.cols), *COARSE_CUTS)), eps * FINE_CUT
     rcond = _cut_off(a, rcond)
     return Lstsq(a=a, source=source, b=b, x=x, rank=rank, info=info, rcond=rcond, s=s, squares=squares, cuts=cuts)
 
