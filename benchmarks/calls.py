@@ -35,7 +35,7 @@ LARGE_SHAPES = [(dtype, 1, n, n) for dtype in ("f32", "f64") for n in (4096, 512
 ]  # fmt: skip
 LARGE_JAX_SHAPES = [("f32", 1, 5120, 5120), ("f64", 1, 8192, 8192)]
 LARGEST = {"svd": 4096, "svdvals": 4096, "pinv": 4096, "eig": 2048}
-LONG_MS = 150  # a call that takes longer is timed once, after its kernels are loaded
+LONG_MS = 150  # a call that takes longer is timed once
 
 
 def operands(dtype, batch, n, k):
@@ -151,8 +151,9 @@ def main():
     jax.config.update("jax_enable_x64", True)
     for shapes in [[shape] for shape in LARGE_SHAPES] if options.large else [SHAPES]:
         every = {name: case for shape in shapes for name, case in cases(shape, options.match, options.large).items()}
-        with Torch(None, "cuda").installed(), ThreadPoolExecutor(1 if options.large else THREADS) as pool:
-            list(pool.map(lambda case: case[0].ours() is None, every.values()))  # kernels compile side by side
+        if not options.large:  # kernels compile side by side
+            with Torch(None, "cuda").installed(), ThreadPoolExecutor(THREADS) as pool:
+                list(pool.map(lambda case: case[0].ours() is None, every.values()))
         for name, case in every.items():
             records[name] = measure(name, *case, options.seconds, 1 if options.large else TURNS)
             if options.large:  # which takes minutes
