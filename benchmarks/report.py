@@ -8,10 +8,10 @@ from . import accuracy, cases, families, programs
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
-LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS = (
-    HERE / "results" / f"{name}.json" for name in ("latest", "sweep", "medium", "compound", "programs", "calls")
+LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS, LARGE_CALLS = (
+    HERE / "results" / f"{name}.json"
+    for name in ("latest", "sweep", "medium", "compound", "programs", "calls", "large_calls")
 )
-LARGE_CALLS = HERE / "results" / "large_calls.json"
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
@@ -199,6 +199,7 @@ def sections():
         ("../README.md", "headline"): headline(),
         ("performance.md", "programs"): programs_table(json.loads(PROGRAMS.read_text())),
         ("performance.md", "calls"): calls_table(json.loads(CALLS.read_text())),
+        ("performance.md", "large calls"): calls_table(json.loads(LARGE_CALLS.read_text())),
         ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),
         ("performance.md", "spectra"): table(only(latest, SPECTRA)),
         ("performance.md", "families"): families.table(json.loads(families.RESULTS.read_text())),
