@@ -46,12 +46,20 @@ def _in_one_launch(p: Lstsq, lower: bool, steps: GpuRecorder, needs_svd: View) -
     steps.launch(Launch(module, "solve_and_flag", grid, THREADS), {**task, **scaling, "rcond": p.rcond})
 
 
+def _copy_to_judge(p: Lstsq, lower: bool, steps: Recorder, to: View) -> None:
+    """The triangle with zeros beside it. Noise is judged with its lines at length 1."""
+    if p.cuts:
+        scaled_lines(steps, to, p.a, lower, None)
+    else:
+        steps.extract(to, p.a, triangle(lower))
+
+
 def _inverted(p: Lstsq, lower: bool, steps: Recorder, is_loose: bool) -> tuple[View, float]:
     """Two matrices side by side, and a factor. The rank is full if that times their norms is below 1/2."""
     k = p.a.rows
     pair = steps.matrices(p.dtype, p.batch, k, 2 * k)
     own, inverse = pair.block(k, k), pair.block(k, k, left=k)
-    scaled_lines(steps, own, p.a, lower, None) if p.cuts else steps.extract(own, p.a, triangle(lower))
+    _copy_to_judge(p, lower, steps, own)
     steps.fill(inverse, 1)
     in_turn(steps, substitution(replace(p, a=own, b=inverse, x=inverse), lower))
     if not is_loose:
@@ -68,12 +76,10 @@ def _sampled(p: Lstsq, lower: bool, steps: Recorder, is_loose: bool) -> tuple[Vi
     Each result's norm estimates that of the power. A higher power is nearer the extreme singular value.
     """
     k, own = p.a.rows, steps.like(p.a)
-    if p.cuts:
-        scaled_lines(steps, own, p.a, lower, None)
-    else:
-        steps.extract(own, p.a, triangle(lower))
+    _copy_to_judge(p, lower, steps, own)
+    if not p.cuts:
         rescale(steps, own, own, down=measure(steps, own), ceiling=1)
-    tall = steps.matrices(p.dtype, p.batch, SAMPLES + k, 2 * SAMPLES)
+    tall = steps.matrices(p.dtype, p.batch, SAMPLES + k, 2 * SAMPLES)  # spare rows: `dither` skips the diagonal
     steps.fill(tall)
     steps.helper("dither", tall, to=tall, source=tall, least=1.0, moves_zeros=True, hermitian=False)
     pair = tall.block(k, 2 * SAMPLES, top=SAMPLES)
@@ -83,8 +89,9 @@ def _sampled(p: Lstsq, lower: bool, steps: Recorder, is_loose: bool) -> tuple[Vi
     shrink = k**-0.25
     solve = substitution(replace(p, a=own, b=backward, x=backward), lower)
     solve = replace(solve, alpha=max(p.rcond, float(np.finfo(p.dtype).eps) ** 2) / shrink)
-    for _ in range(1 + is_loose * (1 + (k > SHARPEST_ORDER))):
-        products = product_into(between, own, forward), product_into(forward, own, between, is_adjoint=True)
+    products = product_into(between, own, forward), product_into(forward, own, between, is_adjoint=True)
+    power = 1 if not is_loose else 2 if k <= SHARPEST_ORDER else 3
+    for _ in range(power):
         in_turn(steps, *(replace(each, alpha=shrink) for each in products), replace(solve, trans="C"), solve)
     return pair, SAMPLING_MARGIN / (SAMPLES * NOISE_VARIANCE)
 
