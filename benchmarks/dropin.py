@@ -43,7 +43,10 @@ class Sides:
         return ours, timed(self.stock)
 
     def results(self):
-        return tuple(self.on_host(results) for results, _ in self.once())
+        with self.installed():
+            ours = self.ours()
+        stock = self.stock()
+        return self.on_host(ours), self.on_host(stock)
 
 
 class Torch(Sides):
