@@ -121,19 +121,6 @@ def lagged():
     return series, np.linalg.pinv(series[:-1], 1e-10) @ series[1:]
 
 
-def test_pytorchs_operands_may_overlap(kind):
-    torch = pytest.importorskip("torch")
-    (series, expected), la = lagged(), torch.linalg
-    series, a = torch.from_numpy(series).to(kind), torch.from_numpy(definite()).to(kind)
-    calls = [la.solve, torch.cholesky_solve, torch.triangular_solve, lambda a, b: la.lstsq(a, b, driver="gels")[0]]
-    calls += [lambda a, b: la.solve_triangular(a, b, upper=True), lambda a, b: torch.ormqr(a, b[0], b)]
-    stock, before = [call(a, a) for call in calls], sum(each.passed_on for each in vs.torch.calls().values())
-    with vs.torch.install([kind]):
-        np.testing.assert_allclose(la.lstsq(series[:-1], series[1:], driver="gels")[0].cpu(), expected, atol=1e-10)
-        torch.testing.assert_close([call(a, a) for call in calls], stock)
-    assert sum(each.passed_on for each in vs.torch.calls().values()) == before
-
-
 def test_linalgs_operands_may_overlap(library):
     (series, expected), a = lagged(), library.put(definite())
     series = library.put(series)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import warnings
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ import vendorsolve as vs
 from vendorsolve.verify.residuals import LIMIT
 
 from ..runtime.streams import capture_mode
+from .test_layouts import definite, lagged
 
 torch = pytest.importorskip("torch")
 la, vt = torch.linalg, vs.torch
@@ -323,3 +325,15 @@ def test_memory_and_stream_are_pytorchs(gpu):
         assert not side.query() and torch.cuda.memory_allocated() - before >= a.nbytes
     side.synchronize()
     torch.testing.assert_close(inverse, expected)
+
+
+def test_operands_may_overlap(kind):
+    series, expected = lagged()
+    series, a = torch.from_numpy(series).to(kind), torch.from_numpy(definite()).to(kind)
+    calls = [la.solve, torch.cholesky_solve, torch.triangular_solve, lambda a, b: la.lstsq(a, b, driver="gels")[0]]
+    calls += [lambda a, b: la.solve_triangular(a, b, upper=True), lambda a, b: torch.ormqr(a, b[0], b)]
+    stock, (_, passed_on) = [call(a, a) for call in calls], totals()
+    with vt.install([kind]):
+        np.testing.assert_allclose(la.lstsq(series[:-1], series[1:], driver="gels")[0].cpu(), expected, atol=1e-10)
+        torch.testing.assert_close([call(a, a) for call in calls], stock)
+    assert totals()[1] == passed_on
