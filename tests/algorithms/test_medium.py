@@ -90,6 +90,34 @@ def test_each_kernel_solves_with_every_option(device, kernel, dtype):
     assert f"medium/{kernel}.cu" in vs.trsm(device, dtype, 275, 9, algorithm="panels").explain()
 
 
+@pytest.fixture
+def short_blocks(monkeypatch):
+    """Of a large solve."""
+    monkeypatch.setattr("vendorsolve.tuning.blocks.SOLVING_BLOCK", 20)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.TALLEST_UNBLOCKED", 20)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("order", "FC")
+def test_a_large_solve_goes_by_blocks_with_every_option(device, short_blocks, order, dtype):
+    options = {"alpha": 0.5 - 2j if dtype == "complex128" else -3, "order": order}
+    for each, n, source in zip(every_option("trsm"), itertools.cycle([21, 40, 60, 81, 100]), itertools.cycle("FCC")):
+        sizes = (n, 23) if each["left"] else (23, n)
+        checked(device, "trsm", sample("trsm", dtype, sizes, 2, **each), sizes, **each, **options, source=source)
+        explained = vs.trsm(device, dtype, *sizes, **each, **options, algorithm="panels").explain()
+        assert "gemm" in explained and "gemm.cu" not in explained
+
+
+def test_a_large_solve_with_an_alpha_of_zero_ignores_the_triangle(device, short_blocks):
+    inputs = {"a": np.full((1, 50, 50), np.nan, np.float32), "b": np.ones((1, 50, 30), np.float32)}
+    assert not run(device, vs.trsm(device, "float32", 50, 30, alpha=0, algorithm="panels"), inputs)["b"].any()
+
+
+@pytest.mark.parametrize(("operation", "dtype"), [("trsm", "float64"), ("potrs", "complex64"), ("getrs", "float32")])
+def test_a_solve_just_large_enough_for_blocks(gpu, operation, dtype):
+    checked(gpu, operation, sample(operation, dtype, (4100, 1030), 1), (4100, 1030), order="C")
+
+
 def test_each_kernel_solves_with_hard_triangles(device, kernel):
     checked(device, "trsm", inputs_of("trsm", "float32", (100, 2))[1], (100, 2))
 

@@ -18,6 +18,7 @@ SWEPT_BYTES = 4 << 10  # of B for each multiprocessor, up to which that launch t
 STRIP_THREADS, STRIP_RHS = 256, 8
 STRIPPED_BYTES = 256  # of a row of B for each multiprocessor, up to which strip.cu beats substitute.cu
 UNSWEPT_BYTES = 1 << 10  # of a column of B, up to which strip.cu also beats sweep.cu
+SOLVING_BLOCK, TALLEST_UNBLOCKED = 1024, 4096  # rows of B
 
 IDLE_ELEMENTS = 8 << 10  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
 ONE_PANEL_ELEMENTS = {4: 128 << 10, 8: 32 << 10}  # and up to which it is one launch, by the bytes of a real number
@@ -56,6 +57,11 @@ def substituting_width(dtype: DType, limits: Limits) -> int:
         if line <= LINE_BYTES and 2 * line * (SUBSTITUTING_THREADS + width) < limits.shared_bytes:
             return width
     return LINE_WIDTHS[-1]
+
+
+def solving_block(b: View) -> int | None:
+    """Each panel of a left-looking solve reads all the rows before it, so a large B is cut into blocks first."""
+    return SOLVING_BLOCK if b.rows > TALLEST_UNBLOCKED and int(b.cols) >= SOLVING_BLOCK else None
 
 
 def sweeps(b: View, limits: Limits) -> bool:

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from ...kernels import Module, constants
 from ...planning.launches import GpuRecorder, Launch, Limits
-from ...planning.problems import Scalar
+from ...planning.problems import Gemm, Scalar
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import panels
 from ...runtime.builder import ceil_div
+from ...runtime.dtypes import is_complex
+from ...runtime.steps import Address
 from ...runtime.varying import Varying
 from ...tuning import blocks
 from .gemm import product
@@ -50,6 +52,9 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     """b becomes the solution for alpha times `source`. Its number of columns may vary."""
     if b.is_empty:
         return
+    may_be_zero = isinstance(alpha, Address) or alpha == 0  # then the triangle's NaNs must not reach the result
+    if (height := blocks.solving_block(b)) and not may_be_zero:
+        return _right_looking(steps, triangle, b, source, alpha, height)
     widest = blocks.substituting_width(b.dtype, steps.limits)
     is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
@@ -59,6 +64,31 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
             _sweep(steps, triangle, b, source, alpha, widest)
         else:
             _left_looking(steps, triangle, b, source, alpha, _lines(b, widest, steps.limits), widest)
+
+
+def _right_looking(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, height: int) -> None:
+    """Solves a block of rows at a time, and updates the rest by a product as deep as the block is high."""
+    n, count = b.rows, b.cols
+
+    def eliminate(start: int, width: int, source: View, alpha: Scalar) -> None:
+        first, rows = (start + width, n - start - width) if triangle.lower else (0, start)
+        solved, beside = b.block(width, count, start), triangle.a.block(rows, width, first, start)
+        solve(steps, triangle.block(start, width), solved, source.block(width, count, start), alpha)
+        conjugated = triangle.conjugated and is_complex(b.dtype)
+        if conjugated and beside.runs_along_rows == b.runs_along_rows:  # BLAS conjugates only what it transposes
+            steps.copy(copy := steps.like(beside), beside, conjugate=True)
+            beside, conjugated = copy, False
+        rest, given = (view.block(rows, count, first) for view in (b, source))
+        steps.solve(Gemm(a=beside, b=solved, c=rest, source=given, alpha=-1, beta=alpha, conjugate_a=conjugated))
+
+    # The first block reads `source`, and the last has nothing left to update.
+    last = (n - 1) % height + 1
+    with steps.scope():
+        eliminate(0 if triangle.lower else n - height, height, source, alpha)
+    for start, width in panels(steps, n - height - last, height, backwards=not triangle.lower):
+        eliminate(start + (height if triangle.lower else last), width, b, 1)
+    top = n - last if triangle.lower else 0
+    solve(steps, triangle.block(top, last), b.block(last, count, top), b.block(last, count, top))
 
 
 def _lines(b: View, widest: int, limits: Limits) -> Launch:
