@@ -13,12 +13,14 @@ from ...planning.compound import Lstsq
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gesvd
 from ...planning.recorder import Recorder
+from ...planning.tasks import Task
 from ...planning.views import View
 from ...runtime.builder import ceil_log
 from ...runtime.dtypes import real_of
 from .direct import in_turn, product_into
 
-FEW_PRODUCTS = 1024  # multiplications for each row of X, up to which one launch beats two `gemm`
+FEW_PRODUCTS = 1024  # multiplications in Uᴴ B, up to which helpers beat two `gemm`
+FUSED_ELEMENTS = 256  # of U, up to which one helper beats two
 [CHOOSING_THREADS] = constants("common/lstsq.cu", "CHOOSING_THREADS")
 CHOOSING_BLOCKS = 4096
 
@@ -53,9 +55,13 @@ def truncated(
     m, k, nrhs = u.rows, u.cols, b.cols
     cuts = [(cut * nrhs, values.block(k, 1, left=cut)) for cut in range(values.cols)]
     if m * k * nrhs <= FEW_PRODUCTS:
+        kept = steps.matrices(to.dtype, to.batch, k, nrhs) if m * k > FUSED_ELEMENTS else None
         for left, s in cuts:
             x = to.block(to.rows, nrhs, left=left)
-            steps.helper("solve_by_svd", x, x=x, u=u, vh=vh, b=b, s=s, rank=rank, needs_svd=needs_svd, m=m, k=k)
+            projection: Task = {"u": u, "b": b, "s": s, "rank": rank, "m": m}
+            if kept:
+                steps.helper("project", kept, projection=projection, z=kept, needs_svd=needs_svd)
+            steps.helper("solve_by_svd", x, projection=projection, x=x, vh=vh, z=kept, needs_svd=needs_svd, k=k)
         return None
     z, found = steps.matrices(to.dtype, to.batch, k, to.cols), steps.like(to)
     along = z.block(k, nrhs)

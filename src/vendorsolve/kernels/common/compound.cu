@@ -72,8 +72,9 @@ HELPER(count_rank, CountRank) {
         t.rank(b) = least;
         if (bits_of(t.s(b, 0)) == INFINITE_BITS) t.info(b) = 1;
         if (!t.pivots.data || least < t.k) return;
+        const bool may_be_singular = !(t.s(b, t.k - 1) > 64 * t.k * EPSILON * t.s(b, 0));
         int zeros = 0;
-        UNROLL_BY(16) for (int i = 0; i < t.k; i++) zeros += is_zero(t.pivots(b, i));
+        if (may_be_singular) UNROLL_BY(16) for (int i = 0; i < t.k; i++) zeros += is_zero(t.pivots(b, i));
         if (!zeros) t.needs_svd(b) = 0;
     });
 }
@@ -89,17 +90,29 @@ HELPER(divide_rows, DivideRows) {
     assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return divided_or_dropped(t, t.source(b, i, j), b, i); });
 }
 
-// x = V S⁺ Uᴴ b, each element by itself, for the matrices that need an SVD. U is m × k.
-struct SolveBySvd { Region region; View<T> x, u, vh, b; View<R> s; View<int> rank, needs_svd; i64 m, k; };
+// The elements of z = S⁺ Uᴴ b, where U has m rows. Both helpers skip the matrices that need no SVD.
+struct Projection { View<T> u, b; View<R> s; View<int> rank; i64 m; };
+INLINE T projected(const Projection &t, i64 b, i64 i, i64 j) {
+    T along = 0;
+    UNROLL_BY(4) for (int row = 0; row < t.m; row++) along = plus_product(along, conjugate(t.u(b, row, i)), t.b(b, row, j));
+    return divided_or_dropped(t, along, b, i);
+}
+
+struct Project { Region region; Projection projection; View<T> z; View<int> needs_svd; };
+HELPER(project, Project) {
+    each(t.region, [&](i64 b, i64 i, i64 j) {
+        if (!t.needs_svd.data || t.needs_svd(b)) t.z(b, i, j) = projected(t.projection, b, i, j);
+    });
+}
+
+// x = V z, where z has k rows. If it is not given, each element of x finds it anew.
+struct SolveBySvd { Region region; Projection projection; View<T> x, vh, z; View<int> needs_svd; i64 k; };
 HELPER(solve_by_svd, SolveBySvd) {
     each(t.region, [&](i64 b, i64 i, i64 j) {
         if (t.needs_svd.data && !t.needs_svd(b)) return;
         T sum = 0;
-        UNROLL_BY(1) for (int value = 0; value < t.k; value++) {
-            T along = 0;
-            UNROLL_BY(4) for (int row = 0; row < t.m; row++) along = plus_product(along, conjugate(t.u(b, row, value)), t.b(b, row, j));
-            sum = plus_product(sum, conjugate(t.vh(b, value, i)), divided_or_dropped(t, along, b, value));
-        }
+        UNROLL_BY(1) for (int row = 0; row < t.k; row++)
+            sum = plus_product(sum, conjugate(t.vh(b, row, i)), t.z.data ? t.z(b, row, j) : projected(t.projection, b, row, j));
         t.x(b, i, j) = sum;
     });
 }
