@@ -30,7 +30,7 @@ def test_every_source_compiles(nvrtc, dtype, architecture, size):
 
 
 def a_module_of_each_source(limits, dtype, size):
-    stand_in = SimulatedDevice(limits)
+    stand_in = SimulatedDevice(limits._replace(has_warpgroups=True))
     for operation in SMALL:
         sizes = min(SIZES[operation][size], largest_small(operation))
         getattr(vs, operation)(stand_in, dtype, *sizes, algorithm="small")
@@ -47,6 +47,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
     vs.syevd(stand_in, "complex64" if "complex" in dtype else "float32", 300, vectors=False, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
+    vs.gemm(stand_in, "complex64" if "complex" in dtype else "float32", 9, 9, 9, algorithm="split")
     vs.sygvd(stand_in, dtype, 9)
     vs.expm(stand_in, dtype, 40)
     vs.lstsq(stand_in, dtype, 9, 9, 1)

@@ -27,9 +27,8 @@ from vendorsolve.tuning import cards
 from .vendors import Vendors
 
 SHIM = Path(__file__).with_name("threads.h")
-HOPPER = Limits(
-    wave=32, shared_bytes=227 << 10, registers=65536, together=8
-)  # the real ones have 132, which is slow here
+# A real one has 132 multiprocessors, which would be slow here.
+HOPPER = Limits(wave=32, shared_bytes=227 << 10, registers=65536, together=8, has_warpgroups=True)
 KERNEL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 FAILURES = {
     "cuda": raw.cuda.CUDA_ERROR_OUT_OF_MEMORY,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..planning.algorithm import Algorithm
 from .composite import compound
+from .large import split
 from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
 from .small import direct, expm, factorisations, solves, spectra
@@ -19,7 +20,7 @@ def with_own(*vendors: Table, last: Table | None = None) -> Table:
     """Each operation's algorithms, in the order that holds where none has been timed."""
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
-    others = gemm.ALGORITHMS, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS
+    others = gemm.ALGORITHMS, split.ALGORITHMS, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS
     for table in (small, *MEDIUM, *vendors, *others, last or {}):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(

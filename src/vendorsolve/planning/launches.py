@@ -36,6 +36,7 @@ class Limits(NamedTuple):
     shared_bytes: int
     registers: int  # of 32 bits
     together: int = 1  # blocks of a cooperative launch: one for each multiprocessor, where the GPU has such launches
+    has_warpgroups: bool = False  # whether it has what kernels/large/tensor_cores.cuh uses, at full speed
 
 
 class Launch(NamedTuple):

@@ -8,8 +8,11 @@ from typing import Any
 from ... import kernels
 from ...errors import LibraryNotFoundError, UnsupportedError, VendorError
 from ...runtime.libraries import CUDA_INSTALL, SWITCH_TO_CUDA_12, find_nvidia
+from ...tuning.cards import HOPPER, Card
 from ..gpu.results import checked_call
 from . import releases
+
+HOPPER_ARCHITECTURE = 90
 
 
 @cache
@@ -41,6 +44,18 @@ def _fingerprint() -> str:
     return f"NVRTC {version()} {os.path.getsize(find_nvidia('nvrtc'))}"
 
 
+def has_warpgroups(architecture: int, card: Card) -> bool:
+    """An H800 or H20 has them too, but is slow at their products in double precision."""
+    return architecture == HOPPER_ARCHITECTURE and card.float64_slowdown <= HOPPER.float64_slowdown
+
+
+def _options_for(module: kernels.Module, architecture: int, driver: releases.Version) -> tuple[str, ...]:
+    """Instructions that later architectures lack need a target with "a" after it."""
+    target, *others = options(architecture, driver)
+    is_specific = architecture == HOPPER_ARCHITECTURE and "SM90_ALL" in kernels.with_includes(f"{module.name}.cu")
+    return target + "a" * is_specific, *others
+
+
 @cache
 def options(architecture: int, driver: releases.Version = ()) -> tuple[str, ...]:
     """Machine code; or PTX, for the driver to finish, if NVRTC does not know the GPU or has a fault that it lacks."""
@@ -53,7 +68,7 @@ def options(architecture: int, driver: releases.Version = ()) -> tuple[str, ...]
 
 
 def compile_module(module: kernels.Module, architecture: int, driver: releases.Version = ()) -> bytes:
-    flags = [flag.encode() for flag in options(architecture, driver)]
+    flags = [flag.encode() for flag in _options_for(module, architecture, driver)]
     program = call("nvrtcCreateProgram", *kernels.program(module))
 
     def output(kind: str) -> bytes:
@@ -75,7 +90,7 @@ def binary(
     finish: Callable[[bytes], bytes] | None = None,
 ) -> bytes:  # fmt: skip
     """`finish` has the driver turn PTX into machine code. That is cached too, or each new container would do it."""
-    identity = _fingerprint(), *options(architecture, driver)
+    identity = _fingerprint(), *_options_for(module, architecture, driver)
     build = partial(kernels.cached, module, identity, partial(compile_module, module, architecture, driver))
     if not finish or "sm_" in identity[1]:
         return build()

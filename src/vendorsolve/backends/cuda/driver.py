@@ -59,11 +59,15 @@ class CudaDriver(GpuDriver):
         self.release = divmod(int(call("cuDriverGetVersion")) // 10, 100)  # the newest CUDA that it runs
         shared = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         together = self._ask("MULTIPROCESSOR_COUNT") if self._ask("COOPERATIVE_LAUNCH") else 1
-        self.limits = Limits(self._ask("WARP_SIZE"), shared, self._ask("MAX_REGISTERS_PER_BLOCK"), together)
         # The clock is in kHz, and the bus moves its bits twice a cycle. A GPU that shares the host's memory may give 0.
         bandwidth = self._ask("MEMORY_CLOCK_RATE") * 1000 * self._ask("GLOBAL_MEMORY_BUS_WIDTH") / 4 or HOST_BANDWIDTH
         slowdown = self._ask("SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO")
         self.card = Card(self._ask("MULTIPROCESSOR_COUNT"), bandwidth, slowdown, shared)
+        registers, has_warpgroups = (
+            self._ask("MAX_REGISTERS_PER_BLOCK"),
+            compiler.has_warpgroups(self.architecture, self.card),
+        )
+        self.limits = Limits(self._ask("WARP_SIZE"), shared, registers, together, has_warpgroups)
 
     def _ask(self, attribute: str) -> int:
         member = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")

@@ -1,0 +1,246 @@
+// A single-precision product on float16 tensor cores, with single precision's accuracy in every element.
+//
+// `split` cuts a factor into tiles of LINES lines and CHUNK terms. It scales each line of a tile by a power of two, and
+// stores each number as high + low / LOW_SCALE, both float16. `multiply_split` takes three products of those pieces,
+// and leaves out low × low. Tensor cores round their sums towards zero, so each chunk's are added up outside them.
+//
+// A tile that float16's range cannot hold is whole: it keeps its numbers' own bits. Its products are in double precision.
+//
+// A complex product is a real one of twice the depth and width: a column (x, y) of B becomes (x, -y) and (y, x).
+#include "common/factor.cuh"
+#include "common/shared.cuh"
+#include "large/tensor_cores.cuh"
+
+constexpr int LINES = GROUP_COLS, DEEP = 4, SLABS = 4, CHUNK = SLABS * DEEP * CORE, PARTS = 1 + COMPLEX;
+constexpr float LOW_SCALE = 2048;
+
+// A tile is stored, and copied, as slabs that are DEEP cores deep. Each has its lines' scales, which are 0 if it is whole.
+struct Slab {
+    Core high[LINES / CORE][DEEP], low[LINES / CORE][DEEP];
+    float scales[LINES];
+};
+
+// A line's peak is scaled to 2^TOP. Both pieces then have all their digits for numbers down to OCTAVES below it.
+constexpr int TOP = 14, OCTAVES = 27;
+// For peaks with these exponents, a chunk's sums times one scale neither overflow nor underflow.
+constexpr int LOWEST_PEAK = -86, HIGHEST_PEAK = 103;
+
+INLINE float power_of_two(int exponent) { return from_bits(Bits(exponent + EXPONENT_BIAS) << FRACTION_BITS); }
+
+constexpr int SPLITTING_THREADS = LINES * DEEP;
+typedef unsigned SplittingShared[SPLITTING_THREADS / 32];
+
+// The rows of `x` are the lines. Block (tile, chunk, b) has a tile, and a thread a core's line in each of its slabs.
+struct Split { i64 rows, cols, conjugated, is_doubled; View<T> x; Slab *to; };
+extern "C" __global__ void LAUNCH_BOUNDS(SPLITTING_THREADS, 2 - COMPLEX) vs_split(const Split t) {
+    const int wave = threadIdx.x / 32, line = wave * CORE + threadIdx.x % CORE, core = threadIdx.x % 32 / CORE;
+    const bool is_doubled = COMPLEX && t.is_doubled;
+    const i64 row = (i64(blockIdx.x) * LINES + line) >> is_doubled, first = (i64(blockIdx.y) * CHUNK + core * CORE) / PARTS;
+    const int cols = row < t.rows ? smaller<i64>(t.cols - first, CHUNK) : 0;
+    const T *const from = &t.x(blockIdx.z, row, first);
+
+    float numbers[SLABS][CORE];
+    UNROLL for (int slab = 0; slab < SLABS; slab++) UNROLL for (int at = 0; at < CORE; at += PARTS) {
+        const int col = (slab * DEEP * CORE + at) / PARTS;
+        T x = conjugate_if(t.conjugated, col < cols ? from[col * t.x.col_step] : T(0));
+        if (is_doubled) x = line % 2 ? make(imaginary_part(x), real_part(x)) : conjugate(x);
+        numbers[slab][at] = real_part(x);
+        if (COMPLEX) numbers[slab][at + COMPLEX] = imaginary_part(x);
+    }
+
+    Bits peak = 0, under_least = ~0u;  // a zero wraps around, and so is never the least
+    UNROLL for (auto &in_slab : numbers) UNROLL for (float x : in_slab) {
+        peak = larger(peak, peak_bits(x));
+        under_least = smaller(under_least, peak_bits(x) - 1);
+    }
+    UNROLL for (int mask = CORE; mask < 32; mask *= 2) peak = larger(peak, shuffle_xor(peak, mask));
+    const int exponent = peak ? int(peak >> FRACTION_BITS) - EXPONENT_BIAS : TOP;
+    const bool fits = LOWEST_PEAK <= exponent && exponent <= HIGHEST_PEAK && under_least >= bits_of(power_of_two(exponent - OCTAVES)) - 1;
+
+    SplittingShared &misfits = shared_as<SplittingShared>();
+    misfits[wave] = wave_ballot(!fits) != 0;
+    __syncthreads();
+    const bool is_whole = wave_ballot(misfits[threadIdx.x % (SPLITTING_THREADS / 32)]);
+
+    Slab *const slabs = t.to + ((i64(blockIdx.z) * gridDim.x + blockIdx.x) * gridDim.y + blockIdx.y) * SLABS;
+    const float scale = power_of_two(TOP - exponent);
+    UNROLL for (int slab = 0; slab < SLABS; slab++) {
+        CoreLine high, low;
+        UNROLL for (int pair = 0; pair < CORE / 2; pair++) {
+            const float x = numbers[slab][2 * pair], y = numbers[slab][2 * pair + 1];
+            const unsigned rounded = to_halves({x * scale, y * scale});
+            const Two<float> kept = from_halves(rounded);
+            high.pairs[pair] = is_whole ? bits_of(x) : rounded;
+            low.pairs[pair] = is_whole ? bits_of(y) : to_halves({(x * scale - kept.first) * LOW_SCALE, (y * scale - kept.second) * LOW_SCALE});
+        }
+        slabs[slab].high[wave][core].lines[line % CORE] = high;
+        slabs[slab].low[wave][core].lines[line % CORE] = low;
+    }
+    static_assert(SLABS == DEEP, "a line's threads write one slab's scale each");
+    slabs[core].scales[line] = is_whole ? 0 : power_of_two(exponent - TOP);
+}
+
+// One thread of the last warpgroup copies slabs into a ring of stages. Each of the others multiplies half of a tile.
+constexpr int MULTIPLIERS = LINES / GROUP_ROWS * WARPGROUP, THREADS = MULTIPLIERS + WARPGROUP, STAGES = 6;
+constexpr int COPYING_REGISTERS = 24, MULTIPLYING_REGISTERS = 240;
+constexpr int BAND = 12;  // rows of tiles that are taken column by column, so that running blocks share slabs in the cache
+
+struct Stage { Slab a, b; };
+struct Shared {
+    Stage stages[STAGES];
+    Gate filled[STAGES], emptied[STAGES];
+};
+
+// A place in the ring.
+struct Turn {
+    unsigned stage, parity;
+
+    INLINE Turn next() const { return stage + 1 < STAGES ? Turn{stage + 1, parity} : Turn{0, parity ^ 1}; }
+};
+
+// `down` and `across` count a product's tiles.
+struct Multiply { i64 m, n, down, across, chunks, batch; Slab *a, *b; View<T> c, source; Factor alpha, beta; };
+
+struct Tile { unsigned matrix, row, col; };
+
+template <class Visit> INLINE void each_tile(const Multiply &t, Visit visit) {
+    const unsigned down = t.down, across = t.across, total = down * across * unsigned(t.batch);
+    UNROLL_BY(1) for (unsigned number = blockIdx.x; number < total; number += gridDim.x) {
+        const unsigned own = number % (down * across), top = own / (BAND * across) * BAND;
+        const unsigned height = smaller<unsigned>(down - top, BAND), in_band = own - top * across;
+        visit(Tile{number / (down * across), top + in_band % height, in_band / height});
+    }
+}
+
+INLINE void copy_slabs(const Multiply &t, Shared &s) {
+    const unsigned slabs = t.chunks * SLABS;
+    Turn turn = {0, 1};  // a new gate's phase before the first counts as ended
+    each_tile(t, [&](Tile tile) {
+        const Slab *a = t.a + (tile.matrix * t.down + tile.row) * slabs, *b = t.b + (tile.matrix * t.across + tile.col) * slabs;
+        UNROLL_BY(1) for (unsigned slab = 0; slab < slabs; slab++, turn = turn.next()) {
+            await(s.emptied[turn.stage], turn.parity);
+            copy_and_arrive(s.stages[turn.stage].a, a[slab], s.filled[turn.stage]);
+            copy_and_arrive(s.stages[turn.stage].b, b[slab], s.filled[turn.stage]);
+        }
+    });
+}
+
+INLINE void release(Shared &s, Turn turn) {
+    wave_sync();
+    if (threadIdx.x % 32 == 0) arrive(s.emptied[turn.stage]);
+}
+
+// The first of the warpgroup's rows in a tile.
+INLINE int own_top() { return threadIdx.x / WARPGROUP * GROUP_ROWS; }
+
+template <bool ADDS> INLINE void multiply_pieces(float (&leading)[SUMS], float (&crossed)[SUMS], const Stage &stage, int top, int core) {
+    const Core *const a_high = &stage.a.high[top / CORE][core], *const b_high = &stage.b.high[0][core];
+    multiply_halves<DEEP, ADDS>(leading, a_high, b_high);
+    multiply_halves<DEEP, ADDS>(crossed, a_high, &stage.b.low[0][core]);
+    multiply_halves<DEEP, true>(crossed, &stage.a.low[top / CORE][core], b_high);
+}
+
+// Both this and `add_whole_chunk` start at a stage that is filled, and end at the chunk's last, which they keep.
+INLINE void add_split_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top) {
+    float leading[SUMS], crossed[SUMS];
+    UNROLL for (int slab = 0; slab < SLABS; slab++) {
+        const Turn before = turn;
+        if (slab) {
+            turn = turn.next();
+            await(s.filled[turn.stage], turn.parity);
+        }
+        begin_products();
+        UNROLL for (int core = 0; core < DEEP; core += 2) {
+            if (slab || core) multiply_pieces<true>(leading, crossed, s.stages[turn.stage], top, core);
+            else multiply_pieces<false>(leading, crossed, s.stages[turn.stage], top, core);
+        }
+        end_products();
+        if (slab) {
+            await_products<1>();
+            release(s, before);
+        }
+    }
+    const Stage &last = s.stages[turn.stage];
+    const float of_rows[2] = {last.a.scales[top + row_of(0)], last.a.scales[top + row_of(2)]};
+    await_products<0>();
+    settle(leading);
+    settle(crossed);
+    UNROLL for (int at = 0; at < SUMS; at++)
+        totals[at] = fma(fma(crossed[at], 1 / LOW_SCALE, leading[at]) * of_rows[at / 2 % 2], last.b.scales[col_of(at)], totals[at]);
+}
+
+INLINE Two<double> numbers_at(const Slab &slab, bool is_whole, int line, int core, int pair) {
+    const unsigned high = slab.high[line / CORE][core].lines[line % CORE].pairs[pair];
+    const unsigned low = slab.low[line / CORE][core].lines[line % CORE].pairs[pair];
+    const Two<float> x = from_halves(high), y = from_halves(low);
+    return {is_whole ? from_bits(high) : fma(y.first, 1 / LOW_SCALE, x.first), is_whole ? from_bits(low) : fma(y.second, 1 / LOW_SCALE, x.second)};
+}
+
+INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top, bool a_is_whole, bool b_is_whole) {
+    double sums[SUMS] = {};
+    UNROLL_BY(1) for (int slab = 0; slab < SLABS; slab++) {
+        if (slab) {
+            release(s, turn);
+            turn = turn.next();
+            await(s.filled[turn.stage], turn.parity);
+        }
+        const Stage &stage = s.stages[turn.stage];
+        UNROLL_BY(1) for (int core = 0; core < DEEP; core++)
+            multiply_doubles(
+                sums, [&](int line, int pair) { return numbers_at(stage.a, a_is_whole, top + line, core, pair); },
+                [&](int line, int pair) { return numbers_at(stage.b, b_is_whole, line, core, pair); });
+    }
+    const Stage &last = s.stages[turn.stage];
+    UNROLL for (int at = 0; at < SUMS; at++) {
+        const float scale = !a_is_whole ? last.a.scales[top + row_of(at)] : !b_is_whole ? last.b.scales[col_of(at)] : 1;
+        totals[at] += float(sums[at] * scale);
+    }
+}
+
+// All of `source` is loaded before any of `c` is stored, so that the loads are in flight together.
+INLINE void store(const Multiply &t, Tile tile, int top, const float (&totals)[SUMS]) {
+    const T alpha = value_of(t.alpha), beta = value_of(t.beta);
+    const i64 i = i64(tile.row) * LINES + top + row_of(0), j = (i64(tile.col) * LINES + col_of(0)) / PARTS;
+    const int rows = smaller<i64>(t.m - i, LINES), cols = smaller<i64>(t.n - j, LINES);
+    auto each_element = [&](const View<T> &view, auto visit) {
+        T *const corner = &view(tile.matrix, i, j);
+        UNROLL for (int at = 0; at < SUMS; at += PARTS) {
+            const int row = row_of(at) - row_of(0), col = (col_of(at) - col_of(0)) / PARTS;
+            if (row < rows && col < cols) visit(at, corner[row * view.row_step + col * view.col_step]);
+        }
+    };
+    T given[SUMS / PARTS] = {};
+    if (!is_zero(beta)) each_element(t.source, [&](int at, T &x) { given[at / PARTS] = x; });
+    each_element(t.c, [&](int at, T &x) {
+        x = plus_product(beta * given[at / PARTS], alpha, is_zero(alpha) ? T(0) : make(totals[at], totals[at + COMPLEX]));
+    });
+}
+
+extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Multiply t) {
+    Shared &s = shared_as<Shared>();
+    if (threadIdx.x < STAGES) {
+        set_up(s.filled[threadIdx.x], 2);
+        set_up(s.emptied[threadIdx.x], MULTIPLIERS / 32);
+    }
+    __syncthreads();
+    const int top = shuffle(own_top(), 0, 32);  // by which the compiler knows that the lanes agree
+    if (top == LINES) {
+        give_up_registers<COPYING_REGISTERS>();
+        if (threadIdx.x == MULTIPLIERS) copy_slabs(t, s);
+        return;
+    }
+    take_registers<MULTIPLYING_REGISTERS>();
+    Turn turn = {0, 0};
+    each_tile(t, [&](Tile tile) {
+        float totals[SUMS] = {};
+        UNROLL_BY(1) for (int chunk = 0; chunk < t.chunks; chunk++, turn = turn.next()) {
+            await(s.filled[turn.stage], turn.parity);
+            const Stage &first = s.stages[turn.stage];
+            const bool a_is_whole = wave_ballot(first.a.scales[0] == 0), b_is_whole = wave_ballot(first.b.scales[0] == 0);
+            if (a_is_whole || b_is_whole) add_whole_chunk(totals, s, turn, top, a_is_whole, b_is_whole);
+            else add_split_chunk(totals, s, turn, top);
+            release(s, turn);
+        }
+        store(t, tile, top, totals);
+    });
+}
