@@ -122,10 +122,10 @@ def test_nan_and_infinity_spread_as_in_any_product(device):
 @pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", SINGLES)
 def test_options_layouts_and_several_depths(device, dtype, monkeypatch):
-    monkeypatch.setattr(split, "DEEPEST", 40)
+    monkeypatch.setattr(split, "DEEPEST", 128)
     scalars = itertools.cycle([{"alpha": -3, "beta": 0.5}, {}, {"alpha": "device", "beta": "device"}])
     layouts = itertools.cycle([{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}])
-    every_sizes = itertools.cycle([(131, 9, 41), (5, 130, 125), (1, 1, 1), (9, 70, 80), (3, 2, 7)])
+    every_sizes = itertools.cycle([(131, 9, 129), (5, 130, 390), (1, 1, 1), (9, 70, 256), (3, 2, 7)])
     for each, factor, layout, sizes in zip(every_option("gemm"), scalars, layouts, every_sizes, strict=False):
         inputs, options = sample("gemm", dtype, sizes, 2, **each), each | factor
         inputs |= {name: np.array([[1.5]], dtype) for name, value in factor.items() if value == "device"}

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from ..planning.algorithm import Algorithm
 from .composite import compound
+from .large import cholesky as large_cholesky
+from .large import lu as large_lu
 from .large import split
 from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
@@ -14,13 +16,14 @@ Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
 SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | direct.ALGORITHMS | expm.ALGORITHMS
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
+LARGE: tuple[Table, ...] = split.ALGORITHMS, large_cholesky.ALGORITHMS, large_lu.ALGORITHMS
 
 
 def with_own(*vendors: Table, last: Table | None = None) -> Table:
     """Each operation's algorithms, in the order that holds where none has been timed."""
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
-    others = gemm.ALGORITHMS, split.ALGORITHMS, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS
+    others = gemm.ALGORITHMS, *LARGE, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS
     for table in (small, *MEDIUM, *vendors, *others, last or {}):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(

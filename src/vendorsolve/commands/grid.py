@@ -25,11 +25,8 @@ RIGHT_HAND_SIDES = {
 ASPECTS = dict.fromkeys(("geqrf", "orgqr", "ormqr", "qr", "gesvd", "lstsq"), (":2", ":8", ":64", ":1024"))
 LARGEST_OBLONG = 1 << 26  # elements
 ONLY_TALL = {"geqrf": ("thin", "tree"), "qr": ("tree",), "gesvd": ("tree", "qr_first"), "lstsq": ("tree",)}
-UNTIMED = (
-    "tiled",
-    "split",
-    "qr_waiting",
-)  # one is for what the vendor's product cannot take, and the other must be asked for
+# `tiled` is for what the vendor's product cannot take, and the others must be asked for.
+UNTIMED = "tiled", "split", "lookahead", "qr_waiting"
 ON_CHIP = "resident", "small"
 
 LARGE_BATCH = LARGE_ORDER = 256

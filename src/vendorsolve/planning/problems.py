@@ -239,6 +239,10 @@ class Gemm(Batched):
     def order(self) -> float:
         return cbrt(int(self.c.rows) * int(self.c.cols) * int(self.a.cols))
 
+    def columns(self, first: int, count: int) -> "Gemm":
+        b, c, source = (view.block(view.rows, count, left=first) for view in (self.b, self.c, self.source))
+        return replace(self, b=b, c=c, source=source)
+
     def transposed(self) -> "Gemm":
         """Cᵀ = Bᵀ Aᵀ."""
         return replace(

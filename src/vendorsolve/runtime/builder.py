@@ -11,6 +11,7 @@ from .dtypes import DType
 from .libraries import Library
 from .routines import INTEGER_RANGES, Dispatcher, Family, Routine, family_of, parameter_names
 from .steps import Address, Argument, Call, Load, Pack, Repeat, Step, StrandScratch, UnlessZero
+from .varying import Term, Varying
 
 ALIGNMENT: int = lib.VS_WORKSPACE_ALIGNMENT
 HOST_ALIGNMENT = 16
@@ -180,6 +181,22 @@ class Builder:
                 with self._strands(group):
                     yield self._depth
         self._depth -= 1
+
+    def side_by_side(self, first: Callable[[], None], second: Callable[[], None]) -> None:
+        """Fork and join: each function's steps get a strand, and keep their scratch until both are done.
+
+        Where the pool has no stream to spare they run in turn, so neither may wait for the other.
+        """
+        with self.repeat(2, strands=2) as depth:
+            self.want_stream()
+            turn = Varying(0, (Term(depth, 1, 2),))
+            with self.unless_zero(1 - turn):
+                first()
+            with self.unless_zero(turn):
+                second()
+
+    def want_stream(self) -> None:
+        """Asks for a handle, since a strand's stream comes with one."""
 
     @contextmanager
     def _strands(self, group: Repeat) -> Iterator[None]:

@@ -38,6 +38,11 @@ THIN_ALONE = 64 << 10  # bytes that one block factors sooner than several, which
 THIN_SHARE = 16 << 10  # bytes for each of several, while the card has blocks to spare
 TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
+LARGE_CHOLESKY_BLOCK, LARGE_CHOLESKY_PANEL = 1024, 256
+LARGE_LU_BLOCK = 512  # columns; the kernel that swaps their rows has two threads for each
+TALL_LU_THREADS, TALL_LU_BYTES = (512, 256, 128), 256  # the latter of the row that each holds
+LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
+
 MERGING_THREADS = 1024  # for each multiprocessor
 FEWEST_MERGING_LANES = 8  # which write whole sectors of memory
 
@@ -90,7 +95,7 @@ def strip(b: View, is_swept: bool, limits: Limits) -> Module | None:
 
 
 def _elements_each(a: View, limits: Limits) -> float:
-    return int(a.batch) * a.rows * a.cols / limits.together
+    return int(a.batch) * int(a.rows) * a.cols / limits.together
 
 
 def cholesky_width(a: View, limits: Limits) -> int:
@@ -124,6 +129,23 @@ def lu_applying_threads(height: int, dtype: DType) -> int:
 def lu_block(n: int) -> int:
     """A product of small depth is bound by memory, so panels are gathered into blocks, which update the rest."""
     return 64 if n < 512 else 128
+
+
+def spared(limits: Limits) -> int:
+    """The multiprocessors that an update leaves to the next panel."""
+    return ceil_div(limits.together, LOOKAHEAD_SHARE)
+
+
+def tall_lu_panel(a: View, limits: Limits) -> Module:
+    """The kernel with the most rows to a block, since each step waits for every block."""
+    shape = {"WIDTH": TALL_LU_BYTES // a.dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
+    for threads in TALL_LU_THREADS:
+        module = Module.of("large/lu", a.dtype, limits.wave, THREADS=threads, **shape)
+        if module.size_of() + limits.together * module.size_of("Candidate") <= limits.shared_bytes:
+            break
+    tallest = limits.together * threads
+    require(a.rows <= tallest, f"m is {a.rows}; the card's registers hold a panel of at most {tallest} rows")
+    return module
 
 
 def qr_block(k: int, batch: int) -> int:

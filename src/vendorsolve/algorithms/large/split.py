@@ -1,55 +1,124 @@
 """The single-precision product on float16 tensor cores. kernels/large/split.cu says how it keeps its accuracy."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from ...kernels import Module
+from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm, require
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Gemm
 from ...planning.tasks import Task
-from ...planning.views import View
-from ...planning.wrappers import chunked, panels
-from ...runtime.builder import ceil_div
-from ...runtime.dtypes import name_of, real_of
+from ...planning.views import ALL, Band, View
+from ...planning.wrappers import chunked
+from ...runtime.builder import ceil_div, ceil_log
+from ...runtime.dtypes import DType, is_complex, name_of, real_of
 from ...runtime.steps import Address
+from ...runtime.varying import Term, Varying, shifted_down
 
-DEEPEST = 4096  # terms that are split at once, which bounds the workspace
-
-
-def _split(steps: GpuRecorder, module: Module, x: View, conjugated: bool, is_doubled: bool) -> tuple[Address, int, int]:
-    """The slabs of x's rows, in scratch; and their counts of tiles and of chunks."""
-    lines, chunk, slabs, parts = map(module.constant, ("LINES", "CHUNK", "SLABS", "PARTS"))
-    tiles, chunks = ceil_div(x.rows * (parts if is_doubled else 1), lines), ceil_div(x.cols * parts, chunk)
-    to = steps.scratch(x.batch * (tiles * chunks * slabs * module.size_of("Slab")))
-    threads, shared = module.constant("SPLITTING_THREADS"), module.size_of("SplittingShared")
-    task: Task = {"rows": x.rows, "cols": x.cols, "conjugated": conjugated, "is_doubled": is_doubled, "x": x, "to": to}
-    steps.launch(Launch(module, "split", (tiles, chunks, x.batch), threads, shared), task)
-    return to, tiles, chunks
+[LINES] = constants("large/split.cu", "LINES")
+DEEPEST = 4096  # terms that are split at once, which bounds the workspace: a power of two, and whole chunks
 
 
-def _multiply(p: Gemm, steps: GpuRecorder) -> None:
-    module = Module.of("large/split", p.dtype, steps.limits.wave)
-    with steps.scope():
-        a, down, chunks = _split(steps, module, p.a, p.conjugate_a, is_doubled=False)
-        b, across, _ = _split(steps, module, p.b.T, p.conjugate_b, is_doubled=True)
+def is_offered(dtype: DType, limits: Limits) -> bool:
+    return real_of(dtype).itemsize == 4 and limits.has_warpgroups
+
+
+def require_offered(dtype: DType, limits: Limits) -> None:
+    require(real_of(dtype).itemsize == 4, f"dtype is {name_of(dtype)}; it takes float32 or complex64")
+    require(limits.has_warpgroups, "it needs the tensor cores of an H100 or its like")
+
+
+class Pieces(NamedTuple):
+    """A factor that has been split, in scratch."""
+
+    slabs: Address
+    tiles: int
+    chunks: int
+    lines: int  # of the factor, in a tile
+    tile_bytes: int
+
+    @classmethod
+    def of(cls, steps: GpuRecorder, module: Module, x: View, conjugated: bool, is_doubled: bool) -> "Pieces":
+        """Of x's rows, as far as DEEPEST columns."""
+        chunk, slabs, parts = map(module.constant, ("CHUNK", "SLABS", "PARTS"))
+        lines, cols = LINES // parts if is_doubled else LINES, min(int(x.cols), DEEPEST)
+        tiles, chunks = ceil_div(x.rows, lines), ceil_div(cols * parts, chunk)
+        tile_bytes = chunks * slabs * module.size_of("Slab")
+        pieces = cls(steps.scratch(x.batch * (tiles * tile_bytes)), tiles, chunks, lines, tile_bytes)
+        threads, shared = module.constant("SPLITTING_THREADS"), module.size_of("SplittingShared")
         task: Task = {
-            "m": p.c.rows, "n": p.c.cols, "down": down, "across": across, "chunks": chunks, "batch": p.batch, "a": a,
-            "b": b, "c": p.c, "source": p.source, "alpha": p.alpha, "beta": p.beta,
+            "rows": x.rows, "cols": x.cols, "conjugated": conjugated, "is_doubled": is_doubled, "x": x,
+            "to": pieces.fields,
         }  # fmt: skip
-        grid = min(down * across * int(p.batch), steps.limits.together), 1, 1
+        steps.launch(Launch(module, "split", (tiles, chunks, x.batch), threads, shared), task)
+        return pieces
+
+    @property
+    def fields(self) -> Task:
+        return {"slabs": self.slabs, "tiles": self.tiles, "chunks": self.chunks}
+
+    def from_line(self, first: int) -> "Pieces":
+        assert first % self.lines == 0
+        return self._replace(slabs=self.slabs.moved(first // self.lines * self.tile_bytes))
+
+
+class Product(NamedTuple):
+    """A product whose factors have been split, so that its parts can be multiplied one after another."""
+
+    p: Gemm
+    band: Band  # of `c`; no other element is touched
+    module: Module
+    a: Pieces
+    b: Pieces
+    is_transposed: bool  # whether the members above are those of the transposed problem
+
+    @classmethod
+    def of(cls, p: Gemm, steps: GpuRecorder, band: Band = ALL) -> "Product":
+        if is_transposed := p.c.runs_along_rows:  # a wavefront stores whole sectors only down a column
+            p, band = p.transposed(), band.T
+        module = Module.of("large/split", p.dtype, steps.limits.wave)
+        a = Pieces.of(steps, module, p.a, p.conjugate_a, is_doubled=False)
+        is_same = p.a == p.b.T and not is_complex(p.dtype)
+        b = a if is_same else Pieces.of(steps, module, p.b.T, p.conjugate_b, is_doubled=True)
+        return cls(p, band, module, a, b, is_transposed)
+
+    def columns(self, first: int, count: int) -> "Product":
+        """`first` must be at the edge of a tile."""
+        p, (lowest, highest) = self.p, self.band
+        if self.is_transposed:
+            p = p.transposed().columns(first, count).transposed()
+            return self._replace(p=p, band=Band(lowest - first, highest - first), a=self.a.from_line(first))
+        p = p.columns(first, count)
+        return self._replace(p=p, band=Band(lowest + first, highest + first), b=self.b.from_line(first))
+
+    def multiply(self, steps: GpuRecorder, most_blocks: int, tickets: Address | None = None) -> None:
+        """Launches that have the same `tickets`, a counter that starts at 0, share the work."""
+        p, module = self.p, self.module
+        task: Task = {
+            "m": p.c.rows, "n": p.c.cols, "k": p.a.cols, "batch": p.batch, **self.band._asdict(), "a": self.a.fields,
+            "b": self.b.fields, "c": p.c, "source": None if p.beta == 0 else p.source, "alpha": p.alpha, "beta": p.beta,
+            "tickets": tickets,
+        }  # fmt: skip
+        tiles = ceil_div(p.c.rows, self.a.lines) * ceil_div(p.c.cols, self.b.lines) * int(p.batch)
+        grid = min(tiles, most_blocks), 1, 1
         steps.launch(Launch(module, "multiply_split", grid, module.constant("THREADS"), module.size_of()), task)
 
 
 def gemm(p: Gemm, steps: GpuRecorder) -> None:
-    require(real_of(p.dtype).itemsize == 4, f"dtype is {name_of(p.dtype)}; it takes float32 or complex64")
-    require(steps.limits.has_warpgroups, "it needs the tensor cores of an H100 or its like")
-    p = p.transposed() if p.c.runs_along_rows else p  # a wavefront stores whole sectors only down a column
-    (m, n), k = (p.c.rows, p.c.cols), p.a.cols
-    first = min(k, DEEPEST)
-    _multiply(replace(p, a=p.a.block(m, first), b=p.b.block(first, n)), steps)
-    for start, depth in panels(steps, k - first, DEEPEST):
-        a, b = p.a.block(m, depth, left=first + start), p.b.block(depth, n, top=first + start)
-        _multiply(replace(p, a=a, b=b, source=p.c, beta=1), steps)
+    """The kernels take the first DEEPEST terms of the factors that they are given."""
+
+    def multiply(p: Gemm) -> None:
+        with steps.scope():
+            Product.of(p, steps).multiply(steps, steps.limits.together)
+
+    require_offered(p.dtype, steps.limits)
+    multiply(p)
+    m, n, k = p.c.rows, p.c.cols, p.a.cols
+    if int(k) > DEEPEST:
+        with steps.repeat(turns := shifted_down(k - 1, ceil_log(DEEPEST))) as depth:
+            start = Varying(DEEPEST, (Term(depth, DEEPEST, int(turns)),))
+            a, b = p.a.block(m, k - start, left=start), p.b.block(k - start, n, top=start)
+            multiply(replace(p, a=a, b=b, source=p.c, beta=1))
 
 
-ALGORITHMS = {"gemm": (Algorithm("split", chunked(gemm), is_own_kernel=True),)}
+ALGORITHMS = {"gemm": (Algorithm("split", chunked(gemm), is_own_kernel=True, takes_varying_sizes=True),)}

@@ -38,7 +38,7 @@ def _factor_block(p: Getrf, steps: GpuRecorder, a: View, start: int, first: int,
 
 def _swap_other_columns(p: Getrf, steps: GpuRecorder, a: View, start: int, width: int) -> None:
     module, grid = Module.of("medium/pivots", p.dtype, steps.limits.wave), ceil_div(a.cols - width, SWAPPED_COLUMNS)
-    task: Task = {"m": a.rows, "n": a.cols, "start": start, "width": width, "a": a, "ipiv": p.ipiv}
+    task: Task = {"m": a.rows, "n": a.cols, "start": start, "left": start, "width": width, "a": a, "ipiv": p.ipiv}
     steps.launch(Launch(module, "swap_rows", (grid, p.batch, 1), 2 * blocks.lu_block(a.cols)), task)
 
 

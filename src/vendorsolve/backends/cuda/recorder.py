@@ -99,6 +99,9 @@ class CudaRecorder(VendorRecorder):
             self._is_roomy = isinstance(problem, Batched) and problem.a.matrix_bytes >= least
         super().record(algorithm, problem)
 
+    def want_stream(self) -> None:
+        self.handle_of("cublas")
+
     def _parameters(self, settings: Settings) -> Load:
         """The routines only read the default parameter object, so all calls on a strand share one."""
         if settings is not DEFAULTS:

@@ -56,6 +56,9 @@ class HipRecorder(VendorRecorder):
         if capturable and not device.driver.captures_cooperation:
             self.narrow(1)
 
+    def want_stream(self) -> None:
+        self.handle_of("rocblas")
+
     def add_launch(self, launch: Launch, task: Pack) -> None:
         items = int(launch.grid[0]) * launch.threads
         require(items <= MOST_WORK_ITEMS, f"{launch.entry} needs {items} threads; HIP takes at most {MOST_WORK_ITEMS}")

@@ -51,6 +51,15 @@ INLINE R await_number(const volatile Bits &word) {
     for (;; before_polling_again()) if (const Bits flipped = word) return from_bits(~flipped);
 }
 
+// The same for two words at once. Reading them does not wait, and says whether both had come.
+INLINE void publish_words(Words &to, Words x) { store_uncached(&to, {larger(~x.low, 1ull), larger(~x.high, 1ull)}); }
+
+INLINE bool read_words(const Words &from, Words &x) {
+    const Words flipped = load_uncached(&from);
+    x = {~flipped.low, ~flipped.high};
+    return flipped.low && flipped.high;
+}
+
 // 5. Mail: vectors that the blocks of a cooperative launch exchange at every step, with no fence and no barrier.
 //
 // The lowest bit of each 64-bit word is a stamp, and a reader polls until it is that of its step. The number that

@@ -9,6 +9,7 @@
 // A complex product is a real one of twice the depth and width: a column (x, y) of B becomes (x, -y) and (y, x).
 #include "common/factor.cuh"
 #include "common/shared.cuh"
+#include "common/sync.cuh"
 #include "large/tensor_cores.cuh"
 
 constexpr int LINES = GROUP_COLS, DEEP = 4, SLABS = 4, CHUNK = SLABS * DEEP * CORE, PARTS = 1 + COMPLEX;
@@ -30,11 +31,23 @@ INLINE float power_of_two(int exponent) { return from_bits(Bits(exponent + EXPON
 constexpr int SPLITTING_THREADS = LINES * DEEP;
 typedef unsigned SplittingShared[SPLITTING_THREADS / 32];
 
+// A factor's slabs. Each matrix has room for `tiles` in each of `chunks`.
+struct Pieces {
+    Slab *slabs;
+    i64 tiles, chunks;
+
+    INLINE Slab *of(unsigned matrix, unsigned tile) const { return slabs + (matrix * unsigned(tiles) + tile) * chunks * SLABS; }
+
+    // Terms past the room are left out. No terms make one chunk, of zeros.
+    INLINE int chunks_of(int terms) const { return smaller<int>(larger(terms - 1, 0) / (CHUNK / PARTS) + 1, chunks); }
+};
+
 // The rows of `x` are the lines. Block (tile, chunk, b) has a tile, and a thread a core's line in each of its slabs.
-struct Split { i64 rows, cols, conjugated, is_doubled; View<T> x; Slab *to; };
+struct Split { i64 rows, cols, conjugated, is_doubled; View<T> x; Pieces to; };
 extern "C" __global__ void LAUNCH_BOUNDS(SPLITTING_THREADS, 2 - COMPLEX) vs_split(const Split t) {
     const int wave = threadIdx.x / 32, line = wave * CORE + threadIdx.x % CORE, core = threadIdx.x % 32 / CORE;
     const bool is_doubled = COMPLEX && t.is_doubled;
+    if (i64(blockIdx.x) * LINES >> is_doubled >= t.rows || int(blockIdx.y) >= t.to.chunks_of(t.cols)) return;
     const i64 row = (i64(blockIdx.x) * LINES + line) >> is_doubled, first = (i64(blockIdx.y) * CHUNK + core * CORE) / PARTS;
     const int cols = row < t.rows ? smaller<i64>(t.cols - first, CHUNK) : 0;
     const T *const from = &t.x(blockIdx.z, row, first);
@@ -62,7 +75,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(SPLITTING_THREADS, 2 - COMPLEX) vs_spli
     __syncthreads();
     const bool is_whole = wave_ballot(misfits[threadIdx.x % (SPLITTING_THREADS / 32)]);
 
-    Slab *const slabs = t.to + ((i64(blockIdx.z) * gridDim.x + blockIdx.x) * gridDim.y + blockIdx.y) * SLABS;
+    Slab *const slabs = t.to.of(blockIdx.z, blockIdx.x) + blockIdx.y * SLABS;
     const float scale = power_of_two(TOP - exponent);
     UNROLL for (int slab = 0; slab < SLABS; slab++) {
         CoreLine high, low;
@@ -83,12 +96,13 @@ extern "C" __global__ void LAUNCH_BOUNDS(SPLITTING_THREADS, 2 - COMPLEX) vs_spli
 // One thread of the last warpgroup copies slabs into a ring of stages. Each of the others multiplies half of a tile.
 constexpr int MULTIPLIERS = LINES / GROUP_ROWS * WARPGROUP, THREADS = MULTIPLIERS + WARPGROUP, STAGES = 6;
 constexpr int COPYING_REGISTERS = 24, MULTIPLYING_REGISTERS = 240;
-constexpr int BAND = 12;  // rows of tiles that are taken column by column, so that running blocks share slabs in the cache
+constexpr int STRIPE = 12;  // rows of tiles that are taken column by column, so that running blocks share slabs in the cache
 
 struct Stage { Slab a, b; };
 struct Shared {
     Stage stages[STAGES];
     Gate filled[STAGES], emptied[STAGES];
+    unsigned numbers[STAGES];  // of the tile that starts in each stage
 };
 
 // A place in the ring.
@@ -98,31 +112,48 @@ struct Turn {
     INLINE Turn next() const { return stage + 1 < STAGES ? Turn{stage + 1, parity} : Turn{0, parity ^ 1}; }
 };
 
-// `down` and `across` count a product's tiles.
-struct Multiply { i64 m, n, down, across, chunks, batch; Slab *a, *b; View<T> c, source; Factor alpha, beta; };
+// Only the elements with lowest <= row - column <= highest are written. `source` is null where beta is known to be 0.
+// Blocks draw their tiles from `tickets`, which several launches may share; if it is null, they take them in turn.
+struct Multiply { i64 m, n, k, batch, lowest, highest; Pieces a, b; View<T> c, source; Factor alpha, beta; unsigned *tickets; };
 
-struct Tile { unsigned matrix, row, col; };
+constexpr int TILE_COLS = LINES / PARTS;
+constexpr unsigned NO_TILE = ~0u;
 
-template <class Visit> INLINE void each_tile(const Multiply &t, Visit visit) {
-    const unsigned down = t.down, across = t.across, total = down * across * unsigned(t.batch);
-    UNROLL_BY(1) for (unsigned number = blockIdx.x; number < total; number += gridDim.x) {
-        const unsigned own = number % (down * across), top = own / (BAND * across) * BAND;
-        const unsigned height = smaller<unsigned>(down - top, BAND), in_band = own - top * across;
-        visit(Tile{number / (down * across), top + in_band % height, in_band / height});
+// Its matrix is past the batch if its number is past the last.
+struct Tile {
+    unsigned matrix, row, col;
+
+    INLINE Tile(const Multiply &t, unsigned number) {
+        const unsigned down = (unsigned(t.m) + LINES - 1) / LINES, across = (unsigned(t.n) + TILE_COLS - 1) / TILE_COLS;
+        const unsigned own = number % (down * across), top = own / (STRIPE * across) * STRIPE;
+        const unsigned height = smaller<unsigned>(down - top, STRIPE), in_stripe = own - top * across;
+        matrix = number / (down * across);
+        row = top + in_stripe % height;
+        col = in_stripe / height;
     }
-}
+    INLINE i64 diagonal() const { return i64(row) * LINES - i64(col) * TILE_COLS; }
+};
 
 INLINE void copy_slabs(const Multiply &t, Shared &s) {
-    const unsigned slabs = t.chunks * SLABS;
+    const unsigned slabs = t.a.chunks_of(t.k) * SLABS;
     Turn turn = {0, 1};  // a new gate's phase before the first counts as ended
-    each_tile(t, [&](Tile tile) {
-        const Slab *a = t.a + (tile.matrix * t.down + tile.row) * slabs, *b = t.b + (tile.matrix * t.across + tile.col) * slabs;
+    UNROLL_BY(1) for (unsigned in_turn = blockIdx.x; t.m && t.n; in_turn += gridDim.x) {
+        const unsigned number = t.tickets ? draw_ticket(*t.tickets) : in_turn;
+        const Tile tile(t, number);
+        if (tile.matrix >= t.batch) break;
+        if (tile.diagonal() + LINES <= t.lowest || tile.diagonal() - TILE_COLS >= t.highest) continue;
+        const Slab *a = t.a.of(tile.matrix, tile.row), *b = t.b.of(tile.matrix, tile.col);
         UNROLL_BY(1) for (unsigned slab = 0; slab < slabs; slab++, turn = turn.next()) {
             await(s.emptied[turn.stage], turn.parity);
+            s.numbers[turn.stage] = number;
             copy_and_arrive(s.stages[turn.stage].a, a[slab], s.filled[turn.stage]);
             copy_and_arrive(s.stages[turn.stage].b, b[slab], s.filled[turn.stage]);
         }
-    });
+    }
+    await(s.emptied[turn.stage], turn.parity);
+    s.numbers[turn.stage] = NO_TILE;
+    arrive(s.filled[turn.stage]);
+    arrive(s.filled[turn.stage]);
 }
 
 INLINE void release(Shared &s, Turn turn) {
@@ -169,11 +200,19 @@ INLINE void add_split_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
         totals[at] = fma(fma(crossed[at], 1 / LOW_SCALE, leading[at]) * of_rows[at / 2 % 2], last.b.scales[col_of(at)], totals[at]);
 }
 
-INLINE Two<double> numbers_at(const Slab &slab, bool is_whole, int line, int core, int pair) {
+INLINE Two<float> numbers_at(const Slab &slab, bool is_whole, int line, int core, int pair) {
     const unsigned high = slab.high[line / CORE][core].lines[line % CORE].pairs[pair];
     const unsigned low = slab.low[line / CORE][core].lines[line % CORE].pairs[pair];
     const Two<float> x = from_halves(high), y = from_halves(low);
     return {is_whole ? from_bits(high) : fma(y.first, 1 / LOW_SCALE, x.first), is_whole ? from_bits(low) : fma(y.second, 1 / LOW_SCALE, x.second)};
+}
+
+// Converting to double precision is slow. A float's bits, put in a double's places, are the number over SHRINKING.
+constexpr double SHRINKING = 0x1p896;
+INLINE double shrunk(float x) {
+    constexpr i64 HIGH_EXPONENT = 7ll << 60;
+    const i64 bits = i64(u64(i64(int(bits_of(x)))) << 29);
+    return __longlong_as_double(peak_bits(x) < INFINITE_BITS ? bits & ~HIGH_EXPONENT : bits | HIGH_EXPONENT);
 }
 
 INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top, bool a_is_whole, bool b_is_whole) {
@@ -185,10 +224,17 @@ INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
             await(s.filled[turn.stage], turn.parity);
         }
         const Stage &stage = s.stages[turn.stage];
-        UNROLL_BY(1) for (int core = 0; core < DEEP; core++)
-            multiply_doubles(
-                sums, [&](int line, int pair) { return numbers_at(stage.a, a_is_whole, top + line, core, pair); },
-                [&](int line, int pair) { return numbers_at(stage.b, b_is_whole, line, core, pair); });
+        UNROLL_BY(1) for (int core = 0; core < DEEP; core++) {
+            auto of_a = [&](int line, int pair) {
+                const Two<float> x = numbers_at(stage.a, a_is_whole, top + line, core, pair);
+                return Two<double>{x.first * SHRINKING, x.second * SHRINKING};
+            };
+            auto of_b = [&](int line, int pair) {
+                const Two<float> x = numbers_at(stage.b, b_is_whole, line, core, pair);
+                return Two<double>{shrunk(x.first), shrunk(x.second)};
+            };
+            multiply_doubles(sums, of_a, of_b);
+        }
     }
     const Stage &last = s.stages[turn.stage];
     UNROLL for (int at = 0; at < SUMS; at++) {
@@ -197,16 +243,29 @@ INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
     }
 }
 
+// So that memory is read while the tensor cores work, and not by all blocks at once afterwards.
+INLINE void prefetch_source(const Multiply &t, Tile tile) {
+    constexpr int IN_A_LINE = CACHE_LINE / sizeof(T);
+    UNROLL for (int first = 0; first < LINES * TILE_COLS; first += MULTIPLIERS * IN_A_LINE) {
+        const int at = first + threadIdx.x * IN_A_LINE;
+        const i64 i = i64(tile.row) * LINES + at % LINES, j = i64(tile.col) * TILE_COLS + at / LINES;
+        if (t.source.data && i < t.m && j < t.n) prefetch(&t.source(tile.matrix, i, j));
+    }
+}
+
 // All of `source` is loaded before any of `c` is stored, so that the loads are in flight together.
 INLINE void store(const Multiply &t, Tile tile, int top, const float (&totals)[SUMS]) {
     const T alpha = value_of(t.alpha), beta = value_of(t.beta);
     const i64 i = i64(tile.row) * LINES + top + row_of(0), j = (i64(tile.col) * LINES + col_of(0)) / PARTS;
     const int rows = smaller<i64>(t.m - i, LINES), cols = smaller<i64>(t.n - j, LINES);
+    auto within_tile = [&](i64 diagonal) { return int(larger<i64>(smaller<i64>(diagonal - (i - j), LINES), -LINES)); };
+    const int lowest = within_tile(t.lowest), highest = within_tile(t.highest);
     auto each_element = [&](const View<T> &view, auto visit) {
         T *const corner = &view(tile.matrix, i, j);
         UNROLL for (int at = 0; at < SUMS; at += PARTS) {
             const int row = row_of(at) - row_of(0), col = (col_of(at) - col_of(0)) / PARTS;
-            if (row < rows && col < cols) visit(at, corner[row * view.row_step + col * view.col_step]);
+            const bool is_wanted = row < rows && col < cols && lowest <= row - col && row - col <= highest;
+            if (is_wanted) visit(at, corner[row * view.row_step + col * view.col_step]);
         }
     };
     T given[SUMS / PARTS] = {};
@@ -230,10 +289,14 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
         return;
     }
     take_registers<MULTIPLYING_REGISTERS>();
-    Turn turn = {0, 0};
-    each_tile(t, [&](Tile tile) {
+    const int chunks = t.a.chunks_of(t.k);
+    UNROLL_BY(1) for (Turn turn = {0, 0};;) {
+        await(s.filled[turn.stage], turn.parity);
+        const unsigned number = shuffle(s.numbers[turn.stage], 0, 32);
+        if (number == NO_TILE) return;
+        prefetch_source(t, Tile(t, number));
         float totals[SUMS] = {};
-        UNROLL_BY(1) for (int chunk = 0; chunk < t.chunks; chunk++, turn = turn.next()) {
+        UNROLL_BY(1) for (int chunk = 0; chunk < chunks; chunk++, turn = turn.next()) {
             await(s.filled[turn.stage], turn.parity);
             const Stage &first = s.stages[turn.stage];
             const bool a_is_whole = wave_ballot(first.a.scales[0] == 0), b_is_whole = wave_ballot(first.b.scales[0] == 0);
@@ -241,6 +304,6 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
             else add_split_chunk(totals, s, turn, top);
             release(s, turn);
         }
-        store(t, tile, top, totals);
-    });
+        store(t, Tile(t, number), top, totals);
+    }
 }

@@ -12,9 +12,9 @@
 constexpr int GROUP = 4, THREADS = STEP * STEP / GROUP, LINES = SQUARES * STEP, BELOW = LINES - STEP;
 constexpr int MIN_BLOCKS = sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2;
 
-// `product` is what the `first` columns before the panel take from it. `counters` has each matrix's numbers of blocks
-// that have started and that are done. Both start and end at 0.
-struct Task { i64 width, rows, first, clean; View<T> a, source, product; View<int> info; View<unsigned> counters; };
+// The panel starts at column `first`. `product` is what the `depth` columns before it have yet to take from it. `counters`
+// has each matrix's numbers of blocks that have started and that are done. Both start and end at 0.
+struct Task { i64 width, rows, first, depth, clean; View<T> a, source, product; View<int> info; View<unsigned> counters; };
 
 typedef T Tile[STEP][LINES + PACK];  // [column][line]; the padding spreads columns over the banks
 struct alignas(Words) Group { T at[GROUP]; };
@@ -120,10 +120,10 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, MIN_BLOCKS) vs_factor_cholesky
     };
     auto fetch = [&](int k, int line, T &element) { copy_async(s.earlier[k][line], element); };
     place.each(t.source, top, width, [&](int k, int line, T &element) { if (k <= line) copy_async(s.own[k][line], element); });
-    if (t.first) place.each(t.product, top, width, fetch);
+    if (t.depth) place.each(t.product, top, width, fetch);
     await_copies();
     __syncthreads();
-    each_own([&](T &sum, int k, int line) { sum = t.first ? -s.earlier[k][line] : T(0); });
+    each_own([&](T &sum, int k, int line) { sum = t.depth ? -s.earlier[k][line] : T(0); });
 
     unsigned &done = t.counters(b, 1);
     unsigned needed = 0, known = 0;

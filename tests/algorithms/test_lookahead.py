@@ -1,0 +1,123 @@
+"""The factorisations that look ahead, in blocks small enough to simulate, and on a GPU in their own."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import vendorsolve as vs
+from benchmarks.accuracy import square
+from benchmarks.matrices import inputs_of
+from vendorsolve.planning.launches import Limits
+from vendorsolve.runtime.steps import Repeat, walk
+
+from ..conftest import open_device
+from ..ops.test_conformance import padding
+from ..running import DTYPES, assert_right, run, sample
+from ..simulator import HOPPER, SimulatedDevice
+from .test_medium import checked
+from .test_split import SINGLES
+
+LAYOUTS = [{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}]
+CASES = [*(("potrf", dtype) for dtype in SINGLES), *(("getrf", dtype) for dtype in DTYPES)]
+
+
+@pytest.fixture(scope="session", params=["simulated", "cuda"])
+def device(request):
+    found = open_device(request.param, request.config)
+    if not found.driver.limits.has_warpgroups:
+        pytest.skip("the card has no warpgroups")
+    return found
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    sizes = {"LARGE_CHOLESKY_BLOCK": 128, "LARGE_CHOLESKY_PANEL": 64, "LARGE_LU_BLOCK": 128, "TALL_LU_THREADS": (128,)}
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"vendorsolve.tuning.blocks.{name}", size)
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.exhaustive_for({"dtype": "float64"})
+@pytest.mark.parametrize(("operation", "dtype"), CASES)
+def test_sizes_and_layouts(device, small_blocks, operation, dtype):
+    every = {"potrf": [(128,), (129,), (384,), (395,)], "getrf": [(129, 129), (384, 384), (135, 300), (520, 270)]}
+    for sizes, layout, batch in zip(every[operation], LAYOUTS, (2, 1, 1, 1), strict=True):
+        gaps = padding(operation, dtype, sizes, **layout) if batch > 1 else {}
+        checked(device, operation, sample(operation, dtype, sizes, batch), sizes, "lookahead", **layout, **gaps)
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize("dtype", SINGLES)
+@pytest.mark.parametrize(("lower", "clean", "source"), [(True, False, None), (False, False, "C"), (False, True, None)])
+def test_choleskys_other_triangle_is_kept_or_zeroed(device, small_blocks, lower, clean, source, dtype):
+    inputs, other = sample("potrf", dtype, (270,), 1), np.tri(270, k=-1, dtype=bool)
+    other = other.T if lower else other
+    inputs["a"][:, other] = np.arange(other.sum())
+    outputs = checked(device, "potrf", inputs, (270,), "lookahead", clean=clean, lower=lower, source=source)
+    assert (outputs["a"][:, other] == (0 if clean else inputs["a"][:, other])).all()
+
+
+def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device, small_blocks):
+    inputs, failing = sample("potrf", "float32", (140,), 3), [0, 70, 129]
+    for matrix, order in zip(inputs["a"][1:], failing[1:], strict=True):
+        matrix[[order - 1, 139], [order - 1, 139]] = -1
+    outputs = run(device, plan := vs.potrf(device, "float32", 140, batch=3, algorithm="lookahead"), inputs)
+    assert outputs["info"].tolist() == failing
+    assert_right("potrf", plan, {"a": inputs["a"][:1]}, {"a": outputs["a"][:1]})
+
+
+def test_lu_has_lapacks_pivots_and_info(device, small_blocks):
+    inputs = sample("getrf", "float64", (270, 270), 3)
+    inputs["a"][1, :, [130, 200]] = 0
+    inputs["a"][2] = 2 * np.tri(270)[::-1] - np.eye(270)[::-1]  # ties, within a block and between blocks
+    outputs = run(device, vs.getrf(device, "float64", 270, 270, batch=3, algorithm="lookahead"), inputs)
+    assert outputs["info"].tolist() == [0, 131, 0]
+    for at in (0, 2):
+        assert (outputs["ipiv"][at] == scipy.linalg.lu_factor(inputs["a"][at])[1] + 1).all()
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize("operation", ["potrf", "getrf"])
+def test_hard_matrices(device, small_blocks, operation):
+    _, inputs = inputs_of(operation, "float32", sizes := square(operation, 150))
+    plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm="lookahead")
+    outputs = run(device, plan, inputs)
+    if operation == "getrf":
+        del outputs["info"]  # a singular matrix has an LU all the same
+    assert_right(operation, plan, inputs, outputs)
+
+
+@pytest.mark.parametrize(("operation", "dtype"), CASES)
+def test_several_full_blocks_repeat_bit_for_bit(gpu, operation, dtype):
+    if "lookahead" not in vs.algorithms(getattr(vs, operation), gpu, dtype, *(sizes := square(operation, 2200))):
+        pytest.skip("the card has no warpgroups")
+    inputs = sample(operation, dtype, sizes, 1)
+    first = checked(gpu, operation, inputs, sizes, "lookahead")
+    plan = getattr(vs, operation)(gpu, dtype, *sizes, batch=3, algorithm="lookahead")
+    once, again = (run(gpu, plan, {"a": inputs["a"].repeat(3, 0)})["a"] for _ in range(2))
+    assert once.tobytes() == again.tobytes() and (once == once[0]).all()
+    np.testing.assert_allclose(abs(once[0].diagonal()[:100]), abs(first["a"][0].diagonal()[:100]), rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_lu_on_wavefronts_of_64_with_64_kib_of_shared_memory():
+    other = SimulatedDevice(Limits(wave=64, shared_bytes=64 << 10, registers=65536, together=4), computes=True)
+    checked(other, "getrf", sample("getrf", "complex64", (300, 70), 1), (300, 70), "lookahead")
+
+
+@pytest.mark.parametrize(("operation", "dtype"), CASES)
+def test_steps_kernels_and_workspace_do_not_grow_with_the_order(operation, dtype):
+    device, planner = SimulatedDevice(HOPPER._replace(together=132)), getattr(vs, operation)
+    for n, layout in zip((4096, 5000, 11111, 32768), itertools.cycle(LAYOUTS)):
+        plan = planner(device, dtype, *square(operation, n), algorithm="lookahead", capturable=True, **layout)
+        assert len(walk(plan.steps)) < 250
+        assert any(isinstance(step, Repeat) and step.strands == 2 for step in walk(plan.steps))
+        assert plan.workspace_bytes <= 1.5 * n * n * np.dtype(dtype).itemsize
+    assert len(device.driver.modules) <= 8
+
+
+def test_a_panel_taller_than_the_cards_registers_is_refused(stand_in):
+    with pytest.raises(vs.UnsupportedError, match="m is 4097; the card's registers hold a panel of at most 4096 rows"):
+        vs.getrf(stand_in, "float32", 4097, 9, algorithm="lookahead")
