@@ -73,7 +73,7 @@ def lapacks_ratio(operation, algorithm, inputs, outputs, is_lapacks_own):
     n = max(max(values.shape[1:], default=1) for values in inputs.values())
     scale = {"getrs": 2 * n, "potrs": 2 * n, "trsm": 2 * n, "gtsv": 2 * min(n, 100), "geev": n}
     scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
-    scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr", "gesv", "posv", "inverse"), 2)
+    scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr", "gesv", "posv", "inverse", "potri"), 2)
     is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
     gates = {"lapack_scale": scale.get(operation, 1), **gates_of(algorithm)}
     return np.inf if is_reported else OPERATIONS[operation].judge(inputs, outputs, **gates)

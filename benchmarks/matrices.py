@@ -103,6 +103,8 @@ def left_out(operation, names):
     """The families for which the operation has no answer in range, or LAPACK's own misses the threshold."""
     if operation in ("potrf", "potrs", "posv"):
         return ["rank-deficient"]
+    if operation == "potri":
+        return ["rank-deficient"]
     if operation == "expm":
         return ["near overflow", "extreme columns"]
     if operation in ("getrs", "trsm", "gtsv", "gesv", "inverse", "det"):
@@ -115,7 +117,7 @@ def left_out(operation, names):
 def inputs_of(operation, dtype, sizes):
     """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
     order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
-    kind = dict.fromkeys(("potrf", "potrs", "posv"), "definite") | dict.fromkeys(
+    kind = dict.fromkeys(("potrf", "potrs", "potri", "posv"), "definite") | dict.fromkeys(
         ("syevd", "sytrd", "sygvd"), "hermitian"
     )
     first, *_ = OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, {})
@@ -134,6 +136,8 @@ def inputs_of(operation, dtype, sizes):
         inputs = {"a": lu, "ipiv": piv + 1, "b": a @ x}
     elif operation == "potrs":
         inputs = {"a": np.linalg.cholesky(a), "b": a @ x}
+    elif operation == "potri":
+        inputs = {"a": np.linalg.cholesky(a)}
     elif operation in ("gesv", "posv"):
         inputs = {"a": a, "b": a @ x}
     elif operation == "lstsq":  # with the matrix's size, so that the solution is in range

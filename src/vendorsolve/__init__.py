@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from . import raw
 from .devices import device
 from .errors import ArgumentError, Error, LibraryNotFoundError, UnsupportedError, VendorError
-from .ops.cholesky import potrf, potrs
+from .ops.cholesky import potrf, potri, potrs
 from .ops.direct import det, gesv, inverse, posv
 from .ops.eigen import geev, syevd, sygvd, sytrd
 from .ops.exponential import expm
@@ -70,6 +70,7 @@ __all__ = [
     "pack_weights",
     "posv",
     "potrf",
+    "potri",
     "potrs",
     "qr",
     "raw",

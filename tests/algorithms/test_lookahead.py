@@ -10,17 +10,20 @@ import vendorsolve as vs
 from benchmarks.accuracy import square
 from benchmarks.matrices import inputs_of
 from vendorsolve.planning.launches import Limits
+from vendorsolve.runtime.builder import Builder
 from vendorsolve.runtime.steps import Repeat, walk
+from vendorsolve.verify.staging import Staged
 
 from ..conftest import open_device
 from ..ops.test_conformance import padding
 from ..running import DTYPES, assert_right, run, sample
+from ..runtime.streams import captured, new_stream
 from ..simulator import HOPPER, SimulatedDevice
 from .test_medium import checked
 from .test_split import SINGLES
 
 LAYOUTS = [{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}]
-CASES = [*(("potrf", dtype) for dtype in SINGLES), *(("getrf", dtype) for dtype in DTYPES)]
+CASES = [*(("potrf", dtype) for dtype in SINGLES), *itertools.product(("getrf", "geqrf"), DTYPES)]
 
 
 @pytest.fixture(scope="session", params=["simulated", "cuda"])
@@ -33,7 +36,8 @@ def device(request):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    sizes = {"LARGE_CHOLESKY_BLOCK": 128, "LARGE_CHOLESKY_PANEL": 64, "LARGE_LU_BLOCK": 128, "TALL_LU_THREADS": (128,)}
+    sizes = dict.fromkeys(("LARGE_CHOLESKY_BLOCK", "LARGE_LU_BLOCK", "LARGE_QR_BLOCK"), 128)
+    sizes |= {"LARGE_CHOLESKY_PANEL": 64, "TALL_THREADS": (128,)}
     for name, size in sizes.items():
         monkeypatch.setattr(f"vendorsolve.tuning.blocks.{name}", size)
 
@@ -42,8 +46,9 @@ def small_blocks(monkeypatch):
 @pytest.mark.exhaustive_for({"dtype": "float64"})
 @pytest.mark.parametrize(("operation", "dtype"), CASES)
 def test_sizes_and_layouts(device, small_blocks, operation, dtype):
-    every = {"potrf": [(128,), (129,), (384,), (395,)], "getrf": [(129, 129), (384, 384), (135, 300), (520, 270)]}
-    for sizes, layout, batch in zip(every[operation], LAYOUTS, (2, 1, 1, 1), strict=True):
+    squares, oblongs = [(128,), (129,), (384,), (395,)], [(129, 129), (384, 384), (135, 300), (500, 270)]
+    every = squares if operation == "potrf" else oblongs
+    for sizes, layout, batch in zip(every, LAYOUTS, (2, 1, 1, 1), strict=True):
         gaps = padding(operation, dtype, sizes, **layout) if batch > 1 else {}
         checked(device, operation, sample(operation, dtype, sizes, batch), sizes, "lookahead", **layout, **gaps)
 
@@ -78,8 +83,21 @@ def test_lu_has_lapacks_pivots_and_info(device, small_blocks):
         assert (outputs["ipiv"][at] == scipy.linalg.lu_factor(inputs["a"][at])[1] + 1).all()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_reflectors_are_lapacks_however_small_their_tails(device, small_blocks, dtype):
+    """The first columns' tails are zeros, or need to be lifted once or twice, beside heads of each size."""
+    a, tiny = sample("geqrf", dtype, (200, 8), 1)["a"][0], np.finfo(dtype).smallest_normal
+    a[0, 1:] = 1
+    for j, scale in enumerate([0, tiny**0.4, tiny**0.9, tiny**0.4, tiny**0.9]):
+        a[j + (j < 3) :, j] *= scale
+    outputs = checked(device, "geqrf", {"a": a[None]}, a.shape, "lookahead")
+    (packed, tau), _ = scipy.linalg.qr(a, mode="raw")
+    np.testing.assert_allclose(outputs["tau"][0, :3], tau[:3], rtol=1e-5)
+    np.testing.assert_allclose(outputs["a"][0].diagonal()[:3], packed.diagonal()[:3], rtol=1e-5)
+
+
 @pytest.mark.slow_to_simulate
-@pytest.mark.parametrize("operation", ["potrf", "getrf"])
+@pytest.mark.parametrize("operation", ["potrf", "getrf", "geqrf"])
 def test_hard_matrices(device, small_blocks, operation):
     _, inputs = inputs_of(operation, "float32", sizes := square(operation, 150))
     plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm="lookahead")
@@ -101,10 +119,37 @@ def test_several_full_blocks_repeat_bit_for_bit(gpu, operation, dtype):
     np.testing.assert_allclose(abs(once[0].diagonal()[:100]), abs(first["a"][0].diagonal()[:100]), rtol=1e-3)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize(("operation", "dtype"), [("potrf", "float32"), ("getrf", "float64"), ("geqrf", "float64")])
+def test_the_update_may_end_before_the_panel_begins(device, small_blocks, monkeypatch, operation, dtype):
+    inputs = sample(operation, dtype, sizes := square(operation, 270), 1)
+    usual, fork = checked(device, operation, inputs, sizes, "lookahead"), Builder.side_by_side
+    monkeypatch.setattr(Builder, "side_by_side", lambda steps, first, second: fork(steps, second, first))
+    device.families.clear()
+    assert checked(device, operation, inputs, sizes, "lookahead")["a"].tobytes() == usual["a"].tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("operation", ["getrf", "geqrf"])
+def test_a_graph_replays_its_forks(gpu, operation, dtype):
+    plan = getattr(vs, operation)(gpu, dtype, 1300, 1200, algorithm="lookahead", capturable=True)
+    with (
+        new_stream(gpu) as stream,
+        Staged(gpu, plan, {}) as staged,
+        captured(stream, lambda: staged.run(stream)) as replay,
+    ):
+        for seed in (1, 2):
+            staged.load(inputs := sample(operation, dtype, (1300, 1200), 1, seed))
+            replay()
+            gpu.wait(None)
+            assert_right(operation, plan, inputs, staged.outputs())
+
+
 @pytest.mark.slow
-def test_lu_on_wavefronts_of_64_with_64_kib_of_shared_memory():
+@pytest.mark.parametrize("operation", ["getrf", "geqrf"])
+def test_wavefronts_of_64_with_64_kib_of_shared_memory(operation):
     other = SimulatedDevice(Limits(wave=64, shared_bytes=64 << 10, registers=65536, together=4), computes=True)
-    checked(other, "getrf", sample("getrf", "complex64", (300, 70), 1), (300, 70), "lookahead")
+    checked(other, operation, sample(operation, "complex64", (300, 70), 1), (300, 70), "lookahead")
 
 
 @pytest.mark.parametrize(("operation", "dtype"), CASES)
@@ -118,6 +163,7 @@ def test_steps_kernels_and_workspace_do_not_grow_with_the_order(operation, dtype
     assert len(device.driver.modules) <= 8
 
 
-def test_a_panel_taller_than_the_cards_registers_is_refused(stand_in):
+@pytest.mark.parametrize("planner", [vs.getrf, vs.geqrf])
+def test_a_panel_taller_than_the_cards_registers_is_refused(stand_in, planner):
     with pytest.raises(vs.UnsupportedError, match="m is 4097; the card's registers hold a panel of at most 4096 rows"):
-        vs.getrf(stand_in, "float32", 4097, 9, algorithm="lookahead")
+        planner(stand_in, "float32", 4097, 9, algorithm="lookahead")

@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 import vendorsolve as vs
 from vendorsolve.algorithms.large import split
+from vendorsolve.commands.warm import limits_of
 from vendorsolve.planning.launches import Limits
+from vendorsolve.tuning.cards import HOPPER
+from vendorsolve.tuning.timings import Timings
 
 from ..conftest import open_device
 from ..ops.test_conformance import every_option, padding
@@ -138,6 +141,54 @@ def test_options_layouts_and_several_depths(device, dtype, monkeypatch):
 def test_more_tiles_than_a_band_or_a_card_has(device):
     a, b = factors("normal", "float32", 1700, 130, 3)
     assert worst_error(product(device, a, b), a, b) <= MOST_ERROR
+
+
+def tuned_for_splitting():
+    times = {"split": 1, "batched": 2}
+    return Timings({f"gemm {dtype} {name}": {"64": [time]} for dtype in SINGLES for name, time in times.items()})
+
+
+def test_a_tuned_card_splits_the_products_that_gain_by_it():
+    card = SimulatedDevice(limits_of(HOPPER))
+    assert vs.gemm(card, "float32", 8192, 8192, 8192).algorithm == "batched"
+    card.tuned = tuned_for_splitting()
+    assert vs.gemm(card, "float32", 8192, 8192, 4096).algorithm == "split"
+    assert vs.gemm(card, "complex64", 512, 512, 512, batch=64).algorithm == "split"
+    for sizes in ((256, 256, 65536), (8192, 8192, 16), (512, 512, 512)):
+        assert vs.gemm(card, "float32", *sizes).algorithm == "batched"
+
+
+@pytest.fixture
+def always(device, monkeypatch):
+    """Every product is split, whatever its size."""
+    monkeypatch.setattr(device, "tuned", tuned_for_splitting())
+    monkeypatch.setattr("vendorsolve.tuning.shapes.LEAST_GAIN", 0)
+    monkeypatch.setattr("vendorsolve.tuning.shapes.IDLE_ROUNDS", 0)
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize("dtype", SINGLES)
+@pytest.mark.parametrize(
+    ("operation", "sizes"), [("potrf", (400,)), ("trsm", (330, 9)), ("qr", (300, 290)), ("potri", (140,))]
+)
+def test_sizes_that_vary_in_a_loop_over_panels(device, always, monkeypatch, operation, sizes, dtype):
+    monkeypatch.setattr(split, "DEEPEST", 128)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.cholesky_width", lambda *_: 96)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.qr_block", lambda *_: 96)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.STRIPPED_BYTES", 0)
+    monkeypatch.setattr("vendorsolve.tuning.blocks.sweeps", lambda *_: False)
+    plan, inputs = getattr(vs, operation)(device, dtype, *sizes, algorithm="panels"), sample(operation, dtype, sizes, 1)
+    assert "multiply_split" in plan.explain()
+    assert_right(operation, plan, inputs, run(device, plan, inputs))
+
+
+@pytest.mark.parametrize("dtype", SINGLES)
+def test_each_exponential_gets_its_own_number_of_split_squarings(device, always, dtype):
+    a = sample("expm", dtype, (40,), 3)["a"]
+    inputs = {"a": np.float32([0.001, 0.3, 3])[:, None, None] * (a - a.conj().swapaxes(1, 2))}
+    plan = vs.expm(device, dtype, 40, batch=3, capturable=True)
+    assert "finish_square" in plan.explain()
+    assert_right("expm", plan, inputs, run(device, plan, inputs))
 
 
 def test_other_dtypes_and_cards_are_refused(stand_in):

@@ -43,7 +43,9 @@ def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operatio
             run(plan, stream=77)
             streams |= {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log}
             used.add(plan.algorithm)
-    unfit = {"tree"} if dtype in ("float32", "complex64") else {"tree", "split"}  # the first is for tall matrices
+    unfit = {"tree"}  # which is for tall matrices
+    if dtype in ("float64", "complex128"):
+        unfit |= {"lookahead"} if operation == "potrf" else {"split"}
     assert used >= {algorithm.name for algorithm in ALGORITHMS[operation]} - unfit
     assert streams == {77}
 

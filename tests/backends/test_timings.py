@@ -41,10 +41,10 @@ def test_right_hand_sides_are_interpolated(cpu, nrhs, expected):
 
 def test_the_shipped_table_has_every_rival_on_square_matrices():
     keys = [key.split() for key in json.loads(TIMINGS.read_text())["microseconds"]]
-    in_parts = {"gesv", "posv", "inverse", "det", "lstsq", "expm"}
+    in_parts = {"gesv", "posv", "inverse", "potri", "det", "lstsq", "expm"}
     assert {(Entry.named(entry).operation, dtype, name) for entry, dtype, name in keys} == {
         (operation, dtype, name)
-        for operation in grid.RIVALS.keys() - in_parts
+        for operation in grid.RIVALS.keys() - in_parts - {"gemm"}  # only a tuned card splits products
         for name in grid.rivals(Entry(operation))
         for dtype in ("float32", "float64", "complex64", "complex128")
     }

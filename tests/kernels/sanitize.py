@@ -65,6 +65,12 @@ def requests():
         yield "lstsq", dtype, (1030, 35, 2), "tree", {}
         yield from ((operation, dtype, (40,), "factored", {}) for operation in ("det", "sygvd"))
         yield "expm", dtype, (70,), "taylor", {}
+    # The large algorithms
+    yield from (("gemm", dtype, (140, 130, 300), "split", {"beta": 0.5}) for dtype in ("float32", "complex64"))
+    yield from (("potrf", dtype, (2100,), "lookahead", {}) for dtype in ("float32", "complex64"))
+    for dtype in ("float32", "complex128"):
+        yield from ((operation, dtype, (1100, 1030), "lookahead", {}) for operation in ("getrf", "geqrf"))
+        yield from (("potri", dtype, (70,), algorithm, {}) for algorithm in ("factored", "panels"))
     # The checks and guards
     yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))
     yield "sytrd", "float32", (40,), "blocked", {}

@@ -37,6 +37,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.getrf(stand_in, dtype, 9, 9, source="C", algorithm="blocked")
     vs.getrf(stand_in, dtype, 300, 300, algorithm="panels")
     vs.getrf(stand_in, dtype, 9, 9, algorithm="lookahead")
+    vs.geqrf(stand_in, dtype, 9, 9, algorithm="lookahead")
     vs.potrf(stand_in, dtype, 300, algorithm="panels")
     vs.getrs(stand_in, dtype, 300, 1, algorithm="panels")
     vs.trsm(stand_in, dtype, 40, 1, algorithm="panels")

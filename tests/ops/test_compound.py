@@ -164,7 +164,8 @@ def test_each_medium_exponential_gets_its_own_number_of_squarings(device):
 
 
 def test_a_medium_exponential_launches_no_idle_products(stand_in):
-    assert not any(isinstance(step, Repeat) for step in walk(vs.expm(stand_in, "float32", 2000).steps))
+    for dtype, n in (("float32", 1000), ("float64", 2000)):
+        assert not any(isinstance(step, Repeat) for step in walk(vs.expm(stand_in, dtype, n).steps))
 
 
 def test_an_exponential_that_cannot_be_taken_is_nan(device):

@@ -16,6 +16,7 @@ from vendorsolve.ops.least_squares import pinv
 from vendorsolve.tuning.cards import HOPPER
 from vendorsolve.verify.staging import Staged
 
+from ..algorithms.test_split import SINGLES, tuned_for_splitting
 from ..conftest import open_device
 from ..running import DTYPES, plans, run, sample
 from ..simulator import SimulatedDevice
@@ -217,9 +218,12 @@ def peak(plan, given):
     return (plan.workspace_bytes + sum(sizes.values())) / taken
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_peaks_of_memory(dtype):
+@pytest.mark.parametrize(
+    ("dtype", "splits"), [*((each, False) for each in DTYPES), *((each, True) for each in SINGLES)]
+)
+def test_peaks_of_memory(dtype, splits):
     card = SimulatedDevice(limits_of(HOPPER))
+    card.tuned = tuned_for_splitting() if splits else None
     singles = [(1, n, n) for n in (1024, 1025, 1500, 2048, 2049, 4096)]
     singles += [(1, 3000, 1500), (1, 1500, 2000), (1, 65536, 64)]
     for (batch, m, n), limit in [*((each, 8) for each in singles), ((1024, 256, 256), 3), ((64, 1024, 1024), 3)]:

@@ -238,3 +238,24 @@ def test_repeats_nest_to_the_runners_limit_and_are_refused_beyond(stand_in):
     assert sorted(call["dstDevice"] for call in stand_in.driver.calls("memset_d8_async")) == [
         *range(0, 2 << MAX_DEPTH, 2)
     ]
+
+
+@pytest.mark.parametrize(("limit", "streams"), [(HANDLE, 1), (4 * HANDLE, 2)])
+def test_groups_side_by_side_have_their_own_scratch_and_are_joined(stand_in, limit, streams):
+    stand_in.memory_limit, steps = limit, stand_in.recorder(False)
+
+    def clear(size):
+        steps.clear(steps.scratch(size), size)
+
+    steps.side_by_side(lambda: clear(1024), lambda: clear(512))
+    clear(256)
+    assert steps.workspace_bytes == 1024 + 512
+    Plan(Program(stand_in.pool, steps, [], False), None)(workspace=1 << 20, stream=5)
+    first, second, after = stand_in.driver.calls("memset_d8_async")
+    assert [call["dstDevice"] - (1 << 20) for call in (first, second, after)] == [0, 1024, 0]
+    sides = {first["hStream"], second["hStream"]}
+    assert len(sides) == streams and after["hStream"] == 5
+    awaited = {call["hEvent"] for call in stand_in.driver.calls("stream_wait_event") if call["hStream"] == 5}
+    assert sides - {5} <= {
+        call["hStream"] for call in stand_in.driver.calls("event_record") if call["hEvent"] in awaited
+    }

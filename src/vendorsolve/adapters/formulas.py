@@ -41,9 +41,6 @@ class Namespace(Protocol):
     def apply(self, formula: "Formula", *arguments: Any) -> Arrays:
         """Another formula, on its arrays and then its options."""
 
-    def identity_like(self, a: Any) -> Any:
-        """Of as many rows as `a` has."""
-
     def is_shared(self, a: Any, b: Any) -> bool:
         """Whether one `a` may serve several members of `b`'s batch."""
 

@@ -10,7 +10,6 @@ import numpy as np
 from ..ops.arguments import RowMajor
 from ..ops.operands import SOURCES
 from ..ops.operation import Operation
-from ..ops.orthogonal import ORGQR
 from ..ops.planning import AnyBatch
 from ..planning.device import Device
 from ..runtime.dtypes import DType
@@ -142,11 +141,6 @@ class Trace:
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:
         return formula.compute(self, *arguments)
-
-    def identity_like(self, a: Value) -> Value:
-        """It is the product of no reflectors."""
-        identity = Value("identity", a.dtype, a.batch, 2 * a.shape[:1], order="F")
-        return self.run(ORGQR, (*identity.shape, 0), {"a": identity})["a"]
 
     def is_shared(self, a: Value, b: Value) -> bool:
         return prod(a.batch) != prod(b.batch)

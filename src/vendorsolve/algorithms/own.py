@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from ..planning.algorithm import Algorithm
 from .composite import compound
 from .large import cholesky as large_cholesky
+from .large import inverse, qr, split
 from .large import lu as large_lu
-from .large import split
 from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
 from .small import direct, expm, factorisations, solves, spectra
@@ -16,7 +16,7 @@ Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
 SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | direct.ALGORITHMS | expm.ALGORITHMS
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
-LARGE: tuple[Table, ...] = split.ALGORITHMS, large_cholesky.ALGORITHMS, large_lu.ALGORITHMS
+LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse))
 
 
 def with_own(*vendors: Table, last: Table | None = None) -> Table:

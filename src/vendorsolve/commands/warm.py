@@ -32,7 +32,7 @@ ARCHITECTURES = {f"sm_{number}": number for number in CARDS}
 
 
 def limits_of(card: Card) -> Limits:
-    return Limits(wave=32, shared_bytes=card.shared_bytes, registers=1 << 16, together=card.multiprocessors)
+    return Limits(32, card.shared_bytes, 1 << 16, card.multiprocessors, has_warpgroups=card == HOPPER)
 
 
 def _target(device: str | None, architecture: str | None) -> tuple[Survey, Callable[[Module], object]]:

@@ -10,7 +10,7 @@ from ..adapters.formulas import Arrays, Formula
 from ..ops.cholesky import POTRF
 from ..ops.lu import GETRF
 from ..ops.operation import Operation
-from .primitive import on_one_mesh, run
+from .primitive import run
 from .requests import StoredRequest
 
 F = TypeVar("F", bound=Callable[..., Arrays])
@@ -40,9 +40,6 @@ class Traced:
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:
         return _DIFFERENTIABLE[formula](*arguments) if formula in _DIFFERENTIABLE else plainly(formula, *arguments)
-
-    def identity_like(self, a: Any) -> Any:
-        return on_one_mesh(a, jnp.eye(len(a), dtype=a.dtype))[1]
 
     def is_shared(self, a: Any, b: Any) -> bool:
         """Only `vmap` will know."""

@@ -1,13 +1,14 @@
-"""Cholesky factorisation, and solving with it."""
+"""Cholesky factorisation, and solving and inverting with it."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..planning.compound import Potri
 from ..planning.device import Device
 from ..planning.problems import Potrf, Potrs
 from ..runtime.dtypes import DType
-from ..verify.cholesky import judge_potrf, judge_potrs, sample_potrf, sample_potrs
+from ..verify.cholesky import judge_potrf, judge_potri, judge_potrs, sample_potrf, sample_potrs
 from .arguments import FLAG, Order, Sizes
 from .operands import INFO, Operand
 from .operation import Operation, Request
@@ -104,3 +105,39 @@ def potrs(
     `sizes="device"` appends `sizes` (batch,), int32: each matrix is the leading block of that order in its slot.
     """
     return POTRS.request(locals())
+
+
+POTRI = Operation(
+    name="potri",
+    computes="A⁻¹, from L",
+    sizes=("n",),
+    choices={"lower": FLAG},
+    operands=_potrf_operands,
+    problem=Potri,
+    sample=sample_potrf,
+    judge=judge_potri,
+)
+
+
+@planner(POTRI)
+def potri(
+    device: Device,
+    dtype: DTypeLike,
+    n: int,
+    *,
+    lower: bool = True,
+    batch: int = 1,
+    order: Order = "F",
+    source: Order | None = None,
+    lda: int | None = None,
+    stride_a: int | None = None,
+    stride_info: int | None = None,
+    algorithm: str | None = None,
+    capturable: bool = False,
+) -> Request:
+    """Plan A⁻¹, from what `potrf` made of A.
+
+    Buffers: one triangle of `a` (batch, n, n) is read, and all of it becomes the inverse, which means nothing if `info`
+    is positive. `info` (batch,), int32: 0, or the place of the first zero on the factor's diagonal, from 1.
+    """
+    return POTRI.request(locals())

@@ -46,6 +46,14 @@ class Inverse(Compound):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class Potri(Compound):
+    """`source` has a Cholesky factor."""
+
+    info: View
+    lower: bool
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Det(Compound):
     """With `ipiv`, `a` must become the LU factors."""
 

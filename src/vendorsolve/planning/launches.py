@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from ..errors import UnsupportedError
@@ -66,6 +66,7 @@ class GpuRecorder(Recorder):
     def __init__(self, device: Device, capturable: bool, limits: Limits) -> None:
         super().__init__(device, capturable)
         self.limits = limits
+        self.allowance = inf  # bytes of workspace, past which an algorithm that only saves time gives way
 
     def narrow(self, multiprocessors: int) -> None:
         self.limits = self.limits._replace(together=multiprocessors)

@@ -167,7 +167,9 @@ class Builder:
             yield
 
     @contextmanager
-    def repeat(self, count: int, strands: int = 1, threaded: bool = False) -> Iterator[int]:
+    def repeat(
+        self, count: int, strands: int = 1, threaded: bool = False, shares_scratch: bool = False
+    ) -> Iterator[int]:
         """Repeats the steps added inside. Yields the depth of its index, for `Address.stepping`."""
         if self._depth == MAX_DEPTH:
             raise UnsupportedError(f"it nests {MAX_DEPTH + 1} repeats; the runner takes at most {MAX_DEPTH}")
@@ -178,20 +180,26 @@ class Builder:
             if strands == 1:
                 yield self._depth
             else:
-                with self._strands(group):
+                with self._strands(group, shares_scratch):
                     yield self._depth
         self._depth -= 1
 
-    def side_by_side(self, first: Callable[[], None], second: Callable[[], None]) -> None:
+    def side_by_side(self, first: Callable[[], object], second: Callable[[], object]) -> None:
         """Fork and join: each function's steps get a strand, and keep their scratch until both are done.
 
         Where the pool has no stream to spare they run in turn, so neither may wait for the other.
         """
-        with self.repeat(2, strands=2) as depth:
+        if self.is_in_strands:
+            for add in (first, second):
+                with self.scope():
+                    add()
+            return
+        with self.repeat(2, strands=2, shares_scratch=True) as depth:
             self.want_stream()
             turn = Varying(0, (Term(depth, 1, 2),))
             with self.unless_zero(1 - turn):
                 first()
+            self.top = self.workspace_bytes  # the first's peak
             with self.unless_zero(turn):
                 second()
 
@@ -199,16 +207,16 @@ class Builder:
         """Asks for a handle, since a strand's stream comes with one."""
 
     @contextmanager
-    def _strands(self, group: Repeat) -> Iterator[None]:
+    def _strands(self, group: Repeat, shares_scratch: bool) -> Iterator[None]:
         start, peak, handles = self.top, self.workspace_bytes, self.handles
         self._strand_scratch = scratch = StrandScratch()
         self.workspace_bytes, self.handles = start, 0
         yield
-        scratch.stride = self.workspace_bytes - start
+        scratch.stride = 0 if shares_scratch else self.workspace_bytes - start
         group.handles = self.handles
         # A strand's stream comes with its handle, so steps that use no handle stay on the caller's.
         affordable = max(1, STRAND_WORKSPACE_BUDGET // max(scratch.stride, 1)) if group.handles else 1
         group.strands = min(group.strands, affordable)
-        self.workspace_bytes = max(peak, start + group.strands * scratch.stride)
+        self.workspace_bytes = max(peak, self.workspace_bytes + (group.strands - 1) * scratch.stride)
         self.handles |= handles
         self._strand_scratch = None

@@ -10,6 +10,7 @@ from ..adapters.conventions import Shape
 from ..adapters.formulas import Arrays, Formula, Namespace, pick
 from ..adapters.takeover import PassOn
 from ..ops.arguments import RowMajor
+from ..ops.cholesky import POTRI
 from ..ops.copy import COPY
 from ..ops.least_squares import LSTSQ
 from ..ops.operation import Operation
@@ -95,7 +96,7 @@ eig = {is_gpu: derived(shared.eig, "info", order=_by_rows("vr", is_gpu)) for is_
 
 @strict(c="nn")
 def cholesky_inverse(ns: Namespace, c: Any, lower: bool) -> Arrays:
-    return ns.apply(cholesky_solve, c, ns.identity_like(c), lower)
+    return pick(ns.run(POTRI, c.shape[:1], {"a": c}, lower=lower), "a")
 
 
 @strict("a", "b", a="mn", b="mk")

@@ -40,7 +40,9 @@ TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
 LARGE_CHOLESKY_BLOCK, LARGE_CHOLESKY_PANEL = 1024, 256
 LARGE_LU_BLOCK = 512  # columns; the kernel that swaps their rows has two threads for each
-TALL_LU_THREADS, TALL_LU_BYTES = (512, 256, 128), 256  # the latter of the row that each holds
+LARGE_QR_BLOCK = 512
+TALL_THREADS, HELD_BYTES = (512, 256, 128), 256  # of a block that holds part of a tall panel, and of each thread's part
+LEAST_INVERTED = 3072  # the order from which skipping a triangle's zeros outweighs more launches
 LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
 
 MERGING_THREADS = 1024  # for each multiprocessor
@@ -131,21 +133,30 @@ def lu_block(n: int) -> int:
     return 64 if n < 512 else 128
 
 
+def inverting_block(n: int) -> int:
+    """A diagonal block is solved for zeros too, so there are several."""
+    return min(1 << ceil_log(ceil_div(n, 8)), SOLVING_BLOCK)
+
+
 def spared(limits: Limits) -> int:
     """The multiprocessors that an update leaves to the next panel."""
     return ceil_div(limits.together, LOOKAHEAD_SHARE)
 
 
-def tall_lu_panel(a: View, limits: Limits) -> Module:
+def tall_lu_panel(dtype: DType, limits: Limits) -> Module:
     """The kernel with the most rows to a block, since each step waits for every block."""
-    shape = {"WIDTH": TALL_LU_BYTES // a.dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
-    for threads in TALL_LU_THREADS:
-        module = Module.of("large/lu", a.dtype, limits.wave, THREADS=threads, **shape)
-        if module.size_of() + limits.together * module.size_of("Candidate") <= limits.shared_bytes:
-            break
-    tallest = limits.together * threads
-    require(a.rows <= tallest, f"m is {a.rows}; the card's registers hold a panel of at most {tallest} rows")
-    return module
+    shape = {"WIDTH": HELD_BYTES // dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
+    every = [Module.of("large/lu", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
+    room = limits.shared_bytes - limits.together * every[0].size_of("Candidate")
+    return next((module for module in every if module.size_of() <= room), every[-1])
+
+
+def tall_qr_panel(dtype: DType, limits: Limits) -> Module:
+    """As `tall_lu_panel`."""
+    held = HELD_BYTES // dtype.itemsize
+    shape = {"WIDTH": max(held, QR_WIDTHS[0]), "HELD": held}
+    every = [Module.of("large/qr", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
+    return next((module for module in every if module.size_of() <= limits.shared_bytes), every[-1])
 
 
 def qr_block(k: int, batch: int) -> int:

@@ -26,7 +26,7 @@ BLOCK_WIDTH = 128  # a blocked algorithm passes over its matrix once for so many
 # Flops over n³, with vectors where there are any, and by divide and conquer where there is such a method
 FLOPS = {
     **dict.fromkeys(("potrf", "posv"), 1 / 3),
-    **dict.fromkeys(("getrf", "gesv", "det"), 2 / 3),
+    **dict.fromkeys(("getrf", "gesv", "det", "potri"), 2 / 3),
     **dict.fromkeys(("geqrf", "orgqr", "sytrd", "lstsq"), 4 / 3),
     "syrk": 1,
     "gemm": 2,

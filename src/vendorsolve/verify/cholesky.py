@@ -37,3 +37,8 @@ def judge_potrf(given: Arrays, got: Arrays, lower: bool = True, **_: Any) -> lis
 @judge
 def judge_potrs(given: Arrays, got: Arrays, lower: bool = True, **_: Any) -> list[Array]:
     return [backward_error(multiplied_cholesky(given["a"], lower), got["b"], given["b"])]
+
+
+@judge
+def judge_potri(given: Arrays, got: Arrays, lower: bool = True, **_: Any) -> list[Array]:
+    return [backward_error(multiplied_cholesky(given["a"], lower), got["a"], np.eye(got["a"].shape[-1]))]

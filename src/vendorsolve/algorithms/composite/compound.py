@@ -32,6 +32,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
         )
         for record in (direct.gesv, direct.posv, direct.inverse, direct.det, direct.sygvd)
     },
+    "potri": (Algorithm("factored", chunked(direct.potri), takes_any_batch=True),),
     "copy": (Algorithm("direct", lambda p, steps: steps.copy(p.a, p.source), takes_any_batch=True),),
     "unpacklu": (Algorithm("factored", direct.unpack_lu, takes_any_batch=True),),
     "lstsq": (

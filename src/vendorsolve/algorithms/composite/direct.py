@@ -1,6 +1,6 @@
 """What follows from an LU or a Cholesky factorisation, by the best algorithm for each part."""
 
-from ...planning.compound import Det, Gesv, Inverse, Posv, Sygvd, UnpackLu
+from ...planning.compound import Det, Gesv, Inverse, Posv, Potri, Sygvd, UnpackLu
 from ...planning.problems import NOT_FINITE, Gemm, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
 from ...planning.recorder import Recorder
 from ...planning.views import UPPER, View
@@ -49,6 +49,12 @@ def inverse(p: Inverse, steps: Recorder) -> None:
         solve = Getrs(a=factors, b=p.a, source=p.a, ipiv=ipiv, trans="N")
     steps.fill(p.a, 1)
     in_turn(steps, solve)
+
+
+def potri(p: Potri, steps: Recorder) -> None:
+    factor = steps.copy_of(p.a) if p.source == p.a else p.source
+    steps.helper("begin_inverse", p.a, identity=p.a, factor=factor, info=p.info, n=p.a.rows)
+    in_turn(steps, Potrs(a=factor, b=p.a, source=p.a, lower=p.lower))
 
 
 def det(p: Det, steps: Recorder) -> None:

@@ -4,10 +4,11 @@ Small terms that are summed onto a diagonal element near 1 are lost, and each sq
 kept apart, until the element falls below a half and is folded: M = X + C, where C has the ones, squares to
 X² + C X + X C + C.
 
-The host never learns s. On a GPU the squarings are one own launch, since cuBLAS multiplies even for an alpha of 0 that
-lies on the device.
+The host never learns s. On a GPU the squarings are own launches, which end at once where they are not needed: cuBLAS
+multiplies even for an alpha of 0 that lies on the device.
 """
 
+from functools import partial
 from itertools import pairwise
 
 from ...kernels import constants
@@ -19,6 +20,8 @@ from ...planning.scaling import measure
 from ...planning.views import View
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.steps import ZERO, Load
+from ...tuning import shapes
+from ..large import split
 from ..medium.gemm import square_repeatedly
 from .direct import column_lengths, in_turn
 
@@ -31,15 +34,24 @@ def _product(to: View, a: View, b: View, beta: int = 0) -> Gemm:
     return Gemm(a=a, b=b, c=to, source=to, alpha=1, beta=beta)
 
 
-def _square_by_blas(steps: Recorder, to: View, x: View, y: View, counts: View, is_active: View) -> None:
-    steps.fill(folded := steps.matrices(INT32, x.batch, x.rows))
+def _square_in_rounds(steps: Recorder, to: View, x: View, y: View, counts: View, is_active: View) -> None:
+    folded = steps.zeros(INT32, x.batch, x.rows)
     with steps.repeat(is_active.rows) as depth:
-        is_needed = Load(is_active.address.stepping(depth, x.dtype.itemsize), real_of(x.dtype).itemsize)
-        with steps.unless_zero(is_needed):
-            in_turn(steps, _product(y, x, x))
-            steps.helper("finish_square", x, x=x, square=y, folded=folded, counts=counts, round=ZERO.stepping(depth, 1))
-    steps.helper("fold_diagonal", x.diagonal(), diagonal=x.diagonal(), folded=folded)
-    steps.copy(to, x)
+        is_needed, fields = is_active.address.stepping(depth, x.dtype.itemsize), {"folded": folded, "counts": counts}
+        finish = partial(steps.helper, "finish_square", x, x=x, square=y, **fields, round=ZERO.stepping(depth, 1))
+        if isinstance(steps, GpuRecorder):
+            split.gemm(_product(y, x, x), steps, only_if=is_needed)
+            finish()
+        else:
+            with steps.unless_zero(Load(is_needed, real_of(x.dtype).itemsize)):
+                in_turn(steps, _product(y, x, x))
+                finish()
+    steps.helper("add_ones", x, to=to, x=x, folded=folded)
+
+
+def _is_worth_splitting(square: Gemm, steps: GpuRecorder) -> bool:
+    is_offered = split.is_offered(square.dtype, steps.limits)
+    return is_offered and shapes.outweighs_idle_rounds(square) and steps.candidates(square)[0].name == "split"
 
 
 def taylor(p: Expm, steps: Recorder) -> None:
@@ -63,7 +75,7 @@ def taylor(p: Expm, steps: Recorder) -> None:
     steps.helper("sum_powers", square, parts=[*parts, *unused], powers=powers, counts=counts)
     for higher, lower in pairwise(reversed(parts)):
         in_turn(steps, _product(lower, higher, fourth, beta=1))
-    if isinstance(steps, GpuRecorder):
+    if isinstance(steps, GpuRecorder) and not _is_worth_splitting(_product(y, x, x), steps):
         square_repeatedly(steps, p.a, x, y, counts, is_active)
     else:
-        _square_by_blas(steps, p.a, x, y, counts, is_active)
+        _square_in_rounds(steps, p.a, x, y, counts, is_active)

@@ -1,12 +1,46 @@
 """Look-ahead: a factorisation updates its next panel first, and factors that while it updates the rest."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-from ...planning.launches import GpuRecorder
+from ...kernels import Module
+from ...planning.algorithm import require
+from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm
-from ...planning.views import ALL, Band
+from ...planning.views import ALL, Band, View
+from ...planning.wrappers import P, in_chunks
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import INT32
+from ...runtime.varying import shifted_down
+from ...tuning import blocks
 from . import split
+
+
+class TallPanel(NamedTuple):
+    """A kernel that holds a panel in the registers of a cooperative launch."""
+
+    module: Module
+    held: int  # rows of a block: a power of two
+
+    def blocks(self, rows: int) -> int:
+        """At most, if `rows` varies."""
+        return ceil_div(rows, self.held)
+
+    def launch(self, entry: str, rows: int, batch: int, more_shared: int = 0) -> Launch:
+        grid = shifted_down(rows + self.held - 1, ceil_log(self.held)), batch, 1
+        threads, shared = self.module.constant("THREADS"), self.module.size_of() + more_shared
+        return Launch(self.module, entry, grid, threads, shared, is_cooperative=True)
+
+    def spared(self, a: View, steps: GpuRecorder) -> int:
+        return max(int(a.batch) * self.blocks(a.rows), blocks.spared(steps.limits))
+
+    def in_chunks(self, p: P, steps: GpuRecorder, record: Callable[["TallPanel", P, GpuRecorder], None]) -> None:
+        """As many matrices at once as leave half of the card to their updates."""
+        m, together = p.a.rows, steps.limits.together
+        tallest = together * self.held
+        require(m <= tallest, f"m is {m}; the card's registers hold a panel of at most {tallest} rows")
+        in_chunks(p, steps, partial(record, self), max(together // 2 // self.blocks(m), 1))
 
 
 def update_and_factor(
@@ -22,7 +56,7 @@ def update_and_factor(
     if not split.is_offered(update.dtype, steps.limits):
         steps.solve(update.columns(0, width))
         return steps.side_by_side(factor, lambda: steps.solve(update.columns(width, rest))) if rest else factor()
-    product, together = split.Product.of(update, steps, band), steps.limits.together
+    product, together = split.Product.of(update, steps, update.a.cols, band), steps.limits.together
     product.columns(0, width).multiply(steps, together)
     if not rest:
         return factor()

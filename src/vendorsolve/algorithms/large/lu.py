@@ -12,26 +12,23 @@ from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm, Getrf
 from ...planning.tasks import Task
 from ...planning.views import View
-from ...planning.wrappers import counting_from_one, in_chunks, panels
-from ...runtime.builder import ceil_div, ceil_log, round_up
+from ...planning.wrappers import counting_from_one, panels
+from ...runtime.builder import ceil_div, round_up
 from ...runtime.dtypes import BYTE
-from ...runtime.varying import shifted_down
 from ...tuning import blocks
 from ..medium.gemm import subtract_product
 from ..medium.substitution import Triangle, solve
-from .lookahead import update_and_factor
+from .lookahead import TallPanel, update_and_factor
 
 
-def _factor_panel(p: Getrf, steps: GpuRecorder, module: Module, start: int, width: int) -> None:
-    rows, threads = p.a.rows - start, module.constant("THREADS")
-    holders = shifted_down(rows + threads - 1, ceil_log(threads))
-    letters = int(holders) * module.size_of("Candidate")
+def _factor_panel(p: Getrf, steps: GpuRecorder, kernel: TallPanel, start: int, width: int) -> None:
+    rows = p.a.rows - start
+    letters = kernel.blocks(rows) * kernel.module.size_of("Candidate")
     task: Task = {
         "rows": rows, "cols": width, "first": start, "a": p.a.block(rows, width, start, start), "ipiv": p.ipiv,
         "info": p.info, "mail": steps.zeros(BYTE, p.batch, width * letters).address,
     }  # fmt: skip
-    shared = module.size_of() + letters
-    steps.launch(Launch(module, "factor_tall_panel", (holders, p.batch, 1), threads, shared, is_cooperative=True), task)
+    steps.launch(kernel.launch("factor_tall_panel", rows, p.batch, more_shared=letters), task)
 
 
 def _swap_and_solve(p: Getrf, steps: GpuRecorder, columns: View, left: int, start: int, width: int) -> View:
@@ -51,37 +48,36 @@ def _swap_and_solve(p: Getrf, steps: GpuRecorder, columns: View, left: int, star
     return upper
 
 
-def _factor_block(p: Getrf, steps: GpuRecorder, module: Module, left: int, cols: int) -> None:
+def _factor_block(p: Getrf, steps: GpuRecorder, kernel: TallPanel, left: int, cols: int) -> None:
     m, columns = p.a.rows, p.a.block(p.a.rows, cols, left=left)
-    for offset, width in panels(steps, cols, module.constant("WIDTH")):
+    for offset, width in panels(steps, cols, kernel.module.constant("WIDTH")):
         start, end = left + offset, left + offset + width
-        _factor_panel(p, steps, module, start, width)
+        _factor_panel(p, steps, kernel, start, width)
         upper = _swap_and_solve(p, steps, columns, left, start, width)
         with steps.unless_zero(upper.cols):
             rest, lower = p.a.block(m - end, upper.cols, end, end), p.a.block(m - end, width, end, start)
             subtract_product(steps, rest, lower, upper)
 
 
-def _right_looking(module: Module, p: Getrf, steps: GpuRecorder) -> None:
+def _right_looking(kernel: TallPanel, p: Getrf, steps: GpuRecorder) -> None:
     m, n, widest = p.a.rows, p.a.cols, blocks.LARGE_LU_BLOCK
-    pivots, holders = min(m, n), int(p.batch) * ceil_div(m, module.constant("THREADS"))
+    pivots = min(m, n)
     with steps.writing(p.a.T, p.source.T) as transposed:
         p = replace(p, a=transposed.T)
-        _factor_block(p, steps, module, 0, min(pivots, widest))
+        _factor_block(p, steps, kernel, 0, min(pivots, widest))
         for start, width in panels(steps, max(pivots - widest, 0), widest):
             end, upper = start + widest, _swap_and_solve(p, steps, p.a, 0, start, widest)
             rest, lower = p.a.block(m - end, n - end, end, end), p.a.block(m - end, widest, end, start)
             update = Gemm(a=lower, b=upper, c=rest, source=rest, alpha=-1, beta=1)
-            factor = partial(_factor_block, p, steps, module, end, width)
-            update_and_factor(steps, update, width, factor, max(holders, blocks.spared(steps.limits)))
+            factor = partial(_factor_block, p, steps, kernel, end, width)
+            update_and_factor(steps, update, width, factor, kernel.spared(p.a, steps))
         last = (pivots - 1) // widest * widest
         _swap_and_solve(p, steps, p.a, 0, last, pivots - last)
 
 
 def getrf(p: Getrf, steps: GpuRecorder) -> None:
-    module = blocks.tall_lu_panel(p.a, steps.limits)
-    fitting = steps.limits.together // 2 // ceil_div(p.a.rows, module.constant("THREADS"))
-    in_chunks(p, steps, partial(_right_looking, module), max(fitting, 1))
+    module = blocks.tall_lu_panel(p.dtype, steps.limits)
+    TallPanel(module, module.constant("THREADS")).in_chunks(p, steps, _right_looking)
 
 
 ALGORITHMS = {"getrf": counting_from_one(Algorithm("lookahead", getrf, is_own_kernel=True))}

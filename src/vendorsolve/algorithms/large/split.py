@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...kernels import Module, constants
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, Standing, require
 from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Gemm
 from ...planning.tasks import Task
@@ -14,9 +14,10 @@ from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import DType, is_complex, name_of, real_of
 from ...runtime.steps import Address
 from ...runtime.varying import Term, Varying, shifted_down
+from ...tuning import shapes
 
 [LINES] = constants("large/split.cu", "LINES")
-DEEPEST = 4096  # terms that are split at once, which bounds the workspace: a power of two, and whole chunks
+SHALLOWEST, DEEPEST = 512, 4096  # real terms that are split at once: powers of two, and whole chunks
 
 
 def is_offered(dtype: DType, limits: Limits) -> bool:
@@ -38,17 +39,20 @@ class Pieces(NamedTuple):
     tile_bytes: int
 
     @classmethod
-    def of(cls, steps: GpuRecorder, module: Module, x: View, conjugated: bool, is_doubled: bool) -> "Pieces":
-        """Of x's rows, as far as DEEPEST columns."""
+    def of(
+        cls, steps: GpuRecorder, module: Module, x: View, depth: int, conjugated: bool, is_doubled: bool,
+        only_if: Address | None,
+    ) -> "Pieces":  # fmt: skip
+        """Of x's rows, as far as `depth` columns."""
         chunk, slabs, parts = map(module.constant, ("CHUNK", "SLABS", "PARTS"))
-        lines, cols = LINES // parts if is_doubled else LINES, min(int(x.cols), DEEPEST)
-        tiles, chunks = ceil_div(x.rows, lines), ceil_div(cols * parts, chunk)
+        lines = LINES // parts if is_doubled else LINES
+        tiles, chunks = ceil_div(x.rows, lines), ceil_div(min(int(x.cols), depth) * parts, chunk)
         tile_bytes = chunks * slabs * module.size_of("Slab")
         pieces = cls(steps.scratch(x.batch * (tiles * tile_bytes)), tiles, chunks, lines, tile_bytes)
         threads, shared = module.constant("SPLITTING_THREADS"), module.size_of("SplittingShared")
         task: Task = {
             "rows": x.rows, "cols": x.cols, "conjugated": conjugated, "is_doubled": is_doubled, "x": x,
-            "to": pieces.fields,
+            "to": pieces.fields, "only_if": only_if,
         }  # fmt: skip
         steps.launch(Launch(module, "split", (tiles, chunks, x.batch), threads, shared), task)
         return pieces
@@ -71,16 +75,18 @@ class Product(NamedTuple):
     a: Pieces
     b: Pieces
     is_transposed: bool  # whether the members above are those of the transposed problem
+    only_if: Address | None  # of a number on the device. If it is 0, the launches end at once
 
     @classmethod
-    def of(cls, p: Gemm, steps: GpuRecorder, band: Band = ALL) -> "Product":
+    def of(cls, p: Gemm, steps: GpuRecorder, depth: int, band: Band = ALL, only_if: Address | None = None) -> "Product":
+        """It leaves out the terms past `depth`."""
         if is_transposed := p.c.runs_along_rows:  # a wavefront stores whole sectors only down a column
             p, band = p.transposed(), band.T
         module = Module.of("large/split", p.dtype, steps.limits.wave)
-        a = Pieces.of(steps, module, p.a, p.conjugate_a, is_doubled=False)
+        a = Pieces.of(steps, module, p.a, depth, p.conjugate_a, is_doubled=False, only_if=only_if)
         is_same = p.a == p.b.T and not is_complex(p.dtype)
-        b = a if is_same else Pieces.of(steps, module, p.b.T, p.conjugate_b, is_doubled=True)
-        return cls(p, band, module, a, b, is_transposed)
+        b = a if is_same else Pieces.of(steps, module, p.b.T, depth, p.conjugate_b, is_doubled=True, only_if=only_if)
+        return cls(p, band, module, a, b, is_transposed, only_if)
 
     def columns(self, first: int, count: int) -> "Product":
         """`first` must be at the edge of a tile."""
@@ -97,28 +103,41 @@ class Product(NamedTuple):
         task: Task = {
             "m": p.c.rows, "n": p.c.cols, "k": p.a.cols, "batch": p.batch, **self.band._asdict(), "a": self.a.fields,
             "b": self.b.fields, "c": p.c, "source": None if p.beta == 0 else p.source, "alpha": p.alpha, "beta": p.beta,
-            "tickets": tickets,
+            "tickets": tickets, "only_if": self.only_if,
         }  # fmt: skip
         tiles = ceil_div(p.c.rows, self.a.lines) * ceil_div(p.c.cols, self.b.lines) * int(p.batch)
         grid = min(tiles, most_blocks), 1, 1
         steps.launch(Launch(module, "multiply_split", grid, module.constant("THREADS"), module.size_of()), task)
 
 
-def gemm(p: Gemm, steps: GpuRecorder) -> None:
-    """The kernels take the first DEEPEST terms of the factors that they are given."""
+def _depth(p: Gemm) -> int:
+    """The terms to split at once. Their pieces take at most half the room of the largest operand, if that is large."""
+    parts, largest = 1 + is_complex(p.dtype), max(view.matrix_bytes for view in (p.a, p.b, p.c))
+    fitting = largest // 2 // (4 * parts * (int(p.c.rows) + int(p.c.cols)))
+    return min(max(1 << ceil_log(fitting + 1) >> 1, SHALLOWEST), DEEPEST) // parts
+
+
+def gemm(p: Gemm, steps: GpuRecorder, only_if: Address | None = None) -> None:
+    require_offered(p.dtype, steps.limits)
+    m, n, k, deepest = p.c.rows, p.c.cols, p.a.cols, _depth(p)
 
     def multiply(p: Gemm) -> None:
         with steps.scope():
-            Product.of(p, steps).multiply(steps, steps.limits.together)
+            Product.of(p, steps, deepest, only_if=only_if).multiply(steps, steps.limits.together)
+            require(steps.top <= steps.allowance, "its pieces would take too much workspace")
 
-    require_offered(p.dtype, steps.limits)
     multiply(p)
-    m, n, k = p.c.rows, p.c.cols, p.a.cols
-    if int(k) > DEEPEST:
-        with steps.repeat(turns := shifted_down(k - 1, ceil_log(DEEPEST))) as depth:
-            start = Varying(DEEPEST, (Term(depth, DEEPEST, int(turns)),))
+    if int(k) > deepest:
+        with steps.repeat(turns := shifted_down(k - 1, ceil_log(deepest))) as depth:
+            start = Varying(deepest, (Term(depth, deepest, int(turns)),))
             a, b = p.a.block(m, k - start, left=start), p.b.block(k - start, n, top=start)
             multiply(replace(p, a=a, b=b, source=p.c, beta=1))
 
 
-ALGORITHMS = {"gemm": (Algorithm("split", chunked(gemm), is_own_kernel=True, takes_varying_sizes=True),)}
+def standing(p: Gemm, limits: Limits) -> Standing:
+    """Times of square products say nothing of a shallow or a narrow one."""
+    return Standing.USUAL if shapes.splitting_pays(p, LINES, limits) else Standing.LAST_RESORT
+
+
+SPLIT = Algorithm("split", chunked(gemm), is_own_kernel=True, takes_varying_sizes=True, standing=standing)
+ALGORITHMS = {"gemm": (SPLIT,)}

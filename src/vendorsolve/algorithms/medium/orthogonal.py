@@ -85,6 +85,13 @@ class Reflectors(NamedTuple):
         for start, block in self.each_block(steps, backwards=not adjoint):
             block.apply(steps, c.block(c.rows - start, c.cols, start), adjoint)
 
+    def weights(self, steps: GpuRecorder, v: View, c: View, adjoint: bool) -> View:
+        """T vᴴ c or Tᴴ vᴴ c, in scratch. `v` is one block's reflectors, or their top rows."""
+        weights = product(steps, v.T, c, conjugate_a=True)
+        inverse_t = Triangle(self.overlaps, lower=adjoint, tau=self.tau, conjugated_tau=adjoint != self.conjugated_tau)
+        solve(steps, inverse_t, weights, weights)
+        return weights
+
     def apply(self, steps: GpuRecorder, c: View, adjoint: bool, top_only: bool = False) -> None:
         """For one block: c becomes Q c or Qᴴ c. With `top_only`, all below c's top square is taken for zero."""
         v, n = self.v, self.v.cols
@@ -92,11 +99,7 @@ class Reflectors(NamedTuple):
             return
         with steps.unless_zero(c.cols):
             top_v, top_c = (v.block(n, n), c.block(n, n)) if top_only else (v, c)
-            weights = product(steps, top_v.T, top_c, conjugate_a=True)
-            inverse_t = Triangle(
-                self.overlaps, lower=adjoint, tau=self.tau, conjugated_tau=adjoint != self.conjugated_tau
-            )
-            solve(steps, inverse_t, weights, weights)
+            weights = self.weights(steps, top_v, top_c, adjoint)
             subtract_product(steps, top_c, top_v, weights)
             if top_only:
                 below = c.block(c.rows - n, n, top=n)

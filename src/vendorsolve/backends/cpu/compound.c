@@ -1,7 +1,6 @@
 /* Parts of compound problems. Most are also kernels of kernels/common/columns.cu, which says what each does. */
 #include "loops.h"
 
-static number plus(number x, number y) { return (number){x.re + y.re, x.im + y.im}; }
 static number scaled(number x, double by) { return (number){x.re * by, x.im * by}; }
 
 /* Undoing the swaps, from the last, takes each place to its row. */
@@ -14,27 +13,6 @@ void vs_host_follow_swaps(const vs_follow_swaps *t) {
             *own = *other, *other = place;
         }
     }
-}
-
-/* Turns X and its square into the next X. The diagonal comes last, since folding changes what the rest is given. */
-void vs_host_finish_square(const vs_finish_square *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) if (*info_of(t->counts, b) > t->round) {
-        EACH_ELEMENT(r) {
-            const int ones = !*integer_at(t->folded, b, i) + !*integer_at(t->folded, b, j);
-            put(r, t->x, b, i, j, plus(get(r, t->square, b, i, j), scaled(get(r, t->x, b, i, j), ones)));
-        }
-        for (int64_t i = 0; i < r.rows; i++) {
-            const number x = get(r, t->x, b, i, i);
-            if (!*integer_at(t->folded, b, i) && x.re < -0.5) put(r, t->x, b, i, i, (number){x.re + 1, x.im}), *integer_at(t->folded, b, i) = 1;
-        }
-    }
-}
-
-void vs_host_fold_diagonal(const vs_fold_diagonal *t) {
-    const vs_region r = t->region;
-    EACH_MATRIX(r) EACH_ELEMENT(r)
-        put(r, t->diagonal, b, i, 0, plus(get(r, t->diagonal, b, i, 0), (number){!*integer_at(t->folded, b, i), 0}));
 }
 
 static double squared_length(vs_region r, vs_view a, int64_t b, int64_t j) {

@@ -30,16 +30,12 @@ void vs_host_take_order(const vs_take_order *task);
 /* Those of compound.c */
 typedef struct { vs_region region; vs_view counts, info, max_abs, lengths, is_active; int64_t most, not_finite; } vs_count_squarings;
 typedef struct { vs_region region; vs_view needs_svd, lengths; int64_t order; double rcond; } vs_flag_low_rank;
-typedef struct { vs_region region; vs_view x, square, folded, counts; int64_t round; } vs_finish_square;
-typedef struct { vs_region region; vs_view diagonal, folded; } vs_fold_diagonal;
 typedef struct { vs_region region; vs_view places, ipiv; int64_t count; } vs_follow_swaps;
 typedef struct { vs_region region; vs_view value, diagonal, logarithm, ipiv; } vs_multiply_pivots;
 typedef struct { vs_region region; vs_view sums, a; int64_t takes_root; } vs_sum_squares;
 
 void vs_host_count_squarings(const vs_count_squarings *task);
 void vs_host_flag_low_rank(const vs_flag_low_rank *task);
-void vs_host_finish_square(const vs_finish_square *task);
-void vs_host_fold_diagonal(const vs_fold_diagonal *task);
 void vs_host_follow_swaps(const vs_follow_swaps *task);
 void vs_host_multiply_pivots(const vs_multiply_pivots *task);
 void vs_host_sum_squares(const vs_sum_squares *task);

@@ -26,6 +26,7 @@ DEEP = 1.5  # k / min(m, n), from which splitting the sums pays
 LEAST_BLAS_WORKSPACE = 64 << 10  # the manual asks for 16 KiB
 # Bytes of the caller's matrix from which it gets a whole BLAS_WORKSPACE. An SVD must stay within 8 times its input.
 ROOMY_BYTES, ROOMY_SVD_BYTES = 4 << 20, 16 << 20
+SVD_WORKSPACE = 6  # times one matrix; a larger batch gets as much as itself
 FILLING_ELEMENTS = 2 << 20  # of C, from which a product fills the card without splitting its sums
 
 ABSURD_SIZE = 1 << 56  # bytes; only a query that has overflowed asks for so many
@@ -97,6 +98,8 @@ class CudaRecorder(VendorRecorder):
         if self._is_roomy is None:  # the first problem is the caller's
             least = ROOMY_SVD_BYTES if isinstance(problem, Gesvd | Lstsq | Pinv) else ROOMY_BYTES
             self._is_roomy = isinstance(problem, Batched) and problem.a.matrix_bytes >= least
+            if isinstance(problem, Gesvd | Lstsq | Pinv):
+                self.allowance = max(SVD_WORKSPACE, int(problem.batch)) * problem.a.matrix_bytes
         super().record(algorithm, problem)
 
     def want_stream(self) -> None:

@@ -31,6 +31,18 @@ HELPER(merge_info, MergeInfo) {
     });
 }
 
+// Writes the identity, if it is wanted, and reports the first zero on the diagonal of a factor of order n.
+struct BeginInverse { Region region; View<T> identity, factor; View<int> info; i64 n; };
+HELPER(begin_inverse, BeginInverse) {
+    each(t.region, [&](i64 b, i64 i, i64 j) {
+        if (t.identity.data) t.identity(b, i, j) = T(i == j);
+        if (i || j) return;
+        int info = 0;
+        UNROLL_BY(16) for (int k = t.n; k; k--) info = is_zero(t.factor(b, k - 1, k - 1)) ? k : info;
+        t.info(b) = info;
+    });
+}
+
 // The place to which `count` swaps take each row.
 struct FollowSwaps { Region region; View<int> places, ipiv; i64 count; };
 HELPER(follow_swaps, FollowSwaps) {
@@ -140,4 +152,18 @@ HELPER(sum_powers, SumPowers) {
         }
         t.powers[3](b, i, j) = x.of[3];
     });
+}
+
+// Turns X and its square into the next X, where the count is past this round. `folded` is as in common/exponential.cuh.
+struct FinishSquare { Region region; View<T> x, square; View<unsigned> folded; View<int> counts; i64 round; };
+HELPER(finish_square, FinishSquare) {
+    each(t.region, [&](i64 b, i64 i, i64 j) {
+        if (t.counts(b) > t.round) t.x(b, i, j) = next_square(t.x(b, i, j), t.square(b, i, j), &t.folded(b), i, j, t.round, false);
+    });
+}
+
+// Copies X, and gives the diagonal the ones that are still apart.
+struct AddOnes { Region region; View<T> to, x; View<unsigned> folded; };
+HELPER(add_ones, AddOnes) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return i == j && !t.folded(b, i) ? t.x(b, i, j) + T(1) : t.x(b, i, j); });
 }

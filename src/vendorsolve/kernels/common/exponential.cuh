@@ -22,3 +22,14 @@ INLINE int squarings_for(R cube, R fourth) {
     fourth *= R(0.25);
     return larger(cube > 1 ? ilogb(cube) / 3 + 1 : 0, fourth > 1 ? ilogb(fourth) / 4 + 1 : 0);
 }
+
+// `folded` has the round from which each diagonal element holds its 1, or 0 while that is kept apart.
+INLINE R one_apart(const unsigned *folded, i64 k, unsigned round) { return folded[k] - 1 >= round; }
+
+// An element of the next X, from those of X and its square. See algorithms/composite/exponential.py.
+INLINE T next_square(T x, T square, unsigned *folded, i64 i, i64 j, unsigned round, bool is_last) {
+    const T sum = plus_product(square, x, one_apart(folded, i, round) + one_apart(folded, j, round));
+    if (i != j || one_apart(folded, i, round) == 0 || !(is_last || real_part(sum) < R(-0.5))) return sum;
+    folded[i] = round + 1;
+    return sum + T(1);
+}

@@ -51,7 +51,14 @@ INLINE R await_number(const volatile Bits &word) {
     for (;; before_polling_again()) if (const Bits flipped = word) return from_bits(~flipped);
 }
 
-// The same for two words at once. Reading them does not wait, and says whether both had come.
+// This does not wait, so that many can be in flight. It says whether the number had come.
+INLINE bool read_number(const volatile Bits &word, R &x) {
+    const Bits flipped = word;
+    x = from_bits(~flipped);
+    return flipped;
+}
+
+// The same for two words at once.
 INLINE void publish_words(Words &to, Words x) { store_uncached(&to, {larger(~x.low, 1ull), larger(~x.high, 1ull)}); }
 
 INLINE bool read_words(const Words &from, Words &x) {

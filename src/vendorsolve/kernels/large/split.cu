@@ -42,12 +42,15 @@ struct Pieces {
     INLINE int chunks_of(int terms) const { return smaller<int>(larger(terms - 1, 0) / (CHUNK / PARTS) + 1, chunks); }
 };
 
+// Either kernel does nothing if it is given a number that is 0.
+INLINE bool is_skipped(const T *only_if) { return only_if && is_zero(*only_if); }
+
 // The rows of `x` are the lines. Block (tile, chunk, b) has a tile, and a thread a core's line in each of its slabs.
-struct Split { i64 rows, cols, conjugated, is_doubled; View<T> x; Pieces to; };
+struct Split { i64 rows, cols, conjugated, is_doubled; View<T> x; Pieces to; T *only_if; };
 extern "C" __global__ void LAUNCH_BOUNDS(SPLITTING_THREADS, 2 - COMPLEX) vs_split(const Split t) {
     const int wave = threadIdx.x / 32, line = wave * CORE + threadIdx.x % CORE, core = threadIdx.x % 32 / CORE;
     const bool is_doubled = COMPLEX && t.is_doubled;
-    if (i64(blockIdx.x) * LINES >> is_doubled >= t.rows || int(blockIdx.y) >= t.to.chunks_of(t.cols)) return;
+    if (is_skipped(t.only_if) || i64(blockIdx.x) * LINES >> is_doubled >= t.rows || int(blockIdx.y) >= t.to.chunks_of(t.cols)) return;
     const i64 row = (i64(blockIdx.x) * LINES + line) >> is_doubled, first = (i64(blockIdx.y) * CHUNK + core * CORE) / PARTS;
     const int cols = row < t.rows ? smaller<i64>(t.cols - first, CHUNK) : 0;
     const T *const from = &t.x(blockIdx.z, row, first);
@@ -114,7 +117,7 @@ struct Turn {
 
 // Only the elements with lowest <= row - column <= highest are written. `source` is null where beta is known to be 0.
 // Blocks draw their tiles from `tickets`, which several launches may share; if it is null, they take them in turn.
-struct Multiply { i64 m, n, k, batch, lowest, highest; Pieces a, b; View<T> c, source; Factor alpha, beta; unsigned *tickets; };
+struct Multiply { i64 m, n, k, batch, lowest, highest; Pieces a, b; View<T> c, source; Factor alpha, beta; unsigned *tickets; T *only_if; };
 
 constexpr int TILE_COLS = LINES / PARTS;
 constexpr unsigned NO_TILE = ~0u;
@@ -276,6 +279,7 @@ INLINE void store(const Multiply &t, Tile tile, int top, const float (&totals)[S
 }
 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Multiply t) {
+    if (is_skipped(t.only_if)) return;
     Shared &s = shared_as<Shared>();
     if (threadIdx.x < STAGES) {
         set_up(s.filled[threadIdx.x], 2);

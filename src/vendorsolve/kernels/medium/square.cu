@@ -2,11 +2,12 @@
 //
 // Blocks draw tickets for tiles, round after round. A tile waits for its matrix's tiles of the round before, whose
 // tickets running blocks hold, so the blocks need not all run at once. Rounds go to and fro between `x` and `y`.
+#include "common/exponential.cuh"
 #include "common/sync.cuh"
 #include "medium/tile.cuh"
 
-// Element r of `is_active` is 0 if no matrix needs round r. `tickets` and `folded` start at 0. The latter has the round from
-// which each diagonal element holds its 1 (see algorithms/composite/exponential.py), and then the count of tiles done.
+// Element r of `is_active` is 0 if no matrix needs round r. `tickets` and `folded` start at 0. The latter is as in
+// common/exponential.cuh, and then has the count of tiles done.
 struct Task { i64 n, batch, tiles; View<T> to, x, y, is_active; View<int> counts; View<unsigned> folded; unsigned *tickets; };
 
 struct Shared {
@@ -30,14 +31,9 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, sizeof(T) < 16 ? 2 : 1) vs_squ
         const Operand from = {round % 2 ? t.y : t.x, false};
         const View<T> to = to_go <= 1 ? t.to : round % 2 ? t.x : t.y;
         multiply_tile(from, from, b, tile, t.n, t.n, to_go > 0 ? t.n : 0, [&](i64 i, i64 j, T sum) {
-            auto apart = [&](i64 k) { return R(t.folded(b, k) - 1 >= unsigned(round)); };
-            const T element = from.view(b, i, j);
-            sum = to_go > 0 ? plus_product(sum, element, apart(i) + apart(j)) : element;
-            if (i == j && apart(i) != 0 && (to_go <= 1 || real_part(sum) < R(-0.5))) {
-                sum = sum + T(1);
-                t.folded(b, i) = round + 1;
-            }
-            to(b, i, j) = sum;
+            const T x = from.view(b, i, j);
+            if (to_go > 0) to(b, i, j) = next_square(x, sum, &t.folded(b), i, j, round, to_go == 1);
+            else to(b, i, j) = i == j ? x + T(1) : x;
         });
         if (to_go <= 1) continue;
         __syncthreads();
