@@ -15,7 +15,7 @@ from vendorsolve.verify.staging import GUARD, POISON, Staged, laid_out
 from . import rocm
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
-OWN_KERNELS = ("small", "panels", "resident", "partitioned", "tiled", "thin", "tree", "split", "lookahead")
+OWN_KERNELS = ("small", "panels", "resident", "partitioned", "tiled", "thin", "tree", "split", "lookahead", "streamed")
 LARGEST_POISONED = 32 << 20
 
 

@@ -43,7 +43,7 @@ def test_every_algorithm_plans_and_runs_on_the_callers_stream(stand_in, operatio
             run(plan, stream=77)
             streams |= {args.get("hStream", args.get("streamId", 77)) for _, args in stand_in.driver.log}
             used.add(plan.algorithm)
-    unfit = {"tree"}  # which is for tall matrices
+    unfit = {"tree", "streamed"}  # which are for tall and for large matrices
     if dtype in ("float64", "complex128"):
         unfit |= {"lookahead"} if operation == "potrf" else {"split"}
     assert used >= {algorithm.name for algorithm in ALGORITHMS[operation]} - unfit

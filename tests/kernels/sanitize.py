@@ -71,6 +71,8 @@ def requests():
     for dtype in ("float32", "complex128"):
         yield from ((operation, dtype, (1100, 1030), "lookahead", {}) for operation in ("getrf", "geqrf"))
         yield from (("potri", dtype, (70,), algorithm, {}) for algorithm in ("factored", "panels"))
+    yield from (("sytrd", dtype, (n,), "streamed", {}) for dtype, n in (("float64", 2131), ("complex128", 1530)))
+    yield "gesvd", "complex128", (1600, 1530), "streamed", {}
     # The checks and guards
     yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))
     yield "sytrd", "float32", (40,), "blocked", {}

@@ -1,5 +1,7 @@
 """Every kernel compiles with NVRTC, and none depends on the H100's numbers."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ def test_every_source_compiles(nvrtc, dtype, architecture, size):
 
 
 def a_module_of_each_source(limits, dtype, size):
-    stand_in = SimulatedDevice(limits._replace(has_warpgroups=True))
+    stand_in = SimulatedDevice(limits)
     for operation in SMALL:
         sizes = min(SIZES[operation][size], largest_small(operation))
         getattr(vs, operation)(stand_in, dtype, *sizes, algorithm="small")
@@ -49,7 +51,12 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gesvd(stand_in, dtype, 300, 300, algorithm="resident")
     vs.syevd(stand_in, "complex64" if "complex" in dtype else "float32", 300, vectors=False, algorithm="resident")
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
-    vs.gemm(stand_in, "complex64" if "complex" in dtype else "float32", 9, 9, 9, algorithm="split")
+    hopper = SimulatedDevice(HOPPER._replace(wave=limits.wave))  # for the kernels that need its room
+    vs.sytrd(hopper, dtype, 1000, algorithm="streamed")
+    with patch("vendorsolve.tuning.blocks.HANDED_OVER", 0):
+        vs.gesvd(hopper, dtype, 200, 200, algorithm="streamed")
+    vs.gemm(hopper, "complex64" if "complex" in dtype else "float32", 9, 9, 9, algorithm="split")
+    stand_in.driver.modules |= hopper.driver.modules
     vs.sygvd(stand_in, dtype, 9)
     vs.expm(stand_in, dtype, 40)
     vs.lstsq(stand_in, dtype, 9, 9, 1)

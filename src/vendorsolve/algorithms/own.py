@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ..planning.algorithm import Algorithm
 from .composite import compound
 from .large import cholesky as large_cholesky
-from .large import inverse, qr, split
+from .large import inverse, qr, reduction, split
 from .large import lu as large_lu
 from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
@@ -16,7 +16,7 @@ Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
 SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | direct.ALGORITHMS | expm.ALGORITHMS
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
-LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse))
+LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse, reduction))
 
 
 def with_own(*vendors: Table, last: Table | None = None) -> Table:

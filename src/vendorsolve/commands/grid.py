@@ -26,7 +26,7 @@ ASPECTS = dict.fromkeys(("geqrf", "orgqr", "ormqr", "qr", "gesvd", "lstsq"), (":
 LARGEST_OBLONG = 1 << 26  # elements
 ONLY_TALL = {"geqrf": ("thin", "tree"), "qr": ("tree",), "gesvd": ("tree", "qr_first"), "lstsq": ("tree",)}
 # `tiled` is for what the vendor's product cannot take, and the others must be asked for.
-UNTIMED = "tiled", "lookahead", "qr_waiting"
+UNTIMED = "tiled", "lookahead", "streamed", "qr_waiting"
 ON_CHIP = "resident", "small"
 
 LARGE_BATCH = LARGE_ORDER = 256

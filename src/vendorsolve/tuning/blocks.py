@@ -1,5 +1,6 @@
 """Block sizes of the medium algorithms. They were measured on an H100, and shrink to fit a smaller card."""
 
+from math import isqrt
 from typing import NamedTuple
 
 from ..kernels import Module
@@ -8,7 +9,7 @@ from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType, real_of
-from .phases import SPARED_SHARE
+from .phases import SPARED_SHARE, chip_bytes
 
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
@@ -42,6 +43,10 @@ LARGE_CHOLESKY_BLOCK, LARGE_CHOLESKY_PANEL = 1024, 256
 LARGE_LU_BLOCK = 512  # columns; the kernel that swaps their rows has two threads for each
 LARGE_QR_BLOCK = 512
 TALL_THREADS, HELD_BYTES = (512, 256, 128), 256  # of a block that holds part of a tall panel, and of each thread's part
+STREAMED_WIDTH, STREAMING_THREADS = 64, 512
+STREAMED_PASSES = 512, 128  # packs of a column that a block streams at once
+STAGED_PACKS = 8, 4, 2, 1  # of a column, that a thread keeps in each stage
+HANDED_OVER = 1.5  # times what the chip holds: up to here a reduction is quicker if it updates at every step
 LEAST_INVERTED = 3072  # the order from which skipping a triangle's zeros outweighs more launches
 LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
 
@@ -55,6 +60,11 @@ class Panel(NamedTuple):
     width: int
     threads: int
     rows_each: int
+
+
+def _first_fitting(modules: list[Module], shared_bytes: int) -> Module:
+    """Or else the last, whose launch is then refused."""
+    return next((module for module in modules if module.size_of() <= shared_bytes), modules[-1])
 
 
 def substituting_width(dtype: DType, limits: Limits) -> int:
@@ -116,7 +126,7 @@ def cholesky_tile(a: View, limits: Limits) -> Module:
         for step in (32, 16)
         for squares in range(most, 1, -1)
     ]
-    return next((tile for tile in tiles if tile.size_of() <= limits.shared_bytes), tiles[-1])
+    return _first_fitting(tiles, limits.shared_bytes)
 
 
 def lu_needs_blocks(a: View) -> bool:
@@ -147,8 +157,7 @@ def tall_lu_panel(dtype: DType, limits: Limits) -> Module:
     """The kernel with the most rows to a block, since each step waits for every block."""
     shape = {"WIDTH": HELD_BYTES // dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
     every = [Module.of("large/lu", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
-    room = limits.shared_bytes - limits.together * every[0].size_of("Candidate")
-    return next((module for module in every if module.size_of() <= room), every[-1])
+    return _first_fitting(every, limits.shared_bytes - limits.together * every[0].size_of("Candidate"))
 
 
 def tall_qr_panel(dtype: DType, limits: Limits) -> Module:
@@ -156,7 +165,26 @@ def tall_qr_panel(dtype: DType, limits: Limits) -> Module:
     held = HELD_BYTES // dtype.itemsize
     shape = {"WIDTH": max(held, QR_WIDTHS[0]), "HELD": held}
     every = [Module.of("large/qr", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
-    return next((module for module in every if module.size_of() <= limits.shared_bytes), every[-1])
+    return _first_fitting(every, limits.shared_bytes)
+
+
+def streamed_tridiagonal(dtype: DType, limits: Limits) -> Module:
+    shape = {"WIDTH": STREAMED_WIDTH, "THREADS": STREAMING_THREADS}
+    every = [Module.of("large/tridiagonal", dtype, limits.wave, PASS=packs, **shape) for packs in STREAMED_PASSES]
+    return _first_fitting(every, limits.shared_bytes)
+
+
+def streamed_bidiagonal(dtype: DType, limits: Limits) -> Module:
+    shape = {"WIDTH": min(STREAMED_WIDTH, LINE_BYTES // dtype.itemsize), "THREADS": STREAMING_THREADS}
+    every = [Module.of("large/bidiagonal", dtype, limits.wave, EACH=packs, **shape) for packs in STAGED_PACKS]
+    return _first_fitting(every, limits.shared_bytes)
+
+
+def streamed_steps(a: View, limits: Limits) -> int:
+    """Of a reduction: whole panels, which leave at least two columns."""
+    elements, surplus = int(HANDED_OVER * chip_bytes(limits)) // a.dtype.itemsize, a.rows - a.cols
+    left = max((isqrt(surplus**2 + 4 * elements) - surplus) // 2, 2)  # columns, which have so many elements
+    return (a.cols - left) // STREAMED_WIDTH * STREAMED_WIDTH
 
 
 def qr_block(k: int, batch: int) -> int:

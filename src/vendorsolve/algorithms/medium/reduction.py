@@ -24,8 +24,8 @@ class Factor(NamedTuple):
         v = padded(steps, like.dtype, like.batch, rows, like.cols, is_zeroed=True) if is_wanted else None
         return cls(v, steps.zeros(like.dtype, like.batch, like.cols))
 
-    def after(self, start: int) -> tuple[View | None, View]:
-        return self.v and _corner(self.v, start), self.tau.block(self.tau.rows - start, 1, start)
+    def after(self, start: int) -> "Factor":
+        return Factor(self.v and corner(self.v, start), self.tau.block(self.tau.rows - start, 1, start))
 
 
 class Reduced(NamedTuple):
@@ -38,6 +38,9 @@ class Reduced(NamedTuple):
     def room(cls, steps: GpuRecorder, source: View) -> "Reduced":
         return cls(*(steps.matrices(real_of(source.dtype), source.batch, source.cols) for _ in "de"))
 
+    def after(self, start: int) -> "Reduced":
+        return Reduced(*(view.block(view.rows - start, 1, start) for view in self))
+
 
 def padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int, is_zeroed: bool = False) -> View:
     """Scratch matrices, with zeros to whole groups of rows and columns."""
@@ -47,7 +50,7 @@ def padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int, i
     return whole.block(rows, cols)
 
 
-def _corner(a: View, start: int) -> View:
+def corner(a: View, start: int) -> View:
     return a.block(a.rows - start, a.cols - start, start, start)
 
 
@@ -63,7 +66,7 @@ def _launch(
     steps: GpuRecorder, shape: str, phase: Phase, a: View, to: Reduced, count: int, mailbox: int, task: Task
 ) -> None:
     """`mailbox` is the number of vectors that the blocks of a matrix exchange at a step."""
-    start, blocks, a = phase.start, phase.blocks, _corner(a, phase.start)
+    start, blocks, a = phase.start, phase.blocks, corner(a, phase.start)
     module = Module.of(f"medium/{shape}", a.dtype, steps.limits.wave, SPILLED=phase.is_spilled)
     with steps.scope():
         mail = spill = None
@@ -78,7 +81,7 @@ def _launch(
         launch = Launch(
             module, f"{shape}ise", (blocks, phase.at_once, 1), phase.threads, phase.shared_bytes, blocks > 1
         )
-        d, e = (view.block(a.cols, 1, start) for view in (to.d, to.e))
+        d, e = to.after(start)
         steps.launch(launch, {"phase": layout, "d": d, "e": e, **task})
 
 

@@ -42,8 +42,10 @@ def _transform_back(steps: GpuRecorder, factor: Factor, vectors: View, wanted: V
         Reflectors.given(steps, factor.v, factor.tau).multiply(steps, vectors, adjoint=False)
 
 
-def _reduce_on_chip(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor) -> None:
-    tridiagonalise(steps, working_copy(steps, p.source, order, triangle(p.lower)), to, q)
+def reduce_copy(
+    p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor, reduce: Callable[..., None] = tridiagonalise
+) -> None:
+    reduce(steps, working_copy(steps, p.source, order, triangle(p.lower)), to, q)
     steps.fill(p.info)
 
 
@@ -61,7 +63,7 @@ def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced
         steps.helper("unpack_reflectors", v, to=v, source=a.block(n - 1, n - 1, top=1), conjugated=False)
 
 
-def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = _reduce_on_chip) -> None:
+def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = reduce_copy) -> None:
     order = order_lines(steps, p.source, band := triangle(p.lower))
     with refined(steps, p.source, band, p.w, order.steep):
         with steps.scope():
@@ -74,7 +76,7 @@ def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = _reduce_on
         restore_syevd(p, steps, order)
 
 
-def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
+def gesvd(p: Gesvd, steps: GpuRecorder, reduce: Callable[..., None] = bidiagonalise) -> None:
     p = p.as_tall()
     order, vectors = order_lines(steps, p.source), [p.vh.T, p.u] if p.u and p.vh else []
     with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep):
@@ -82,7 +84,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
             left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
             reduced = Reduced.room(steps, p.a)
             with steps.scope():
-                bidiagonalise(steps, working_copy(steps, p.source, order, ALL), reduced, left, right, p.wanted)
+                reduce(steps, working_copy(steps, p.source, order, ALL), reduced, left, right, p.wanted)
             divide_and_conquer(steps, *reduced, p.s, vectors, is_singular=True, wanted=p.wanted)
             for factor, side in zip((right, left), vectors, strict=False):
                 _transform_back(steps, factor, side, p.wanted)
@@ -90,13 +92,13 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
         restore_gesvd(p, steps, order)
 
 
-def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
+def sytrd(p: Sytrd, steps: GpuRecorder, reduce: Callable[..., None] = tridiagonalise) -> None:
     if not p.lower:
         p = replace(p.with_views(View.reversed), lower=True)
     n, q = p.a.rows, Factor.room(steps, p.a, p.a.rows, is_wanted=True)
     assert q.v
     (d, e), max_abs = Reduced.room(steps, p.a), measure(steps, p.source, LOWER)
-    tridiagonalise(steps, working_copy(steps, p.source, max_abs, LOWER), Reduced(d, e), q)
+    reduce(steps, working_copy(steps, p.source, max_abs, LOWER), Reduced(d, e), q)
     steps.copy(p.a, p.source, triangle(lower=False, strict=True))
     steps.copy(p.a.block(n, n - 1), q.v.block(n, n - 1, left=1), Band(lowest=2))
     steps.copy(p.tau, q.tau.block(n - 1, 1, top=1))

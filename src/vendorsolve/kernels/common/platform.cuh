@@ -37,11 +37,21 @@ template <class E> INLINE void copy_async(E &to, const E &from) {
                  :: "r"((unsigned)__cvta_generic_to_shared(&to)), "l"(&from), "n"(sizeof(E)) : "memory");
 }
 INLINE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// The same for 16 bytes, past the nearest cache. Such copies end in groups, of which the latest may be left in flight.
+template <class E> INLINE void stream_async(E &to, const E &from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"((unsigned)__cvta_generic_to_shared(&to)), "l"(&from) : "memory");
+}
+INLINE void end_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int LEFT> INLINE void await_copies_but() { asm volatile("cp.async.wait_group %0;" :: "n"(LEFT) : "memory"); }
 #else
 constexpr bool HAS_WAVE_MAX = false;
 INLINE unsigned wave_max(unsigned x) { return x; }
 template <class E> INLINE void copy_async(E &to, const E &from) { to = from; }
 INLINE void await_copies() {}
+template <class E> INLINE void stream_async(E &to, const E &from) { to = from; }
+INLINE void end_copies() {}
+template <int LEFT> INLINE void await_copies_but() {}
 #endif
 
 // To an ulp or so, where both the number and its reciprocal are normal.

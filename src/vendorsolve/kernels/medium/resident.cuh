@@ -5,14 +5,12 @@
 // vectors, and works them out for itself. A step passes over the matrix once to make the last step's update and to
 // multiply by the next reflector. That is before the reflector is scaled, so that no pass waits for a norm.
 #pragma once
-#include "common/rotation.cuh"
 #include "common/shared.cuh"
 #include "common/sync.cuh"
+#include "medium/normalised.cuh"
 
 constexpr int MOST_THREADS = 512, MOST_WAVES = MOST_THREADS / WAVE;
 constexpr int GROUP = sizeof(T) < 16 ? 4 : 2, GROUP_PACKS = GROUP / PACK;
-// The matrix has a peak of at least 1. A column's squares add up to less only if it is far below rounding errors.
-constexpr R NEGLIGIBLE_SUM = REAL_BYTES == 4 ? 0x1p-90 : 0x1p-900;
 
 struct alignas(Pack) Group { T at[GROUP]; };
 #define EACH_OF_GROUP(j) UNROLL for (int j = 0; j < GROUP; j++)
@@ -43,24 +41,6 @@ struct alignas(Pack) Shared {
     Sum squares, products;
     T head, lead;
     R row_squares;
-};
-
-// H = I - tau v v', with v = (1, factor * tail) and H' (head, tail) = (beta, 0), as in LAPACK.
-struct Householder {
-    T tau, factor;
-    R beta;
-
-    INLINE Householder(T head, R tail_squares) : tau(0), factor(0), beta(real_part(head)) {
-        if (tail_squares >= NEGLIGIBLE_SUM) {
-            beta = -copysign(sqrt(tail_squares + squared(head)), beta);
-            const T gap = head - T(beta);
-            tau = gap * (-1 / beta);
-            factor = COMPLEX ? conjugate(gap) * (1 / squared(gap)) : T(1 / real_part(gap));
-        } else if (R re = beta, im = imaginary_part(head); im != 0) {
-            beta = -copysign(make_unit(re, im), beta);
-            tau = make(1 + fabs(re), beta < 0 ? im : -im);
-        }
-    }
 };
 
 INLINE void add(Pack &sum, const Pack &term) { EACH_OF_PACK(e) sum.at[e] = sum.at[e] + term.at[e]; }
