@@ -6,7 +6,7 @@ import scipy.linalg
 
 import vendorsolve as vs
 
-from ..running import DTYPES, results, run, sample, solved
+from ..running import results, run, sample, solved
 
 
 @pytest.mark.parametrize("lower", [True, False])
@@ -28,7 +28,7 @@ def test_info_is_the_first_zero_on_the_diagonal(device):
         assert np.isfinite(outputs["a"][0]).all()
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_large_inverse_goes_by_blocks_and_is_hermitian(gpu, dtype):
     inputs = sample("potri", dtype, (3100,), 1)
     [_, (plan, outputs)] = sorted(solved(gpu, "potri", inputs), key=lambda each: each[0].algorithm)
