@@ -16,7 +16,7 @@ class Standing(IntEnum):
     SUITED = 0
     USUAL = 1
     UNSUITED = 2
-    LAST_RESORT = 3  # however quick: it is less accurate, or makes the host wait
+    LAST_RESORT = 3  # however quick: it is less accurate, makes the host wait, or has no measured times
 
 
 def usual(problem: object, limits: object) -> Standing:

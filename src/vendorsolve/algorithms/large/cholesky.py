@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from ...planning.algorithm import Algorithm
+from ...planning.algorithm import Algorithm, last_resort
 from ...planning.launches import GpuRecorder
 from ...planning.problems import Gemm, Potrf
 from ...planning.views import LOWER
@@ -32,4 +32,4 @@ def right_looking(p: Potrf, steps: GpuRecorder) -> None:
         update_and_factor(steps, update, width, partial(factor, end, width), blocks.spared(steps.limits), LOWER)
 
 
-ALGORITHMS = {"potrf": (Algorithm("lookahead", chunked(right_looking), is_own_kernel=True),)}
+ALGORITHMS = {"potrf": (Algorithm("lookahead", chunked(right_looking), is_own_kernel=True, standing=last_resort),)}

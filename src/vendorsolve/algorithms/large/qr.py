@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...planning.algorithm import Algorithm
+from ...planning.algorithm import Algorithm, last_resort
 from ...planning.launches import GpuRecorder
 from ...planning.problems import Gemm, Geqrf
 from ...planning.tasks import Task
@@ -56,4 +56,4 @@ def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
     TallPanel(module, module.constant("ROWS")).in_chunks(p, steps, _right_looking)
 
 
-ALGORITHMS = {"geqrf": (Algorithm("lookahead", geqrf, is_own_kernel=True),)}
+ALGORITHMS = {"geqrf": (Algorithm("lookahead", geqrf, is_own_kernel=True, standing=last_resort),)}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from math import isqrt
 
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, last_resort, require
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm
 from ...planning.tasks import Task
@@ -100,4 +100,7 @@ _RECORDS = {
     "sytrd": partial(spectra.sytrd, reduce=tridiagonalise),
     "syevd": partial(spectra.syevd, reduce=partial(spectra.reduce_copy, reduce=tridiagonalise)),
 }
-ALGORITHMS = {name: (Algorithm("streamed", chunked(each), is_own_kernel=True),) for name, each in _RECORDS.items()}
+ALGORITHMS = {
+    name: (Algorithm("streamed", chunked(each), is_own_kernel=True, standing=last_resort),)
+    for name, each in _RECORDS.items()
+}
