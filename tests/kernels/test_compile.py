@@ -13,6 +13,7 @@ from vendorsolve.planning.launches import Limits
 
 from ..ops.test_conformance import SIZES, largest_small, middling
 from ..running import sample, solved
+from ..runtime.streams import GateModule
 from ..simulator import HOPPER, SimulatedDevice
 
 
@@ -80,6 +81,10 @@ def test_the_cache_key_has_the_source_the_compiler_and_the_architecture(nvrtc, m
     monkeypatch.setattr(compiler, "_fingerprint", lambda: "another release")
     compiler.binary(one, 90)
     assert built == [(one, 90), (other, 90), (one, 80), (one, 90)]
+
+
+def test_the_kernel_that_holds_up_streams_compiles(nvrtc):
+    assert b"vs_gate" in compiler.compile_module(GateModule(), 90)
 
 
 def test_a_compile_error_shows_the_log(nvrtc):

@@ -85,10 +85,10 @@ def constants(file: str, *names: str, **macros: int) -> list[int]:
 @cache
 def with_includes(name: str) -> str:
     """A file's text, after that of all that it includes."""
-    return _included(files()[name]) + files()[name]
+    return included(files()[name]) + files()[name]
 
 
-def _included(text: str) -> str:
+def included(text: str) -> str:
     return "".join(map(with_includes, re.findall(r'#include "(.*)"', text)))
 
 
@@ -111,7 +111,7 @@ def program(module: Module) -> tuple[bytes, bytes, int, list[bytes], list[bytes]
 
 def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) -> bytes:
     """What `build` makes of the module. `compiler` is all else that the result depends on."""
-    key = disk_cache.digest([_included(module.source), module.source, *compiler])
+    key = disk_cache.digest([included(module.source), module.source, *compiler])
 
     def logged_build() -> bytes:
         start, binary = time.perf_counter(), build()

@@ -52,7 +52,7 @@ def has_warpgroups(architecture: int, card: Card) -> bool:
 def _options_for(module: kernels.Module, architecture: int, driver: releases.Version) -> tuple[str, ...]:
     """Instructions that later architectures lack need a target with "a" after it."""
     target, *others = options(architecture, driver)
-    is_specific = architecture == HOPPER_ARCHITECTURE and "SM90_ALL" in kernels.with_includes(f"{module.name}.cu")
+    is_specific = architecture == HOPPER_ARCHITECTURE and "SM90_ALL" in kernels.included(module.source)
     return target + "a" * is_specific, *others
 
 
