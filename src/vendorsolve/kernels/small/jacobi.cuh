@@ -5,7 +5,8 @@
 #pragma once
 #include "small/iteration.cuh"
 
-constexpr int MOST_SWEEPS = 30;
+// A column whose squares underflow never seems orthogonal to a far larger one, so it keeps the sweeps going only so long.
+constexpr int MOST_SWEEPS = 30, UNDERFLOWED_SWEEPS = 8;
 
 INLINE void rotate_elements(T &x, T &y, R c, T s) {
     const T first = x, second = y;
@@ -45,7 +46,7 @@ template <bool HERMITIAN, class Any> INLINE void find_values(Any a, int m, int n
                 R c = fabs(half_gap) + length_of(half_gap, size), s = copysign(size, half_gap);
                 make_unit(c, s);
                 rotate_pair(a.col(p), a.col(q), m, values[k] = c, sines[k] = coupling * (1 / size) * s);
-                flag = 1;
+                if (HERMITIAN || sweep < UNDERFLOWED_SWEEPS || smaller(first, second) >= SMALLEST_NORMAL) flag = 1;
             });
             if (HERMITIAN) each_pair(round, [&](int k, int p, int q) {
                 if (values[k] == 0) return;
