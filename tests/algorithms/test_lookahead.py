@@ -14,13 +14,12 @@ from vendorsolve.runtime.builder import Builder
 from vendorsolve.runtime.steps import Repeat, walk
 from vendorsolve.verify.staging import Staged
 
-from ..conftest import open_device
 from ..ops.test_conformance import padding
 from ..running import DTYPES, assert_right, run, sample
 from ..runtime.streams import captured, new_stream
 from ..simulator import HOPPER, SimulatedDevice
 from .test_medium import checked
-from .test_split import SINGLES
+from .test_split import SINGLES, with_warpgroups
 
 LAYOUTS = [{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}]
 CASES = [*(("potrf", dtype) for dtype in SINGLES), *itertools.product(("getrf", "geqrf"), DTYPES)]
@@ -28,10 +27,7 @@ CASES = [*(("potrf", dtype) for dtype in SINGLES), *itertools.product(("getrf", 
 
 @pytest.fixture(scope="session", params=["simulated", "cuda"])
 def device(request):
-    found = open_device(request.param, request.config)
-    if not found.driver.limits.has_warpgroups:
-        pytest.skip("the card has no warpgroups")
-    return found
+    return with_warpgroups(request)
 
 
 @pytest.fixture

@@ -25,12 +25,16 @@ EPS, LEAST = 2.0**-23, 2.0**-149
 MOST_ERROR = 8
 
 
-@pytest.fixture(scope="session", params=["simulated", "cuda"])
-def device(request):
+def with_warpgroups(request):
     found = open_device(request.param, request.config)
     if not found.driver.limits.has_warpgroups:
         pytest.skip("the card has no warpgroups")
     return found
+
+
+@pytest.fixture(scope="session", params=["simulated", "cuda"])
+def device(request):
+    return with_warpgroups(request)
 
 
 def factors(family, dtype, m, n, k, seed=0):

@@ -43,6 +43,7 @@ LARGE_CHOLESKY_BLOCK, LARGE_CHOLESKY_PANEL = 1024, 256
 LARGE_LU_BLOCK = 512  # columns; the kernel that swaps their rows has two threads for each
 LARGE_QR_BLOCK = 512
 TALL_THREADS, HELD_BYTES = (512, 256, 128), 256  # of a block that holds part of a tall panel, and of each thread's part
+FEW_LU_BLOCKS, SHORT_LU_THREADS = 32, 256  # so many blocks of that size are quicker than half as many of twice it
 STREAMED_WIDTH, STREAMING_THREADS = 64, 512
 STREAMED_PASSES = 512, 128  # packs of a column that a block streams at once
 STAGED_PACKS = 8, 4, 2, 1  # of a column, that a thread keeps in each stage
@@ -153,15 +154,17 @@ def spared(limits: Limits) -> int:
     return ceil_div(limits.together, LOOKAHEAD_SHARE)
 
 
-def tall_lu_panel(dtype: DType, limits: Limits) -> Module:
-    """The kernel with the most rows to a block, since each step waits for every block."""
+def tall_lu_panel(a: View, limits: Limits) -> Module:
+    """A smaller block takes a step sooner, but each step waits for every block."""
+    dtype, is_short = a.dtype, a.rows <= min(FEW_LU_BLOCKS, limits.together) * SHORT_LU_THREADS
     shape = {"WIDTH": HELD_BYTES // dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
-    every = [Module.of("large/lu", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
+    sizes = [threads for threads in TALL_THREADS if threads <= SHORT_LU_THREADS or not is_short]
+    every = [Module.of("large/lu", dtype, limits.wave, THREADS=threads, **shape) for threads in sizes]
     return _first_fitting(every, limits.shared_bytes - limits.together * every[0].size_of("Candidate"))
 
 
 def tall_qr_panel(dtype: DType, limits: Limits) -> Module:
-    """As `tall_lu_panel`."""
+    """The kernel with the most rows to a block, since each step waits for every block."""
     held = HELD_BYTES // dtype.itemsize
     shape = {"WIDTH": max(held, QR_WIDTHS[0]), "HELD": held}
     every = [Module.of("large/qr", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]

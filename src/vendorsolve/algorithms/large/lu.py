@@ -76,7 +76,7 @@ def _right_looking(kernel: TallPanel, p: Getrf, steps: GpuRecorder) -> None:
 
 
 def getrf(p: Getrf, steps: GpuRecorder) -> None:
-    module = blocks.tall_lu_panel(p.dtype, steps.limits)
+    module = blocks.tall_lu_panel(p.a, steps.limits)
     TallPanel(module, module.constant("THREADS")).in_chunks(p, steps, _right_looking)
 
 

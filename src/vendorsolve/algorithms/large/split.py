@@ -102,7 +102,7 @@ class Product(NamedTuple):
         p, module = self.p, self.module
         task: Task = {
             "m": p.c.rows, "n": p.c.cols, "k": p.a.cols, "batch": p.batch, **self.band._asdict(), "a": self.a.fields,
-            "b": self.b.fields, "c": p.c, "source": None if p.beta == 0 else p.source, "alpha": p.alpha, "beta": p.beta,
+            "b": self.b.fields, "c": p.c, "source": p.source, "alpha": p.alpha, "beta": p.beta,
             "tickets": tickets, "only_if": self.only_if,
         }  # fmt: skip
         tiles = ceil_div(p.c.rows, self.a.lines) * ceil_div(p.c.cols, self.b.lines) * int(p.batch)

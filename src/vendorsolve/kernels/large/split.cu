@@ -115,7 +115,7 @@ struct Turn {
     INLINE Turn next() const { return stage + 1 < STAGES ? Turn{stage + 1, parity} : Turn{0, parity ^ 1}; }
 };
 
-// Only the elements with lowest <= row - column <= highest are written. `source` is null where beta is known to be 0.
+// Only the elements with lowest <= row - column <= highest are written.
 // Blocks draw their tiles from `tickets`, which several launches may share; if it is null, they take them in turn.
 struct Multiply { i64 m, n, k, batch, lowest, highest; Pieces a, b; View<T> c, source; Factor alpha, beta; unsigned *tickets; T *only_if; };
 
@@ -203,19 +203,11 @@ INLINE void add_split_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
         totals[at] = fma(fma(crossed[at], 1 / LOW_SCALE, leading[at]) * of_rows[at / 2 % 2], last.b.scales[col_of(at)], totals[at]);
 }
 
-INLINE Two<float> numbers_at(const Slab &slab, bool is_whole, int line, int core, int pair) {
+INLINE Two<double> numbers_at(const Slab &slab, bool is_whole, int line, int core, int pair) {
     const unsigned high = slab.high[line / CORE][core].lines[line % CORE].pairs[pair];
     const unsigned low = slab.low[line / CORE][core].lines[line % CORE].pairs[pair];
     const Two<float> x = from_halves(high), y = from_halves(low);
     return {is_whole ? from_bits(high) : fma(y.first, 1 / LOW_SCALE, x.first), is_whole ? from_bits(low) : fma(y.second, 1 / LOW_SCALE, x.second)};
-}
-
-// Converting to double precision is slow. A float's bits, put in a double's places, are the number over SHRINKING.
-constexpr double SHRINKING = 0x1p896;
-INLINE double shrunk(float x) {
-    constexpr i64 HIGH_EXPONENT = 7ll << 60;
-    const i64 bits = i64(u64(i64(int(bits_of(x)))) << 29);
-    return __longlong_as_double(peak_bits(x) < INFINITE_BITS ? bits & ~HIGH_EXPONENT : bits | HIGH_EXPONENT);
 }
 
 INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top, bool a_is_whole, bool b_is_whole) {
@@ -227,32 +219,15 @@ INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
             await(s.filled[turn.stage], turn.parity);
         }
         const Stage &stage = s.stages[turn.stage];
-        UNROLL_BY(1) for (int core = 0; core < DEEP; core++) {
-            auto of_a = [&](int line, int pair) {
-                const Two<float> x = numbers_at(stage.a, a_is_whole, top + line, core, pair);
-                return Two<double>{x.first * SHRINKING, x.second * SHRINKING};
-            };
-            auto of_b = [&](int line, int pair) {
-                const Two<float> x = numbers_at(stage.b, b_is_whole, line, core, pair);
-                return Two<double>{shrunk(x.first), shrunk(x.second)};
-            };
-            multiply_doubles(sums, of_a, of_b);
-        }
+        UNROLL_BY(1) for (int core = 0; core < DEEP; core++)
+            multiply_doubles(
+                sums, [&](int line, int pair) { return numbers_at(stage.a, a_is_whole, top + line, core, pair); },
+                [&](int line, int pair) { return numbers_at(stage.b, b_is_whole, line, core, pair); });
     }
     const Stage &last = s.stages[turn.stage];
     UNROLL for (int at = 0; at < SUMS; at++) {
         const float scale = !a_is_whole ? last.a.scales[top + row_of(at)] : !b_is_whole ? last.b.scales[col_of(at)] : 1;
         totals[at] += float(sums[at] * scale);
-    }
-}
-
-// So that memory is read while the tensor cores work, and not by all blocks at once afterwards.
-INLINE void prefetch_source(const Multiply &t, Tile tile) {
-    constexpr int IN_A_LINE = CACHE_LINE / sizeof(T);
-    UNROLL for (int first = 0; first < LINES * TILE_COLS; first += MULTIPLIERS * IN_A_LINE) {
-        const int at = first + threadIdx.x * IN_A_LINE;
-        const i64 i = i64(tile.row) * LINES + at % LINES, j = i64(tile.col) * TILE_COLS + at / LINES;
-        if (t.source.data && i < t.m && j < t.n) prefetch(&t.source(tile.matrix, i, j));
     }
 }
 
@@ -298,7 +273,6 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
         await(s.filled[turn.stage], turn.parity);
         const unsigned number = shuffle(s.numbers[turn.stage], 0, 32);
         if (number == NO_TILE) return;
-        prefetch_source(t, Tile(t, number));
         float totals[SUMS] = {};
         UNROLL_BY(1) for (int chunk = 0; chunk < chunks; chunk++, turn = turn.next()) {
             await(s.filled[turn.stage], turn.parity);

@@ -16,8 +16,6 @@ struct Core { CoreLine lines[CORE]; };
 INLINE int row_of(int sum) { return threadIdx.x % WARPGROUP / 32 * 16 + threadIdx.x % 32 / 4 + sum / 2 % 2 * CORE; }
 INLINE int col_of(int sum) { return sum / 4 * CORE + threadIdx.x % 4 * 2 + sum % 2; }
 
-constexpr int CACHE_LINE = 128;
-
 template <class X> struct Two { X first, second; };
 
 // A barrier in shared memory, which passes from phase to phase. `await` takes the parity of the phase that is to end.
@@ -58,8 +56,6 @@ template <class E> INLINE void copy_and_arrive(E &to, const E &from, Gate &gate)
                  "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %3, [%2];"
                  :: "r"(shared_address(&to)), "l"(&from), "r"(shared_address(&gate)), "n"(sizeof(E)) : "memory");
 }
-
-INLINE void prefetch(const void *line) { asm volatile("prefetch.global.L2 [%0];" :: "l"(line)); }
 
 // A warpgroup that only copies hands its registers to those that multiply.
 template <int COUNT> INLINE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(COUNT)); }
@@ -132,7 +128,6 @@ template <class E> INLINE void copy_and_arrive(E &to, const E &from, Gate &gate)
     arrive(gate);
 }
 
-INLINE void prefetch(const void *) {}
 template <int COUNT> INLINE void give_up_registers() {}
 template <int COUNT> INLINE void take_registers() {}
 INLINE void begin_products() {}
