@@ -116,7 +116,7 @@ def worst_at_any_size(device, operation, dtype):
 def table(results):
     lines = [f"| device | operation | algorithm | {' | '.join(DTYPES.values())} |", "|---|---|---|--:|--:|--:|--:|"]
     for row, ratios in results.items():
-        cells = [f"{ratio:.1f}{' **missed**' * (ratio > LIMIT)}" for ratio in ratios]
+        cells = ["" if ratio is None else f"{ratio:.1f}{' **missed**' * (ratio > LIMIT)}" for ratio in ratios]
         lines.append(f"| {' | '.join([*row.split(), *cells])} |")
     return "\n".join(lines)
 
@@ -131,11 +131,12 @@ def main():
             found = pool.map(lambda request, device=device: worst_at_any_size(device, *request), requests)
         for (operation, dtype), worst in zip(requests, found, strict=True):
             for algorithm, (ratio, where) in worst.items():
-                results.setdefault(f"{device.kind} {operation} {algorithm}", []).append(round(ratio, 2))
+                row = results.setdefault(f"{device.kind} {operation} {algorithm}", [None] * len(DTYPES))
+                row[list(DTYPES.values()).index(dtype)] = round(ratio, 2)
                 if ratio > LIMIT:
                     print(f"{device.kind} {operation} {dtype} {algorithm}: {ratio:.3g} at {where}")
     output.write_text("{\n" + ",\n".join(f'"{row}": {json.dumps(results[row])}' for row in sorted(results)) + "\n}\n")
-    print(f"the worst of {4 * len(results)} is {max(map(max, results.values()))}")
+    print(f"the worst is {max(ratio or 0 for row in results.values() for ratio in row)}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
     ("LU, Cholesky, QR and their solves, n = 129 to 4096", MEDIUM, "getrf potrf trsm qr lu_solve cholesky_solve"),
     ("symmetric eigenproblems, n = 129 to 4096", MEDIUM, "syevd"),
+    ("all those, and the SVD, n = 1 to 160", SWEEP, "getrf potrf trsm qr lu_solve cholesky_solve syevd gesvd"),
     (
         "systems, inverses, determinants, least squares and `expm`, n = 3 to 2048",
         COMPOUND,
