@@ -164,7 +164,7 @@ def test_each_medium_exponential_gets_its_own_number_of_squarings(device):
 
 
 def test_a_medium_exponential_launches_no_idle_products(stand_in):
-    for dtype, n in (("float32", 1000), ("float64", 2000)):
+    for dtype, n in (("float32", 1000), ("float32", 2000), ("float64", 2000)):
         assert not any(isinstance(step, Repeat) for step in walk(vs.expm(stand_in, dtype, n).steps))
 
 
