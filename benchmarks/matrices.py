@@ -101,9 +101,7 @@ def families(dtype, m, n, kind, seed=0):
 
 def left_out(operation, names):
     """The families for which the operation has no answer in range, or LAPACK's own misses the threshold."""
-    if operation in ("potrf", "potrs", "posv"):
-        return ["rank-deficient"]
-    if operation == "potri":
+    if operation in ("potrf", "potrs", "potri", "posv"):
         return ["rank-deficient"]
     if operation == "expm":
         return ["near overflow", "extreme columns"]

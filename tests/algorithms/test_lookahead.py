@@ -8,7 +8,6 @@ import scipy.linalg
 
 import vendorsolve as vs
 from benchmarks.accuracy import square
-from benchmarks.matrices import inputs_of
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.builder import Builder
 from vendorsolve.runtime.steps import Repeat, walk
@@ -18,7 +17,7 @@ from ..ops.test_conformance import padding
 from ..running import DTYPES, assert_right, run, sample
 from ..runtime.streams import captured, new_stream
 from ..simulator import HOPPER, SimulatedDevice
-from .test_medium import checked
+from .test_medium import check_hard_matrices, check_other_triangle, checked
 from .test_split import SINGLES, with_warpgroups
 
 LAYOUTS = [{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}]
@@ -35,7 +34,7 @@ def small_blocks(monkeypatch):
     sizes = dict.fromkeys(("LARGE_CHOLESKY_BLOCK", "LARGE_LU_BLOCK", "LARGE_QR_BLOCK"), 128)
     sizes |= {"LARGE_CHOLESKY_PANEL": 64, "TALL_THREADS": (128,)}
     for name, size in sizes.items():
-        monkeypatch.setattr(f"vendorsolve.tuning.blocks.{name}", size)
+        monkeypatch.setattr(f"vendorsolve.tuning.large_blocks.{name}", size)
 
 
 @pytest.mark.slow_to_simulate
@@ -53,11 +52,7 @@ def test_sizes_and_layouts(device, small_blocks, operation, dtype):
 @pytest.mark.parametrize("dtype", SINGLES)
 @pytest.mark.parametrize(("lower", "clean", "source"), [(True, False, None), (False, False, "C"), (False, True, None)])
 def test_choleskys_other_triangle_is_kept_or_zeroed(device, small_blocks, lower, clean, source, dtype):
-    inputs, other = sample("potrf", dtype, (270,), 1), np.tri(270, k=-1, dtype=bool)
-    other = other.T if lower else other
-    inputs["a"][:, other] = np.arange(other.sum())
-    outputs = checked(device, "potrf", inputs, (270,), "lookahead", clean=clean, lower=lower, source=source)
-    assert (outputs["a"][:, other] == (0 if clean else inputs["a"][:, other])).all()
+    check_other_triangle(device, sample("potrf", dtype, (270,), 1), "lookahead", clean, lower, source)
 
 
 def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device, small_blocks):
@@ -95,12 +90,7 @@ def test_reflectors_are_lapacks_however_small_their_tails(device, small_blocks, 
 @pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("operation", ["potrf", "getrf", "geqrf"])
 def test_hard_matrices(device, small_blocks, operation):
-    _, inputs = inputs_of(operation, "float32", sizes := square(operation, 150))
-    plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm="lookahead")
-    outputs = run(device, plan, inputs)
-    if operation == "getrf":
-        del outputs["info"]  # a singular matrix has an LU all the same
-    assert_right(operation, plan, inputs, outputs)
+    check_hard_matrices(device, operation, square(operation, 150), "lookahead")
 
 
 @pytest.mark.parametrize(("operation", "dtype"), CASES)

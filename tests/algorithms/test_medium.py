@@ -49,6 +49,23 @@ def checked(device, operation, inputs, sizes, algorithm="panels", **options):
     return outputs
 
 
+def check_hard_matrices(device, operation, sizes, algorithm):
+    _, inputs = inputs_of(operation, "float32", sizes)
+    plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm=algorithm)
+    outputs = run(device, plan, inputs)
+    if operation == "getrf":
+        del outputs["info"]  # a singular matrix has an LU all the same
+    assert_right(operation, plan, inputs, outputs)
+
+
+def check_other_triangle(device, inputs, algorithm, clean, lower, source):
+    other = np.tri(n := inputs["a"].shape[-1], k=-1, dtype=bool)
+    other = other.T if lower else other
+    inputs["a"][:, other] = np.arange(other.sum())
+    outputs = checked(device, "potrf", inputs, (n,), algorithm, clean=clean, lower=lower, source=source)
+    assert (outputs["a"][:, other] == (0 if clean else inputs["a"][:, other])).all()
+
+
 @pytest.mark.slow_to_simulate
 @pytest.mark.exhaustive_for({"dtype": "float64"}, {"dtype": "complex64"})
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -142,12 +159,7 @@ def test_each_kernel_passes_on_a_solution_whose_bits_are_all_zeros_or_all_ones(d
 @pytest.mark.parametrize("operation", ["potrf", "potrs", "trsm", "getrs", "getrf", "geqrf", "orgqr", "ormqr"])
 def test_hard_matrices_of_several_blocks(device, operation):
     for sizes in [square(operation, 200), *[(200, 1)] * (operation in ("potrs", "trsm", "getrs"))]:
-        _, inputs = inputs_of(operation, "float32", sizes)
-        plan = getattr(vs, operation)(device, "float32", *sizes, batch=len(inputs["a"]), algorithm="panels")
-        outputs = run(device, plan, inputs)
-        if operation == "getrf":
-            del outputs["info"]  # a singular matrix has an LU all the same
-        assert_right(operation, plan, inputs, outputs)
+        check_hard_matrices(device, operation, sizes, "panels")
 
 
 class SummingInOrder(SimulatedDevice):
@@ -196,11 +208,7 @@ def cholesky_panels(request, monkeypatch):
 @pytest.mark.parametrize("lower", [True, False])
 @pytest.mark.parametrize("clean", [True, False])
 def test_choleskys_other_triangle_is_kept_or_zeroed(device, cholesky_panels, clean, lower, source):
-    inputs, other = sample("potrf", "float32", (270,), 2), np.tri(270, k=-1, dtype=bool)
-    other = other.T if lower else other
-    inputs["a"][:, other] = np.arange(other.sum())
-    outputs = checked(device, "potrf", inputs, (270,), clean=clean, lower=lower, source=source)
-    assert (outputs["a"][:, other] == (0 if clean else inputs["a"][:, other])).all()
+    check_other_triangle(device, sample("potrf", "float32", (270,), 2), "panels", clean, lower, source)
 
 
 def test_cholesky_reports_the_first_bad_minor_of_each_matrix(device, cholesky_panels):

@@ -142,7 +142,7 @@ def test_options_layouts_and_several_depths(device, dtype, monkeypatch):
 
 
 @pytest.mark.slow_to_simulate
-def test_more_tiles_than_a_band_or_a_card_has(device):
+def test_more_tiles_than_a_stripe_or_a_card_has(device):
     a, b = factors("normal", "float32", 1700, 130, 3)
     assert worst_error(product(device, a, b), a, b) <= MOST_ERROR
 

@@ -29,7 +29,7 @@ def device(request):
 def small_panels(monkeypatch):
     sizes = {"STREAMED_WIDTH": 8, "STREAMING_THREADS": 128, "STREAMED_PASSES": (32,), "HANDED_OVER": 0}
     for name, size in sizes.items():
-        monkeypatch.setattr(f"vendorsolve.tuning.blocks.{name}", size)
+        monkeypatch.setattr(f"vendorsolve.tuning.large_blocks.{name}", size)
 
 
 @pytest.mark.slow_to_simulate
@@ -47,7 +47,7 @@ def test_sizes_and_options(device, small_panels, operation, dtype):
 
 @pytest.mark.slow
 def test_a_tile_of_several_passes(small_panels, monkeypatch):
-    monkeypatch.setattr("vendorsolve.tuning.blocks.streamed_steps", lambda *_: 16)
+    monkeypatch.setattr("vendorsolve.tuning.large_blocks.streamed_steps", lambda *_: 16)
     wider = SimulatedDevice(Limits(wave=32, shared_bytes=227 << 10, registers=65536, together=15), computes=True)
     checked(wider, "sytrd", sample("sytrd", "complex128", (200,), 1), (200,), "streamed")
 

@@ -12,7 +12,7 @@ from ..kernels import Module
 from ..ops.arguments import integer
 from ..ops.operation import OPERATIONS
 from ..planning.launches import Limits
-from ..tuning.cards import HOPPER, Card
+from ..tuning.cards import HOPPER, Card, is_like_hopper
 from .shared import check_names, with_progress, writable_cache
 from .survey import Survey
 
@@ -32,7 +32,7 @@ ARCHITECTURES = {f"sm_{number}": number for number in CARDS}
 
 
 def limits_of(card: Card) -> Limits:
-    return Limits(32, card.shared_bytes, 1 << 16, card.multiprocessors, has_warpgroups=card == HOPPER)
+    return Limits(32, card.shared_bytes, 1 << 16, card.multiprocessors, has_warpgroups=is_like_hopper(card))
 
 
 def _target(device: str | None, architecture: str | None) -> tuple[Survey, Callable[[Module], object]]:

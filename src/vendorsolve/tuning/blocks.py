@@ -1,6 +1,5 @@
 """Block sizes of the medium algorithms. They were measured on an H100, and shrink to fit a smaller card."""
 
-from math import isqrt
 from typing import NamedTuple
 
 from ..kernels import Module
@@ -9,7 +8,7 @@ from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log, round_up
 from ..runtime.dtypes import DType, real_of
-from .phases import SPARED_SHARE, chip_bytes
+from .phases import SPARED_SHARE
 
 LINE_WIDTHS = (64, 32, 16)
 LINE_BYTES = 512  # that a thread keeps in registers: half of the most that it can have
@@ -39,18 +38,6 @@ THIN_ALONE = 64 << 10  # bytes that one block factors sooner than several, which
 THIN_SHARE = 16 << 10  # bytes for each of several, while the card has blocks to spare
 TREE_LEAF = 1024  # rows of the pieces into which a tall matrix is cut
 
-LARGE_CHOLESKY_BLOCK, LARGE_CHOLESKY_PANEL = 1024, 256
-LARGE_LU_BLOCK = 512  # columns; the kernel that swaps their rows has two threads for each
-LARGE_QR_BLOCK = 512
-TALL_THREADS, HELD_BYTES = (512, 256, 128), 256  # of a block that holds part of a tall panel, and of each thread's part
-FEW_LU_BLOCKS, SHORT_LU_THREADS = 32, 256  # so many blocks of that size are quicker than half as many of twice it
-STREAMED_WIDTH, STREAMING_THREADS = 64, 512
-STREAMED_PASSES = 512, 128  # packs of a column that a block streams at once
-STAGED_PACKS = 8, 4, 2, 1  # of a column, that a thread keeps in each stage
-HANDED_OVER = 1.5  # times what the chip holds: up to here a reduction is quicker if it updates at every step
-LEAST_INVERTED = 3072  # the order from which skipping a triangle's zeros outweighs more launches
-LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
-
 MERGING_THREADS = 1024  # for each multiprocessor
 FEWEST_MERGING_LANES = 8  # which write whole sectors of memory
 
@@ -63,7 +50,7 @@ class Panel(NamedTuple):
     rows_each: int
 
 
-def _first_fitting(modules: list[Module], shared_bytes: int) -> Module:
+def first_fitting(modules: list[Module], shared_bytes: int) -> Module:
     """Or else the last, whose launch is then refused."""
     return next((module for module in modules if module.size_of() <= shared_bytes), modules[-1])
 
@@ -127,7 +114,7 @@ def cholesky_tile(a: View, limits: Limits) -> Module:
         for step in (32, 16)
         for squares in range(most, 1, -1)
     ]
-    return _first_fitting(tiles, limits.shared_bytes)
+    return first_fitting(tiles, limits.shared_bytes)
 
 
 def lu_needs_blocks(a: View) -> bool:
@@ -142,52 +129,6 @@ def lu_applying_threads(height: int, dtype: DType) -> int:
 def lu_block(n: int) -> int:
     """A product of small depth is bound by memory, so panels are gathered into blocks, which update the rest."""
     return 64 if n < 512 else 128
-
-
-def inverting_block(n: int) -> int:
-    """A diagonal block is solved for zeros too, so there are several."""
-    return min(1 << ceil_log(ceil_div(n, 8)), SOLVING_BLOCK)
-
-
-def spared(limits: Limits) -> int:
-    """The multiprocessors that an update leaves to the next panel."""
-    return ceil_div(limits.together, LOOKAHEAD_SHARE)
-
-
-def tall_lu_panel(a: View, limits: Limits) -> Module:
-    """A smaller block takes a step sooner, but each step waits for every block."""
-    dtype, is_short = a.dtype, a.rows <= min(FEW_LU_BLOCKS, limits.together) * SHORT_LU_THREADS
-    shape = {"WIDTH": HELD_BYTES // dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
-    sizes = [threads for threads in TALL_THREADS if threads <= SHORT_LU_THREADS or not is_short]
-    every = [Module.of("large/lu", dtype, limits.wave, THREADS=threads, **shape) for threads in sizes]
-    return _first_fitting(every, limits.shared_bytes - limits.together * every[0].size_of("Candidate"))
-
-
-def tall_qr_panel(dtype: DType, limits: Limits) -> Module:
-    """The kernel with the most rows to a block, since each step waits for every block."""
-    held = HELD_BYTES // dtype.itemsize
-    shape = {"WIDTH": max(held, QR_WIDTHS[0]), "HELD": held}
-    every = [Module.of("large/qr", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
-    return _first_fitting(every, limits.shared_bytes)
-
-
-def streamed_tridiagonal(dtype: DType, limits: Limits) -> Module:
-    shape = {"WIDTH": STREAMED_WIDTH, "THREADS": STREAMING_THREADS}
-    every = [Module.of("large/tridiagonal", dtype, limits.wave, PASS=packs, **shape) for packs in STREAMED_PASSES]
-    return _first_fitting(every, limits.shared_bytes)
-
-
-def streamed_bidiagonal(dtype: DType, limits: Limits) -> Module:
-    shape = {"WIDTH": min(STREAMED_WIDTH, LINE_BYTES // dtype.itemsize), "THREADS": STREAMING_THREADS}
-    every = [Module.of("large/bidiagonal", dtype, limits.wave, EACH=packs, **shape) for packs in STAGED_PACKS]
-    return _first_fitting(every, limits.shared_bytes)
-
-
-def streamed_steps(a: View, limits: Limits) -> int:
-    """Of a reduction: whole panels, which leave at least two columns."""
-    elements, surplus = int(HANDED_OVER * chip_bytes(limits)) // a.dtype.itemsize, a.rows - a.cols
-    left = max((isqrt(surplus**2 + 4 * elements) - surplus) // 2, 2)  # columns, which have so many elements
-    return (a.cols - left) // STREAMED_WIDTH * STREAMED_WIDTH
 
 
 def qr_block(k: int, batch: int) -> int:

@@ -37,8 +37,8 @@ def _product(to: View, a: View, b: View, beta: int = 0) -> Gemm:
 def _square_in_rounds(steps: Recorder, to: View, x: View, y: View, counts: View, is_active: View) -> None:
     folded = steps.zeros(INT32, x.batch, x.rows)
     with steps.repeat(is_active.rows) as depth:
-        is_needed, fields = is_active.address.stepping(depth, x.dtype.itemsize), {"folded": folded, "counts": counts}
-        finish = partial(steps.helper, "finish_square", x, x=x, square=y, **fields, round=ZERO.stepping(depth, 1))
+        is_needed, turn = is_active.address.stepping(depth, x.dtype.itemsize), ZERO.stepping(depth, 1)
+        finish = partial(steps.helper, "finish_square", x, x=x, square=y, folded=folded, counts=counts, round=turn)
         if isinstance(steps, GpuRecorder):
             split.gemm(_product(y, x, x), steps, only_if=is_needed)
             finish()

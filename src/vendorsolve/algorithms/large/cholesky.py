@@ -5,31 +5,32 @@ from functools import partial
 
 from ...planning.algorithm import Algorithm, last_resort
 from ...planning.launches import GpuRecorder
-from ...planning.problems import Gemm, Potrf
+from ...planning.problems import Potrf
 from ...planning.views import LOWER
 from ...planning.wrappers import chunked, load_potrf, panels
-from ...tuning import blocks
+from ...tuning import large_blocks
 from ..medium.cholesky import factor_columns
+from ..medium.gemm import subtraction
 from .lookahead import update_and_factor
 from .split import require_offered
 
 
 def right_looking(p: Potrf, steps: GpuRecorder) -> None:
     require_offered(p.dtype, steps.limits)
-    p, n, widest = p.as_lower(), p.a.rows, blocks.LARGE_CHOLESKY_BLOCK
+    p, n, widest = p.as_lower(), p.a.rows, large_blocks.LARGE_CHOLESKY_BLOCK
     load_potrf(p, p.a, steps)
 
     def factor(start: int, width: int) -> None:
         panel = p.a.block(n - start, width, start, start)
-        factor_columns(replace(p, a=panel, source=panel, clean=False), steps, start, blocks.LARGE_CHOLESKY_PANEL)
+        factor_columns(replace(p, a=panel, source=panel, clean=False), steps, start, large_blocks.LARGE_CHOLESKY_PANEL)
 
     with steps.scope():
         factor(0, min(n, widest))
     for start, width in panels(steps, max(n - widest, 0), widest):
         end = start + widest
         done, rest = p.a.block(n - end, widest, end, start), p.a.block(n - end, n - end, end, end)
-        update = Gemm(a=done, b=done.T, conjugate_b=True, c=rest, source=rest, alpha=-1, beta=1)
-        update_and_factor(steps, update, width, partial(factor, end, width), blocks.spared(steps.limits), LOWER)
+        update = subtraction(rest, done, done.T, conjugate_b=True)
+        update_and_factor(steps, update, width, partial(factor, end, width), large_blocks.spared(steps.limits), LOWER)
 
 
 ALGORITHMS = {"potrf": (Algorithm("lookahead", chunked(right_looking), is_own_kernel=True, standing=last_resort),)}

@@ -13,7 +13,7 @@ from ...planning.wrappers import P, in_chunks
 from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import INT32
 from ...runtime.varying import shifted_down
-from ...tuning import blocks
+from ...tuning import large_blocks
 from . import split
 
 
@@ -33,7 +33,7 @@ class TallPanel(NamedTuple):
         return Launch(self.module, entry, grid, threads, shared, is_cooperative=True)
 
     def spared(self, a: View, steps: GpuRecorder) -> int:
-        return max(int(a.batch) * self.blocks(a.rows), blocks.spared(steps.limits))
+        return max(int(a.batch) * self.blocks(a.rows), large_blocks.spared(steps.limits))
 
     def in_chunks(self, p: P, steps: GpuRecorder, record: Callable[["TallPanel", P, GpuRecorder], None]) -> None:
         """As many matrices at once as leave half of the card to their updates."""

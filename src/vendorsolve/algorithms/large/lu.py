@@ -9,14 +9,14 @@ from functools import partial
 from ...kernels import Module
 from ...planning.algorithm import Algorithm, last_resort
 from ...planning.launches import GpuRecorder, Launch
-from ...planning.problems import Gemm, Getrf
+from ...planning.problems import Getrf
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import counting_from_one, panels
 from ...runtime.builder import ceil_div, round_up
 from ...runtime.dtypes import BYTE
-from ...tuning import blocks
-from ..medium.gemm import subtract_product
+from ...tuning import large_blocks
+from ..medium.gemm import subtract_product, subtraction
 from ..medium.substitution import Triangle, solve
 from .lookahead import TallPanel, update_and_factor
 
@@ -60,7 +60,7 @@ def _factor_block(p: Getrf, steps: GpuRecorder, kernel: TallPanel, left: int, co
 
 
 def _right_looking(kernel: TallPanel, p: Getrf, steps: GpuRecorder) -> None:
-    m, n, widest = p.a.rows, p.a.cols, blocks.LARGE_LU_BLOCK
+    m, n, widest = p.a.rows, p.a.cols, large_blocks.LARGE_LU_BLOCK
     pivots = min(m, n)
     with steps.writing(p.a.T, p.source.T) as transposed:
         p = replace(p, a=transposed.T)
@@ -68,15 +68,14 @@ def _right_looking(kernel: TallPanel, p: Getrf, steps: GpuRecorder) -> None:
         for start, width in panels(steps, max(pivots - widest, 0), widest):
             end, upper = start + widest, _swap_and_solve(p, steps, p.a, 0, start, widest)
             rest, lower = p.a.block(m - end, n - end, end, end), p.a.block(m - end, widest, end, start)
-            update = Gemm(a=lower, b=upper, c=rest, source=rest, alpha=-1, beta=1)
             factor = partial(_factor_block, p, steps, kernel, end, width)
-            update_and_factor(steps, update, width, factor, kernel.spared(p.a, steps))
+            update_and_factor(steps, subtraction(rest, lower, upper), width, factor, kernel.spared(p.a, steps))
         last = (pivots - 1) // widest * widest
         _swap_and_solve(p, steps, p.a, 0, last, pivots - last)
 
 
 def getrf(p: Getrf, steps: GpuRecorder) -> None:
-    module = blocks.tall_lu_panel(p.a, steps.limits)
+    module = large_blocks.tall_lu_panel(p.a, steps.limits)
     TallPanel(module, module.constant("THREADS")).in_chunks(p, steps, _right_looking)
 
 

@@ -7,7 +7,8 @@ from ...planning.launches import GpuRecorder
 from ...planning.problems import Gemm, Geqrf
 from ...planning.tasks import Task
 from ...planning.wrappers import panels
-from ...tuning import blocks
+from ...tuning import large_blocks
+from ..medium.gemm import subtraction
 from ..medium.orthogonal import Reflectors
 from .lookahead import TallPanel, update_and_factor
 
@@ -36,11 +37,11 @@ def _update(p: Geqrf, steps: GpuRecorder, start: int, width: int) -> Gemm:
     steps.helper("unpack_reflectors", v, to=v, source=p.a.block(m - start, width, start, start), conjugated=False)
     block = Reflectors(v, p.tau.block(width, 1, start), overlaps, m)
     block.find_overlaps(steps)
-    return Gemm(a=v, b=block.weights(steps, v, rest, adjoint=True), c=rest, source=rest, alpha=-1, beta=1)
+    return subtraction(rest, v, block.weights(steps, v, rest, adjoint=True))
 
 
 def _right_looking(kernel: TallPanel, p: Geqrf, steps: GpuRecorder) -> None:
-    count, widest = p.tau.rows, blocks.LARGE_QR_BLOCK
+    count, widest = p.tau.rows, large_blocks.LARGE_QR_BLOCK
     steps.copy(p.a, p.source)
     _factor_block(p, steps, kernel, 0, min(count, widest))
     for start, width in panels(steps, max(count - widest, 0), widest):
@@ -52,7 +53,7 @@ def _right_looking(kernel: TallPanel, p: Geqrf, steps: GpuRecorder) -> None:
 
 
 def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
-    module = blocks.tall_qr_panel(p.dtype, steps.limits)
+    module = large_blocks.tall_qr_panel(p.dtype, steps.limits)
     TallPanel(module, module.constant("ROWS")).in_chunks(p, steps, _right_looking)
 
 

@@ -6,20 +6,19 @@ from math import isqrt
 
 from ...planning.algorithm import Algorithm, last_resort, require
 from ...planning.launches import GpuRecorder, Launch
-from ...planning.problems import Gemm
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import chunked, panels
 from ...runtime.dtypes import INT32, real_of
-from ...tuning import blocks
+from ...tuning import large_blocks
 from ..medium import reduction, spectra
-from ..medium.gemm import subtract_product
+from ..medium.gemm import subtract_product, subtraction
 from ..medium.reduction import Factor, Reduced, corner, padded
 
 
 def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, count: int) -> None:
     """The first `count` steps, of one matrix."""
-    n, module = a.rows, blocks.streamed_tridiagonal(a.dtype, steps.limits)
+    n, module = a.rows, large_blocks.streamed_tridiagonal(a.dtype, steps.limits)
     ranges = (isqrt(8 * steps.limits.together + 1) - 1) // 2  # so that each tile of the triangle has a block
     tiles = ranges * (ranges + 1) // 2
     largest = tiles * module.constant("MOST_ROWS")
@@ -39,15 +38,14 @@ def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, cou
         launch = Launch(module, "tridiagonalise_panel", (tiles, 1, 1), threads, module.size_of(), is_cooperative=True)
         steps.launch(launch, task)
         v_w, w_v = (gathered.block(rows - width, 2 * width, start + width, left) for left in (0, width))
-        rest = corner(a, start + width)
-        steps.solve(Gemm(a=v_w, b=w_v.T, conjugate_b=True, c=rest, source=rest, alpha=-1, beta=1))
+        steps.solve(subtraction(corner(a, start + width), v_w, w_v.T, conjugate_b=True))
 
 
 def _bidiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, left: Factor, right: Factor, count: int) -> None:
     """The first `count` steps, of one matrix."""
     (m, n), module, together = (
         (a.rows, a.cols),
-        blocks.streamed_bidiagonal(a.dtype, steps.limits),
+        large_blocks.streamed_bidiagonal(a.dtype, steps.limits),
         steps.limits.together,
     )
     widest, threads, slots, lines, stage, pack = map(
@@ -76,7 +74,7 @@ def _bidiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, left: Factor, r
 
 def _stream_each(steps: GpuRecorder, record: Callable[..., None], a: View, to: Reduced, *factors: Factor) -> int:
     """Records the first steps of each matrix in turn, and returns their number."""
-    count = blocks.streamed_steps(a, steps.limits)
+    count = large_blocks.streamed_steps(a, steps.limits)
     require(count > 0, f"n is {a.cols}; it is for a matrix that outgrows the chip")
     with steps.repeat(a.batch) as depth:
         one = partial(View.part, count=1, depth=depth)

@@ -139,5 +139,6 @@ def standing(p: Gemm, limits: Limits) -> Standing:
     return Standing.USUAL if shapes.splitting_pays(p, LINES, limits) else Standing.LAST_RESORT
 
 
-SPLIT = Algorithm("split", chunked(gemm), is_own_kernel=True, takes_varying_sizes=True, standing=standing)
-ALGORITHMS = {"gemm": (SPLIT,)}
+ALGORITHMS = {
+    "gemm": (Algorithm("split", chunked(gemm), is_own_kernel=True, takes_varying_sizes=True, standing=standing),)
+}

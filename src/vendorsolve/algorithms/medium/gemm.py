@@ -1,4 +1,4 @@
-"""The own matrix product and repeated squaring, and the two forms in which the medium algorithms ask for a product."""
+"""The own matrix product and repeated squaring, and the forms in which the medium algorithms ask for a product."""
 
 from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm
@@ -53,8 +53,12 @@ def product(steps: Recorder, a: View, b: View, conjugate_a: bool = False, conjug
     return c
 
 
+def subtraction(c: View, a: View, b: View, conjugate_b: bool = False) -> Gemm:
+    return Gemm(a=a, b=b, c=c, source=c, alpha=-1, beta=1, conjugate_b=conjugate_b)
+
+
 def subtract_product(steps: Recorder, c: View, a: View, b: View) -> None:
-    if not (p := Gemm(a=a, b=b, c=c, source=c, alpha=-1, beta=1)).is_empty:
+    if not (p := subtraction(c, a, b)).is_empty:
         steps.solve(p)
 
 

@@ -96,10 +96,11 @@ class CudaRecorder(VendorRecorder):
 
     def record(self, algorithm: Algorithm, problem: Problem) -> None:
         if self._is_roomy is None:  # the first problem is the caller's
-            least = ROOMY_SVD_BYTES if isinstance(problem, Gesvd | Lstsq | Pinv) else ROOMY_BYTES
-            self._is_roomy = isinstance(problem, Batched) and problem.a.matrix_bytes >= least
             if isinstance(problem, Gesvd | Lstsq | Pinv):
+                self._is_roomy = problem.a.matrix_bytes >= ROOMY_SVD_BYTES
                 self.allowance = max(SVD_WORKSPACE, int(problem.batch)) * problem.a.matrix_bytes
+            else:
+                self._is_roomy = isinstance(problem, Batched) and problem.a.matrix_bytes >= ROOMY_BYTES
         super().record(algorithm, problem)
 
     def want_stream(self) -> None:
