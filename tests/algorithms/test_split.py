@@ -58,6 +58,7 @@ def factors(family, dtype, m, n, k, seed=0):
         "mild gradings that cancel": lambda: (np.sign(a) * (d := decades(k, 4)), np.sign(b) / d[:, None]),
         "one term": lambda: (a * decades(k, 3), np.eye(k, n) * b),
         "subnormal and huge": lambda: (a * 1e-41, b * 1e36),
+        "subnormal and moderate": lambda: (a * 1e-42, b * 1e9),
         "tiny and huge": lambda: (a * 1e-25, b * 1e30),
         "subnormal results": lambda: (a * 1e-21, b * 1e-21),
         "decaying": lambda: (kernel_matrix(m, k), kernel_matrix(k, n)),
@@ -67,7 +68,8 @@ def factors(family, dtype, m, n, k, seed=0):
 
 FAMILIES = [
     "normal", "positive", "constant", "graded lines", "graded terms", "gradings that cancel",
-    "mild gradings that cancel", "one term", "subnormal and huge", "tiny and huge", "subnormal results", "decaying",
+    "mild gradings that cancel", "one term", "subnormal and huge", "subnormal and moderate", "tiny and huge",
+    "subnormal results", "decaying",
 ]  # fmt: skip
 
 
@@ -110,7 +112,7 @@ def test_a_small_number_keeps_its_digits_beside_any_larger(device, exponent, oct
 
 
 @pytest.mark.parametrize("octaves", [27, 28, 33])
-@pytest.mark.parametrize("exponent", [-87, -86, 103, 104])
+@pytest.mark.parametrize("exponent", [-87, -86, 32, 33, 103, 104])
 def test_the_limits_of_what_is_split(device, exponent, octaves):
     a = np.ldexp(np.random.default_rng(0).uniform(1, 2, (64, 2)), [exponent, exponent - octaves]).astype("float32")
     b = np.float32([[0, 1.7], [1.3, 1.1]])

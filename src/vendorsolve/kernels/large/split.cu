@@ -4,7 +4,8 @@
 // stores each number as high + low / LOW_SCALE, both float16. `multiply_split` takes three products of those pieces,
 // and leaves out low × low. Tensor cores round their sums towards zero, so each chunk's are added up outside them.
 //
-// A tile that float16's range cannot hold is whole: it keeps its numbers' own bits. Its products are in double precision.
+// A tile that float16's range cannot hold is whole: it keeps its numbers' own bits. Its products are of TF32 pieces, which
+// have float32's range, or in double precision where a number is huge or not finite.
 //
 // A complex product is a real one of twice the depth and width: a column (x, y) of B becomes (x, -y) and (y, x).
 #include "common/factor.cuh"
@@ -15,7 +16,8 @@
 constexpr int LINES = GROUP_COLS, DEEP = 4, SLABS = 4, CHUNK = SLABS * DEEP * CORE, PARTS = 1 + COMPLEX;
 constexpr float LOW_SCALE = 2048;
 
-// A tile is stored, and copied, as slabs that are DEEP cores deep. Each has its lines' scales, which are 0 if it is whole.
+// A tile is stored, and copied, as slabs that are DEEP cores deep. Each has its lines' scales.
+// In a whole tile those are 0, or -∞ for a line that is not moderate.
 struct Slab {
     Core high[LINES / CORE][DEEP], low[LINES / CORE][DEEP];
     float scales[LINES];
@@ -25,6 +27,8 @@ struct Slab {
 constexpr int TOP = 14, OCTAVES = 27;
 // For peaks with these exponents, a chunk's sums times one scale neither overflow nor underflow.
 constexpr int LOWEST_PEAK = -86, HIGHEST_PEAK = 103;
+// TF32 pieces of a whole tile are raised so that none is subnormal. Up to a moderate peak, their sums stay finite.
+constexpr int RAISED = 24, MODERATE_PEAK = 32;
 
 INLINE float power_of_two(int exponent) { return from_bits(Bits(exponent + EXPONENT_BIAS) << FRACTION_BITS); }
 
@@ -93,7 +97,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(SPLITTING_THREADS, 2 - COMPLEX) vs_spli
         slabs[slab].low[wave][core].lines[line % CORE] = low;
     }
     static_assert(SLABS == DEEP, "a line's threads write one slab's scale each");
-    slabs[core].scales[line] = is_whole ? 0 : power_of_two(exponent - TOP);
+    slabs[core].scales[line] = !is_whole ? power_of_two(exponent - TOP) : exponent <= MODERATE_PEAK ? 0 : -from_bits(INFINITE_BITS);
 }
 
 // One thread of the last warpgroup copies slabs into a ring of stages. Each of the others multiplies half of a tile.
@@ -203,15 +207,24 @@ INLINE void add_split_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
         totals[at] = fma(fma(crossed[at], 1 / LOW_SCALE, leading[at]) * of_rows[at / 2 % 2], last.b.scales[col_of(at)], totals[at]);
 }
 
-INLINE Two<double> numbers_at(const Slab &slab, bool is_whole, int line, int core, int pair) {
+INLINE bool is_moderate(const Stage &stage) {
+    float most = 0;
+    UNROLL for (int line = 0; line < LINES; line += 32)
+        most = larger(most, larger(fabs(stage.a.scales[line + threadIdx.x % 32]), fabs(stage.b.scales[line + threadIdx.x % 32])));
+    return !wave_ballot(most > power_of_two(MODERATE_PEAK - TOP));
+}
+
+template <class Sum> INLINE Two<Sum> numbers_at(const Slab &slab, bool is_whole, float raised, int line, int core, int pair) {
     const unsigned high = slab.high[line / CORE][core].lines[line % CORE].pairs[pair];
     const unsigned low = slab.low[line / CORE][core].lines[line % CORE].pairs[pair];
     const Two<float> x = from_halves(high), y = from_halves(low);
-    return {is_whole ? from_bits(high) : fma(y.first, 1 / LOW_SCALE, x.first), is_whole ? from_bits(low) : fma(y.second, 1 / LOW_SCALE, x.second)};
+    return {is_whole ? from_bits(high) * raised : fma(y.first, 1 / LOW_SCALE, x.first),
+            is_whole ? from_bits(low) * raised : fma(y.second, 1 / LOW_SCALE, x.second)};
 }
 
-INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top, bool a_is_whole, bool b_is_whole) {
-    double sums[SUMS] = {};
+template <class Sum> INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top, bool a_is_whole, bool b_is_whole) {
+    const float raised = power_of_two(sizeof(Sum) == 4 ? RAISED : 0), lowered = 1 / raised;
+    Sum sums[SUMS] = {};
     UNROLL_BY(1) for (int slab = 0; slab < SLABS; slab++) {
         if (slab) {
             release(s, turn);
@@ -220,14 +233,14 @@ INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int to
         }
         const Stage &stage = s.stages[turn.stage];
         UNROLL_BY(1) for (int core = 0; core < DEEP; core++)
-            multiply_doubles(
-                sums, [&](int line, int pair) { return numbers_at(stage.a, a_is_whole, top + line, core, pair); },
-                [&](int line, int pair) { return numbers_at(stage.b, b_is_whole, line, core, pair); });
+            multiply_numbers(
+                sums, [&](int line, int pair) { return numbers_at<Sum>(stage.a, a_is_whole, raised, top + line, core, pair); },
+                [&](int line, int pair) { return numbers_at<Sum>(stage.b, b_is_whole, raised, line, core, pair); });
     }
     const Stage &last = s.stages[turn.stage];
     UNROLL for (int at = 0; at < SUMS; at++) {
-        const float scale = !a_is_whole ? last.a.scales[top + row_of(at)] : !b_is_whole ? last.b.scales[col_of(at)] : 1;
-        totals[at] += float(sums[at] * scale);
+        const float scale = !a_is_whole ? last.a.scales[top + row_of(at)] : !b_is_whole ? last.b.scales[col_of(at)] : lowered;
+        totals[at] += float(sums[at] * (scale * lowered));
     }
 }
 
@@ -277,9 +290,11 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
         UNROLL_BY(1) for (int chunk = 0; chunk < chunks; chunk++, turn = turn.next()) {
             await(s.filled[turn.stage], turn.parity);
             const Stage &first = s.stages[turn.stage];
-            const bool a_is_whole = wave_ballot(first.a.scales[0] == 0), b_is_whole = wave_ballot(first.b.scales[0] == 0);
-            if (a_is_whole || b_is_whole) add_whole_chunk(totals, s, turn, top, a_is_whole, b_is_whole);
-            else add_split_chunk(totals, s, turn, top);
+            const bool a_is_whole = wave_ballot(first.a.scales[0] <= 0), b_is_whole = wave_ballot(first.b.scales[0] <= 0);
+            if (!a_is_whole && !b_is_whole) add_split_chunk(totals, s, turn, top);
+            else if (!is_moderate(first)) add_whole_chunk<double>(totals, s, turn, top, a_is_whole, b_is_whole);
+            else if (b_is_whole) add_whole_chunk<float>(totals, s, turn, top, a_is_whole, true);  // so that no loop tests it
+            else add_whole_chunk<float>(totals, s, turn, top, true, false);
             release(s, turn);
         }
         store(t, Tile(t, number), top, totals);

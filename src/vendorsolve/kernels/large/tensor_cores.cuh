@@ -18,6 +18,14 @@ INLINE int col_of(int sum) { return sum / 4 * CORE + threadIdx.x % 4 * 2 + sum %
 
 template <class X> struct Two { X first, second; };
 
+// TF32 is a float32 whose last 13 bits are not read. The high piece is the nearest such number, and the low one the rest.
+constexpr unsigned UNREAD_BITS = (1 << 13) - 1;
+struct Cut {
+    unsigned high, low;
+
+    INLINE Cut(float x) : high((__float_as_uint(x) + (UNREAD_BITS + 1) / 2) & ~UNREAD_BITS), low(__float_as_uint(x - __uint_as_float(high))) {}
+};
+
 // A barrier in shared memory, which passes from phase to phase. `await` takes the parity of the phase that is to end.
 struct Gate { u64 state; };
 
@@ -94,7 +102,7 @@ template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], 
 }
 
 // Adds a product of one core's depth, in double precision. `a(line, pair)` and `b(line, pair)` give two numbers.
-template <class A, class B> INLINE void multiply_doubles(double (&sums)[SUMS], A a, B b) {
+template <class A, class B> INLINE void multiply_numbers(double (&sums)[SUMS], A a, B b) {
     const int pair = threadIdx.x % 4;
     const Two<double> upper = a(row_of(0), pair), lower = a(row_of(2), pair);
     UNROLL for (int at = 0; at < SUMS; at += 4) {
@@ -102,6 +110,27 @@ template <class A, class B> INLINE void multiply_doubles(double (&sums)[SUMS], A
         asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                      : FOUR_SUMS("+d", at)
                      : "d"(upper.first), "d"(lower.first), "d"(upper.second), "d"(lower.second), "d"(y.first), "d"(y.second));
+    }
+}
+
+#define MULTIPLY_TF32(of_a, of_b) asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"                           \
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                           \
+        : "+f"(part[0]), "+f"(part[1]), "+f"(part[2]), "+f"(part[3])                                                \
+        : "r"(x[0].of_a), "r"(x[1].of_a), "r"(x[2].of_a), "r"(x[3].of_a), "r"(y[0].of_b), "r"(y[1].of_b))
+
+// The same in single precision, by three products of TF32 pieces.
+template <class A, class B> INLINE void multiply_numbers(float (&sums)[SUMS], A a, B b) {
+    const int pair = threadIdx.x % 4;
+    const Two<float> upper = a(row_of(0), pair), lower = a(row_of(2), pair);
+    const Cut x[4] = {upper.first, lower.first, upper.second, lower.second};
+    UNROLL for (int at = 0; at < SUMS; at += 4) {
+        const Two<float> numbers = b(at / 4 * CORE + threadIdx.x % 32 / 4, pair);
+        const Cut y[2] = {numbers.first, numbers.second};
+        float part[4] = {};
+        MULTIPLY_TF32(low, high);
+        MULTIPLY_TF32(high, low);
+        MULTIPLY_TF32(high, high);
+        UNROLL for (int each = 0; each < 4; each++) sums[at + each] += part[each];
     }
 }
 
@@ -135,7 +164,7 @@ INLINE void end_products() {}
 template <int LEFT> INLINE void await_products() {}
 INLINE void settle(float (&)[SUMS]) {}
 
-template <class A, class B> INLINE void multiply_doubles(double (&sums)[SUMS], A a, B b) {
+template <class A, class B> INLINE void multiply_numbers(double (&sums)[SUMS], A a, B b) {
     UNROLL_BY(1) for (int pair = 0; pair < CORE / 2; pair++) {
         const Two<double> x[2] = {a(row_of(0), pair), a(row_of(2), pair)};
         UNROLL_BY(1) for (int at = 0; at < SUMS; at++) if (at / 2 % 2 == 0) {
@@ -145,7 +174,25 @@ template <class A, class B> INLINE void multiply_doubles(double (&sums)[SUMS], A
     }
 }
 
-// Tensor cores round their sums towards zero.
+// As tensor cores round their sums.
+INLINE float towards_zero(double sum) {
+    const float nearest = sum;
+    return __uint_as_float(__float_as_uint(nearest) - (fabs(double(nearest)) > fabs(sum)));
+}
+
+template <class A, class B> INLINE void multiply_numbers(float (&sums)[SUMS], A a, B b) {
+    double exact[SUMS] = {};
+    auto pieces = [](auto numbers, bool is_low) {
+        return [=](int line, int pair) {
+            const Two<float> x = numbers(line, pair);
+            auto read = [=](Cut cut) { return __uint_as_float((is_low ? cut.low : cut.high) & ~UNREAD_BITS); };
+            return Two<double>{read(x.first), read(x.second)};
+        };
+    };
+    UNROLL_BY(1) for (int term = 0; term < 3; term++) multiply_numbers(exact, pieces(a, term == 0), pieces(b, term == 1));
+    UNROLL_BY(1) for (int at = 0; at < SUMS; at++) sums[at] += towards_zero(exact[at]);
+}
+
 template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], const Core *a, const Core *b) {
     double exact[SUMS] = {};
     auto numbers = [](const Core *cores) {
@@ -154,12 +201,8 @@ template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], 
             return Two<double>{x.first, x.second};
         };
     };
-    UNROLL_BY(1) for (int core = 0; core < 2; core++) multiply_doubles(exact, numbers(a + core), numbers(b + core));
-    UNROLL_BY(1) for (int at = 0; at < SUMS; at++) {
-        const double sum = exact[at] + (ADDS ? sums[at] : 0);
-        const float nearest = sum;
-        sums[at] = __uint_as_float(__float_as_uint(nearest) - (fabs(double(nearest)) > fabs(sum)));
-    }
+    UNROLL_BY(1) for (int core = 0; core < 2; core++) multiply_numbers(exact, numbers(a + core), numbers(b + core));
+    UNROLL_BY(1) for (int at = 0; at < SUMS; at++) sums[at] = towards_zero(exact[at] + (ADDS ? sums[at] : 0));
 }
 
 #endif
