@@ -21,7 +21,7 @@ from .test_medium import check_hard_matrices, check_other_triangle, checked
 from .test_split import SINGLES, with_warpgroups
 
 LAYOUTS = [{}, {"order": "C"}, {"source": "C"}, {"order": "C", "source": "F"}]
-CASES = [*(("potrf", dtype) for dtype in SINGLES), *itertools.product(("getrf", "geqrf"), DTYPES)]
+CASES = list(itertools.product(("potrf", "getrf", "geqrf"), DTYPES))
 
 
 @pytest.fixture(scope="session", params=["simulated", "cuda"])
@@ -49,7 +49,7 @@ def test_sizes_and_layouts(device, small_blocks, operation, dtype):
 
 
 @pytest.mark.slow_to_simulate
-@pytest.mark.parametrize("dtype", SINGLES)
+@pytest.mark.parametrize("dtype", [*SINGLES, "complex128"])
 @pytest.mark.parametrize(("lower", "clean", "source"), [(True, False, None), (False, False, "C"), (False, True, None)])
 def test_choleskys_other_triangle_is_kept_or_zeroed(device, small_blocks, lower, clean, source, dtype):
     check_other_triangle(device, sample("potrf", dtype, (270,), 1), "lookahead", clean, lower, source)
@@ -95,9 +95,7 @@ def test_hard_matrices(device, small_blocks, operation):
 
 @pytest.mark.parametrize(("operation", "dtype"), CASES)
 def test_several_full_blocks_repeat_bit_for_bit(gpu, operation, dtype):
-    if "lookahead" not in vs.algorithms(getattr(vs, operation), gpu, dtype, *(sizes := square(operation, 2200))):
-        pytest.skip("the card has no warpgroups")
-    inputs = sample(operation, dtype, sizes, 1)
+    inputs = sample(operation, dtype, sizes := square(operation, 2200), 1)
     first = checked(gpu, operation, inputs, sizes, "lookahead")
     plan = getattr(vs, operation)(gpu, dtype, *sizes, batch=3, algorithm="lookahead")
     once, again = (run(gpu, plan, {"a": inputs["a"].repeat(3, 0)})["a"] for _ in range(2))

@@ -124,7 +124,7 @@ def test_each_call_of_planning_fails_in_turn(operation):
             except vs.VendorError as error:
                 assert error.status.endswith(("EXECUTION_FAILED", "OUT_OF_MEMORY"))
             else:  # a side strand does without its handle
-                assert name in FORGIVEN or (name.endswith(("create", "_current")) and skipped), (
+                assert name in FORGIVEN or (name.endswith(("create", "_priority", "_current")) and skipped), (
                     algorithm,
                     name,
                     skipped,

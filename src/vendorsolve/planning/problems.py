@@ -217,7 +217,7 @@ class Syrk(Batched):
 
     @property
     def order(self) -> float:
-        return cbrt(self.c.rows**2 * self.k)
+        return cbrt(int(self.c.rows) ** 2 * int(self.k))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

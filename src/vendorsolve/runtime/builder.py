@@ -167,34 +167,32 @@ class Builder:
             yield
 
     @contextmanager
-    def repeat(
-        self, count: int, strands: int = 1, threaded: bool = False, shares_scratch: bool = False
-    ) -> Iterator[int]:
+    def repeat(self, count: int, strands: int = 1, threaded: bool = False, is_fork: bool = False) -> Iterator[int]:
         """Repeats the steps added inside. Yields the depth of its index, for `Address.stepping`."""
         if self._depth == MAX_DEPTH:
             raise UnsupportedError(f"it nests {MAX_DEPTH + 1} repeats; the runner takes at most {MAX_DEPTH}")
         self._depth += 1
         strands = 1 if self.is_in_strands else min(strands, int(count), lib.VS_MAX_STRANDS)
-        group = Repeat([], count, self._depth, strands, threaded)
+        group = Repeat([], count, self._depth, strands, threaded, urgent=is_fork)
         with self._group(group):
             if strands == 1:
                 yield self._depth
             else:
-                with self._strands(group, shares_scratch):
+                with self._strands(group, shares_scratch=is_fork):
                     yield self._depth
         self._depth -= 1
 
     def side_by_side(self, first: Callable[[], object], second: Callable[[], object]) -> None:
         """Fork and join: each function's steps get a strand, and keep their scratch until both are done.
 
-        Where the pool has no stream to spare they run in turn, so neither may wait for the other.
+        The first has priority. With no stream to spare they run in turn, so neither may wait for the other.
         """
         if self.is_in_strands:
             for add in (first, second):
                 with self.scope():
                     add()
             return
-        with self.repeat(2, strands=2, shares_scratch=True) as depth:
+        with self.repeat(2, strands=2, is_fork=True) as depth:
             self.want_stream()
             turn = Varying(0, (Term(depth, 1, 2),))
             with self.unless_zero(1 - turn):

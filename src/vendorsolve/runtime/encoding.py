@@ -75,7 +75,7 @@ class Encoded:
             row = {"arguments": len(words)}
             if isinstance(step, Repeat):
                 words.append(_word(step.count))
-                row |= {name: getattr(step, name) for name in ("depth", "strands", "threaded", "handles")}
+                row |= {name: getattr(step, name) for name in ("depth", "strands", "threaded", "urgent", "handles")}
                 row["kind"] = lib.VS_STEP_REPEAT
             else:
                 words += map(_word, step.values)

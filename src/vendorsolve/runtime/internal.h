@@ -9,7 +9,7 @@
 struct vs_handle {
     vs_handle *next;
     int64_t kind;
-    uintptr_t address, event, side_stream;
+    uintptr_t address, event, side_stream, urgent_stream;
     uintptr_t last_stream;  /* the caller's stream of its last run; a preference, since addresses are reused */
     uint64_t capture;       /* the capture that pins it, or 0 */
     int leased, pending;    /* pending: `event` marks work that may be in flight */

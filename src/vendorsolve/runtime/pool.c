@@ -46,6 +46,7 @@ static int free_handle(const vs_pool *pool, vs_handle *handle, int status) {
     if (handle->address) status = vs_cleanup_hook(status, pool->kinds[handle->kind].destroy, handle->address, 0);
     if (handle->event) status = vs_cleanup_hook(status, hooks->destroy_event, handle->event, 0);
     if (handle->side_stream) status = vs_cleanup_hook(status, hooks->destroy_stream, handle->side_stream, 0);
+    if (handle->urgent_stream) status = vs_cleanup_hook(status, hooks->destroy_stream, handle->urgent_stream, 0);
     free(handle);
     return status;
 }
@@ -69,6 +70,7 @@ static int create_handle(vs_pool *pool, int kind, vs_handle **added) {
     if (!status) status = vs_hook(pool->kinds[kind].prepare, address, 0, 0);
     if (!status) status = vs_hook(pool->hooks.create_event, (uintptr_t)&handle->event, 0, 0);
     if (!status) status = vs_hook(pool->hooks.create_stream, (uintptr_t)&handle->side_stream, 0, 0);
+    if (!status) status = vs_hook(pool->hooks.create_urgent, (uintptr_t)&handle->urgent_stream, 0, 0);
     if (status) return free_handle(pool, handle, status);
     handle->next = pool->state->first;
     pool->state->first = *added = handle;

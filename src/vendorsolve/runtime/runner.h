@@ -57,7 +57,7 @@ typedef struct {
     uintptr_t function;
     int64_t routine, fails, pack_start, stores_result, exclusive;
     /* A group: the `length` steps that follow. A repeat's one argument is its count. */
-    int64_t length, depth, strands, threaded, handles;
+    int64_t length, depth, strands, threaded, urgent, handles;
 } vs_step;
 
 /* The vendor's runtime, as steps whose buffers are the operands named here. Null means "nothing to do". */
@@ -81,6 +81,7 @@ typedef struct {
     const vs_step *query_event;        /* event; fails while it is pending */
     const vs_step *synchronize_event;  /* event */
     const vs_step *create_stream;      /* where to put it */
+    const vs_step *create_urgent;      /* likewise, a stream whose blocks start before those of others; optional */
     const vs_step *destroy_stream;     /* stream */
     const vs_step *allocate_pinned;    /* where to put it, bytes */
     const vs_step *free_pinned;        /* address */

@@ -126,6 +126,7 @@ class Repeat:
     depth: int
     strands: int = 1
     threaded: bool = False
+    urgent: bool = False  # whether the first strand's launches go before the others' that are waiting
     handles: int = 0  # the kinds that each strand needs, as bits
 
 

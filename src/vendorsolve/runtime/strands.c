@@ -103,7 +103,8 @@ static int fork_and_join(vs_strand *strand, const vs_step *group, side_strand *s
     /* Strand 0 moves aside too: on the legacy default stream it would wait for the libraries' hidden streams. */
     vs_strand *first = &sides[count].strand;
     *first = *strand;
-    first->bases[VS_BASE_STREAM] = first->queue.stream = first_handle(strand)->side_stream;
+    const vs_handle *own = first_handle(strand);
+    first->bases[VS_BASE_STREAM] = first->queue.stream = group->urgent && own->urgent_stream ? own->urgent_stream : own->side_stream;
 
     int status = vs_hook(pool->hooks.record_event, fork, stream, 0);
     for (side_strand *side = sides; side <= sides + count && !status; side++) {

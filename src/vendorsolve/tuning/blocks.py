@@ -19,6 +19,8 @@ STRIP_THREADS, STRIP_RHS = 256, 8
 STRIPPED_BYTES = 256  # of a row of B for each multiprocessor, up to which strip.cu beats substitute.cu
 UNSWEPT_BYTES = 1 << 10  # of a column of B, up to which strip.cu also beats sweep.cu
 SOLVING_BLOCK, TALLEST_UNBLOCKED = 1024, 4096  # rows of B
+INNER_BLOCK, FEWEST_INNER_RHS = 256, 4096  # rows of a block within a block, and the columns for which that pays
+PERMUTING_BLOCKS = 6  # for each multiprocessor
 
 IDLE_ELEMENTS = 8 << 10  # for each multiprocessor, up to which a Cholesky factorisation is bound by latency
 ONE_PANEL_ELEMENTS = {4: 128 << 10, 8: 32 << 10}  # and up to which it is one launch, by the bytes of a real number
@@ -31,6 +33,7 @@ CACHED_BYTES = 20 << 20  # a batch this small stays in the L2 cache, where passi
 FEWEST_PANEL_THREADS = 128
 LU_WIDTHS, MOST_LU_THREADS = (16, 8, 4), 512
 QR_WIDTHS, MOST_QR_THREADS = (32, 16, 8, 4), 256
+WIDEST_APPLIED = 512  # reflectors
 REFLECTING_THREADS = 512
 REFLECTOR_LATENCY, MOST_REFLECTED = 12 << 10, 1 << 20  # both as the bytes of reflectors that a block reads in that time
 THIN_WIDTH, THIN_THREADS = 16, 256
@@ -64,9 +67,12 @@ def substituting_width(dtype: DType, limits: Limits) -> int:
     return LINE_WIDTHS[-1]
 
 
-def solving_block(b: View) -> int | None:
-    """Each panel of a left-looking solve reads all the rows before it, so a large B is cut into blocks first."""
-    return SOLVING_BLOCK if b.rows > TALLEST_UNBLOCKED and int(b.cols) >= SOLVING_BLOCK else None
+def solving_block(b: View, limits: Limits) -> int | None:
+    """A left-looking solve's products are narrow, so a large B is cut into blocks: sooner, where products split."""
+    can_split, count = limits.has_warpgroups and real_of(b.dtype).itemsize == 4, int(b.cols)
+    if b.rows > (2 * SOLVING_BLOCK if can_split else TALLEST_UNBLOCKED) and count >= SOLVING_BLOCK:
+        return SOLVING_BLOCK
+    return INNER_BLOCK if can_split and b.rows >= 2 * INNER_BLOCK and count >= FEWEST_INNER_RHS else None
 
 
 def sweeps(b: View, limits: Limits) -> bool:
@@ -136,6 +142,11 @@ def qr_block(k: int, batch: int) -> int:
     if int(batch) <= 4 or k >= 1024:
         return 256
     return 64 if k <= 256 else 128
+
+
+def applied_block(v: View) -> int:
+    """Of reflectors that are already known. Each block is a pass over the matrix, which a large one has few of."""
+    return WIDEST_APPLIED if v.cols >= 4 * WIDEST_APPLIED else min(qr_block(v.cols, v.batch), v.cols)
 
 
 def reflecting(c: View, limits: Limits) -> tuple[Module, int]:

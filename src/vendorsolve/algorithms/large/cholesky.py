@@ -1,4 +1,4 @@
-"""Right-looking Cholesky factorisation, with look-ahead and split products."""
+"""Right-looking Cholesky factorisation, with look-ahead."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,11 +12,9 @@ from ...tuning import large_blocks
 from ..medium.cholesky import factor_columns
 from ..medium.gemm import subtraction
 from .lookahead import update_and_factor
-from .split import require_offered
 
 
 def right_looking(p: Potrf, steps: GpuRecorder) -> None:
-    require_offered(p.dtype, steps.limits)
     p, n, widest = p.as_lower(), p.a.rows, large_blocks.LARGE_CHOLESKY_BLOCK
     load_potrf(p, p.a, steps)
 

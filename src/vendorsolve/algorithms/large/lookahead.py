@@ -1,17 +1,18 @@
 """Look-ahead: a factorisation updates its next panel first, and factors that while it updates the rest."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from ...kernels import Module
 from ...planning.algorithm import require
 from ...planning.launches import GpuRecorder, Launch
-from ...planning.problems import Gemm
+from ...planning.problems import Gemm, Syrk
 from ...planning.views import ALL, Band, View
 from ...planning.wrappers import P, in_chunks
 from ...runtime.builder import ceil_div, ceil_log
-from ...runtime.dtypes import INT32
+from ...runtime.dtypes import INT32, is_complex
 from ...runtime.varying import shifted_down
 from ...tuning import large_blocks
 from . import split
@@ -43,19 +44,32 @@ class TallPanel(NamedTuple):
         in_chunks(p, steps, partial(record, self), max(together // 2 // self.blocks(m), 1))
 
 
+def _update_columns(steps: GpuRecorder, p: Gemm, band: Band, first: int, count: int) -> None:
+    """By the vendor. With a `band`, `p` is the lower triangle of a Hermitian update."""
+    if band == ALL:
+        steps.solve(p.columns(first, count))
+        return
+    p, end = p.columns(first, count), first + count
+    square, below = p.c.block(count, count, first), p.c.block(p.c.rows - end, count, end)
+    a, is_herk = p.a.block(count, p.a.cols, first), is_complex(p.dtype)
+    steps.solve(Syrk(a=a, c=square, source=square, alpha=-1, beta=1, lower=True, transposed=False, conjugate=is_herk))
+    if not below.is_empty:
+        with steps.unless_zero(below.rows):
+            steps.solve(replace(p, a=p.a.block(below.rows, p.a.cols, end), c=below, source=below))
+
+
 def update_and_factor(
     steps: GpuRecorder, update: Gemm, width: int, factor: Callable[[], None], spared: int, band: Band = ALL
 ) -> None:
-    """`factor` adds the steps for the first `width` columns of the update, which want `spared` multiprocessors.
-
-    Only the split product takes a `band`.
-    """
+    """`factor` adds the steps for the first `width` columns of the update, which want `spared` multiprocessors."""
     if width % split.LINES:  # it is the last panel, and ends within a tile
         width = update.c.cols
     rest = update.c.cols - width
     if not split.is_offered(update.dtype, steps.limits):
-        steps.solve(update.columns(0, width))
-        return steps.side_by_side(factor, lambda: steps.solve(update.columns(width, rest))) if rest else factor()
+        _update_columns(steps, update, band, 0, width)
+        return (
+            steps.side_by_side(factor, partial(_update_columns, steps, update, band, width, rest)) if rest else factor()
+        )
     product, together = split.Product.of(update, steps, update.a.cols, band), steps.limits.together
     product.columns(0, width).multiply(steps, together)
     if not rest:

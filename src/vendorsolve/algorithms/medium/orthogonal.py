@@ -49,7 +49,7 @@ class Reflectors(NamedTuple):
     @classmethod
     def given(cls, steps: GpuRecorder, v: View, tau: View) -> "Reflectors":
         """Finds the overlaps of each block."""
-        width = min(blocks.qr_block(tau.rows, v.batch), tau.rows)
+        width = blocks.applied_block(v.block(v.rows, tau.rows))
         reflectors = cls(v, tau, steps.matrices(v.dtype, v.batch, width, tau.rows), v.rows)
         for _, block in reflectors.each_block(steps, backwards=False):
             block.find_overlaps(steps)

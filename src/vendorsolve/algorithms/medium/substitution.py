@@ -53,7 +53,7 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
     if b.is_empty:
         return
     may_be_zero = isinstance(alpha, Address) or alpha == 0  # then the triangle's NaNs must not reach the result
-    if (height := blocks.solving_block(b)) and not may_be_zero:
+    if (height := blocks.solving_block(b, steps.limits)) and not may_be_zero:
         return _right_looking(steps, triangle, b, source, alpha, height)
     widest = blocks.substituting_width(b.dtype, steps.limits)
     is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)

@@ -119,5 +119,8 @@ ALGORITHMS = {
         Algorithm("blocked", chunked(trsm_blocked), standing=substitution_standing),
         Algorithm("batched", chunked(trsm_batched)),
     ),
-    "syrk": (Algorithm("blocked", syrk_blocked), Algorithm("batched", chunked(syrk_batched))),
+    "syrk": (
+        Algorithm("blocked", syrk_blocked, takes_varying_sizes=True),
+        Algorithm("batched", chunked(syrk_batched)),
+    ),
 }

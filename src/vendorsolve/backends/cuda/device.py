@@ -65,6 +65,7 @@ class CudaDevice(GpuDevice):
             "pop_context": self.step(cuda.ctx_pop_current, FIRST),
             "create_event": self.step(cuda.event_create, FIRST, cuda.CU_EVENT_DISABLE_TIMING),
             "create_stream": self.step(cuda.stream_create, FIRST, cuda.CU_STREAM_NON_BLOCKING),
+            "create_urgent": self.step(cuda.stream_create_with_priority, FIRST, cuda.CU_STREAM_NON_BLOCKING, -1),
             "allocate_pinned": self.step(cuda.mem_host_alloc, FIRST, SECOND, 0),
             "free_pinned": self.step(cuda.mem_free_host, FIRST),
         }

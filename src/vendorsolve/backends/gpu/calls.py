@@ -83,7 +83,8 @@ class VendorRecorder(GpuRecorder):
     def each(self, p: P, threaded: bool = False) -> AbstractContextManager[P]:
         """One matrix at a time, over strands. Threads suit routines that block the host or launch many kernels."""
         strands = THREAD_STRANDS if threaded else STREAM_STRANDS
-        return one_by_one(p, self, strands if p.a.rows * p.a.cols < STRAND_ELEMENTS else strands // 2, threaded)
+        is_small = int(p.a.rows) * int(p.a.cols) < STRAND_ELEMENTS
+        return one_by_one(p, self, strands if is_small else strands // 2, threaded)
 
     def handle_of(self, library: str) -> Address:
         self.device.version(library)

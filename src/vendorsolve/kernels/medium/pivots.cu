@@ -65,13 +65,14 @@ extern "C" __global__ void __launch_bounds__(MOST_SWAPPING_THREADS) vs_swap_long
     }
 }
 
-// Copies `source` with its rows swapped, or with the swaps undone. A thread has one row of a few columns.
+// Copies `source` with its rows swapped, or with the swaps undone. A thread has one row, and takes a few columns at a time.
 struct Permute { i64 n, count, first_row, undoes; View<T> to, source; View<int> ipiv; };
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_permute_rows(const Permute t) {
-    const i64 b = blockIdx.z, row = i64(blockIdx.y) * THREADS + threadIdx.x, left = i64(blockIdx.x) * PERMUTED_COLUMNS;
+    const i64 b = blockIdx.z, row = i64(blockIdx.y) * THREADS + threadIdx.x;
     if (row >= t.n) return;
     const int origin = origin_of(row, &t.ipiv(b), t.n, t.first_row, t.n);
-    UNROLL_BY(8) for (i64 j = left; j < smaller(t.count, left + PERMUTED_COLUMNS); j++)
-        t.to(b, t.undoes ? origin : row, j) = t.source(b, t.undoes ? row : origin, j);
+    UNROLL_BY(1) for (i64 left = i64(blockIdx.x) * PERMUTED_COLUMNS; left < t.count; left += gridDim.x * PERMUTED_COLUMNS)
+        UNROLL_BY(8) for (i64 j = left; j < smaller(t.count, left + PERMUTED_COLUMNS); j++)
+            t.to(b, t.undoes ? origin : row, j) = t.source(b, t.undoes ? row : origin, j);
 }
