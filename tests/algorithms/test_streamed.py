@@ -1,5 +1,7 @@
 """The blocked reductions, in panels small enough to simulate, and on a GPU in their own."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,20 @@ def test_hard_matrices(device, small_panels, operation):
         device, getattr(vs, operation)(device, "float32", *sizes, batch=len(names), algorithm="streamed"), inputs
     )
     assert lapacks_ratio(operation, "streamed", inputs, outputs, is_lapacks_own=False) <= LIMIT
+
+
+@pytest.mark.parametrize("operation", ["syevd", "gesvd"])
+def test_only_a_steep_matrix_is_streamed_again_and_keeps_its_small_values(device, small_panels, operation):
+    x = np.random.default_rng(0).standard_normal((2, 90, 30))
+    x[1] *= np.where(np.arange(30) % 3, 1, 1e-5)
+    a = (x.mT @ x if operation == "syevd" else x).astype("float32")
+    plan = getattr(vs, operation)(
+        device, "float32", *a.shape[1 + (operation == "syevd") :], batch=2, algorithm="streamed"
+    )
+    outputs, exact = run(device, plan, {"a": a}), np.linalg.svd(a.astype(float), compute_uv=False)
+    found = outputs["w"][:, ::-1] if operation == "syevd" else outputs["s"]
+    assert re.search(r"large/\w+diagonal.cu\[REAL_BYTES=8", plan.explain())
+    np.testing.assert_allclose(found, exact, rtol=2e-5)
 
 
 @pytest.mark.parametrize(("dtype", "n"), [("float32", 3301), ("complex128", 1702)])

@@ -3,20 +3,28 @@
 from collections.abc import Callable
 from functools import partial
 from math import isqrt
+from typing import Any
 
+from ...errors import UnsupportedError
 from ...planning.algorithm import Algorithm, last_resort, require
 from ...planning.launches import GpuRecorder, Launch
+from ...planning.problems import Gemm, Gesvd, Syevd, Sytrd
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import chunked, panels
 from ...runtime.dtypes import INT32, real_of
 from ...tuning import large_blocks
 from ..medium import reduction, spectra
-from ..medium.gemm import subtract_product, subtraction
+from ..medium.gemm import subtraction, tiled
 from ..medium.reduction import Factor, Reduced, corner, padded
 
 
-def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, count: int) -> None:
+def _update(steps: GpuRecorder, p: Gemm, wanted: View | None) -> None:
+    """A vendor's product cannot skip a matrix."""
+    tiled(p, steps, wanted) if wanted else steps.solve(p)
+
+
+def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, count: int, wanted: View | None) -> None:
     """The first `count` steps, of one matrix."""
     n, module = a.rows, large_blocks.streamed_tridiagonal(a.dtype, steps.limits)
     ranges = (isqrt(8 * steps.limits.together + 1) - 1) // 2  # so that each tile of the triangle has a block
@@ -34,20 +42,20 @@ def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, cou
         task: Task = {
             "rows": rows, "ranges": ranges, "a": corner(a, start), "reflectors": reflectors, "tau": tau, **own,
             "dots": dots, "d": d, "e": e, "totals": totals, "arrivals": steps.zeros(INT32, 1).address,
+            "wanted": wanted and wanted.address,
         }  # fmt: skip
         launch = Launch(module, "tridiagonalise_panel", (tiles, 1, 1), threads, module.size_of(), is_cooperative=True)
         steps.launch(launch, task)
         v_w, w_v = (gathered.block(rows - width, 2 * width, start + width, left) for left in (0, width))
-        steps.solve(subtraction(corner(a, start + width), v_w, w_v.T, conjugate_b=True))
+        _update(steps, subtraction(corner(a, start + width), v_w, w_v.T, conjugate_b=True), wanted)
 
 
-def _bidiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, left: Factor, right: Factor, count: int) -> None:
+def _bidiagonal_panels(
+    steps: GpuRecorder, a: View, to: Reduced, left: Factor, right: Factor, count: int, wanted: View | None
+) -> None:
     """The first `count` steps, of one matrix."""
-    (m, n), module, together = (
-        (a.rows, a.cols),
-        large_blocks.streamed_bidiagonal(a.dtype, steps.limits),
-        steps.limits.together,
-    )
+    m, n, together = a.rows, a.cols, steps.limits.together
+    module = large_blocks.streamed_bidiagonal(a.dtype, steps.limits)
     widest, threads, slots, lines, stage, pack = map(
         module.constant, ("WIDTH", "THREADS", "SLOTS", "MOST_LINES", "STAGE", "PACK")
     )
@@ -63,42 +71,59 @@ def _bidiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, left: Factor, r
         task: Task = {
             "rows": m - start, "cols": n - start, "a": corner(a, start), "left": u, "left_tau": u_tau, "right": v,
             "right_tau": v_tau, **own, "sums": sums, "d": d, "e": e, "lead": lead,
-            "arrivals": steps.zeros(INT32, 1).address,
+            "arrivals": steps.zeros(INT32, 1).address, "wanted": wanted and wanted.address,
         }  # fmt: skip
         launch = Launch(module, "bidiagonalise_panel", (together, 1, 1), threads, module.size_of(), is_cooperative=True)
         steps.launch(launch, task)
-        subtract_product(
-            steps, corner(a, end), tall["l"].block(m - end, 2 * width, end), r.block(n - end, 2 * width, end).T
-        )
+        lower, upper = tall["l"].block(m - end, 2 * width, end), r.block(n - end, 2 * width, end).T
+        _update(steps, subtraction(corner(a, end), lower, upper), wanted)
 
 
-def _stream_each(steps: GpuRecorder, record: Callable[..., None], a: View, to: Reduced, *factors: Factor) -> int:
+def _stream_each(
+    steps: GpuRecorder, record: Callable[..., None], a: View, to: Reduced, factors: list[Factor], wanted: View | None
+) -> int:
     """Records the first steps of each matrix in turn, and returns their number."""
     count = large_blocks.streamed_steps(a, steps.limits)
     require(count > 0, f"n is {a.cols}; it is for a matrix that outgrows the chip")
     with steps.repeat(a.batch) as depth:
         one = partial(View.part, count=1, depth=depth)
-        record(steps, one(a), Reduced(*map(one, to)), *(Factor(v and one(v), one(tau)) for v, tau in factors), count)
+        own = (Factor(v and one(v), one(tau)) for v, tau in factors)
+        record(steps, one(a), Reduced(*map(one, to)), *own, count, wanted and one(wanted))
     return count
 
 
-def tridiagonalise(steps: GpuRecorder, a: View, to: Reduced, q: Factor) -> None:
-    count = _stream_each(steps, _tridiagonal_panels, a, to, q)
-    reduction.tridiagonalise(steps, corner(a, count), to.after(count), q.after(count))
+def tridiagonalise(steps: GpuRecorder, a: View, to: Reduced, q: Factor, wanted: View | None = None) -> None:
+    count = _stream_each(steps, _tridiagonal_panels, a, to, [q], wanted)
+    reduction.tridiagonalise(steps, corner(a, count), to.after(count), q.after(count), wanted)
 
 
 def bidiagonalise(steps: GpuRecorder, a: View, to: Reduced, left: Factor, right: Factor, wanted: View | None) -> None:
-    require(not wanted, "a vendor's product cannot skip a matrix")
-    count = _stream_each(steps, _bidiagonal_panels, a, to, left, right)
-    reduction.bidiagonalise(steps, corner(a, count), to.after(count), left.after(count), right.after(count), None)
+    count = _stream_each(steps, _bidiagonal_panels, a, to, [left, right], wanted)
+    reduction.bidiagonalise(steps, corner(a, count), to.after(count), left.after(count), right.after(count), wanted)
 
 
-_RECORDS = {
-    "gesvd": partial(spectra.gesvd, reduce=bidiagonalise),
-    "sytrd": partial(spectra.sytrd, reduce=tridiagonalise),
-    "syevd": partial(spectra.syevd, reduce=partial(spectra.reduce_copy, reduce=tridiagonalise)),
-}
+def _bidiagonalise_again(steps: GpuRecorder, *arguments: Any) -> None:
+    """In double precision, a column may be too long to stream."""
+    try:
+        steps.attempt(bidiagonalise, steps, *arguments)
+    except UnsupportedError:
+        reduction.bidiagonalise(steps, *arguments)
+
+
+def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
+    require(not p.wanted, "it has too many launches for an SVD that is seldom needed")
+    spectra.gesvd(p, steps, bidiagonalise, _bidiagonalise_again)
+
+
+def syevd(p: Syevd, steps: GpuRecorder) -> None:
+    spectra.syevd(p, steps, partial(spectra.reduce_copy, reduce=tridiagonalise), tridiagonalise)
+
+
+def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
+    spectra.sytrd(p, steps, tridiagonalise)
+
+
 ALGORITHMS = {
-    name: (Algorithm("streamed", chunked(each), is_own_kernel=True, standing=last_resort),)
-    for name, each in _RECORDS.items()
+    record.__name__: (Algorithm("streamed", chunked(record), is_own_kernel=True, standing=last_resort),)
+    for record in (gesvd, syevd, sytrd)
 }

@@ -15,12 +15,13 @@ THREADS, SIDE = constants("medium/tile.cuh", "THREADS", "SIDE")
 SQUARING_BLOCKS = 1024  # about as many as a large card runs at once
 
 
-def tiled(p: Gemm, steps: GpuRecorder) -> None:
-    """It is slower than the vendors' products, but takes any steps and needs no handle."""
+def tiled(p: Gemm, steps: GpuRecorder, wanted: View | None = None) -> None:
+    """It is slower than the vendors' products, but takes any steps, needs no handle, and can skip a matrix."""
     m, n = p.c.rows, p.c.cols
     task: Task = {
         "m": m, "n": n, "k": p.a.cols, "a": {"view": p.a, "conjugated": p.conjugate_a},
         "b": {"view": p.b, "conjugated": p.conjugate_b}, "c": p.c, "source": p.source, "alpha": p.alpha, "beta": p.beta,
+        "wanted": wanted,
     }  # fmt: skip
     module = Module.of("medium/gemm", p.dtype, steps.limits.wave)
     grid = ceil_div(m, SIDE) * ceil_div(n, SIDE), 1, p.batch

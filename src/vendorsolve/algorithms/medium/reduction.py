@@ -1,6 +1,7 @@
 """Householder reductions to tridiagonal and bidiagonal form, of matrices that stay in shared memory."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 from ...kernels import Module
 from ...planning.launches import GpuRecorder, Launch
@@ -11,6 +12,8 @@ from ...planning.views import ALL, Band, View
 from ...runtime.builder import ceil_log, round_up
 from ...runtime.dtypes import DType, real_of
 from ...tuning.phases import ALIGNED, PACK_BYTES, Phase, phases
+
+Reduce: TypeAlias = Callable[..., None]  # `tridiagonalise` or `bidiagonalise`, or one of their kind
 
 
 class Factor(NamedTuple):

@@ -13,11 +13,11 @@ from ...planning.tasks import Task
 from ...planning.views import ALL, LOWER, Band, View
 from ...runtime.builder import ceil_div
 from ...runtime.dtypes import double_of
-from .reduction import Factor, Reduced, bidiagonalise, padded, tridiagonalise
+from .reduction import Factor, Reduce, Reduced, padded
 
 
 @contextmanager
-def refined(steps: GpuRecorder, source: View, band: Band, values: View, steep: View) -> Iterator[None]:
+def refined(steps: GpuRecorder, source: View, band: Band, values: View, steep: View, reduce: Reduce) -> Iterator[None]:
     """Reads `source` first, since the steps added inside may overwrite it, and writes `values` last."""
     if (wide := double_of(source.dtype)) == source.dtype:
         yield
@@ -29,10 +29,7 @@ def refined(steps: GpuRecorder, source: View, band: Band, values: View, steep: V
         side = 0 if is_singular else 1 if band == LOWER else -1
         steps.launch_over(module, "widen", a, ALL, {"to": a, "source": source, "wanted": steep, "side": side})
         unused = Factor(None, steps.matrices(wide, a.batch, a.cols))
-        if is_singular:
-            bidiagonalise(steps, a, reduced, unused, unused, steep)
-        else:
-            tridiagonalise(steps, a, reduced, unused, steep)
+        reduce(steps, a, reduced, *[unused] * (1 + is_singular), steep)
     yield
     threads = HELPER_THREADS // 4
     task: Task = {"n": a.cols, "is_singular": is_singular, **reduced._asdict(), "values": values, "wanted": steep}

@@ -1,6 +1,5 @@
 """Eigenvalues and the SVD: a reduction, divide and conquer on the diagonals, and the reflectors applied in blocks."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -21,7 +20,7 @@ from ...tuning.phases import USABLE_SHARE, chip_bytes
 from ..composite.orthogonal import TALL
 from .divide import divide_and_conquer
 from .orthogonal import Reflectors
-from .reduction import Factor, Reduced, bidiagonalise, tridiagonalise, working_copy
+from .reduction import Factor, Reduce, Reduced, bidiagonalise, tridiagonalise, working_copy
 from .refine import refined
 
 LONGEST_UNBLOCKED = 16 << 10  # bytes of a column; with longer ones, too few fit on a multiprocessor
@@ -43,7 +42,7 @@ def _transform_back(steps: GpuRecorder, factor: Factor, vectors: View, wanted: V
 
 
 def reduce_copy(
-    p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor, reduce: Callable[..., None] = tridiagonalise
+    p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor, reduce: Reduce = tridiagonalise
 ) -> None:
     reduce(steps, working_copy(steps, p.source, order, triangle(p.lower)), to, q)
     steps.fill(p.info)
@@ -63,9 +62,9 @@ def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced
         steps.helper("unpack_reflectors", v, to=v, source=a.block(n - 1, n - 1, top=1), conjugated=False)
 
 
-def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = reduce_copy) -> None:
+def syevd(p: Syevd, steps: GpuRecorder, reduce: Reduce = reduce_copy, again: Reduce = tridiagonalise) -> None:
     order = order_lines(steps, p.source, band := triangle(p.lower))
-    with refined(steps, p.source, band, p.w, order.steep):
+    with refined(steps, p.source, band, p.w, order.steep, again):
         with steps.scope():
             q, reduced = Factor.room(steps, p.a, p.a.rows, p.vectors), Reduced.room(steps, p.a)
             with steps.scope():
@@ -76,10 +75,10 @@ def syevd(p: Syevd, steps: GpuRecorder, reduce: Callable[..., None] = reduce_cop
         restore_syevd(p, steps, order)
 
 
-def gesvd(p: Gesvd, steps: GpuRecorder, reduce: Callable[..., None] = bidiagonalise) -> None:
+def gesvd(p: Gesvd, steps: GpuRecorder, reduce: Reduce = bidiagonalise, again: Reduce = bidiagonalise) -> None:
     p = p.as_tall()
     order, vectors = order_lines(steps, p.source), [p.vh.T, p.u] if p.u and p.vh else []
-    with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep):
+    with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep, again):
         with steps.scope():
             left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
             reduced = Reduced.room(steps, p.a)
@@ -92,7 +91,7 @@ def gesvd(p: Gesvd, steps: GpuRecorder, reduce: Callable[..., None] = bidiagonal
         restore_gesvd(p, steps, order)
 
 
-def sytrd(p: Sytrd, steps: GpuRecorder, reduce: Callable[..., None] = tridiagonalise) -> None:
+def sytrd(p: Sytrd, steps: GpuRecorder, reduce: Reduce = tridiagonalise) -> None:
     if not p.lower:
         p = replace(p.with_views(View.reversed), lower=True)
     n, q = p.a.rows, Factor.room(steps, p.a, p.a.rows, is_wanted=True)

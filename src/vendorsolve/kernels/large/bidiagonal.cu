@@ -27,6 +27,7 @@ struct Task {
     View<R> d, e;
     T *lead;
     unsigned *arrivals;
+    int *wanted;  // if it is given and 0, nothing is done
 };
 enum { OVER_ROWS, OVER_COLUMNS };  // the matrices of `sums`
 
@@ -199,6 +200,7 @@ INLINE void reflect_rows(const Task &t, Shared &s, Lines rows, Lines cols, int k
 }
 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_bidiagonalise_panel(const Task t) {
+    if (t.wanted && !*t.wanted) return;
     Shared &s = shared_as<Shared>();
     const Lines rows(t.rows), cols(t.cols);
     keep_column(t, s, rows, 0, threadIdx.x < rows.count ? t.a(0, rows.first + threadIdx.x) : T(0));

@@ -19,7 +19,13 @@ struct Shared {
 // `a` is column-major, with zeros to a whole pack past its last row. Step k's reflector goes to column k + 1 of
 // `reflectors` and to tau(k + 1), and `gathered` becomes (V W V). The other views are scratch, as tall as whole packs:
 // the next `column`, each range's part of the `products`, the `dots` with V and W, and two sums for each block.
-struct Task { i64 rows, ranges; View<T> a, reflectors, tau, gathered, column, products, dots; View<R> d, e, totals; unsigned *arrivals; };
+struct Task {
+    i64 rows, ranges;
+    View<T> a, reflectors, tau, gathered, column, products, dots;
+    View<R> d, e, totals;
+    unsigned *arrivals;
+    int *wanted;  // if it is given and 0, nothing is done
+};
 enum { SQUARES, OVERLAPS };  // the columns of `totals`
 
 // The step's columns of `gathered`: k of V and k of W.
@@ -160,6 +166,7 @@ INLINE void finish(const Task &t, Shared &s, const Reflection &step, int top, in
 }
 
 extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_tridiagonalise_panel(const Task t) {
+    if (t.wanted && !*t.wanted) return;
     Shared &s = shared_as<Shared>();
     const Lines rows(t.rows);
     const int top = rows.first, count = rows.count, own = threadIdx.x;
