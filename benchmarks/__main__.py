@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import report
-from .cases import FUNCTIONS, TARGETS, compound_sweep, medium_sweep, sweep
+from .cases import FUNCTIONS, LARGE, TARGETS, compound_sweep, medium_sweep, sweep
 from .peers import PEERS
 from .worker import DONE, UNFINISHED
 
@@ -62,7 +62,7 @@ def current_commit():
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("cases", nargs="*", help='names such as "potrf f64 100x48x48" (default: all with a target)')
+    parser.add_argument("cases", nargs="*", help='names such as "potrf f64 100x48x48" (default: those with a target)')
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     parser.add_argument("--sweep", type=int, nargs="*", metavar="N", help="run the sweep instead, or only these orders")
     parser.add_argument("--medium", action="store_true", help="run the sweep of medium orders instead")
@@ -73,7 +73,8 @@ def main():
     parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
 
-    names, whole_output = (compound_sweep(), report.COMPOUND) if options.compound else (TARGETS, report.LATEST)
+    targets = [name for name in TARGETS if name not in LARGE]
+    names, whole_output = (compound_sweep(), report.COMPOUND) if options.compound else (targets, report.LATEST)
     if is_sweep := options.medium or options.sweep is not None:
         names, whole_output = (
             (medium_sweep(), report.MEDIUM) if options.medium else (sweep(options.sweep), report.SWEEP)
@@ -93,7 +94,7 @@ def main():
     results = {"device": versions.pop("GPU", None), "versions": versions, "commit": options.commit, "cases": cases}
     is_whole = not (options.cases or options.match or options.sweep) and len(options.peers) == len(PEERS)
     if output := options.output or (is_whole and whole_output):
-        results = results if is_whole else report.with_recorded(results, output)
+        results = results if is_whole and output != report.LATEST else report.with_recorded(results, output)
         report.save(results, output)
     print(report.sweep_summary(results) if is_sweep or options.compound else report.table(results))
     return any("error" in record for record in cases.values())

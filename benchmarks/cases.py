@@ -91,7 +91,6 @@ FLOORS = {
     "potrf f64 1x8192x8192": 0.97,
     "trsm f64 1x8192x8192": 1,
     "qr f64 1x8192x4096": 0.97,
-    "syevd f64 1x4096x4096": 0.97,
     "sytrd f64 1x4096x4096": 0.97,
     "gesvd f64 1x2048x2048": 4,
     "geev f64 1x1024x1024": 0.9,
@@ -106,7 +105,34 @@ FLOORS = {
     "cholesky_solve f32 262144x6x6": 20,
     "cholesky_solve f64 65536x12x12": 7.6,
 }
-TARGETS = FACTORISATIONS | SPECTRA | FLOORS
+LARGE = {
+    "gemm f32 1x8192x8192": 3,
+    "potrf f32 1x8192x8192": 2,
+    "potrf f32 1x16384x16384": 2.5,
+    "potrf f64 1x16384x16384": 1.35,
+    "potri f32 1x14336x14336": 5,
+    "trsm f32 1x8192x8192": 2.5,
+    "getrf f32 1x4096x4096": 1.7,
+    "getrf f32 1x8192x8192": 1.8,
+    "getrf f32 1x16384x16384": 2.2,
+    "getrf f64 1x16384x16384": 1.4,
+    "inverse f32 1x8192x8192": 2.2,
+    "qr f32 1x8192x8192": 2,
+    "qr f32 1x14336x4096": 2,
+    "qr f64 1x8192x8192": 1.4,
+    "syevd f32 1x8192x8192": 2.5,
+    "syevd f32 1x16384x16384": 2,
+    "syevd f64 1x4096x4096": 1.8,
+    "syevd f64 1x8192x8192": 2,
+    "syevd f64 1x16384x16384": 1.7,
+    "syevd c128 1x4096x4096": 1.6,
+    "gesvd f32 1x8192x8192": 3.5,
+    "gesvd f64 1x4096x4096": 2.7,
+    "gesvd f32 1x14336x4096": 2.5,
+    "gesvd f32 1x50000x1024": 2.5,
+    "expm f32 1x2048x2048": 1.5,
+}
+TARGETS = FACTORISATIONS | SPECTRA | FLOORS | LARGE
 COMPOUND_TARGETS = {
     **dict.fromkeys((f"{name} f32 262144x6x6" for name in ("gesv", "posv", "inverse", "det")), 0.95),
     "det f32 262144x3x3": 3,
@@ -127,6 +153,8 @@ SWEEP_ELEMENTS = 1 << 21  # in the sweep's largest batch
 MEDIUM_SWEPT = ("getrf", "potrf", "trsm", "qr", *SOLVES, "syevd", "gesvd", "sytrd")
 MEDIUM_ORDERS = (129, 161, 200, 257, 384, 512, 700, 1024, 1500, 2048, 3000, 4096)
 MEDIUM_ELEMENTS, MEDIUM_BATCH = 1 << 22, 32  # bounds on the medium sweep's large batch
+LARGE_SWEPT = ("getrf", "potrf", "trsm", "qr", "syevd", "gesvd")
+LARGE_ORDERS = (5000, 6144, 8191, 11000, 16384)
 LARGEST_PAIR = 2048  # above it, every library takes the matrices of a batch one at a time
 LOOPED_BATCH = 48  # where the peers take milliseconds for each matrix
 
@@ -216,6 +244,17 @@ def medium_sweep() -> Iterator[str]:
                 first = place + offset + turn
                 for dtype in (first, first + 2) if n <= 1024 else (first,):
                     yield f"{operation} {list(DTYPES)[dtype % len(DTYPES)]} {batch}x{n}x{n}"
+
+
+def large_sweep() -> Iterator[str]:
+    """Each order in float32; and but for the last of the spectra, which take seconds, in another dtype by turns."""
+    for offset, operation in enumerate(LARGE_SWEPT):
+        for place, n in enumerate(LARGE_ORDERS):
+            yield f"{operation} f32 1x{n}x{n}"
+            if operation not in ("syevd", "gesvd") or n < 8192:
+                yield f"{operation} {list(DTYPES)[1 + (place + offset) % 3]} 1x{n}x{n}"
+        yield f"{operation} f32 3x4100x4100"
+        yield f"{operation} f32 1x6144x6144 decaying"
 
 
 def compound_sweep() -> Iterator[str]:

@@ -9,31 +9,31 @@ from vendorsolve.verify.samples import Sampler, adjoint
 LONGEST_TRIDIAGONAL = 75
 
 
-def lapacks_families(dtype, m, n, kind, seed=0):
+def lapacks_families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
     """Those of LAPACK's own tests."""
     limits, k = np.finfo(dtype), min(m, n)
-    eps, ramp = float(limits.eps) / 2, np.linspace(0, 1, k)
-    sampler = Sampler(np.promote_types(dtype, float), 1, seed)
+    eps, ramp = float(limits.eps) / 2, xp.linspace(0, 1, k)
+    sampler = make_sampler(np.promote_types(dtype, float), 1, seed)
 
     def with_spectrum(values):
-        u, v = (np.linalg.qr(sampler.normal(side, k)[0])[0] for side in (m, n))
+        u, v = (xp.linalg.qr(sampler.normal(side, k)[0])[0] for side in (m, n))
         if kind == "general":
             return u * values @ adjoint(v)
-        a = u * (values if kind == "definite" else values * (-1) ** np.arange(k)) @ adjoint(u)
+        a = u * (values if kind == "definite" else values * (-1) ** xp.arange(k)) @ adjoint(u)
         return (a + adjoint(a)) / 2
 
     def conditioned(number):
         return with_spectrum(number**-ramp)
 
     small = 0.25 * float(limits.smallest_normal) / eps
-    rows, cols = (eps ** (np.linspace(0, 0.5, side)) for side in (m, n))
+    rows, cols = (eps ** (xp.linspace(0, 0.5, side)) for side in (m, n))
     return {
-        "diagonal": np.eye(m, n) * 2 ** -np.linspace(0, 1, n),
+        "diagonal": xp.eye(m, n) * 2 ** -xp.linspace(0, 1, n),
         "condition 2": conditioned(2),
         "condition √(0.1/ε)": conditioned((0.1 / eps) ** 0.5),
         "condition 0.1/ε": conditioned(0.1 / eps),
         "graded": rows[:, None] * conditioned(2) * cols,
-        "clustered": with_spectrum(np.where(ramp < 0.5, 1, 1e-3) * (1 + 10 * eps * ramp)),
+        "clustered": with_spectrum(xp.where(ramp < 0.5, 1, 1e-3) * (1 + 10 * eps * ramp)),
         "rank-deficient": with_spectrum(1.0 * (ramp < 0.5)),
         "near underflow": conditioned(2) * small,
         "near overflow": conditioned(2) / small,
@@ -43,17 +43,18 @@ def lapacks_families(dtype, m, n, kind, seed=0):
 LAPACKS_FAMILIES = tuple(lapacks_families(np.float32, 1, 1, "general"))
 
 
-def structured_families(dtype, m, n, kind, seed=0):
+def structured_families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
     """Matrices whose rounding errors repeat or underflow. Random spectra hide the faults that these bring out."""
     limits, side = np.finfo(dtype), max(m, n)
-    sampler, index = Sampler(np.promote_types(dtype, float), 1, seed), np.arange(side)
-    eps, tiny, ramp = float(limits.eps), float(limits.smallest_normal), np.linspace(0, 1, side)
-    identity, ones, blocks = np.eye(side), np.ones((side, side)), 3 * index // side
+    sampler, index = make_sampler(np.promote_types(dtype, float), 1, seed), xp.arange(side)
+    eps, tiny, ramp = float(limits.eps), float(limits.smallest_normal), xp.linspace(0, 1, side)
+    identity, ones, blocks = xp.eye(side), xp.ones((side, side)), 3 * index // side
     noise = sampler.normal(side, side)[0] if kind == "general" else sampler.hermitian(side)[0]
     factor = sampler.normal(side, 5)[0] * 1e-8 ** ramp[:, None]
     grades = (tiny**0.37) ** ramp  # in single precision, from 1 to 1e-14
-    glue = np.diag(np.where(index[1:] % 21, 1, eps**0.5), 1)
-    shuffle, shift = identity[np.random.default_rng(seed).permutation(side)], np.roll(identity, 1, 0)
+    glue = xp.diag(xp.where(index[1:] % 21 > 0, 1, eps**0.5), 1)
+    shuffle, shift = identity[np.random.default_rng(seed).permutation(side)], xp.roll(identity, 1, 0)
+    backwards = side - 1 - index
 
     def graded(a):
         return grades[:, None] * a * grades
@@ -64,7 +65,7 @@ def structured_families(dtype, m, n, kind, seed=0):
             "constant": ones + identity,
             "block-constant": 1.0 * (blocks[:, None] == blocks) + identity,
             "graded downward": graded(dominant),
-            "graded upward": graded(dominant)[::-1, ::-1],
+            "graded upward": graded(dominant)[backwards][:, backwards],
         }
     else:
         families = {
@@ -73,16 +74,16 @@ def structured_families(dtype, m, n, kind, seed=0):
             "constant diagonal blocks": 1.0 * (blocks[:, None] == blocks),
             "low rank with scaled rows": factor @ adjoint(factor),
             "graded downward": graded(noise),
-            "graded upward": graded(noise)[::-1, ::-1],
-            "glued": np.diag(np.abs(index % 21 - 10)) + glue + glue.T,
-            "reversal": identity[::-1],
+            "graded upward": graded(noise)[backwards][:, backwards],
+            "glued": xp.diag(xp.abs(index % 21 - 10)) + glue + glue.T,
+            "reversal": identity[backwards],
             "cyclic shift": shift if kind == "general" else shift + shift.T,
             "permutation": shuffle if kind == "general" else shuffle + shuffle.T,
         }
     if kind == "general":
         extremes = (tiny**0.79) ** (2 * ramp - 1)  # in single precision, from 1e30 to 1e-30
         families |= {
-            "imaginary constant": ones * (1j if np.iscomplexobj(noise) else -0.1),
+            "imaginary constant": ones * (1j if np.dtype(dtype).kind == "c" else -0.1),
             "repeated columns": noise[:, index % 3],
             "a zero column": noise * (index != min(m, n) // 2),
             "extreme columns": noise * extremes,
@@ -94,9 +95,10 @@ def structured_families(dtype, m, n, kind, seed=0):
     return {name: a[:m, :n] for name, a in families.items()}
 
 
-def families(dtype, m, n, kind, seed=0):
-    """By name, in double precision. `kind` is "general", "hermitian" or "definite"."""
-    return lapacks_families(dtype, m, n, kind, seed) | structured_families(dtype, m, n, kind, seed)
+def families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
+    """By name, in double precision. `kind` is "general", "hermitian" or "definite", and `xp` NumPy or PyTorch."""
+    rest = seed, xp, make_sampler
+    return lapacks_families(dtype, m, n, kind, *rest) | structured_families(dtype, m, n, kind, *rest)
 
 
 def left_out(operation, names):

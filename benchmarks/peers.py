@@ -6,13 +6,13 @@ from operator import matmul
 
 from .timing import median_ms
 
-SPARSE = {"spmv": matmul, "spmm": matmul}
+PRODUCTS = dict.fromkeys(("spmv", "spmm", "gemm"), matmul)
 MOST_LOOPED = 64  # matrices; JAX's polar SVD takes them one by one
 SAME_WORK = {"gesv": "lu_solve", "posv": "cholesky_solve"}
 
 
 class Peer:
-    """`prepare` does what needs no quiet GPU, on any thread."""
+    """`prepare` does what needs no quiet GPU, on any thread. `share` takes over a tensor of PyTorch's."""
 
     def prepare(self, case):
         name = case.operation if case.operation in self.operations else SAME_WORK.get(case.operation)
@@ -70,7 +70,7 @@ class Torch(Peer):
         from torch import linalg
 
         self.versions = {"torch": torch.__version__}
-        self.upload = lambda array: torch.from_numpy(array).cuda()
+        self.upload, self.share = lambda array: torch.from_numpy(array).cuda(), lambda tensor: tensor
         self.wait, self.free_cache = lambda _: torch.cuda.synchronize(), torch.cuda.empty_cache
         self.sparse_product = lambda v, rows, cols, x, shape: (
             matmul,
@@ -78,7 +78,7 @@ class Torch(Peer):
         )
         # The `_ex` forms, since the others wait for `info` and raise.
         self.operations = {
-            **SPARSE,
+            **PRODUCTS,
             "getrf": linalg.lu_factor_ex,
             "potrf": linalg.cholesky_ex,
             "trsm": lambda a, b: linalg.solve_triangular(a, b, upper=False),
@@ -89,6 +89,7 @@ class Torch(Peer):
             "lu_solve": linalg.solve_ex,
             "cholesky_solve": lambda a, b: torch.cholesky_solve(b, linalg.cholesky_ex(a).L),
             "inverse": linalg.inv_ex,
+            "potri": torch.cholesky_inverse,
             "sygvd": sygvd_by(
                 lambda b: linalg.cholesky_ex(b).L, lambda a, b, lower: linalg.solve_triangular(a, b, upper=not lower),
                 linalg.eigh,
@@ -121,10 +122,11 @@ class Cupy(Peer):
         lu_factor = each_matrix(lambda a: scipy_linalg.lu_factor(a, check_finite=False))
         self.versions = {"cupy": cupy.__version__}
         self.upload, self.free_cache = cupy.asarray, cupy.get_default_memory_pool().free_all_blocks
+        self.share = cupy.from_dlpack
         self.sparse_product = lambda v, rows, cols, x, shape: (matmul, [csr_matrix((v, cols, rows), shape), x])
         self.wait = lambda _: cupy.cuda.Stream.null.synchronize()
         self.operations = {
-            **SPARSE,
+            **PRODUCTS,
             "getrf": lu_factor,
             "potrf": unbatched(linalg.cholesky),
             "trsm": solve_triangular,
@@ -163,8 +165,10 @@ class Jax(Peer):
 
         self.jax, self.versions = jax, {"jax": jax.__version__}
         self.upload, self.wait, self.free_cache = jax.device_put, jax.block_until_ready, lambda: None
+        self.share = jax.dlpack.from_dlpack
+        self.polar_svd = partial(linalg.svd, full_matrices=False, algorithm=linalg.SvdAlgorithm.POLAR)
         self.operations = {
-            **SPARSE,
+            **PRODUCTS,
             "getrf": lambda a: linalg.lu(a)[:2],
             "potrf": cholesky,
             "trsm": lambda a, b: linalg.triangular_solve(a, b, left_side=True, lower=True),
@@ -195,8 +199,7 @@ class Jax(Peer):
             return [function], arrays
         functions = [function]
         if case.operation == "gesvd" and case.batch <= MOST_LOOPED:
-            linalg = self.jax.lax.linalg
-            functions.append(partial(linalg.svd, full_matrices=False, algorithm=linalg.SvdAlgorithm.POLAR))
+            functions.append(self.polar_svd)
         return [self.jax.jit(each).lower(*arrays).compile() for each in functions], arrays
 
     def measure(self, case, seconds, prepared):

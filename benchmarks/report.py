@@ -8,9 +8,9 @@ from . import accuracy, cases, families, programs
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
-LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS, LARGE_CALLS = (
+LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS, LARGE_CALLS, LARGE_SWEEP = (
     HERE / "results" / f"{name}.json"
-    for name in ("latest", "sweep", "medium", "compound", "programs", "calls", "large_calls")
+    for name in ("latest", "sweep", "medium", "compound", "programs", "calls", "large_calls", "large_sweep")
 )
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
