@@ -171,7 +171,9 @@ _ERRORS = {
         _gap(a, got["u"] * got["s"][:, None] @ got["vh"]), _skew(got["u"]), _skew(got["vh"].mH),
         _unless((got["s"].diff() <= 0) & (got["s"][:, 1:] >= 0)),
     ],
-    "expm": lambda a, b, got: [_gap(torch.linalg.matrix_exp(a), got["a"]) / (_norms(a) / a.shape[-1] ** 0.5).clamp(min=1)],
+    "expm": lambda a, b, got: [
+        _gap(torch.linalg.matrix_exp(a), got["a"]) / (_norms(a) / a.shape[-1] ** 0.5).clamp(min=1),
+    ],
 }  # fmt: skip
 OPERATIONS = tuple(_ERRORS)
 

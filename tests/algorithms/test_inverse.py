@@ -20,11 +20,12 @@ def test_it_is_lapacks_and_reads_one_triangle(device, dtype, lower):
         np.testing.assert_allclose(outputs["a"][0], expected, atol=30 * np.finfo(dtype).eps * abs(expected).max())
 
 
-def test_info_is_the_first_zero_on_the_diagonal(device):
-    inputs = sample("potri", "float32", (20,), 4)
-    inputs["a"][1, 0, 0] = inputs["a"][2, [6, 11], [6, 11]] = inputs["a"][3, 19, 19] = 0
+@pytest.mark.parametrize("n", [20, 65])
+def test_info_is_the_first_zero_on_the_diagonal(device, n):
+    inputs = sample("potri", "float32", (n,), 4)
+    inputs["a"][1, 0, 0] = inputs["a"][2, [6, 11], [6, 11]] = inputs["a"][3, -1, -1] = 0
     for plan, outputs in results(device, "potri", inputs):
-        assert outputs["info"].tolist() == [0, 1, 7, 20], plan
+        assert outputs["info"].tolist() == [0, 1, 7, n], plan
         assert np.isfinite(outputs["a"][0]).all()
 
 

@@ -21,32 +21,35 @@ class Ordering(NamedTuple):
     steep: View  # 0 where sorting is enough; kernels/common/grading.cuh has both limits
 
 
-def _order_on_gpu(steps: GpuRecorder, a: View, band: Band, to: Ordering, of_rows: View, of_cols: View) -> None:
+def _order_on_gpu(
+    steps: GpuRecorder, a: View, band: Band, to: Ordering, info: View | None, of_rows: View, of_cols: View
+) -> None:
     """The last two are scratch for the lines' peaks. They follow `graded` and `steep`, so one call clears all."""
     wave, is_hermitian = steps.limits.wave, band != ALL
     module, start = Module.of("common/ordering", a.dtype, wave), to.graded.address
     steps.clear(start, of_cols.address.offset - start.offset + a.batch * of_cols.matrix_bytes)
     threads = module.constant("THREADS")
-    lines, within, max_abs = (a.T, band.T, (of_cols, of_rows)) if a.runs_along_rows else (a, band, (of_rows, of_cols))
+    lines, within, turn = (a.T, band.T, -1) if a.runs_along_rows else (a, band, 1)
+    max_abs, places = (of_rows, of_cols)[::turn], (to.row_places, to.col_places)[::turn]
     squares = ceil_div(a.rows, wave) * ceil_div(a.cols, wave)
     waves = min(squares, threads // wave // 2)
     task: Task = {
         "rows": lines.rows, "cols": lines.cols, **within._asdict(), "hermitian": is_hermitian, "a": lines,
-        "of_rows": max_abs[0], "of_cols": max_abs[1],
+        "of_rows": max_abs[0], "of_cols": max_abs[1], "row_places": places[0], "col_places": places[1],
     }  # fmt: skip
     steps.launch(Launch(module, "measure_lines", (ceil_div(squares, waves), a.batch, 1), waves * wave), task)
     task = {
         "rows": {"count": a.rows, "max_abs": of_rows, "places": to.row_places},
         "cols": {"count": a.cols, "max_abs": of_cols, "places": to.col_places},
         "diagonal": a.diagonal() if is_hermitian else None, "max_abs": to.max_abs, "graded": to.graded,
-        "steep": to.steep,
+        "steep": to.steep, "info": info,
     }  # fmt: skip
     grid = a.batch, 2 - is_hermitian, 1
     steps.launch(Launch(module, "order_lines", grid, threads, module.size_of()), task)
 
 
-def order_lines(steps: Recorder, a: View, band: Band = ALL) -> Ordering:
-    """Also measures each matrix's peak. A triangle is Hermitian."""
+def order_lines(steps: Recorder, a: View, band: Band = ALL, info: View | None = None) -> Ordering:
+    """Also measures each matrix's peak, and on a GPU clears `info`. A triangle is Hermitian."""
     real, is_hermitian = real_of(a.dtype), band != ALL
     rows = steps.matrices(INT32, a.batch, a.rows)
     cols = rows if is_hermitian else steps.matrices(INT32, a.batch, a.cols)
@@ -55,7 +58,7 @@ def order_lines(steps: Recorder, a: View, band: Band = ALL) -> Ordering:
         of_rows = steps.matrices(real, a.batch, a.rows)
         of_cols = of_rows if is_hermitian else steps.matrices(real, a.batch, a.cols)
         if isinstance(steps, GpuRecorder):
-            _order_on_gpu(steps, a, band, found, of_rows, of_cols)
+            _order_on_gpu(steps, a, band, found, info, of_rows, of_cols)
         else:
             max_abs = {"of_rows": of_rows, "of_cols": of_cols}
             steps.helper("order_lines", a, band, a=a, **max_abs, **found._asdict(), hermitian=is_hermitian)

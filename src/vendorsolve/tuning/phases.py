@@ -23,6 +23,7 @@ FEWEST_THREADS = 128
 USABLE_SHARE = 0.75  # of shared memory, beside the vectors and after rounding to whole groups
 RATIO = 0.5  # of one phase's order to the last one's
 CROWDED_RATIO = 0.8  # the same, while the batch does not fit on the chip
+SELDOM_RATIO = 0.2  # and where most matrices skip the reduction
 SPARED_SHARE = 8  # an eighth of the card is left to other kernels, if the batch fits without it
 SPARING_MARGIN = 1.5  # by so much; a fuller chip is bound by its blocks' work, and not by their exchanges
 MOST_TRAFFIC = 1 << 36  # bytes of matrices that one launch passes over; a card with a display ends one after seconds
@@ -64,7 +65,7 @@ def _phase(
     fewest = min(ceil_div(groups, max(most_held, 1)), limits.together)
     rounds = ceil_div(batch, limits.together // fewest)
     is_crowded = rounds > 1 or fewest * most_held < groups
-    left = round_up(int(cols * (CROWDED_RATIO if is_crowded else RATIO)), ALIGNED)
+    left = round_up(int(cols * (CROWDED_RATIO if is_crowded else SELDOM_RATIO if is_seldom_run else RATIO)), ALIGNED)
     end = start + (cols - left) // ALIGNED * ALIGNED
 
     # In the tridiagonal reduction a block must keep a group to the phase's end, or it would send nothing to wait for.

@@ -6,6 +6,8 @@ from ...planning.recorder import Recorder
 from ...planning.views import UPPER, View
 from ...runtime.dtypes import INT32, real_of
 
+SCANNED_ORDER = 64  # up to which one thread reads a diagonal sooner than another launch could start
+
 
 def column_lengths(steps: Recorder, a: View, count: int = 2) -> View:
     """Of `count` matrices side by side, as a column for each."""
@@ -51,9 +53,19 @@ def inverse(p: Inverse, steps: Recorder) -> None:
     in_turn(steps, solve)
 
 
+def begin_inverse(p: Potri, steps: Recorder, factor: View, identity: View | None) -> None:
+    """Writes `info`, and the identity if it is wanted."""
+    if is_cleared := factor.rows > SCANNED_ORDER:
+        steps.fill(p.info)
+    views = {"identity": identity, "factor": factor, "info": p.info}
+    steps.helper(
+        "begin_inverse", identity or factor.block(factor.rows, 1), **views, n=factor.rows, is_cleared=is_cleared
+    )
+
+
 def potri(p: Potri, steps: Recorder) -> None:
     factor = steps.copy_of(p.a) if p.source == p.a else p.source
-    steps.helper("begin_inverse", p.a, identity=p.a, factor=factor, info=p.info, n=p.a.rows)
+    begin_inverse(p, steps, factor, p.a)
     in_turn(steps, Potrs(a=factor, b=p.a, source=p.a, lower=p.lower))
 
 

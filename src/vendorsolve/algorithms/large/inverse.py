@@ -8,7 +8,7 @@ from ...planning.views import LOWER, View
 from ...planning.wrappers import chunked, panels
 from ...runtime.dtypes import INT32
 from ...tuning import large_blocks
-from ..composite.direct import in_turn
+from ..composite.direct import begin_inverse, in_turn
 from ..medium.gemm import product, subtract_product
 from ..medium.substitution import Triangle, solve
 from ..medium.triangular import permute_rows
@@ -29,7 +29,7 @@ def _invert(steps: GpuRecorder, x: View, factor: View, is_unit: bool = False) ->
 
 def potri(p: Potri, steps: GpuRecorder) -> None:
     x, factor, n = *((p.a, p.source) if p.lower else (p.a.T, p.source.T)), p.a.rows
-    steps.helper("begin_inverse", factor.block(1, 1), identity=None, factor=factor, info=p.info, n=n)
+    begin_inverse(p, steps, factor, None)
     _invert(steps, x, factor)
     for start, width in panels(steps, n, large_blocks.inverting_block(n)):  # no later block needs these rows
         column, rows = x.block(n - start, width, start, start), x.block(n - start, start + width, start)

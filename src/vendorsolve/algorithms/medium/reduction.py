@@ -1,6 +1,6 @@
 """Householder reductions to tridiagonal and bidiagonal form, of matrices that stay in shared memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ...kernels import Module
@@ -23,9 +23,14 @@ class Factor(NamedTuple):
     tau: View
 
     @classmethod
-    def room(cls, steps: GpuRecorder, like: View, rows: int, is_wanted: bool) -> "Factor":
-        v = padded(steps, like.dtype, like.batch, rows, like.cols, is_zeroed=True) if is_wanted else None
-        return cls(v, steps.zeros(like.dtype, like.batch, like.cols))
+    def rooms(cls, steps: GpuRecorder, like: View, heights: Sequence[int], is_wanted: bool) -> list["Factor"]:
+        """Zeros for a factor of each height. They lie together, so one call clears all."""
+        dtype, batch, cols = like.dtype, like.batch, like.cols
+        taus = [steps.matrices(dtype, batch, cols) for _ in heights]
+        wholes = [_in_whole_groups(steps, dtype, batch, rows, cols) for rows in heights if is_wanted]
+        start, last = taus[0].address, (wholes or taus)[-1]
+        steps.clear(start, last.address.offset - start.offset + batch * last.matrix_bytes)
+        return [cls(wholes[at].block(rows, cols) if wholes else None, taus[at]) for at, rows in enumerate(heights)]
 
     def after(self, start: int) -> "Factor":
         return Factor(self.v and corner(self.v, start), self.tau.block(self.tau.rows - start, 1, start))
@@ -45,10 +50,14 @@ class Reduced(NamedTuple):
         return Reduced(*(view.block(view.rows - start, 1, start) for view in self))
 
 
-def padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int, is_zeroed: bool = False) -> View:
+def _in_whole_groups(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int) -> View:
+    return steps.matrices(dtype, batch, round_up(rows, ALIGNED), round_up(cols, ALIGNED))
+
+
+def padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int) -> View:
     """Scratch matrices, with zeros to whole groups of rows and columns."""
-    whole = steps.matrices(dtype, batch, round_up(rows, ALIGNED), round_up(cols, ALIGNED))
-    if is_zeroed or (whole.rows, whole.cols) != (rows, cols):
+    whole = _in_whole_groups(steps, dtype, batch, rows, cols)
+    if (whole.rows, whole.cols) != (rows, cols):
         steps.clear(whole.address, batch * whole.matrix_bytes)
     return whole.block(rows, cols)
 

@@ -6,6 +6,7 @@ launches here end at once for any other matrix, so the host need not wait to kno
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from ...kernels import Module
 from ...planning.launches import HELPER_THREADS, GpuRecorder, Launch
@@ -16,13 +17,8 @@ from ...runtime.dtypes import double_of
 from .reduction import Factor, Reduce, Reduced, padded
 
 
-@contextmanager
-def refined(steps: GpuRecorder, source: View, band: Band, values: View, steep: View, reduce: Reduce) -> Iterator[None]:
-    """Reads `source` first, since the steps added inside may overwrite it, and writes `values` last."""
-    if (wide := double_of(source.dtype)) == source.dtype:
-        yield
-        return
-    module, is_singular = Module.of("medium/refine", wide, steps.limits.wave), band == ALL
+def _reduce_wide(steps: GpuRecorder, module: Module, source: View, band: Band, steep: View, reduce: Reduce) -> Reduced:
+    wide, is_singular = double_of(source.dtype), band == ALL
     reduced = Reduced.room(steps, source._replace(dtype=wide))
     with steps.scope():
         a = padded(steps, wide, source.batch, source.rows, source.cols)
@@ -30,7 +26,22 @@ def refined(steps: GpuRecorder, source: View, band: Band, values: View, steep: V
         steps.launch_over(module, "widen", a, ALL, {"to": a, "source": source, "wanted": steep, "side": side})
         unused = Factor(None, steps.matrices(wide, a.batch, a.cols))
         reduce(steps, a, reduced, *[unused] * (1 + is_singular), steep)
+    return reduced
+
+
+@contextmanager
+def refined(
+    steps: GpuRecorder, source: View, band: Band, values: View, steep: View, reduce: Reduce, is_overwritten: bool
+) -> Iterator[None]:
+    """Its launches come after the steps added inside, whose time hides the host's, unless those overwrite `source`."""
+    if (wide := double_of(source.dtype)) == source.dtype:
+        yield
+        return
+    module, is_singular = Module.of("medium/refine", wide, steps.limits.wave), band == ALL
+    reduce_wide = partial(_reduce_wide, steps, module, source, band, steep, reduce)
+    reduced = reduce_wide() if is_overwritten else None
     yield
+    reduced, n = reduced or reduce_wide(), source.cols
     threads = HELPER_THREADS // 4
-    task: Task = {"n": a.cols, "is_singular": is_singular, **reduced._asdict(), "values": values, "wanted": steep}
-    steps.launch(Launch(module, "bisect", (ceil_div(a.cols, threads), a.batch, 1), threads), task)
+    task: Task = {"n": n, "is_singular": is_singular, **reduced._asdict(), "values": values, "wanted": steep}
+    steps.launch(Launch(module, "bisect", (ceil_div(n, threads), source.batch, 1), threads), task)

@@ -45,7 +45,6 @@ def reduce_copy(
     p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor, reduce: Reduce = tridiagonalise
 ) -> None:
     reduce(steps, working_copy(steps, p.source, order, triangle(p.lower)), to, q)
-    steps.fill(p.info)
 
 
 def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced, q: Factor) -> None:
@@ -63,10 +62,10 @@ def _reduce_by_vendor(p: Syevd, steps: GpuRecorder, order: Ordering, to: Reduced
 
 
 def syevd(p: Syevd, steps: GpuRecorder, reduce: Reduce = reduce_copy, again: Reduce = tridiagonalise) -> None:
-    order = order_lines(steps, p.source, band := triangle(p.lower))
-    with refined(steps, p.source, band, p.w, order.steep, again):
+    order = order_lines(steps, p.source, band := triangle(p.lower), p.info)
+    with refined(steps, p.source, band, p.w, order.steep, again, is_overwritten=p.vectors and p.source == p.a):
         with steps.scope():
-            q, reduced = Factor.room(steps, p.a, p.a.rows, p.vectors), Reduced.room(steps, p.a)
+            [q], reduced = Factor.rooms(steps, p.a, [p.a.rows], p.vectors), Reduced.room(steps, p.a)
             with steps.scope():
                 reduce(p, steps, order, reduced, q)
             divide_and_conquer(steps, *reduced, p.w, [p.a] * p.vectors, is_singular=False)
@@ -77,24 +76,24 @@ def syevd(p: Syevd, steps: GpuRecorder, reduce: Reduce = reduce_copy, again: Red
 
 def gesvd(p: Gesvd, steps: GpuRecorder, reduce: Reduce = bidiagonalise, again: Reduce = bidiagonalise) -> None:
     p = p.as_tall()
-    order, vectors = order_lines(steps, p.source), [p.vh.T, p.u] if p.u and p.vh else []
-    with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep, again):
+    order, vectors = order_lines(steps, p.source, info=p.info), [p.vh.T, p.u] if p.u and p.vh else []
+    is_overwritten = bool(vectors) and p.source == p.a
+    with nullcontext() if p.wanted else refined(steps, p.source, ALL, p.s, order.steep, again, is_overwritten):
         with steps.scope():
-            left, right = (Factor.room(steps, p.a, rows, bool(p.u)) for rows in (p.a.rows, p.a.cols))
+            left, right = Factor.rooms(steps, p.a, (p.a.rows, p.a.cols), bool(p.u))
             reduced = Reduced.room(steps, p.a)
             with steps.scope():
                 reduce(steps, working_copy(steps, p.source, order, ALL), reduced, left, right, p.wanted)
             divide_and_conquer(steps, *reduced, p.s, vectors, is_singular=True, wanted=p.wanted)
             for factor, side in zip((right, left), vectors, strict=False):
                 _transform_back(steps, factor, side, p.wanted)
-        steps.fill(p.info)
         restore_gesvd(p, steps, order)
 
 
 def sytrd(p: Sytrd, steps: GpuRecorder, reduce: Reduce = tridiagonalise) -> None:
     if not p.lower:
         p = replace(p.with_views(View.reversed), lower=True)
-    n, q = p.a.rows, Factor.room(steps, p.a, p.a.rows, is_wanted=True)
+    n, [q] = p.a.rows, Factor.rooms(steps, p.a, [p.a.rows], is_wanted=True)
     assert q.v
     (d, e), max_abs = Reduced.room(steps, p.a), measure(steps, p.source, LOWER)
     reduce(steps, working_copy(steps, p.source, max_abs, LOWER), Reduced(d, e), q)

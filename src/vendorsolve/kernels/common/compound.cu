@@ -31,12 +31,13 @@ HELPER(merge_info, MergeInfo) {
     });
 }
 
-// Writes the identity, if it is wanted, and reports the first zero on the diagonal of a factor of order n.
-struct BeginInverse { Region region; View<T> identity, factor; View<int> info; i64 n; };
+// Writes the identity, if it is wanted, and reports the first zero on the diagonal of a factor of order n. If `info` has
+// been cleared, only a thread whose own row has a zero looks for the first.
+struct BeginInverse { Region region; View<T> identity, factor; View<int> info; i64 n, is_cleared; };
 HELPER(begin_inverse, BeginInverse) {
     each(t.region, [&](i64 b, i64 i, i64 j) {
         if (t.identity.data) t.identity(b, i, j) = T(i == j);
-        if (i || j) return;
+        if (j || (t.is_cleared ? !is_zero(t.factor(b, i, i)) : i > 0)) return;
         int info = 0;
         UNROLL_BY(16) for (int k = t.n; k; k--) info = is_zero(t.factor(b, k - 1, k - 1)) ? k : info;
         t.info(b) = info;

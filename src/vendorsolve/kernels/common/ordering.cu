@@ -8,11 +8,14 @@ constexpr int THREADS = 256, WAVES = THREADS / WAVE;
 
 // The peak of each row and column, which must start at 0. A wavefront has a square of the matrix, whose columns must
 // be the lines that lie together in memory. A Hermitian matrix has one array for both, and only its band is read.
-struct MeasureLines { i64 rows, cols, lowest, highest, hermitian; View<T> a; View<Bits> of_rows, of_cols; };
+// Each line also gets its own place.
+struct MeasureLines { i64 rows, cols, lowest, highest, hermitian; View<T> a; View<Bits> of_rows, of_cols; View<int> row_places, col_places; };
 extern "C" __global__ void __launch_bounds__(THREADS) vs_measure_lines(const MeasureLines t) {
     const int lane = threadIdx.x % WAVE;
     const i64 b = blockIdx.y, square = i64(blockIdx.x) * (blockDim.x / WAVE) + threadIdx.x / WAVE, down = (t.rows + WAVE - 1) / WAVE;
     const i64 i = square % down * WAVE + lane, left = square / down * WAVE;
+    if (left == 0 && i < t.rows) t.row_places(b, i) = i;
+    if (i == lane && left + lane < t.cols && !t.hermitian) t.col_places(b, left + lane) = left + lane;
     Bits of_row = 0, of_col = 0;
     UNROLL_BY(1) for (int first = 0; first < WAVE && left + first < t.cols; first += 16) {
         Bits max_abs[16];
@@ -35,15 +38,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_measure_lines(const Mea
 constexpr int CLASSES = 64;
 constexpr Bits OCTAVE = Bits(1) << FRACTION_BITS, CLASS_WIDTH = OCTAVE / CLASSES * 2 * (FRACTION_BITS + 1);
 
+constexpr int RUN = 8 * THREADS;  // lines, after which a tall matrix usually has enough large ones
+
 struct Shared {
     Bits peak;
     unsigned large, near, counts[CLASSES];
 };
 
 // Block (b, side) orders the rows or the columns, from their peaks. Unless they are graded, all keep their places.
-// `graded` and `steep` must start at 0. A Hermitian matrix has one side, and gives its `diagonal`.
+// `graded` and `steep` must start at 0. A Hermitian matrix has one side, and gives its `diagonal`. Any `info` is cleared.
 struct Side { i64 count; View<R> max_abs; View<int> places; };
-struct OrderLines { Side rows, cols; View<T> diagonal; View<R> max_abs; View<int> graded, steep; };
+struct OrderLines { Side rows, cols; View<T> diagonal; View<R> max_abs; View<int> graded, steep, info; };
 extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const OrderLines t) {
     Shared &s = shared_as<Shared>();
     const i64 b = blockIdx.x;
@@ -62,6 +67,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const Order
     __syncthreads();
     const R peak = from_bits(s.peak), down = Scale(s.peak).down;
     if (own == 0 && blockIdx.y == 0) t.max_abs(b) = peak;
+    if (own == 0 && blockIdx.y == 0 && t.info.data) t.info(b) = 0;
 
     // How far a line is below the peak. A Hermitian matrix's size is its diagonal element, if that matrix is definite.
     auto depth = [&](int i) {
@@ -70,20 +76,23 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_order_lines(const Order
         return bits_of(peak * down) - smaller(bits_of(size * down), bits_of(peak * down));
     };
     const bool is_hermitian = t.diagonal.data;
-    unsigned large = 0, near = 0;
-    UNROLL_BY(8) for (int i = own; i < count; i += THREADS) {
-        const Bits below = depth(i);
-        large += below <= graded_octaves(is_hermitian) * OCTAVE;
-        near += below <= steep_octaves(is_hermitian) * OCTAVE || side.max_abs(b, i) == 0;
-        side.places(b, i) = i;
+    UNROLL_BY(1) for (int first = 0, has_enough = false; first < count && !has_enough; first += RUN) {
+        unsigned large = 0, near = 0;
+        UNROLL_BY(8) for (int i = first + own; i < first + smaller(count - first, RUN); i += THREADS) {
+            const Bits below = depth(i);
+            large += below <= graded_octaves(is_hermitian) * OCTAVE;
+            near += below <= steep_octaves(is_hermitian) * OCTAVE || side.max_abs(b, i) == 0;
+        }
+        large = lanes_sum<WAVE>(large);
+        near = lanes_sum<WAVE>(near);
+        if (lane == 0) {
+            atomicAdd(&s.large, large);
+            atomicAdd(&s.near, near);
+        }
+        __syncthreads();
+        has_enough = s.large >= shorter.count;
+        __syncthreads();
     }
-    large = lanes_sum<WAVE>(large);
-    near = lanes_sum<WAVE>(near);
-    if (lane == 0) {
-        atomicAdd(&s.large, large);
-        atomicAdd(&s.near, near);
-    }
-    __syncthreads();
     if (s.large >= shorter.count || !s.peak || s.peak >= INFINITE_BITS) return;
     if (own == 0) t.graded(b) = 1;
     if (own == 0 && s.near < shorter.count) t.steep(b) = 1;
