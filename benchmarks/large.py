@@ -18,6 +18,7 @@ from . import on_device, report
 from .__main__ import current_commit
 from .cases import LARGE, Case, large_sweep
 from .peers import PEERS
+from .worker import unless_failed
 
 THREADS = 8
 LONG_MS = 2000  # a first run that takes longer is the only one
@@ -51,17 +52,14 @@ def peer_function(peer, case):
 def prepare(gpu, peers, case):
     """It compiles, and needs no quiet GPU."""
     on_device.plan_for(gpu, case.operation, case.dtype, case.batch, case.m, case.n)
-    return {name: function for name, peer in peers.items() if (function := peer_function(peer, case))}
+    return {name: found for name, peer in peers.items() if (found := unless_failed(peer_function, peer, case))}
 
 
 def time_peer(peer, function, inputs, seconds):
     arrays = list(map(peer.share, inputs.values()))
-    try:
-        return milliseconds(lambda: peer.wait(function(*arrays)), seconds)
-    except Exception as error:
-        return {"error": repr(error)[:200]}
-    finally:
-        peer.free_cache()
+    ms = unless_failed(lambda function: milliseconds(lambda: peer.wait(function(*arrays)), seconds), function)
+    peer.free_cache()
+    return {"error": repr(ms)[:200]} if isinstance(ms, Exception) else ms
 
 
 def measure(gpu, peers, case, functions, seconds):

@@ -46,6 +46,7 @@ def inputs_of_case(case):
         points = 2 * sampler.normal(n, 2).real
         a = torch.exp(-(torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist") ** 2)).to(a.dtype)
         a.diagonal(0, -2, -1).add_(0.1)
+        a = torch.linalg.cholesky(a).contiguous() if case.operation == "trsm" else a
     elif case.operation in (*DEFINITE, "trsm"):
         a.diagonal(0, -2, -1).add_(3 * n**0.5)
     a = a / n**0.5 if case.operation == "expm" else a

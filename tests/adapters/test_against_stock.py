@@ -91,6 +91,15 @@ def test_fits_in_ordinary_units(kind):
     assert max(distance(each.cpu() * lengths, exact * lengths) for each in fitted) <= 30 * EPS
 
 
+def test_a_large_exponential_is_taken_where_products_split(gpu):
+    a = torch.randn(1600, 1600, generator=torch.Generator().manual_seed(0)).cuda() / 10
+    exact, stock = la.matrix_exp(a.double()).cpu(), la.matrix_exp(a)
+    with vt.install(["cuda"]):
+        before = vt.calls()["linalg_matrix_exp"].passed_on
+        assert distance(la.matrix_exp(a), exact) <= max(distance(stock, exact), 30 * EPS)
+        assert vt.calls()["linalg_matrix_exp"].passed_on - before == (not gpu.driver.limits.has_warpgroups)
+
+
 @pytest.mark.parametrize("n", [24, 64, 200])
 def test_the_exponential_of_a_markov_generator(kind, n):
     random, ours, stock = np.random.default_rng(n), [], []
@@ -156,7 +165,9 @@ def peak_of(function, *arguments):
     return (torch.cuda.max_memory_allocated() - before) / sum(each.nbytes for each in arguments)
 
 
-@pytest.mark.parametrize(("shape", "limit"), [((1024, 1024), 8), ((3000, 2000), 8), ((1024, 256, 256), 3)], ids=str)
+@pytest.mark.parametrize(
+    ("shape", "limit"), [((1024, 1024), 8), ((3000, 2000), 8), ((4096, 4096), 8), ((1024, 256, 256), 3)], ids=str
+)
 def test_peaks_of_memory(gpu, shape, limit):
     a = torch.randn(shape, device="cuda")
     with vt.install():

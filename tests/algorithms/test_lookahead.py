@@ -147,7 +147,18 @@ def test_steps_kernels_and_workspace_do_not_grow_with_the_order(operation, dtype
     assert len(device.driver.modules) <= 8
 
 
-@pytest.mark.parametrize("planner", [vs.getrf, vs.geqrf])
-def test_a_panel_taller_than_the_cards_registers_is_refused(stand_in, planner):
-    with pytest.raises(vs.UnsupportedError, match="m is 4097; the card's registers hold a panel of at most 4096 rows"):
-        planner(stand_in, "float32", 4097, 9, algorithm="lookahead")
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("width", [16, 8])
+def test_a_taller_qr_panel_is_narrower(device, small_blocks, width, dtype):
+    held = 256 // np.dtype(dtype).itemsize
+    sizes = device.driver.limits.together * 128 * held // (2 * width) + 1, 19
+    assert f"WIDTH={width}" in vs.geqrf(device, dtype, *sizes, algorithm="lookahead").explain()
+    checked(device, "geqrf", sample("geqrf", dtype, sizes, 1), sizes, "lookahead")
+
+
+@pytest.mark.parametrize(("planner", "most"), [(vs.getrf, 4096), (vs.geqrf, 32768)])
+def test_a_panel_taller_than_the_cards_registers_is_refused(stand_in, planner, most):
+    with pytest.raises(
+        vs.UnsupportedError, match=f"m is {most + 1}; the card's registers hold a panel of at most {most} "
+    ):
+        planner(stand_in, "float32", most + 1, 9, algorithm="lookahead")

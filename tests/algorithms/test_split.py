@@ -154,10 +154,8 @@ def tuned_for_splitting():
     return Timings({f"gemm {dtype} {name}": {"64": [time]} for dtype in SINGLES for name, time in times.items()})
 
 
-def test_a_tuned_card_splits_the_products_that_gain_by_it():
+def test_the_products_that_gain_by_it_are_split():
     card = SimulatedDevice(limits_of(HOPPER))
-    assert vs.gemm(card, "float32", 8192, 8192, 8192).algorithm == "batched"
-    card.tuned = tuned_for_splitting()
     assert vs.gemm(card, "float32", 8192, 8192, 4096).algorithm == "split"
     assert vs.gemm(card, "complex64", 512, 512, 512, batch=64).algorithm == "split"
     for sizes in ((256, 256, 65536), (8192, 8192, 16), (512, 512, 512)):

@@ -29,7 +29,8 @@ def device(request):
 
 @pytest.fixture
 def small_panels(monkeypatch):
-    sizes = {"STREAMED_WIDTH": 8, "STREAMING_THREADS": 128, "STREAMED_PASSES": (32,), "HANDED_OVER": 0}
+    sizes = {"STREAMED_WIDTH": 8, "STREAMING_THREADS": 128, "STREAMED_PASSES": (32,)}
+    sizes["HANDED_OVER"] = {False: 0, True: 0}
     for name, size in sizes.items():
         monkeypatch.setattr(f"vendorsolve.tuning.large_blocks.{name}", size)
 
@@ -80,7 +81,8 @@ def test_only_a_steep_matrix_is_streamed_again_and_keeps_its_small_values(device
 
 @pytest.mark.parametrize(("dtype", "n"), [("float32", 3301), ("complex128", 1702)])
 @pytest.mark.parametrize("operation", OPERATIONS)
-def test_a_matrix_that_outgrows_the_chip_repeats_bit_for_bit(gpu, operation, dtype, n):
+def test_a_matrix_that_outgrows_the_chip_repeats_bit_for_bit(gpu, monkeypatch, operation, dtype, n):
+    monkeypatch.setattr("vendorsolve.tuning.large_blocks.HANDED_OVER", {False: 1.5, True: 1.5})  # quicker to judge
     inputs = sample(operation, dtype, sizes := square(operation, n), 1)
     first = checked(gpu, operation, inputs, sizes, "streamed")
     again = run(gpu, getattr(vs, operation)(gpu, dtype, *sizes, algorithm="streamed"), inputs)
@@ -91,7 +93,7 @@ def test_a_matrix_that_outgrows_the_chip_repeats_bit_for_bit(gpu, operation, dty
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_steps_and_workspace_hardly_grow_with_the_order(operation, dtype):
     card = SimulatedDevice(limits_of(HOPPER))
-    for n in (3000, 4096) if (operation, dtype) == ("gesvd", "complex128") else (4096, 11111, 16384):
+    for n in (3000, 4096) if (operation, dtype) == ("gesvd", "complex128") else (4500, 11111, 16384):
         plan = getattr(vs, operation)(card, dtype, *square(operation, n), algorithm="streamed", capturable=True)
         assert len(walk(plan.steps)) < 1000 and plan.workspace_bytes <= 6 * n * n * np.dtype(dtype).itemsize
 

@@ -44,9 +44,9 @@ def test_the_shipped_table_has_every_rival_on_square_matrices():
     in_parts = {"gesv", "posv", "inverse", "potri", "det", "lstsq", "expm"}
     assert {(Entry.named(entry).operation, dtype, name) for entry, dtype, name in keys} == {
         (operation, dtype, name)
-        for operation in grid.RIVALS.keys() - in_parts - {"gemm"}  # only a tuned card splits products
+        for operation in grid.RIVALS.keys() - in_parts
         for name in grid.rivals(Entry(operation))
-        for dtype in ("float32", "float64", "complex64", "complex128")
+        for dtype in ("float32", "complex64", *("float64", "complex128") * (name != "split"))
     }
 
 

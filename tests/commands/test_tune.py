@@ -2,7 +2,9 @@
 
 import json
 import math
+from contextlib import ExitStack
 
+import numpy as np
 import pytest
 
 import vendorsolve as vs
@@ -14,7 +16,7 @@ from vendorsolve.commands import grid, tune
 from vendorsolve.commands.warm import CARDS, limits_of
 from vendorsolve.tuning.cards import HOPPER, is_like_hopper
 from vendorsolve.tuning.ranking import TIMINGS
-from vendorsolve.tuning.timings import Timings
+from vendorsolve.tuning.timings import Entry, Timings
 
 from ..simulator import SimulatedDevice
 
@@ -52,16 +54,16 @@ def test_one_multiprocessor_gets_a_large_float64_matrix_only_where_float64_is_fa
     assert chosen(simulated(card), "getrf", "float32", 90) == "small"
 
 
-@pytest.mark.parametrize(("card", "algorithm"), [("T4", "blocked"), ("H100", "resident"), ("B200", "resident")])
-def test_a_reduction_is_left_to_the_vendor_where_little_fits_on_the_chip_and_memory_is_slow(card, algorithm):
+@pytest.mark.parametrize(("card", "algorithm"), [("T4", "streamed"), ("H100", "resident"), ("B200", "resident")])
+def test_a_reduction_is_blocked_sooner_where_little_fits_on_the_chip_and_memory_is_slow(card, algorithm):
     assert chosen(simulated(card), "sytrd", "float32", 3000) == algorithm
 
 
 def test_more_bandwidth_moves_the_crossover_up():
-    assert [chosen(simulated(card), "sytrd", "complex128", 3500) for card in ("H100", "B200")] == [
-        "blocked",
-        "resident",
-    ]
+    def crossover(card):
+        return next(n for n in range(2000, 9000, 100) if chosen(simulated(card), "sytrd", "float64", n) != "resident")
+
+    assert crossover("H100") < crossover("B200")
 
 
 def test_a_tall_svd_that_outgrows_the_chip_is_factored_first():
@@ -86,7 +88,7 @@ def favouring(operation, favourite):
     [
         ("geqrf", (20_000, 8), "thin", "tree"),
         ("geqrf", (20_000, 64), "tree", "blocked"),
-        ("geqrf", (8192, 1024), "blocked", "panels"),
+        ("geqrf", (8192, 1024), "lookahead", "blocked"),
         ("qr", (20_000, 64), "tree", "householder"),
         ("orgqr", (4000, 4, 4), "panels", "blocked"),
         ("gesvd", (20_000, 64), "tree", "qr_first"),
@@ -127,7 +129,21 @@ def test_every_shape_of_every_operation_is_timed(monkeypatch, operation):
     monkeypatch.setattr(tune.Bench, "microseconds", lambda self, plan: 40_000)
     [table] = tune.measured(simulated("H100"), {}, [operation], ["float32"])
     assert {key.split()[0] for key in table} == set(grid.entries(operation))
-    assert {key.split()[2] for key in table} == set(grid.RIVALS[operation]) - {"partitioned"}
+    assert {key.split()[2] for key in table} == set(grid.RIVALS[operation]) - {"partitioned", "streamed"}
+
+
+@pytest.mark.parametrize("operation", ["potrf", "trsm", "getrs", "potrs", "orgqr", "ormqr"])
+def test_a_random_filling_keeps_results_finite(monkeypatch, operation):
+    monkeypatch.setattr(tune, "LARGEST_BUFFER", 1 << 23)
+    card, n = SimulatedDevice(limits_of(HOPPER), computes=True), 260
+    with ExitStack() as resources:
+        bench = tune.Bench(card, resources)
+        plan = bench.plan(Entry.named(next(grid.entries(operation))), "float32", n, "blocked")
+        bench.fill_at_random(plan, operation, n, 1)
+        bench.microseconds(plan)
+        written, address = next(each for each in zip(plan.buffers, bench.buffers, strict=False) if each[0].is_written)
+        card.memory.download(found := np.empty(written.nbytes // 4, "float32"), address)
+    assert 0 < abs(found).max() < 10
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 
+from ..algorithms.test_split import test_every_element_is_accurate
 from ..ops.test_compound import test_a_repair_spans_several_strips
 from ..ops.test_conformance import SIZES, every_option, largest_small, middling, test_zero_based_pivots_are_scipys
 from ..ops.test_geev import hard_matrices
@@ -65,14 +66,6 @@ def requests():
         yield "lstsq", dtype, (1030, 35, 2), "tree", {}
         yield from ((operation, dtype, (40,), "factored", {}) for operation in ("det", "sygvd"))
         yield "expm", dtype, (70,), "taylor", {}
-    # The large algorithms
-    yield from (("gemm", dtype, (140, 130, 300), "split", {"beta": 0.5}) for dtype in ("float32", "complex64"))
-    yield from (("potrf", dtype, (2100,), "lookahead", {}) for dtype in ("float32", "complex64"))
-    for dtype in ("float32", "complex128"):
-        yield from ((operation, dtype, (1100, 1030), "lookahead", {}) for operation in ("getrf", "geqrf"))
-        yield from (("potri", dtype, (70,), algorithm, {}) for algorithm in ("factored", "panels"))
-    yield from (("sytrd", dtype, (n,), "streamed", {}) for dtype, n in (("float64", 2131), ("complex128", 1530)))
-    yield "gesvd", "complex128", (1600, 1530), "streamed", {}
     # The checks and guards
     yield from (("syevd", "complex64", (40,), "batched", {}), ("gesvd", "float32", (41, 35), "jacobi", {}))
     yield "sytrd", "float32", (40,), "blocked", {}
@@ -86,19 +79,44 @@ def requests():
     yield "geev", "float32", (3,), "qr_iteration", {"left": True}
 
 
-def main():
-    gpu = vs.device("cuda:0")
+def large_requests():
+    """With `LARGE_BLOCKS`, since a race check is far too slow for their own sizes."""
+    yield from (("gemm", dtype, (140, 130, 300), "split", {"beta": 0.5}) for dtype in ("float32", "complex64"))
+    for dtype in ("float32", "complex128"):
+        yield "potrf", dtype, (400,), "lookahead", {}
+        yield from ((operation, dtype, (600, 270), "lookahead", {}) for operation in ("getrf", "geqrf"))
+        yield from (("potri", dtype, (70,), algorithm, {}) for algorithm in ("factored", "panels"))
+        yield "inverse", dtype, (70,), "panels", {}
+        yield "sytrd", dtype, (140,), "streamed", {}
+        yield "gesvd", dtype, (150, 70), "streamed", {}
 
+
+LARGE_BLOCKS = dict.fromkeys(("LARGE_CHOLESKY_BLOCK", "LARGE_LU_BLOCK", "LARGE_QR_BLOCK"), 128)
+LARGE_BLOCKS |= {"HANDED_OVER": {False: 0, True: 0}}
+
+
+def run_all(gpu, every):
     def plan(request):
         operation, dtype, sizes, algorithm, options = request
         batch = 35 if max(sizes) < 8 and algorithm == "small" else 17 if max(sizes) < 32 else 1
         return getattr(vs, operation)(gpu, dtype, *sizes, batch=batch, algorithm=algorithm, **options)
 
     with ThreadPoolExecutor() as pool:
-        plans = list(pool.map(plan, requests()))
-    for (operation, dtype, sizes, _, options), planned in zip(requests(), plans, strict=True):
+        plans = list(pool.map(plan, every))
+    for (operation, dtype, sizes, _, options), planned in zip(every, plans, strict=True):
         inputs = sample(operation, dtype, sizes, planned.buffers[0].shape[0], **options)
         assert_right(operation, planned, inputs, run(gpu, planned, inputs), **options)
+    return plans
+
+
+def main():
+    gpu = vs.device("cuda:0")
+    with patch.multiple("vendorsolve.tuning.large_blocks", **LARGE_BLOCKS):
+        plans = run_all(gpu, list(large_requests()))
+    for family in ("graded terms", "subnormal and huge"):  # by TF32 pieces, and in double precision
+        test_every_element_is_accurate(gpu, family, "float32")
+    print("ran the large algorithms", flush=True)
+    plans += run_all(gpu, list(requests()))
     for operation in ("spmm", "to_dense", "from_dense"):
         inputs = sparse.inputs(operation, np.dtype(np.complex64), 7, 3)
         plans.append(getattr(vs, operation)(gpu, "complex64", *poisson_sizes(operation, 7, 3), algorithm="direct"))

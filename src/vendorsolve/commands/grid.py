@@ -11,7 +11,8 @@ from ..tuning.timings import Entry, at_batch
 ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048, 4096, 6144, 8192, 12288, 16384)
 # Past these, a size changes no choice.
 LAST_ORDERS = {
-    **dict.fromkeys(("gtsv", "gesvd", "geev"), 4096),
+    **dict.fromkeys(("gtsv", "geev"), 4096),
+    "gesvd": 8192,
     **dict.fromkeys(("gesv", "posv", "inverse", "det"), 160),
     "lstsq": 256,
     "expm": 32,
@@ -25,8 +26,8 @@ RIGHT_HAND_SIDES = {
 ASPECTS = dict.fromkeys(("geqrf", "orgqr", "ormqr", "qr", "gesvd", "lstsq"), (":2", ":8", ":64", ":1024"))
 LARGEST_OBLONG = 1 << 26  # elements
 ONLY_TALL = {"geqrf": ("thin", "tree"), "qr": ("tree",), "gesvd": ("tree", "qr_first"), "lstsq": ("tree",)}
-# `tiled` is for what the vendor's product cannot take, and the others must be asked for.
-UNTIMED = "tiled", "lookahead", "streamed", "qr_waiting"
+# `tiled` is for what the vendor's product cannot take, and `qr_waiting` must be asked for.
+UNTIMED = "tiled", "qr_waiting"
 ON_CHIP = "resident", "small"
 
 LARGE_BATCH = LARGE_ORDER = 256

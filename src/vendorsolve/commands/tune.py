@@ -17,7 +17,7 @@ from ..runtime.dtypes import INT32
 from ..runtime.plan import Plan
 from ..tuning.timings import BATCH_RATIO, Entry, Table, table_text
 from ..tuning.tuned import file_name, read_tuned
-from ..verify.samples import Arrays, Sampler
+from ..verify.samples import Array, Arrays, Sampler
 from ..verify.staging import fed_buffer
 from . import grid
 from .grid import LARGE_BATCH, LARGE_ORDER, LONG, RIVALS
@@ -30,6 +30,8 @@ LARGEST_BUFFER, MEMORY_SHARE = 4 << 30, 0.6  # bytes; and of the card, for all o
 LARGEST_BATCH = 1 << 30  # bytes
 DISTINCT, LARGEST_DISTINCT = 16, 64**2  # matrices which repeat over the batch, if they have at most so many elements
 SHORT, FULL = 150, 4  # the card is full once a run takes SHORT µs, and FULL times the last batch's
+# The operations that take a factor, or for `potrf` a definite matrix; and the buffer whose diagonal must be large
+FACTORS = {"potrf": "source", "potri": "source", "trsm": "a", "getrs": "a", "potrs": "a", "orgqr": None, "ormqr": None}
 STEADY = 200_000  # microseconds; a run this long is not repeated
 
 
@@ -81,19 +83,20 @@ class Bench:
             self.gpu.memory.upload(address, first := np.ascontiguousarray(values[:batch].swapaxes(1, -1)))
             self._repeat(address, first.nbytes, values[0].nbytes * batch)
 
-    def fill_at_random(self, plan: Plan, n: int, batch: int, is_definite: bool) -> None:
-        """Only a Cholesky factorisation stops early, and so needs more of its input than valid pivots."""
+    def fill_at_random(self, plan: Plan, operation: str, n: int, batch: int) -> None:
+        """With valid pivots, and factors near the identity: a result that overflows would slow the split product."""
         for buffer, address in zip(plan.buffers, self.buffers, strict=False):
             if buffer.access != "read":
                 continue
+            values: Array
             if buffer.dtype == INT32:
                 values = np.random.default_rng(0).integers(np.arange(n), n, dtype=INT32) + 1
             else:
-                values = Sampler(buffer.dtype, 1).normal(PERIOD, 1)
+                values = Sampler(buffer.dtype, 1).normal(PERIOD, 1) / (n if operation in FACTORS else 1)
             self.gpu.memory.upload(address, values)
             self._repeat(address, values.nbytes, buffer.nbytes)
-            if is_definite:
-                self.gpu.memory.upload(address, heavy := np.full(1, 3 * n, buffer.dtype))
+            if buffer.name == FACTORS.get(operation):
+                self.gpu.memory.upload(address, heavy := np.full(1, 3, buffer.dtype))
                 for k in range(1, n):
                     self.gpu.driver.copy(address + k * (n + 1) * heavy.nbytes, address, heavy.nbytes)
             self._repeat(address, buffer.nbytes, buffer.nbytes * batch)
@@ -125,7 +128,7 @@ class Bench:
             return {}
         largest = max(buffer.nbytes for buffer in plan.buffers)
         most = max(min(min(self.room, LARGEST_BATCH) // largest, BATCH_RATIO**4), 1)
-        self.fill(plan, sample, most) if sample else self.fill_at_random(plan, n, most, entry.operation == "potrf")
+        self.fill(plan, sample, most) if sample else self.fill_at_random(plan, entry.operation, n, most)
         return {name: row for name in names if (row := self.row(entry, dtype, n, name, most))}
 
     def table(self, name: str, dtype: str, known: Table, first: int) -> Table:

@@ -144,9 +144,13 @@ def qr_block(k: int, batch: int) -> int:
     return 64 if k <= 256 else 128
 
 
-def applied_block(v: View) -> int:
+def applied_block(v: View, is_for_q: bool) -> int:
     """Of reflectors that are already known. Each block is a pass over the matrix, which a large one has few of."""
-    return WIDEST_APPLIED if v.cols >= 4 * WIDEST_APPLIED else min(qr_block(v.cols, v.batch), v.cols)
+    if v.cols < 4 * WIDEST_APPLIED:
+        return min(qr_block(v.cols, v.batch), v.cols)
+    # Split products gain from twice as many, where the workspace has room.
+    has_room = v.cols >= 16 * WIDEST_APPLIED and not is_for_q
+    return WIDEST_APPLIED * (2 if has_room and real_of(v.dtype).itemsize == 4 else 1)
 
 
 def reflecting(c: View, limits: Limits) -> tuple[Module, int]:

@@ -42,7 +42,7 @@ FLOPS = {
 def _flops(p: Batched) -> float:
     if isinstance(p, Gtsv):
         return 10 * p.order * p.right_hand_sides
-    return FLOPS.get(p.operation, 0) * p.order**3 + 2 * p.a.rows * p.a.cols * (p.right_hand_sides or 0)
+    return FLOPS.get(p.operation, 0) * p.order**3 + 2 * int(p.a.rows) * int(p.a.cols) * (p.right_hand_sides or 0)
 
 
 def one_pass(p: Batched, card: Card) -> float:

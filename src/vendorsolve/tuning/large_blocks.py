@@ -1,4 +1,4 @@
-"""Block sizes of the large algorithms. LU's were measured on an H200, and the others are estimates."""
+"""Block sizes of the large algorithms. They were measured on an H200."""
 
 from math import isqrt
 
@@ -6,19 +6,22 @@ from ..kernels import Module
 from ..planning.launches import Limits
 from ..planning.views import View
 from ..runtime.builder import ceil_div, ceil_log
-from ..runtime.dtypes import DType
+from ..runtime.dtypes import DType, real_of
 from .blocks import LINE_BYTES, QR_WIDTHS, SOLVING_BLOCK, first_fitting
 from .phases import chip_bytes
 
-LARGE_CHOLESKY_BLOCK, LARGE_CHOLESKY_PANEL = 1024, 256
+LARGE_CHOLESKY_BLOCK = 1024
+LARGE_CHOLESKY_PANEL = 512  # in float32. The kernel has no tensor cores, so a wider type leaves more to the products
+NARROWEST_PANEL = 64
 LARGE_LU_BLOCK = 512  # columns; the kernel that swaps their rows has two threads for each
 LARGE_QR_BLOCK = 512
 TALL_THREADS, HELD_BYTES = (512, 256, 128), 256  # of a block that holds part of a tall panel, and of each thread's part
-FEW_LU_BLOCKS, SHORT_LU_THREADS = 32, 256  # so many blocks of that size are quicker than half as many of twice it
+FEW_BLOCKS, SHORT_THREADS = 32, 256  # so many blocks of that size are quicker than half as many of twice it
 STREAMED_WIDTH, STREAMING_THREADS = 64, 512
 STREAMED_PASSES = 512, 128  # packs of a column that a block streams at once
 STAGED_PACKS = 8, 4, 2, 1  # of a column, that a thread keeps in each stage
-HANDED_OVER = 1.5  # times what the chip holds: up to here a reduction is quicker if it updates at every step
+# By `is_bidiagonal`, times what the chip holds: up to here a reduction is quicker if it updates at every step.
+HANDED_OVER = {False: 2, True: 3}
 LEAST_INVERTED = 3072  # the order from which skipping a triangle's zeros outweighs more launches
 LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
 
@@ -28,26 +31,37 @@ def inverting_block(n: int) -> int:
     return min(1 << ceil_log(ceil_div(n, 8)), SOLVING_BLOCK)
 
 
+def cholesky_panel(dtype: DType) -> int:
+    return max(LARGE_CHOLESKY_PANEL // (dtype.itemsize // 4 * (real_of(dtype).itemsize // 4)), NARROWEST_PANEL)
+
+
 def spared(limits: Limits) -> int:
     """The multiprocessors that an update leaves to the next panel."""
     return ceil_div(limits.together, LOOKAHEAD_SHARE)
 
 
+def _tall_threads(short_rows: int, a: View, limits: Limits) -> list[int]:
+    """A smaller block, of so many rows, takes a step sooner, but each step waits for every block."""
+    is_short = a.rows <= min(FEW_BLOCKS, limits.together) * short_rows
+    return [threads for threads in TALL_THREADS if threads <= SHORT_THREADS or not is_short]
+
+
 def tall_lu_panel(a: View, limits: Limits) -> Module:
-    """A smaller block takes a step sooner, but each step waits for every block."""
-    dtype, is_short = a.dtype, a.rows <= min(FEW_LU_BLOCKS, limits.together) * SHORT_LU_THREADS
-    shape = {"WIDTH": HELD_BYTES // dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
-    sizes = [threads for threads in TALL_THREADS if threads <= SHORT_LU_THREADS or not is_short]
-    every = [Module.of("large/lu", dtype, limits.wave, THREADS=threads, **shape) for threads in sizes]
+    shape = {"WIDTH": HELD_BYTES // a.dtype.itemsize, "MOST_BLOCKS": 1 << ceil_log(max(limits.together, limits.wave))}
+    sizes = _tall_threads(SHORT_THREADS, a, limits)
+    every = [Module.of("large/lu", a.dtype, limits.wave, THREADS=threads, **shape) for threads in sizes]
     return first_fitting(every, limits.shared_bytes - limits.together * every[0].size_of("Candidate"))
 
 
-def tall_qr_panel(dtype: DType, limits: Limits) -> Module:
-    """The kernel with the most rows to a block, since each step waits for every block."""
-    held = HELD_BYTES // dtype.itemsize
-    shape = {"WIDTH": max(held, QR_WIDTHS[0]), "HELD": held}
-    every = [Module.of("large/qr", dtype, limits.wave, THREADS=threads, **shape) for threads in TALL_THREADS]
-    return first_fitting(every, limits.shared_bytes)
+def tall_qr_panel(a: View, limits: Limits) -> Module:
+    """The widest panel that the card holds."""
+    held = HELD_BYTES // a.dtype.itemsize
+    for width in dict.fromkeys((max(held, QR_WIDTHS[0]), *QR_WIDTHS[:-1])):
+        sizes = _tall_threads(SHORT_THREADS * held // width, a, limits)
+        every = [Module.of("large/qr", a.dtype, limits.wave, THREADS=size, WIDTH=width, HELD=held) for size in sizes]
+        if a.rows <= (module := first_fitting(every, limits.shared_bytes)).constant("ROWS") * limits.together:
+            break
+    return module
 
 
 def streamed_tridiagonal(dtype: DType, limits: Limits) -> Module:
@@ -62,8 +76,8 @@ def streamed_bidiagonal(dtype: DType, limits: Limits) -> Module:
     return first_fitting(every, limits.shared_bytes)
 
 
-def streamed_steps(a: View, limits: Limits) -> int:
+def streamed_steps(a: View, limits: Limits, is_bidiagonal: bool) -> int:
     """Of a reduction: whole panels, which leave at least two columns."""
-    elements, surplus = int(HANDED_OVER * chip_bytes(limits)) // a.dtype.itemsize, a.rows - a.cols
+    elements, surplus = int(HANDED_OVER[is_bidiagonal] * chip_bytes(limits)) // a.dtype.itemsize, a.rows - a.cols
     left = max((isqrt(surplus**2 + 4 * elements) - surplus) // 2, 2)  # columns, which have so many elements
     return (a.cols - left) // STREAMED_WIDTH * STREAMED_WIDTH

@@ -40,7 +40,8 @@ def _square_in_rounds(steps: Recorder, to: View, x: View, y: View, counts: View,
         is_needed, turn = is_active.address.stepping(depth, x.dtype.itemsize), ZERO.stepping(depth, 1)
         finish = partial(steps.helper, "finish_square", x, x=x, square=y, folded=folded, counts=counts, round=turn)
         if isinstance(steps, GpuRecorder):
-            split.gemm(_product(y, x, x), steps, only_if=is_needed)
+            product = split.Product.of(_product(y, x, x), steps, x.cols, only_if=is_needed)
+            product.multiply(steps, steps.limits.together)
             finish()
         else:
             with steps.unless_zero(Load(is_needed, real_of(x.dtype).itemsize)):
@@ -50,8 +51,7 @@ def _square_in_rounds(steps: Recorder, to: View, x: View, y: View, counts: View,
 
 
 def _is_worth_splitting(square: Gemm, steps: GpuRecorder) -> bool:
-    is_offered = split.is_offered(square.dtype, steps.limits)
-    return is_offered and shapes.outweighs_idle_rounds(square) and steps.candidates(square)[0].name == "split"
+    return shapes.outweighs_idle_rounds(square) and split.is_chosen(square, steps)
 
 
 def taylor(p: Expm, steps: Recorder) -> None:

@@ -30,9 +30,9 @@ def substitution(p: Lstsq, lower: bool) -> Trsm:
     return Trsm(a=p.a, b=p.x, source=p.b, left=True, lower=lower, trans="N", unit_diagonal=False, alpha=1)
 
 
-def scaled_lines(steps: Recorder, to: View | None, a: View, lower: bool, lengths: View | None) -> None:
-    """Brings an upper triangle's columns, or a lower one's rows, to length 1. Those lines are the factored matrix's."""
-    a, to = (a.T, to and to.T) if lower else (a, to)
+def scaled_lines(steps: Recorder, to: View, a: View, lower: bool, lengths: View | None) -> None:
+    """Copies a triangle with its lines at length 1, or as it is with their `lengths`. An upper one's are columns."""
+    a, to = (a.T, to.T) if lower else (a, to)
     steps.per_column("scale_triangle", a, to=to, source=a, lengths=lengths)
 
 

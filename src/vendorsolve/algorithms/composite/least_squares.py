@@ -40,18 +40,18 @@ def _settle(p: Lstsq, lower: bool, steps: Recorder, is_skippable: bool = True) -
     """By an SVD of the triangle `p.a`, for the matrices that need one. If it drops nothing, the QR answer stands."""
     assert p.needs_svd
     skipped = p.needs_svd if is_skippable else None
-    steps.extract(u := steps.like(p.a), p.a, triangle(lower))
+    u, lengths = steps.like(p.a), steps.matrices(real_of(p.dtype), p.batch, p.a.rows) if p.cuts else None
+    scaled_lines(steps, u, p.a, lower, lengths) if lengths else steps.extract(u, p.a, triangle(lower))
     vh = p.x if _lends(p) else steps.like(p.a)
     s = decompose(replace(p, a=u, source=u), steps, u, vh, skipped)
-    count_rank(p, steps, s, p.needs_svd, None if p.cuts else p.a.diagonal())
-    if p.trials and p.kept:
-        scaled_lines(steps, None, p.a, lower, lengths := steps.like(s))
+    if p.trials and p.kept and lengths:
         cut_noise(p, steps, s, u if lower else vh.T, lengths, p.needs_svd)
         to, found = (
             p.trials,
             truncated(steps, p.trials, p.b, u, p.kept.block(s.rows, len(p.cuts)), vh, None, p.needs_svd),
         )
     else:
+        count_rank(p, steps, s, p.needs_svd, p.a.diagonal())
         to, found = p.x, truncated(steps, p.x, p.b, u, s, vh, p.rank, p.needs_svd)
     if _lends(p):
         in_turn(steps, substitution(p, lower))

@@ -23,7 +23,7 @@ def householder_qr(p: Qr, steps: Recorder) -> None:
         steps.solve(Orgqr(a=p.q, source=p.q if p.q.cols >= n else factored.block(m, m), tau=tau))
 
 
-def _thin_svd_after_qr(p: Gesvd, r: View, steps: Recorder) -> None:
+def thin_svd_after_qr(p: Gesvd, r: View, steps: Recorder) -> None:
     q, of_r = (steps.like(p.a), steps.like(r)) if p.u else (None, None)
     steps.solve(Qr(a=p.a, source=p.a, q=q, r=r))
     steps.solve(replace(p, a=r, source=r, u=of_r))
@@ -49,7 +49,7 @@ def svd_after_qr(p: Gesvd, steps: Recorder) -> None:
     m, n = p.a.rows, p.a.cols
     require(m >= TALL * n, f"it needs one side at least {TALL} times the other")
     with screened_gesvd(p, steps) as (p, _):
-        (_thin_svd_after_qr if p.is_thin else _full_svd_after_qr)(p, steps.matrices(p.dtype, p.batch, n, n), steps)
+        (thin_svd_after_qr if p.is_thin else _full_svd_after_qr)(p, steps.matrices(p.dtype, p.batch, n, n), steps)
 
 
 QR = (Algorithm("householder", chunked(householder_qr, most=ANY_BATCH), takes_any_batch=True),)

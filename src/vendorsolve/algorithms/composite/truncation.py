@@ -38,8 +38,7 @@ def decompose(p: Lstsq, steps: Recorder, u: View, vh: View, needs_svd: View | No
 
 def count_rank(p: Lstsq, steps: Recorder, s: View | None, needs_svd: View | None, pivots: View | None = None) -> None:
     """Given R's `pivots`, it also clears `needs_svd` where the rank is full, so that the QR answer stands."""
-    rcond = 1 if p.cuts else p.rcond  # the rank starts at 0, for `choose` to raise
-    over, k = p.rank._replace(dtype=p.dtype), min(p.a.rows, p.a.cols)
+    over, k, rcond = p.rank._replace(dtype=p.dtype), min(p.a.rows, p.a.cols), p.rcond
     steps.helper(
         "count_rank", over, rank=p.rank, info=p.info, needs_svd=needs_svd, s=s, pivots=pivots, k=k, rcond=rcond
     )
@@ -53,40 +52,25 @@ def truncated(
     It goes to `to` for the matrices that need an SVD, unless it is returned, in scratch.
     """
     m, k, nrhs = u.rows, u.cols, b.cols
-    cuts = [(cut * nrhs, values.block(k, 1, left=cut)) for cut in range(values.cols)]
     if m * k * nrhs <= FEW_PRODUCTS:
-        kept = steps.matrices(to.dtype, to.batch, k, nrhs) if m * k > FUSED_ELEMENTS else None
-        for left, s in cuts:
-            x = to.block(to.rows, nrhs, left=left)
-            projection: Task = {"u": u, "b": b, "s": s, "rank": rank, "m": m}
-            if kept:
-                steps.helper("project", kept, projection=projection, z=kept, needs_svd=needs_svd)
-            steps.helper("solve_by_svd", x, projection=projection, x=x, vh=vh, z=kept, needs_svd=needs_svd, k=k)
+        projection: Task = {"u": u, "b": b, "s": values, "rank": rank, "m": m, "nrhs": nrhs}
+        if kept := steps.matrices(to.dtype, to.batch, k, to.cols) if m * k > FUSED_ELEMENTS else None:
+            steps.helper("project", kept, projection=projection, z=kept, needs_svd=needs_svd)
+        steps.helper("solve_by_svd", to, projection=projection, x=to, vh=vh, z=kept, needs_svd=needs_svd, k=k)
         return None
     z, found = steps.matrices(to.dtype, to.batch, k, to.cols), steps.like(to)
-    along = z.block(k, nrhs)
+    along = View.packed(found.address, to.dtype, to.batch, k, nrhs)
     with steps.scope():
         in_turn(steps, product_into(along, u, steps.reading(b), is_adjoint=True))
-    for left, s in reversed(cuts):
-        steps.helper("divide_rows", along, to=z.block(k, nrhs, left=left), source=along, s=s, rank=rank)
+    steps.helper("divide_rows", z, to=z, source=along, s=values, rank=rank, nrhs=nrhs)
     in_turn(steps, product_into(found, vh, z, is_adjoint=True))
     return found
 
 
 def cut_noise(p: Lstsq, steps: Recorder, s: View, vectors: View, lengths: View, needs_svd: View | None) -> None:
-    """Writes `p.kept`. `vectors` are the singular vectors on the side of the lines that have those `lengths`."""
-    coarse, fine = p.cuts
-    steps.per_column(
-        "cut_noise",
-        vectors,
-        kept=p.kept,
-        s=s,
-        vectors=vectors,
-        lengths=lengths,
-        needs_svd=needs_svd,
-        coarse=coarse,
-        fine=fine,
-    )
+    """Writes `p.kept`, and starts the rank. `vectors` are the singular vectors on the side of the lines' `lengths`."""
+    views = {"kept": p.kept, "s": s, "vectors": vectors, "lengths": lengths, "rank": p.rank, "info": p.info}
+    steps.per_column("cut_noise", vectors, **views, needs_svd=needs_svd, coarse=p.cuts[0], fine=p.cuts[1])
 
 
 def choose(p: Lstsq, steps: Recorder) -> None:

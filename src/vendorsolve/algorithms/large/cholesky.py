@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from ...planning.algorithm import Algorithm, last_resort
+from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder
 from ...planning.problems import Potrf
 from ...planning.views import LOWER
@@ -20,7 +20,9 @@ def right_looking(p: Potrf, steps: GpuRecorder) -> None:
 
     def factor(start: int, width: int) -> None:
         panel = p.a.block(n - start, width, start, start)
-        factor_columns(replace(p, a=panel, source=panel, clean=False), steps, start, large_blocks.LARGE_CHOLESKY_PANEL)
+        factor_columns(
+            replace(p, a=panel, source=panel, clean=False), steps, start, large_blocks.cholesky_panel(p.dtype)
+        )
 
     with steps.scope():
         factor(0, min(n, widest))
@@ -31,4 +33,4 @@ def right_looking(p: Potrf, steps: GpuRecorder) -> None:
         update_and_factor(steps, update, width, partial(factor, end, width), large_blocks.spared(steps.limits), LOWER)
 
 
-ALGORITHMS = {"potrf": (Algorithm("lookahead", chunked(right_looking), is_own_kernel=True, standing=last_resort),)}
+ALGORITHMS = {"potrf": (Algorithm("lookahead", chunked(right_looking), is_own_kernel=True),)}

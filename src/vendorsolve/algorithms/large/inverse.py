@@ -11,7 +11,6 @@ from ...tuning import large_blocks
 from ..composite.direct import begin_inverse, in_turn
 from ..medium.gemm import product, subtract_product
 from ..medium.substitution import Triangle, solve
-from ..medium.triangular import permute_rows
 
 
 def _invert(steps: GpuRecorder, x: View, factor: View, is_unit: bool = False) -> None:
@@ -42,11 +41,12 @@ def inverse(p: Inverse, steps: GpuRecorder) -> None:
         in_turn(steps, Potrf(a=p.a, source=p.source, info=p.info, lower=True, clean=False))
         return potri(Potri(a=p.a, source=p.a, info=steps.like(p.info), lower=True), steps)
     ipiv = steps.matrices(INT32, p.batch, p.a.rows)
-    in_turn(steps, Getrf(a=p.a, source=p.source, ipiv=ipiv, info=p.info))
-    steps.fill(x := steps.like(p.a).T)
+    in_turn(steps, Getrf(a=p.a, source=p.source, ipiv=ipiv, info=p.info, zero_based=True))
+    steps.fill(x := steps.like(p.a))
     _invert(steps, x, p.a, is_unit=True)
     in_turn(steps, Trsm(a=p.a, b=x, source=x, left=True, lower=False, trans="N", unit_diagonal=False, alpha=1))
-    permute_rows(steps, p.a.T, x.T, ipiv, undoes=True, zero_based=False)
+    steps.helper("follow_swaps", places := steps.like(ipiv), places=places, ipiv=ipiv, count=ipiv.rows)
+    steps.helper("pick_columns", p.a, to=p.a, source=x, places=places)
 
 
 def standing(p: Potri | Inverse, limits: Limits) -> Standing:

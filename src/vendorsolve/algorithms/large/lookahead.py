@@ -80,6 +80,6 @@ def update_and_factor(
 
     def factor_and_join_in() -> None:
         factor()
-        others.multiply(steps, spared, tickets)
+        others.multiply(steps, together, tickets)
 
     steps.side_by_side(factor_and_join_in, lambda: others.multiply(steps, max(together - spared, 1), tickets))

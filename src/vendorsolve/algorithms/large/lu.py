@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm, last_resort
+from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Getrf
 from ...planning.tasks import Task
@@ -79,4 +79,4 @@ def getrf(p: Getrf, steps: GpuRecorder) -> None:
     TallPanel(module, module.constant("THREADS")).in_chunks(p, steps, _right_looking)
 
 
-ALGORITHMS = {"getrf": counting_from_one(Algorithm("lookahead", getrf, is_own_kernel=True, standing=last_resort))}
+ALGORITHMS = {"getrf": counting_from_one(Algorithm("lookahead", getrf, is_own_kernel=True))}

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...planning.algorithm import Algorithm, last_resort
+from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder
 from ...planning.problems import Gemm, Geqrf
 from ...planning.tasks import Task
@@ -53,8 +53,8 @@ def _right_looking(kernel: TallPanel, p: Geqrf, steps: GpuRecorder) -> None:
 
 
 def geqrf(p: Geqrf, steps: GpuRecorder) -> None:
-    module = large_blocks.tall_qr_panel(p.dtype, steps.limits)
+    module = large_blocks.tall_qr_panel(p.a, steps.limits)
     TallPanel(module, module.constant("ROWS")).in_chunks(p, steps, _right_looking)
 
 
-ALGORITHMS = {"geqrf": (Algorithm("lookahead", geqrf, is_own_kernel=True, standing=last_resort),)}
+ALGORITHMS = {"geqrf": (Algorithm("lookahead", geqrf, is_own_kernel=True),)}

@@ -6,22 +6,29 @@ from math import isqrt
 from typing import Any
 
 from ...errors import UnsupportedError
-from ...planning.algorithm import Algorithm, last_resort, require
+from ...planning.algorithm import Algorithm, require, usual
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Gemm, Gesvd, Syevd, Sytrd
 from ...planning.tasks import Task
-from ...planning.views import View
+from ...planning.views import ALL, Band, View
 from ...planning.wrappers import chunked, panels
+from ...runtime.builder import ceil_div, round_up
 from ...runtime.dtypes import INT32, real_of
 from ...tuning import large_blocks
 from ..medium import reduction, spectra
 from ..medium.gemm import subtraction, tiled
 from ..medium.reduction import Factor, Reduced, corner, padded
+from . import split
 
 
-def _update(steps: GpuRecorder, p: Gemm, wanted: View | None) -> None:
-    """A vendor's product cannot skip a matrix."""
-    tiled(p, steps, wanted) if wanted else steps.solve(p)
+def _update(steps: GpuRecorder, p: Gemm, wanted: View | None, needed: Band = ALL) -> None:
+    """A vendor's product can skip neither a matrix, nor the elements that are not `needed`."""
+    if wanted:
+        tiled(p, steps, wanted)
+    elif needed != ALL and split.is_chosen(p, steps):
+        split.Product.of(p, steps, p.a.cols, needed).multiply(steps, steps.limits.together)
+    else:
+        steps.solve(p)
 
 
 def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, count: int, wanted: View | None) -> None:
@@ -35,6 +42,7 @@ def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, cou
     vectors = {name: padded(steps, a.dtype, 1, n, cols) for name, cols in (("column", 1), ("products", ranges))}
     gathered, dots = padded(steps, a.dtype, 1, n, 3 * widest), steps.matrices(a.dtype, 1, 2 * widest)
     totals = steps.matrices(real_of(a.dtype), 1, tiles, 2)
+    in_tiles = Band(lowest=-round_up(ceil_div(n, ranges), module.constant("RANGE_STEP")))
 
     for start, width in panels(steps, count, widest):
         rows, (reflectors, tau), (d, e) = n - start, q.after(start), to.after(start)
@@ -47,7 +55,9 @@ def _tridiagonal_panels(steps: GpuRecorder, a: View, to: Reduced, q: Factor, cou
         launch = Launch(module, "tridiagonalise_panel", (tiles, 1, 1), threads, module.size_of(), is_cooperative=True)
         steps.launch(launch, task)
         v_w, w_v = (gathered.block(rows - width, 2 * width, start + width, left) for left in (0, width))
-        _update(steps, subtraction(corner(a, start + width), v_w, w_v.T, conjugate_b=True), wanted)
+        _update(steps, subtraction(corner(a, start + width), v_w, w_v.T, conjugate_b=True), wanted, in_tiles)
+    rest = corner(a, count)
+    steps.helper("copy_blocks", rest, to=rest, source=rest, orders=None, side=1)
 
 
 def _bidiagonal_panels(
@@ -83,7 +93,7 @@ def _stream_each(
     steps: GpuRecorder, record: Callable[..., None], a: View, to: Reduced, factors: list[Factor], wanted: View | None
 ) -> int:
     """Records the first steps of each matrix in turn, and returns their number."""
-    count = large_blocks.streamed_steps(a, steps.limits)
+    count = large_blocks.streamed_steps(a, steps.limits, is_bidiagonal=len(factors) == 2)
     require(count > 0, f"n is {a.cols}; it is for a matrix that outgrows the chip")
     with steps.repeat(a.batch) as depth:
         one = partial(View.part, count=1, depth=depth)
@@ -124,6 +134,6 @@ def sytrd(p: Sytrd, steps: GpuRecorder) -> None:
 
 
 ALGORITHMS = {
-    record.__name__: (Algorithm("streamed", chunked(record), is_own_kernel=True, standing=last_resort),)
-    for record in (gesvd, syevd, sytrd)
+    record.__name__: (Algorithm("streamed", chunked(record), is_own_kernel=True, standing=standing),)
+    for record, standing in ((gesvd, spectra.svd_standing), (syevd, usual), (sytrd, usual))
 }

@@ -117,13 +117,13 @@ def _depth(p: Gemm) -> int:
     return min(max(1 << ceil_log(fitting + 1) >> 1, SHALLOWEST), DEEPEST) // parts
 
 
-def gemm(p: Gemm, steps: GpuRecorder, only_if: Address | None = None) -> None:
+def gemm(p: Gemm, steps: GpuRecorder) -> None:
     require_offered(p.dtype, steps.limits)
     m, n, k, deepest = p.c.rows, p.c.cols, p.a.cols, _depth(p)
 
     def multiply(p: Gemm) -> None:
         with steps.scope():
-            Product.of(p, steps, deepest, only_if=only_if).multiply(steps, steps.limits.together)
+            Product.of(p, steps, deepest).multiply(steps, steps.limits.together)
             require(steps.top <= steps.allowance, "its pieces would take too much workspace")
 
     multiply(p)
@@ -132,6 +132,10 @@ def gemm(p: Gemm, steps: GpuRecorder, only_if: Address | None = None) -> None:
             start = Varying(deepest, (Term(depth, deepest, int(turns)),))
             a, b = p.a.block(m, k - start, left=start), p.b.block(k - start, n, top=start)
             multiply(replace(p, a=a, b=b, source=p.c, beta=1))
+
+
+def is_chosen(p: Gemm, steps: GpuRecorder) -> bool:
+    return is_offered(p.dtype, steps.limits) and steps.candidates(p)[0].name == "split"
 
 
 def standing(p: Gemm, limits: Limits) -> Standing:

@@ -47,9 +47,9 @@ class Reflectors(NamedTuple):
         return cls(v, tau, steps.matrices(dtype, batch, min(width, count), count), rows)
 
     @classmethod
-    def given(cls, steps: GpuRecorder, v: View, tau: View) -> "Reflectors":
+    def given(cls, steps: GpuRecorder, v: View, tau: View, is_for_q: bool = False) -> "Reflectors":
         """Finds the overlaps of each block."""
-        width = blocks.applied_block(v.block(v.rows, tau.rows))
+        width = blocks.applied_block(v.block(v.rows, tau.rows), is_for_q)
         reflectors = cls(v, tau, steps.matrices(v.dtype, v.batch, width, tau.rows), v.rows)
         for _, block in reflectors.each_block(steps, backwards=False):
             block.find_overlaps(steps)
@@ -174,7 +174,7 @@ def orgqr(p: Orgqr, steps: GpuRecorder) -> None:
     if blocks.reflects_in_turn(v, p.a, steps.limits):
         _reflect_in_turn(steps, v, p.tau, p.a, None, adjoint=False, conjugated=False)
     else:
-        _form_q(steps, p.a, Reflectors.given(steps, v, p.tau))
+        _form_q(steps, p.a, Reflectors.given(steps, v, p.tau, is_for_q=True))
 
 
 def qr(p: Qr, steps: GpuRecorder) -> None:

@@ -20,6 +20,7 @@ from ...planning.wrappers import chunked, panels, sparing
 from ...runtime.builder import ceil_div, round_up
 from ...tuning import blocks, shapes
 from ..composite.least_squares import completed
+from ..composite.orthogonal import thin_svd_after_qr
 from .gemm import subtract_product
 from .orthogonal import Reflectors, factor_block
 from .substitution import Triangle, solve
@@ -158,7 +159,11 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
         a = _stacked_copy(steps, p.source, order)
         pieces, block, triangles = _factor_pieces(steps, a)
         u = p.u and triangles._replace(address=steps.like(triangles).address)
-        steps.solve(replace(p, a=triangles, source=triangles, u=u))
+        stack = replace(p, a=triangles, source=triangles, u=u)
+        if a.cols <= blocks.THIN_WIDTH:  # so small a triangle's SVD is one launch, where the stack's is dozens
+            thin_svd_after_qr(stack, steps.matrices(p.dtype, p.batch, a.cols, a.cols), steps)
+        else:
+            steps.solve(stack)
         if p.u:
             _multiply_pieces(steps, pieces, block, u)
             steps.copy(p.u, a)

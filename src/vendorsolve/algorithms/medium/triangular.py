@@ -28,16 +28,16 @@ def potrs(p: Potrs, steps: GpuRecorder) -> None:
         trsm(half, steps)
 
 
-def permute_rows(steps: GpuRecorder, to: View, source: View, ipiv: View, undoes: bool, zero_based: bool) -> None:
+def _permute(p: Getrs, steps: GpuRecorder, to: View, source: View) -> None:
     """Each block follows all the swaps, so a large matrix's columns are dealt to no more blocks than fill the card."""
     task: Task = {
-        "n": to.rows, "count": to.cols, "first_row": 0 if zero_based else 1, "undoes": undoes, "to": to,
-        "source": source, "ipiv": ipiv,
+        "n": to.rows, "count": to.cols, "first_row": 0 if p.zero_based else 1, "undoes": p.trans != "N", "to": to,
+        "source": source, "ipiv": p.ipiv,
     }  # fmt: skip
     down = ceil_div(to.rows, THREADS)
     filling = ceil_div(blocks.PERMUTING_BLOCKS * steps.limits.together, down)
     grid = min(ceil_div(to.cols, PERMUTED_COLUMNS), filling), down, to.batch
-    steps.launch(Launch(Module.of("medium/pivots", to.dtype, steps.limits.wave), "permute_rows", grid, THREADS), task)
+    steps.launch(Launch(Module.of("medium/pivots", p.dtype, steps.limits.wave), "permute_rows", grid, THREADS), task)
 
 
 def getrs(p: Getrs, steps: GpuRecorder) -> None:
@@ -48,13 +48,13 @@ def getrs(p: Getrs, steps: GpuRecorder) -> None:
 
     swapped = steps.like(p.b)
     if p.trans == "N":
-        permute_rows(steps, swapped, p.source, p.ipiv, undoes=False, zero_based=p.zero_based)
+        _permute(p, steps, swapped, p.source)
         solve_with(True, swapped, swapped)
         solve_with(False, p.b, swapped)
     else:
         solve_with(False, swapped, p.source)
         solve_with(True, swapped, swapped)
-        permute_rows(steps, p.b, swapped, p.ipiv, undoes=True, zero_based=p.zero_based)
+        _permute(p, steps, p.b, swapped)
 
 
 def standing(p: Solve, limits: Limits) -> Standing:

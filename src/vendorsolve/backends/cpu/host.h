@@ -42,7 +42,7 @@ void vs_host_sum_squares(const vs_sum_squares *task);
 
 /* Those of trials.c */
 typedef struct { vs_region region; vs_view a, b, x, trials, kept, needs_svd, rank; int64_t nrhs; double coarse; } vs_choose_solution;
-typedef struct { vs_region region; vs_view kept, s, lengths, vectors, needs_svd; double coarse, fine; } vs_cut_noise;
+typedef struct { vs_region region; vs_view kept, s, lengths, vectors, needs_svd, rank, info; double coarse, fine; } vs_cut_noise;
 typedef struct { vs_region region; vs_view to, source, lengths; } vs_scale_triangle;
 
 void vs_host_choose_solution(const vs_choose_solution *task);

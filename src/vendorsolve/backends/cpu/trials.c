@@ -24,9 +24,9 @@ void vs_host_scale_triangle(const vs_scale_triangle *t) {
     EACH_MATRIX(r) for (int64_t j = 0; j < r.cols; j++) {
         const double length = length_of(r, t->source, (vs_view){0}, b, j, j + 1);
         if (t->lengths.data) put(as_real(r), t->lengths, b, j, 0, (number){length, 0});
-        for (int64_t i = 0; t->to.data && i < r.rows; i++) {
+        for (int64_t i = 0; i < r.rows; i++) {
             const number x = i <= j ? get(r, t->source, b, i, j) : (number){0, 0};
-            put(r, t->to, b, i, j, length ? (number){x.re / length, x.im / length} : x);
+            put(r, t->to, b, i, j, length && !t->lengths.data ? (number){x.re / length, x.im / length} : x);
         }
     }
 }
@@ -37,6 +37,11 @@ static Weighed weighed(const vs_cut_noise *t, int64_t b, int64_t j) {
 
 void vs_host_cut_noise(const vs_cut_noise *t) {
     const vs_region r = t->region;
+    EACH_MATRIX(r) {
+        const int has_svd = *info_of(t->needs_svd, b);
+        *info_of(t->rank, b) = has_svd ? 0 : (int)r.rows;
+        *info_of(t->info, b) = !has_svd ? 0 : isinf(real_at(r, t->s, b, 0)) ? 1 : *info_of(t->info, b);
+    }
     EACH_MATRIX(r) for (int64_t j = 0; *info_of(t->needs_svd, b) && j < r.cols; j++) {
         const Weighed own = weighed(t, b, j), largest = weighed(t, b, 0);
         for (int cut = 0; cut < TRIALS; cut++)

@@ -141,19 +141,25 @@ template <class At> INLINE R length_by(At at, i64 rows) {
     return sqrt(lanes_sum<WAVE>(sum)) * scale.up;
 }
 
-// An upper triangle with columns of length 1, and the lengths that they had. Either may be null.
+// An upper triangle with columns of length 1. Given `lengths`, it is only copied.
 struct ScaleTriangle { i64 rows; View<T> to, source; View<R> lengths; };
 HELPER(scale_triangle, ScaleTriangle) {
     const i64 b = blockIdx.y, column = blockIdx.x;
     const R length = length_by([&](i64 i) { return t.source(b, i, column); }, column + 1);
     if (t.lengths.data && threadIdx.x == 0) t.lengths(b, column) = length;
-    if (t.to.data) EACH_ROW(i, 0, t.rows) t.to(b, i, column) = i <= column && length != 0 ? divide_by(length)(t.source(b, i, column)) : T(0);
+    const auto scaled = divide_by(t.lengths.data || length == 0 ? R(1) : length);
+    EACH_ROW(i, 0, t.rows) t.to(b, i, column) = i <= column ? scaled(t.source(b, i, column)) : T(0);
 }
 
-// Each singular value, or 0 where a cut of trials.cuh drops it.
-struct CutNoise { i64 rows; View<R> kept, s, lengths; View<T> vectors; View<int> needs_svd; double coarse, fine; };
+// Each singular value, or 0 where a cut of trials.cuh drops it. `rank` starts at 0 where there is an SVD, which
+// is a failure if its largest value has overflowed.
+struct CutNoise { i64 rows; View<R> kept, s, lengths; View<T> vectors; View<int> needs_svd, rank, info; double coarse, fine; };
 HELPER(cut_noise, CutNoise) {
     const i64 b = blockIdx.y, own = blockIdx.x;
+    if (own == 0 && threadIdx.x == 0) {
+        t.rank(b) = t.needs_svd(b) ? 0 : t.rows;
+        t.info(b) = !t.needs_svd(b) ? 0 : bits_of(t.s(b, 0)) == INFINITE_BITS ? 1 : t.info(b);
+    }
     if (!t.needs_svd(b)) return;
     auto weight = [&](i64 j) { return length_by([&](i64 i) { return t.vectors(b, i, j) * t.lengths(b, i); }, t.rows); };
     const Weighed value = {t.s(b, own), weight(own)}, largest = {t.s(b, 0), weight(0)};

@@ -39,7 +39,7 @@ HELPER(begin_inverse, BeginInverse) {
         if (t.identity.data) t.identity(b, i, j) = T(i == j);
         if (j || (t.is_cleared ? !is_zero(t.factor(b, i, i)) : i > 0)) return;
         int info = 0;
-        UNROLL_BY(16) for (int k = t.n; k; k--) info = is_zero(t.factor(b, k - 1, k - 1)) ? k : info;
+        UNROLL_BY(16) for (int k = t.n; k; k--) info = peak_bits(t.factor(b, k - 1, k - 1)) ? info : k;
         t.info(b) = info;
     });
 }
@@ -55,6 +55,12 @@ HELPER(follow_swaps, FollowSwaps) {
         }
         t.places(b, row) = i;
     });
+}
+
+// Column j is column places(j) of `source`.
+struct PickColumns { Region region; View<T> to, source; View<int> places; };
+HELPER(pick_columns, PickColumns) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return t.source(b, i, t.places(b, j)); });
 }
 
 // Row i is row places(i), or else row i, of the unit lower triangle of `source`, or else of the identity.
@@ -92,23 +98,25 @@ HELPER(count_rank, CountRank) {
     });
 }
 
-// A value is dropped if it is 0, or past the rank if there is one.
-template <class Task> INLINE T divided_or_dropped(const Task &t, T x, i64 b, i64 i) {
-    return t.s(b, i) != 0 && (!t.rank.data || i < t.rank(b)) ? divide_by(t.s(b, i))(x) : x * R(0);
+// A value is dropped if it is 0, or past the rank if there is one. Each column of `s` serves `nrhs` columns of the result.
+template <class Task> INLINE T divided_or_dropped(const Task &t, T x, i64 b, i64 i, i64 j) {
+    const R value = t.s(b, i, unsigned(j) / unsigned(t.nrhs));
+    return value != 0 && (!t.rank.data || i < t.rank(b)) ? divide_by(value)(x) : x * R(0);
 }
 
 // Divides the rows by their singular values.
-struct DivideRows { Region region; View<T> to, source; View<R> s; View<int> rank; };
+struct DivideRows { Region region; View<T> to, source; View<R> s; View<int> rank; i64 nrhs; };
 HELPER(divide_rows, DivideRows) {
-    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return divided_or_dropped(t, t.source(b, i, j), b, i); });
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return divided_or_dropped(t, t.source(b, i, unsigned(j) % unsigned(t.nrhs)), b, i, j); });
 }
 
 // The elements of z = S⁺ Uᴴ b, where U has m rows. Both helpers skip the matrices that need no SVD.
-struct Projection { View<T> u, b; View<R> s; View<int> rank; i64 m; };
+struct Projection { View<T> u, b; View<R> s; View<int> rank; i64 m, nrhs; };
 INLINE T projected(const Projection &t, i64 b, i64 i, i64 j) {
+    const unsigned side = unsigned(j) % unsigned(t.nrhs);
     T along = 0;
-    UNROLL_BY(4) for (int row = 0; row < t.m; row++) along = plus_product(along, conjugate(t.u(b, row, i)), t.b(b, row, j));
-    return divided_or_dropped(t, along, b, i);
+    UNROLL_BY(4) for (int row = 0; row < t.m; row++) along = plus_product(along, conjugate(t.u(b, row, i)), t.b(b, row, side));
+    return divided_or_dropped(t, along, b, i, j);
 }
 
 struct Project { Region region; Projection projection; View<T> z; View<int> needs_svd; };

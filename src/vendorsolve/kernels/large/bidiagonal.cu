@@ -31,16 +31,34 @@ struct Task {
 };
 enum { OVER_ROWS, OVER_COLUMNS };  // the matrices of `sums`
 
+// A step is bound by its waits for memory. So the loops below have fixed lengths, and load all before they use or store any.
+constexpr int OWN_TERMS = TERMS / WAVES + 1, LANES_TERMS = TERMS / WAVE + 1, BLOCKS_AT_ONCE = 9;
+
+// The sum of `part(block)` over the blocks that are the wavefront's turn.
+template <class Part> INLINE T over_blocks(Part part) {
+    T sum = 0;
+    UNROLL_BY(1) for (int first = wave(); first < int(gridDim.x); first += BLOCKS_AT_ONCE * WAVES) {
+        T parts[BLOCKS_AT_ONCE];
+        UNROLL for (int q = 0; q < BLOCKS_AT_ONCE; q++) parts[q] = first + q * WAVES < int(gridDim.x) ? part(first + q * WAVES) : T(0);
+        UNROLL for (T x : parts) sum = sum + x;
+    }
+    return sum;
+}
+
 // The block's part of the `weights`' squares, and of their products with the first terms of L or R.
 INLINE void post_sums(const Task &t, int over, Lines own, const T *weights, int terms) {
     const View<T> &factor = over == OVER_ROWS ? t.l : t.r;
     __syncthreads();
-    UNROLL_BY(4) for (int term = wave(); term <= terms; term += WAVES) {
-        T sum = 0;
-        UNROLL for (int at = lane(); at < MOST_LINES; at += WAVE) if (at < own.count)
-            sum = plus_product(sum, weights[at], term < terms ? factor(0, own.first + at, term) : conjugate(weights[at]));
-        sum = lanes_sum<WAVE>(sum);
-        if (lane() == 0) t.sums(over, term < terms ? term : SQUARES, blockIdx.x) = sum;
+    T sums[OWN_TERMS] = {};
+    UNROLL_BY(1) for (int at = lane(); at < own.count; at += WAVE) {
+        T x[OWN_TERMS];
+        UNROLL for (int q = 0; q < OWN_TERMS; q++) x[q] = q * WAVES + wave() < terms ? factor(0, own.first + at, q * WAVES + wave()) : conjugate(weights[at]);
+        UNROLL for (int q = 0; q < OWN_TERMS; q++) sums[q] = plus_product(sums[q], weights[at], x[q]);
+    }
+    UNROLL for (int q = 0; q < OWN_TERMS; q++) {
+        const int term = q * WAVES + wave();
+        const T sum = lanes_sum<WAVE>(sums[q]);
+        if (lane() == 0 && term <= terms) t.sums(over, term < terms ? term : SQUARES, blockIdx.x) = sum;
     }
 }
 
@@ -48,17 +66,22 @@ INLINE void post_sums(const Task &t, int over, Lines own, const T *weights, int 
 INLINE void gather_sums(const Task &t, Shared &s, int over, int row, int terms) {
     const View<T> &factor = over == OVER_ROWS ? t.l : t.r;
     auto slot = [&](int term) { return term < terms ? term : SQUARES; };
-    for (int term = threadIdx.x; term < terms; term += THREADS) s.crossing[term] = factor(0, row, term);
-    UNROLL_BY(2) for (int term = lane(); term <= terms; term += WAVE) {
-        T sum = 0;
-        UNROLL_BY(8) for (int block = wave(); block < int(gridDim.x); block += WAVES) sum = sum + t.sums(over, slot(term), block);
-        s.parts[wave()][term] = sum;
-    }
+    static_assert(SLOTS <= THREADS, "a thread has one term");
+    const int own = threadIdx.x;
+    const T crossing = own < terms ? factor(0, row, own) : T(0);
+    T sums[LANES_TERMS] = {};
+    UNROLL_BY(1) for (int first = wave(); first < int(gridDim.x); first += BLOCKS_AT_ONCE * WAVES)
+        UNROLL for (int q = 0; q < LANES_TERMS; q++) UNROLL for (int c = 0; c < BLOCKS_AT_ONCE; c++) {
+            const int term = q * WAVE + lane(), block = first + c * WAVES;
+            sums[q] = sums[q] + (term <= terms && block < int(gridDim.x) ? t.sums(over, slot(term), block) : T(0));
+        }
+    UNROLL for (int q = 0; q < LANES_TERMS; q++) if (q * WAVE + lane() <= terms) s.parts[wave()][q * WAVE + lane()] = sums[q];
+    if (own < terms) s.crossing[own] = crossing;
     __syncthreads();
-    for (int term = threadIdx.x; term <= terms; term += THREADS) {
+    if (own <= terms) {
         T sum = 0;
-        UNROLL for (int each = 0; each < WAVES; each++) sum = sum + s.parts[each][term];
-        s.totals[slot(term)] = sum;
+        UNROLL for (int each = 0; each < WAVES; each++) sum = sum + s.parts[each][own];
+        s.totals[slot(own)] = sum;
     }
     __syncthreads();
 }
@@ -67,12 +90,12 @@ INLINE void gather_sums(const Task &t, Shared &s, int over, int row, int terms) 
 // summed over the wavefronts.
 struct Products { T with_totals, with_crossing; };
 template <class Given> INLINE Products products_of(Shared &s, const View<T> &factor, Lines own, int terms, Given given) {
-    UNROLL_BY(2) for (int at = lane(); at < own.count; at += WAVE) {
+    UNROLL_BY(1) for (int at = lane(); at < own.count; at += WAVE) {
+        T x[OWN_TERMS];
+        UNROLL for (int q = 0; q < OWN_TERMS; q++) x[q] = q * WAVES + wave() < terms ? factor(0, own.first + at, q * WAVES + wave()) : T(0);
         Products sums = {given(own.first + at), T(0)};
-        UNROLL_BY(4) for (int term = wave(); term < terms; term += WAVES) {
-            const T x = factor(0, own.first + at, term);
-            sums = {plus_product(sums.with_totals, x, s.totals[term]), plus_product(sums.with_crossing, x, s.crossing[term])};
-        }
+        UNROLL for (int q = 0; q < OWN_TERMS; q++) if (const int term = q * WAVES + wave(); term < terms)
+            sums = {plus_product(sums.with_totals, x[q], s.totals[term]), plus_product(sums.with_crossing, x[q], s.crossing[term])};
         s.parts[wave()][at] = sums.with_totals;
         s.parts[wave()][MOST_LINES + at] = sums.with_crossing;
     }
@@ -113,27 +136,29 @@ struct Stream {
 INLINE void reflect_columns(const Task &t, Shared &s, Lines rows, const Stream &stream, int k) {
     const int own = threadIdx.x, next = k + 1, terms = 2 * k;
     const Lines cols = stream.own;
+    const T head = t.column(0, k), own_row = own < rows.count ? t.column(0, rows.first + own) : T(0);
+    const T in_row = own < cols.count ? t.a(0, k, cols.first + own) : T(0);
     gather_sums(t, s, OVER_ROWS, k, terms);
-    const Reflection u = {k, Householder(t.column(0, k), real_part(s.totals[SQUARES]))};
+    Pack reflector[EACH], product[EACH] = {};
+    UNROLL for (int p = 0; p < EACH; p++) reflector[p] = p * THREADS + own < stream.packs ? pack_at(t.column, p * THREADS + own) : Pack{};
+    const Reflection u = {k, Householder(head, real_part(s.totals[SQUARES]))};
     for (int term = own; term < terms; term += THREADS) s.totals[term] = plus_product(s.crossing[term], conjugate(u.h.factor), s.totals[term]);
     if (own < rows.count) {
         const int i = rows.first + own;
-        t.l(0, i, terms) = u.element(i, t.column(0, i));
-        if (t.left.data) t.left(0, i, k) = u.element(i, t.column(0, i));
+        t.l(0, i, terms) = u.element(i, own_row);
+        if (t.left.data) t.left(0, i, k) = u.element(i, own_row);
     }
     if (blockIdx.x == 0 && own == 0) {
         t.d(0, k) = u.h.beta;
         t.left_tau(0, k) = u.h.tau;
     }
-    const T in_row = own < cols.count ? t.a(0, k, cols.first + own) : T(0);
-    Pack reflector[EACH], product[EACH] = {};
-    UNROLL for (int p = 0; p < EACH; p++) if (p * THREADS + own < stream.packs) reflector[p] = u.pack(t.column, p * THREADS + own);
     __syncthreads();
     const Products earlier = products_of(s, t.r, cols, terms, [](int) { return T(0); });
     if (own < cols.count) {
         s.known[own] = earlier.with_totals;
         s.in_row[own] = in_row - earlier.with_crossing;
     }
+    UNROLL for (int p = 0; p < EACH; p++) EACH_OF_PACK(e) reflector[p].at[e] = u.element((p * THREADS + own) * PACK + e, reflector[p].at[e]);
 
     UNROLL_BY(1) for (int turn = 0; turn < stream.turns; turn++) {
         await_copies_but<STAGES - 1>();
@@ -190,9 +215,7 @@ INLINE void reflect_rows(const Task &t, Shared &s, Lines rows, Lines cols, int k
         t.right_tau(0, next) = conjugate(v.h.tau);
     }
     const Products earlier = products_of(s, t.l, rows, terms, [&](int row) {
-        T sum = 0;
-        UNROLL_BY(8) for (int block = wave(); block < int(gridDim.x); block += WAVES) sum = sum - t.products(0, row, block);
-        return sum;
+        return -over_blocks([&](int block) { return t.products(0, row, block); });
     });
     const T column = given - earlier.with_crossing, lost = i > k ? v.h.tau * plus_product(column, -earlier.with_totals, v.h.factor) : T(0);
     if (own < rows.count) t.l(0, i, terms) = lost;

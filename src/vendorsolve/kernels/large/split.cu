@@ -27,7 +27,7 @@ struct Slab {
 constexpr int TOP = 14, OCTAVES = 27;
 // For peaks with these exponents, a chunk's sums times one scale neither overflow nor underflow.
 constexpr int LOWEST_PEAK = -86, HIGHEST_PEAK = 103;
-// TF32 pieces of a whole tile are raised so that none is subnormal. Up to a moderate peak, their sums stay finite.
+// TF32 pieces are raised so that none is subnormal. Up to a moderate peak, their sums stay finite.
 constexpr int RAISED = 24, MODERATE_PEAK = 32;
 
 INLINE float power_of_two(int exponent) { return from_bits(Bits(exponent + EXPONENT_BIAS) << FRACTION_BITS); }
@@ -108,7 +108,7 @@ constexpr int STRIPE = 12;  // rows of tiles that are taken column by column, so
 struct Stage { Slab a, b; };
 struct Shared {
     Stage stages[STAGES];
-    Gate filled[STAGES], emptied[STAGES];
+    Gate filled[STAGES], emptied[STAGES], cut;
     unsigned numbers[STAGES];  // of the tile that starts in each stage
 };
 
@@ -178,7 +178,7 @@ template <bool ADDS> INLINE void multiply_pieces(float (&leading)[SUMS], float (
     multiply_halves<DEEP, true>(crossed, &stage.a.low[top / CORE][core], b_high);
 }
 
-// Both this and `add_whole_chunk` start at a stage that is filled, and end at the chunk's last, which they keep.
+// Each way to add a chunk starts at a stage that is filled, and ends at the chunk's last, which it keeps.
 INLINE void add_split_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top) {
     float leading[SUMS], crossed[SUMS];
     UNROLL for (int slab = 0; slab < SLABS; slab++) {
@@ -214,34 +214,91 @@ INLINE bool is_moderate(const Stage &stage) {
     return !wave_ballot(most > power_of_two(MODERATE_PEAK - TOP));
 }
 
-template <class Sum> INLINE Two<Sum> numbers_at(const Slab &slab, bool is_whole, float raised, int line, int core, int pair) {
-    const unsigned high = slab.high[line / CORE][core].lines[line % CORE].pairs[pair];
-    const unsigned low = slab.low[line / CORE][core].lines[line % CORE].pairs[pair];
+// The two numbers that a pair of high and low words stands for, in a line with that scale.
+INLINE Two<float> numbers_of(unsigned high, unsigned low, float scale, float raised) {
+    if (scale <= 0) return {from_bits(high) * raised, from_bits(low) * raised};
     const Two<float> x = from_halves(high), y = from_halves(low);
-    return {is_whole ? from_bits(high) * raised : fma(y.first, 1 / LOW_SCALE, x.first),
-            is_whole ? from_bits(low) * raised : fma(y.second, 1 / LOW_SCALE, x.second)};
+    return {fma(y.first, 1 / LOW_SCALE, x.first) * (scale * raised), fma(y.second, 1 / LOW_SCALE, x.second) * (scale * raised)};
 }
 
-template <class Sum> INLINE void add_whole_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top, bool a_is_whole, bool b_is_whole) {
-    const float raised = power_of_two(sizeof(Sum) == 4 ? RAISED : 0), lowered = 1 / raised;
-    Sum sums[SUMS] = {};
+INLINE Two<float> numbers_at(const Slab &slab, int line, int core, int pair, float raised) {
+    const int group = line / CORE, own = line % CORE;
+    return numbers_of(slab.high[group][core].lines[own].pairs[pair], slab.low[group][core].lines[own].pairs[pair], slab.scales[line], raised);
+}
+
+INLINE void next_slab(Shared &s, Turn &turn) {
+    release(s, turn);
+    turn = turn.next();
+    await(s.filled[turn.stage], turn.parity);
+}
+
+// Leaves the high TF32 pieces of a line of B in its place, and the low ones in that of A's line.
+INLINE void cut_line(Stage &stage, int line, int core) {
+    auto place = [&](Core (&cores)[LINES / CORE][DEEP]) -> CoreLine & { return cores[line / CORE][core].lines[line % CORE]; };
+    const CoreLine high = place(stage.b.high), low = place(stage.b.low);
+    CoreLine even[2], odd[2];
+    UNROLL for (int pair = 0; pair < CORE / 2; pair++) {
+        const Two<float> x = numbers_of(high.pairs[pair], low.pairs[pair], stage.b.scales[line], power_of_two(RAISED));
+        even[0].pairs[pair] = high_piece(x.first);
+        odd[0].pairs[pair] = high_piece(x.second);
+        even[1].pairs[pair] = low_piece(x.first);
+        odd[1].pairs[pair] = low_piece(x.second);
+    }
+    place(stage.b.high) = even[0];
+    place(stage.b.low) = odd[0];
+    place(stage.a.high) = even[1];
+    place(stage.a.low) = odd[1];
+}
+
+// A wavefront takes its 16 lines of A into registers, which makes room for it to cut the same lines of B.
+INLINE void add_tf32_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top) {
     UNROLL_BY(1) for (int slab = 0; slab < SLABS; slab++) {
-        if (slab) {
-            release(s, turn);
-            turn = turn.next();
-            await(s.filled[turn.stage], turn.parity);
+        if (slab) next_slab(s, turn);
+        Stage &stage = s.stages[turn.stage];
+        Two<unsigned> high[DEEP][2], low[DEEP][2];
+        UNROLL for (int core = 0; core < DEEP; core++) UNROLL for (int half = 0; half < 2; half++) {
+            const Two<float> x = numbers_at(stage.a, top + row_of(2 * half), core, threadIdx.x % 4, power_of_two(RAISED));
+            high[core][half] = {high_piece(x.first), high_piece(x.second)};
+            low[core][half] = {low_piece(x.first), low_piece(x.second)};
         }
+        wave_sync();
+        UNROLL for (int half = 0; half < 2; half++) cut_line(stage, (threadIdx.x / 32 * 2 + half) * CORE + threadIdx.x % CORE, threadIdx.x % 32 / CORE);
+        publish_cores();
+        wave_sync();
+        if (threadIdx.x % 32 == 0) arrive(s.cut);
+        await(s.cut, slab % 2);
+
+        float sums[SUMS];  // the small terms come first, since each sum is rounded towards zero
+        begin_products();
+        UNROLL for (int core = 0; core < DEEP; core++) {
+            if (core) multiply_tf32<DEEP, true>(sums, low[core], &stage.b.high[0][core], &stage.b.low[0][core]);
+            else multiply_tf32<DEEP, false>(sums, low[core], &stage.b.high[0][core], &stage.b.low[0][core]);
+            multiply_tf32<DEEP, true>(sums, high[core], &stage.a.high[0][core], &stage.a.low[0][core]);
+        }
+        UNROLL for (int core = 0; core < DEEP; core++) multiply_tf32<DEEP, true>(sums, high[core], &stage.b.high[0][core], &stage.b.low[0][core]);
+        end_products();
+        await_products<0>();
+        settle(sums);
+        UNROLL for (int at = 0; at < SUMS; at++) totals[at] = fma(sums[at], power_of_two(-2 * RAISED), totals[at]);
+    }
+}
+
+INLINE void add_double_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top) {
+    double sums[SUMS] = {};
+    UNROLL_BY(1) for (int slab = 0; slab < SLABS; slab++) {
+        if (slab) next_slab(s, turn);
         const Stage &stage = s.stages[turn.stage];
-        UNROLL_BY(1) for (int core = 0; core < DEEP; core++)
-            multiply_numbers(
-                sums, [&](int line, int pair) { return numbers_at<Sum>(stage.a, a_is_whole, raised, top + line, core, pair); },
-                [&](int line, int pair) { return numbers_at<Sum>(stage.b, b_is_whole, raised, line, core, pair); });
+        UNROLL_BY(1) for (int core = 0; core < DEEP; core++) {
+            auto widened_at = [&](const Slab &slab, int line, int pair) {
+                const Two<float> x = numbers_at(slab, line, core, pair, 1);
+                return Two<double>{x.first, x.second};
+            };
+            multiply_doubles(
+                sums, [&](int line, int pair) { return widened_at(stage.a, top + line, pair); },
+                [&](int line, int pair) { return widened_at(stage.b, line, pair); });
+        }
     }
-    const Stage &last = s.stages[turn.stage];
-    UNROLL for (int at = 0; at < SUMS; at++) {
-        const float scale = !a_is_whole ? last.a.scales[top + row_of(at)] : !b_is_whole ? last.b.scales[col_of(at)] : lowered;
-        totals[at] += float(sums[at] * (scale * lowered));
-    }
+    UNROLL for (int at = 0; at < SUMS; at++) totals[at] += float(sums[at]);
 }
 
 // All of `source` is loaded before any of `c` is stored, so that the loads are in flight together.
@@ -273,6 +330,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
         set_up(s.filled[threadIdx.x], 2);
         set_up(s.emptied[threadIdx.x], MULTIPLIERS / 32);
     }
+    if (threadIdx.x == 0) set_up(s.cut, MULTIPLIERS / 32);
     __syncthreads();
     const int top = shuffle(own_top(), 0, 32);  // by which the compiler knows that the lanes agree
     if (top == LINES) {
@@ -290,11 +348,9 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
         UNROLL_BY(1) for (int chunk = 0; chunk < chunks; chunk++, turn = turn.next()) {
             await(s.filled[turn.stage], turn.parity);
             const Stage &first = s.stages[turn.stage];
-            const bool a_is_whole = wave_ballot(first.a.scales[0] <= 0), b_is_whole = wave_ballot(first.b.scales[0] <= 0);
-            if (!a_is_whole && !b_is_whole) add_split_chunk(totals, s, turn, top);
-            else if (!is_moderate(first)) add_whole_chunk<double>(totals, s, turn, top, a_is_whole, b_is_whole);
-            else if (b_is_whole) add_whole_chunk<float>(totals, s, turn, top, a_is_whole, true);  // so that no loop tests it
-            else add_whole_chunk<float>(totals, s, turn, top, true, false);
+            if (!wave_ballot(first.a.scales[0] <= 0 || first.b.scales[0] <= 0)) add_split_chunk(totals, s, turn, top);
+            else if (is_moderate(first)) add_tf32_chunk(totals, s, turn, top);
+            else add_double_chunk(totals, s, turn, top);
             release(s, turn);
         }
         store(t, Tile(t, number), top, totals);

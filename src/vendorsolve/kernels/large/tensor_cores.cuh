@@ -20,11 +20,8 @@ template <class X> struct Two { X first, second; };
 
 // TF32 is a float32 whose last 13 bits are not read. The high piece is the nearest such number, and the low one the rest.
 constexpr unsigned UNREAD_BITS = (1 << 13) - 1;
-struct Cut {
-    unsigned high, low;
-
-    INLINE Cut(float x) : high((__float_as_uint(x) + (UNREAD_BITS + 1) / 2) & ~UNREAD_BITS), low(__float_as_uint(x - __uint_as_float(high))) {}
-};
+INLINE unsigned high_piece(float x) { return (__float_as_uint(x) + (UNREAD_BITS + 1) / 2) & ~UNREAD_BITS; }
+INLINE unsigned low_piece(float x) { return __float_as_uint(x - __uint_as_float(high_piece(x))); }
 
 // A barrier in shared memory, which passes from phase to phase. `await` takes the parity of the phase that is to end.
 struct Gate { u64 state; };
@@ -80,20 +77,21 @@ INLINE void settle(float (&sums)[SUMS]) {
 }
 
 // The address, the step to the next core in depth, and that to the next 8 lines, all in units of 16 bytes.
-template <int DEEP> INLINE u64 descriptor(const Core *cores) {
-    return shared_address(cores) / 16 | u64(sizeof(Core) / 16) << 16 | u64(DEEP * sizeof(Core) / 16) << 32;
+template <int DEEP> INLINE u64 descriptor(const Core *cores, const Core *next) {
+    return shared_address(cores) / 16 | u64((next - cores) * (sizeof(Core) / 16)) << 16 | u64(DEEP * sizeof(Core) / 16) << 32;
 }
 
 #define FOUR_SUMS(kind, at) kind(sums[at]), kind(sums[at + 1]), kind(sums[at + 2]), kind(sums[at + 3])
 #define SIXTEEN_SUMS(kind, at) FOUR_SUMS(kind, at), FOUR_SUMS(kind, at + 4), FOUR_SUMS(kind, at + 8), FOUR_SUMS(kind, at + 12)
+#define SUM_OPERANDS                                                                                                \
+    "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"                                        \
+    " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31,"                              \
+    " %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47,"                              \
+    " %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63},"
 #define MULTIPLY_HALVES(kind) asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16"                    \
-        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"                                    \
-        " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31,"                          \
-        " %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47,"                          \
-        " %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63},"                         \
-        "%64, %65, %66, 1, 1, 0, 0;"                                                                                \
+        SUM_OPERANDS "%64, %65, %66, 1, 1, 0, 0;"                                                                   \
         : SIXTEEN_SUMS(kind, 0), SIXTEEN_SUMS(kind, 16), SIXTEEN_SUMS(kind, 32), SIXTEEN_SUMS(kind, 48)             \
-        : "l"(descriptor<DEEP>(a)), "l"(descriptor<DEEP>(b)), "n"(int(ADDS)))
+        : "l"(descriptor<DEEP>(a, a + 1)), "l"(descriptor<DEEP>(b, b + 1)), "n"(int(ADDS)))
 
 // The product of two cores' depth, which replaces the sums unless it ADDS. Each 8 lines have DEEP cores in a row.
 template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], const Core *a, const Core *b) {
@@ -102,7 +100,7 @@ template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], 
 }
 
 // Adds a product of one core's depth, in double precision. `a(line, pair)` and `b(line, pair)` give two numbers.
-template <class A, class B> INLINE void multiply_numbers(double (&sums)[SUMS], A a, B b) {
+template <class A, class B> INLINE void multiply_doubles(double (&sums)[SUMS], A a, B b) {
     const int pair = threadIdx.x % 4;
     const Two<double> upper = a(row_of(0), pair), lower = a(row_of(2), pair);
     UNROLL for (int at = 0; at < SUMS; at += 4) {
@@ -113,25 +111,19 @@ template <class A, class B> INLINE void multiply_numbers(double (&sums)[SUMS], A
     }
 }
 
-#define MULTIPLY_TF32(of_a, of_b) asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"                           \
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                           \
-        : "+f"(part[0]), "+f"(part[1]), "+f"(part[2]), "+f"(part[3])                                                \
-        : "r"(x[0].of_a), "r"(x[1].of_a), "r"(x[2].of_a), "r"(x[3].of_a), "r"(y[0].of_b), "r"(y[1].of_b))
+// What a thread has stored in shared memory becomes visible to later products.
+INLINE void publish_cores() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// The same in single precision, by three products of TF32 pieces.
-template <class A, class B> INLINE void multiply_numbers(float (&sums)[SUMS], A a, B b) {
-    const int pair = threadIdx.x % 4;
-    const Two<float> upper = a(row_of(0), pair), lower = a(row_of(2), pair);
-    const Cut x[4] = {upper.first, lower.first, upper.second, lower.second};
-    UNROLL for (int at = 0; at < SUMS; at += 4) {
-        const Two<float> numbers = b(at / 4 * CORE + threadIdx.x % 32 / 4, pair);
-        const Cut y[2] = {numbers.first, numbers.second};
-        float part[4] = {};
-        MULTIPLY_TF32(low, high);
-        MULTIPLY_TF32(high, low);
-        MULTIPLY_TF32(high, high);
-        UNROLL for (int each = 0; each < 4; each++) sums[at + each] += part[each];
-    }
+#define MULTIPLY_TF32(kind) asm volatile("wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32"                     \
+        SUM_OPERANDS "{%64, %65, %66, %67}, %68, %69, 1, 1;"                                                        \
+        : SIXTEEN_SUMS(kind, 0), SIXTEEN_SUMS(kind, 16), SIXTEEN_SUMS(kind, 32), SIXTEEN_SUMS(kind, 48)             \
+        : "r"(a[0].first), "r"(a[1].first), "r"(a[0].second), "r"(a[1].second), "l"(descriptor<DEEP>(even, odd)), "n"(int(ADDS)))
+
+// The product of one core's depth of TF32 numbers. A thread brings a pair of each of its two rows of A. B has the
+// pairs' first numbers in the cores `even`, and their second in `odd`.
+template <int DEEP, bool ADDS> INLINE void multiply_tf32(float (&sums)[SUMS], const Two<unsigned> (&a)[2], const Core *even, const Core *odd) {
+    if constexpr (ADDS) MULTIPLY_TF32("+f");
+    else MULTIPLY_TF32("=f");
 }
 
 #else
@@ -163,8 +155,9 @@ INLINE void begin_products() {}
 INLINE void end_products() {}
 template <int LEFT> INLINE void await_products() {}
 INLINE void settle(float (&)[SUMS]) {}
+INLINE void publish_cores() {}
 
-template <class A, class B> INLINE void multiply_numbers(double (&sums)[SUMS], A a, B b) {
+template <class A, class B> INLINE void multiply_doubles(double (&sums)[SUMS], A a, B b) {
     UNROLL_BY(1) for (int pair = 0; pair < CORE / 2; pair++) {
         const Two<double> x[2] = {a(row_of(0), pair), a(row_of(2), pair)};
         UNROLL_BY(1) for (int at = 0; at < SUMS; at++) if (at / 2 % 2 == 0) {
@@ -180,17 +173,13 @@ INLINE float towards_zero(double sum) {
     return __uint_as_float(__float_as_uint(nearest) - (fabs(double(nearest)) > fabs(sum)));
 }
 
-template <class A, class B> INLINE void multiply_numbers(float (&sums)[SUMS], A a, B b) {
+template <int DEEP, bool ADDS> INLINE void multiply_tf32(float (&sums)[SUMS], const Two<unsigned> (&a)[2], const Core *even, const Core *odd) {
     double exact[SUMS] = {};
-    auto pieces = [](auto numbers, bool is_low) {
-        return [=](int line, int pair) {
-            const Two<float> x = numbers(line, pair);
-            auto read = [=](Cut cut) { return __uint_as_float((is_low ? cut.low : cut.high) & ~UNREAD_BITS); };
-            return Two<double>{read(x.first), read(x.second)};
-        };
-    };
-    UNROLL_BY(1) for (int term = 0; term < 3; term++) multiply_numbers(exact, pieces(a, term == 0), pieces(b, term == 1));
-    UNROLL_BY(1) for (int at = 0; at < SUMS; at++) sums[at] += towards_zero(exact[at]);
+    auto read = [](unsigned first, unsigned second) { return Two<double>{__uint_as_float(first & ~UNREAD_BITS), __uint_as_float(second & ~UNREAD_BITS)}; };
+    auto of_a = [&](int line, int pair) { return read(shuffle(a[line != row_of(0)].first, pair, 4), shuffle(a[line != row_of(0)].second, pair, 4)); };
+    auto of_b = [&](int line, int pair) { return read(even[line / CORE * DEEP].lines[line % CORE].pairs[pair], odd[line / CORE * DEEP].lines[line % CORE].pairs[pair]); };
+    multiply_doubles(exact, of_a, of_b);
+    UNROLL_BY(1) for (int at = 0; at < SUMS; at++) sums[at] = towards_zero(exact[at] + (ADDS ? sums[at] : 0));
 }
 
 template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], const Core *a, const Core *b) {
@@ -201,7 +190,7 @@ template <int DEEP, bool ADDS> INLINE void multiply_halves(float (&sums)[SUMS], 
             return Two<double>{x.first, x.second};
         };
     };
-    UNROLL_BY(1) for (int core = 0; core < 2; core++) multiply_numbers(exact, numbers(a + core), numbers(b + core));
+    UNROLL_BY(1) for (int core = 0; core < 2; core++) multiply_doubles(exact, numbers(a + core), numbers(b + core));
     UNROLL_BY(1) for (int at = 0; at < SUMS; at++) sums[at] = towards_zero(exact[at] + (ADDS ? sums[at] : 0));
 }
 

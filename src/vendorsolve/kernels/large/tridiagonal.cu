@@ -1,12 +1,13 @@
 // WIDTH steps of the Householder reduction to tridiagonal form, of a Hermitian matrix that is far larger than the chip.
 //
-// As in LAPACK's latrd, the matrix is only read, and the steps' updates gather as V W' + W V'. It is given in full, and
-// cut into `ranges` of rows and columns. Each block of a cooperative launch has one tile on or below the diagonal, and
+// As in LAPACK's latrd, the matrix is only read, and the steps' updates gather as V W' + W V'. It is cut into `ranges`
+// of rows and columns. Each block of a cooperative launch has one tile on or below the diagonal, and
 // multiplies by both it and its adjoint as it streams past. After a barrier each block finishes a few rows of the step's
 // vectors, and after another the next step begins.
 #include "large/streaming.cuh"
 
 constexpr int STREAMING = WAVES - 1;  // the last wavefront multiplies by V' and W' meanwhile
+constexpr int RANGE_STEP = 8;  // rows; a range's length is a multiple
 constexpr int MOST_ROWS = smaller(PASS * PACK / 2, THREADS) - 1;  // that a block finishes
 
 // A tile is streamed in passes of PASS packs of rows.
@@ -65,7 +66,7 @@ INLINE void find_dots(const Task &t, const Reflection &step) {
 INLINE void multiply(const Task &t, Shared &s, const Reflection &step) {
     int down = 0, across = blockIdx.x;
     while (across > down) across -= ++down;
-    const int rows = t.rows, length = ceil_div(ceil_div(rows, t.ranges), 8) * 8;
+    const int rows = t.rows, length = ceil_div(ceil_div(rows, t.ranges), RANGE_STEP) * RANGE_STEP;
     const int top = down * length / PACK, bottom = ceil_div(smaller((down + 1) * length, rows), PACK);
     const int left = across * length, right = smaller(left + length, rows), groups = ceil_div(larger(right - left, 0), COLS);
     R overlap = 0;
