@@ -15,6 +15,7 @@ from vendorsolve.verify.samples import Sampler, adjoint
 
 from ..conftest import open_device
 from ..running import DTYPES, assert_right, run
+from ..simulator import HOPPER, SimulatedDevice
 
 SINGULAR_ERROR, EIGENVALUE_ERROR = 1e-4, 1e-2
 
@@ -164,6 +165,20 @@ def test_a_triangle_of_equal_elements_gets_orthogonal_vectors(gpu, operation, sc
     assert_right(operation, plan, {"a": a}, outputs, tight_unit=np.inf if operation == "qr" else TIGHT_UNIT)
     lapacks, tight = skew(wide(outputs["q" if operation == "qr" else "u"])).max(axis=1) / np.finfo(a.dtype).eps
     assert max(lapacks / max(shape), tight / TIGHT_UNIT) < LIMIT
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize("device", ["simulated", "cuda"], indirect=True)
+@pytest.mark.parametrize(
+    ("algorithm", "m", "n"),
+    [("panels", 2048, 300), ("panels", 4000, 270), ("panels", 1025, 40), ("lookahead", 4000, 200)],
+)
+def test_a_batch_of_long_constant_columns(device, algorithm, m, n):
+    if isinstance(device, SimulatedDevice):  # a larger one, on which both matrices share their launches
+        device = SimulatedDevice(HOPPER._replace(together=64), computes=True)
+    a = np.tril(np.full((2, m, n), 1.0720, "float32"))
+    plan = vs.geqrf(device, "float32", m, n, batch=2, algorithm=algorithm)
+    assert_right("geqrf", plan, {"a": a}, run(device, plan, {"a": a}))
 
 
 @pytest.mark.parametrize("device", ["simulated"], indirect=True)

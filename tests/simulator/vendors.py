@@ -14,6 +14,7 @@ from vendorsolve.verify.staging import POISON
 
 DTYPES = {code: dtype for dtype, code in DATA_TYPES.items()}
 TRANS = {cublas.CUBLAS_OP_N: 0, cublas.CUBLAS_OP_T: 1, cublas.CUBLAS_OP_C: 2}
+LONG_SUM = 1024  # terms
 
 
 def real(dtype):
@@ -35,6 +36,14 @@ def is_lower(uplo):
 
 def wants_vectors(job):
     return job == cusolver.CUSOLVER_EIG_MODE_VECTOR
+
+
+def summed_in_order(a, b):
+    """As cuBLAS sums a batch's products, however long. For one matrix it splits a long sum."""
+    total = a[..., :1] * b[:, :1]
+    for term in range(1, a.shape[-1]):
+        total += a[..., term, None] * b[:, None, term]
+    return total
 
 
 class Vendors:
@@ -88,7 +97,9 @@ class Vendors:
         a = self.matrices(A, dtype, *((k, m) if transa else (m, k)), lda, strideA, batchCount)
         b = self.matrices(B, dtype, *((n, k) if transb else (k, n)), ldb, strideB, batchCount)
         c = self.matrices(C, dtype, m, n, ldc, strideC, batchCount)
-        c[:] = (alpha * (op(a, TRANS[transa]) @ op(b, TRANS[transb])) if alpha else 0) + (beta * c if beta else 0)
+        multiply = summed_in_order if batchCount > 1 and k > LONG_SUM else np.matmul
+        product = alpha * multiply(op(a, TRANS[transa]), op(b, TRANS[transb])) if alpha else 0
+        c[:] = product + (beta * c if beta else 0)
 
     def gemm(self, dtype, **arguments):
         self.gemm_strided_batched(dtype, strideA=0, strideB=0, strideC=0, batchCount=1, **arguments)

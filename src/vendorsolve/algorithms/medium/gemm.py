@@ -1,5 +1,7 @@
 """The own matrix product and repeated squaring, and the forms in which the medium algorithms ask for a product."""
 
+from dataclasses import replace
+
 from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm
 from ...planning.launches import GpuRecorder, Launch
@@ -8,10 +10,12 @@ from ...planning.recorder import Recorder
 from ...planning.tasks import Task
 from ...planning.views import View
 from ...planning.wrappers import within_grid
-from ...runtime.builder import ceil_div
+from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.dtypes import INT32, is_complex
+from ...runtime.varying import Term, Varying, shifted_down
 
 THREADS, SIDE = constants("medium/tile.cuh", "THREADS", "SIDE")
+SUMMED_TERMS = 1024  # a power of two
 SQUARING_BLOCKS = 1024  # about as many as a large card runs at once
 
 
@@ -39,19 +43,42 @@ def square_repeatedly(steps: GpuRecorder, to: View, x: View, y: View, counts: Vi
     steps.launch(Launch(module, "square", grid, THREADS, shared), {**task, **views})
 
 
-def product(steps: Recorder, a: View, b: View, conjugate_a: bool = False, conjugate_b: bool = False) -> View:
-    """a b, in scratch that is left unwritten where `a` has no columns. At most one factor may be conjugated."""
+def _into_scratch(steps: Recorder, a: View, b: View, conjugate_a: bool, conjugate_b: bool) -> Gemm:
     # BLAS conjugates only what it transposes, which decides the product's layout.
     conjugated = (a if conjugate_a else b if conjugate_b else None) if is_complex(a.dtype) else None
     if conjugated and not conjugated.T.is_column_major:
         c = steps.matrices(a.dtype, a.batch, b.cols, a.rows).T
     else:
         c = steps.matrices(a.dtype, a.batch, a.rows, b.cols)
-    p = Gemm(a=a, b=b, c=c, source=c, alpha=1, beta=0, conjugate_a=conjugate_a, conjugate_b=conjugate_b)
-    if not p.is_empty:
+    return Gemm(a=a, b=b, c=c, source=c, alpha=1, beta=0, conjugate_a=conjugate_a, conjugate_b=conjugate_b)
+
+
+def product(steps: Recorder, a: View, b: View, conjugate_a: bool = False, conjugate_b: bool = False) -> View:
+    """a b, in scratch that is left unwritten where `a` has no columns. At most one factor may be conjugated."""
+    if not (p := _into_scratch(steps, a, b, conjugate_a, conjugate_b)).is_empty:
         with steps.unless_zero(a.cols):
             steps.solve(p)
-    return c
+    return p.c
+
+
+def inner_products(steps: Recorder, a: View, b: View) -> View:
+    """aᴴ b, in scratch. In a batch the vendor sums in order, and equal terms all round one way, so it gets pieces."""
+    if a.batch == 1 or int(a.rows) <= SUMMED_TERMS or a.is_empty or b.is_empty:
+        return product(steps, a.T, b, conjugate_a=True)
+    steps.fill((p := _into_scratch(steps, a.T, b, conjugate_a=True, conjugate_b=False)).c)
+    log_piece, log_all = ceil_log(SUMMED_TERMS), ceil_log(int(a.rows))
+    with steps.repeat(turns := shifted_down(a.rows + SUMMED_TERMS - 1, log_piece)) as depth:
+        start = Varying(0, (Term(depth, SUMMED_TERMS, int(turns)),))
+        left = a.rows - start
+        # The runner cannot compare, so each condition is a shift that leaves 0 where it does not hold.
+        is_whole, is_short = (
+            shifted_down(left, log_piece),
+            shifted_down((1 << log_all) + SUMMED_TERMS - 1 - left, log_all),
+        )
+        for applies, terms in ((is_whole, SUMMED_TERMS), (is_short, left)):
+            with steps.unless_zero(applies), steps.scope():
+                steps.solve(replace(p, a=a.block(terms, a.cols, start).T, b=b.block(terms, b.cols, start), beta=1))
+    return p.c
 
 
 def subtraction(c: View, a: View, b: View, conjugate_b: bool = False) -> Gemm:

@@ -17,7 +17,7 @@ from ...planning.wrappers import chunked, panels, shrinking_panels
 from ...runtime.builder import ceil_div, ceil_log
 from ...runtime.varying import Varying, shifted_down
 from ...tuning import blocks
-from .gemm import product, subtract_product
+from .gemm import inner_products, subtract_product
 from .substitution import Triangle, solve
 
 TALL = 4  # rows to a column, from which skipping the identity's zeros is worth one more product
@@ -87,7 +87,7 @@ class Reflectors(NamedTuple):
 
     def weights(self, steps: GpuRecorder, v: View, c: View, adjoint: bool) -> View:
         """T vᴴ c or Tᴴ vᴴ c, in scratch. `v` is one block's reflectors, or their top rows."""
-        weights = product(steps, v.T, c, conjugate_a=True)
+        weights = inner_products(steps, v, c)
         inverse_t = Triangle(self.overlaps, lower=adjoint, tau=self.tau, conjugated_tau=adjoint != self.conjugated_tau)
         solve(steps, inverse_t, weights, weights)
         return weights
@@ -122,7 +122,7 @@ def factor_block(steps: GpuRecorder, a: View, block: Reflectors, columns: int) -
         steps.launch(Launch(module, "factor_qr", (a.batch, 1, 1), threads, module.size_of()), task)
         if y:
             with steps.unless_zero(rest.cols):
-                subtract_product(steps, rest, v, product(steps, y.T, rest, conjugate_a=True))
+                subtract_product(steps, rest, v, inner_products(steps, y, rest))
 
 
 def _factor(steps: GpuRecorder, a: View, tau: View, is_for_q: bool) -> Reflectors:
