@@ -94,9 +94,8 @@ class Ours:
         """Of the vendor's large product, which is as fast as the card computes in that dtype."""
         if dtype not in self.rates:
             n, ones = GEMM_ORDER, np.ones((1, GEMM_ORDER, GEMM_ORDER), dtype)
-            with Staged(
-                self.gpu, vs.gemm(self.gpu, dtype, n, n, n, algorithm="batched"), {"a": ones, "b": ones}
-            ) as staged:
+            plan = vs.gemm(self.gpu, dtype, n, n, n, algorithm="batched")
+            with Staged(self.gpu, plan, {"a": ones, "b": ones}) as staged:
                 self.rates[dtype] = 2 * n**3 / self.time([staged], 0.02)
         return self.rates[dtype]
 

@@ -17,7 +17,9 @@ BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
     ("LU, Cholesky, QR and their solves, n = 129 to 4096", MEDIUM, "getrf potrf trsm qr lu_solve cholesky_solve"),
     ("symmetric eigenproblems, n = 129 to 4096", MEDIUM, "syevd"),
-    ("all those, and the SVD, n = 1 to 160", SWEEP, "getrf potrf trsm qr lu_solve cholesky_solve syevd gesvd"),
+    ("the SVD, n = 129 to 4096", MEDIUM, "gesvd"),
+    ("all those, n = 4100 to 16384", LARGE_SWEEP, "getrf potrf trsm qr syevd gesvd"),
+    ("all those, n = 1 to 160", SWEEP, "getrf potrf trsm qr lu_solve cholesky_solve syevd gesvd"),
     (
         "systems, inverses, determinants, least squares and `expm`, n = 3 to 2048",
         COMPOUND,
@@ -204,6 +206,8 @@ def sections():
         ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),
         ("performance.md", "spectra"): table(only(latest, SPECTRA)),
         ("performance.md", "families"): families.table(json.loads(families.RESULTS.read_text())),
+        ("performance.md", "large"): table(only(latest, cases.LARGE)),
+        ("performance.md", "large sweep"): sweep_summary(json.loads(LARGE_SWEEP.read_text())),
         ("performance.md", "floors"): table(only(latest, FLOORS)),
         ("performance.md", "medium"): sweep_summary(json.loads(MEDIUM.read_text())),
         ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),
@@ -225,6 +229,6 @@ def with_sections(bodies):
 if __name__ == "__main__":
     for path, text in with_sections(sections()).items():
         path.write_text(text)
-    small, medium = (json.loads(path.read_text())["cases"] for path in (SWEEP, MEDIUM))
-    plot({"cases": small | medium}, DOCS / "speedup.png")
+    small, medium, large = (json.loads(path.read_text())["cases"] for path in (SWEEP, MEDIUM, LARGE_SWEEP))
+    plot({"cases": small | medium | large}, DOCS / "speedup.png")
     plot_programs(json.loads(PROGRAMS.read_text()), DOCS / "programs.png")

@@ -3,12 +3,12 @@ import json
 import numpy as np
 
 from benchmarks import report
-from benchmarks.cases import LARGE, TARGETS
+from benchmarks.cases import TARGETS
 from benchmarks.checks import disagreement
 
 
 def test_the_pages_show_the_recorded_results():
-    assert json.loads(report.LATEST.read_text())["cases"].keys() | LARGE.keys() == TARGETS.keys()
+    assert json.loads(report.LATEST.read_text())["cases"].keys() == TARGETS.keys()
     for path, text in report.with_sections(report.sections()).items():
         assert text == path.read_text()
 

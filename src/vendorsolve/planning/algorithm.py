@@ -16,7 +16,7 @@ class Standing(IntEnum):
     SUITED = 0
     USUAL = 1
     UNSUITED = 2
-    LAST_RESORT = 3  # however quick: it is less accurate, makes the host wait, or has no measured times
+    LAST_RESORT = 3  # however quick: it is less accurate, makes the host wait, or cannot gain on this shape
 
 
 def usual(problem: object, limits: object) -> Standing:
