@@ -54,7 +54,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gemm(stand_in, dtype, 9, 9, 9, algorithm="tiled")
     hopper = SimulatedDevice(HOPPER._replace(wave=limits.wave))  # for the kernels that need its room
     vs.sytrd(hopper, dtype, 1000, algorithm="streamed")
-    with patch("vendorsolve.tuning.large_blocks.HANDED_OVER", 0):
+    with patch("vendorsolve.tuning.large_blocks.HANDED_OVER", {False: 0, True: 0}):
         vs.gesvd(hopper, dtype, 200, 200, algorithm="streamed")
     vs.gemm(hopper, "complex64" if "complex" in dtype else "float32", 9, 9, 9, algorithm="split")
     stand_in.driver.modules |= hopper.driver.modules

@@ -57,10 +57,8 @@ def begin_inverse(p: Potri, steps: Recorder, factor: View, identity: View | None
     """Writes `info`, and the identity if it is wanted."""
     if is_cleared := factor.rows > SCANNED_ORDER:
         steps.fill(p.info)
-    views = {"identity": identity, "factor": factor, "info": p.info}
-    steps.helper(
-        "begin_inverse", identity or factor.block(factor.rows, 1), **views, n=factor.rows, is_cleared=is_cleared
-    )
+    n, views = factor.rows, {"identity": identity, "factor": factor, "info": p.info}
+    steps.helper("begin_inverse", identity or factor.block(n, 1), **views, n=n, is_cleared=is_cleared)
 
 
 def potri(p: Potri, steps: Recorder) -> None:

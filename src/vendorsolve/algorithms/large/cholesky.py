@@ -20,9 +20,8 @@ def right_looking(p: Potrf, steps: GpuRecorder) -> None:
 
     def factor(start: int, width: int) -> None:
         panel = p.a.block(n - start, width, start, start)
-        factor_columns(
-            replace(p, a=panel, source=panel, clean=False), steps, start, large_blocks.cholesky_panel(p.dtype)
-        )
+        columns = replace(p, a=panel, source=panel, clean=False)
+        factor_columns(columns, steps, start, large_blocks.cholesky_panel(p.dtype))
 
     with steps.scope():
         factor(0, min(n, widest))

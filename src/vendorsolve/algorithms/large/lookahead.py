@@ -67,9 +67,8 @@ def update_and_factor(
     rest = update.c.cols - width
     if not split.is_offered(update.dtype, steps.limits):
         _update_columns(steps, update, band, 0, width)
-        return (
-            steps.side_by_side(factor, partial(_update_columns, steps, update, band, width, rest)) if rest else factor()
-        )
+        update_rest = partial(_update_columns, steps, update, band, width, rest)
+        return steps.side_by_side(factor, update_rest) if rest else factor()
     product, together = split.Product.of(update, steps, update.a.cols, band), steps.limits.together
     product.columns(0, width).multiply(steps, together)
     if not rest:

@@ -71,10 +71,8 @@ def inner_products(steps: Recorder, a: View, b: View) -> View:
         start = Varying(0, (Term(depth, SUMMED_TERMS, int(turns)),))
         left = a.rows - start
         # The runner cannot compare, so each condition is a shift that leaves 0 where it does not hold.
-        is_whole, is_short = (
-            shifted_down(left, log_piece),
-            shifted_down((1 << log_all) + SUMMED_TERMS - 1 - left, log_all),
-        )
+        is_whole = shifted_down(left, log_piece)
+        is_short = shifted_down((1 << log_all) + SUMMED_TERMS - 1 - left, log_all)
         for applies, terms in ((is_whole, SUMMED_TERMS), (is_short, left)):
             with steps.unless_zero(applies), steps.scope():
                 steps.solve(replace(p, a=a.block(terms, a.cols, start).T, b=b.block(terms, b.cols, start), beta=1))
