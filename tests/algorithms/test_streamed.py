@@ -50,7 +50,7 @@ def test_sizes_and_options(device, small_panels, operation, dtype):
 
 @pytest.mark.slow
 def test_a_tile_of_several_passes(small_panels, monkeypatch):
-    monkeypatch.setattr("vendorsolve.tuning.large_blocks.streamed_steps", lambda *_: 16)
+    monkeypatch.setattr("vendorsolve.tuning.large_blocks.streamed_steps", lambda *_, **__: 16)
     wider = SimulatedDevice(Limits(wave=32, shared_bytes=227 << 10, registers=65536, together=15), computes=True)
     checked(wider, "sytrd", sample("sytrd", "complex128", (200,), 1), (200,), "streamed")
 
