@@ -60,16 +60,20 @@ def current_commit():
     return described.stdout.strip() or None
 
 
+def add_case_options(parser, seconds):
+    parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--seconds", type=float, default=seconds, help="to spend timing each case in each library")
+    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("cases", nargs="*", help='names such as "potrf f64 100x48x48" (default: those with a target)')
-    parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     parser.add_argument("--sweep", type=int, nargs="*", metavar="N", help="run the sweep instead, or only these orders")
     parser.add_argument("--medium", action="store_true", help="run the sweep of medium orders instead")
     parser.add_argument("--compound", action="store_true", help="run the sweep of solvers and array functions instead")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--seconds", type=float, default=0.25, help="to spend timing each case in each library")
-    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
+    add_case_options(parser, seconds=0.25)
     parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
 

@@ -15,7 +15,7 @@ import vendorsolve as vs
 from vendorsolve.verify.residuals import LIMIT
 
 from . import on_device, report
-from .__main__ import current_commit
+from .__main__ import add_case_options
 from .cases import LARGE, Case, large_sweep
 from .peers import PEERS
 from .worker import unless_failed
@@ -79,10 +79,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.large", description=__doc__)
     parser.add_argument("cases", nargs="*", help='names such as "potrf f64 1x9000x9000" (default: all with a target)')
     parser.add_argument("--sweep", action="store_true", help="run the sweep instead")
-    parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--seconds", type=float, default=0.15, help="to spend timing each case in each library")
-    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
+    add_case_options(parser, seconds=0.15)
     parser.add_argument("--output", type=Path, help="is updated; without named cases it defaults to results/")
     options, gpu = parser.parse_args(), vs.device("cuda:0")
     names = options.cases or (large_sweep() if options.sweep else LARGE)
