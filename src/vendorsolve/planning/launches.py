@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..errors import UnsupportedError
 from ..kernels import Module, constants, entries, with_includes
 from ..runtime.builder import ceil_div, ceil_log
-from ..runtime.dtypes import INT32, INT64, NAMES, DType
+from ..runtime.dtypes import INT32, INT64, NAMES, DType, real_of
 from ..runtime.steps import Address, Pack
 from ..runtime.varying import at_most, shifted_down
 from .device import Device
@@ -37,6 +37,10 @@ class Limits(NamedTuple):
     registers: int  # of 32 bits
     together: int = 1  # blocks of a cooperative launch: one for each multiprocessor, where the GPU has such launches
     has_warpgroups: bool = False  # whether it has what kernels/large/tensor_cores.cuh uses, at full speed
+
+    def can_split(self, dtype: DType) -> bool:
+        """Whether the `split` product is offered."""
+        return self.has_warpgroups and real_of(dtype).itemsize == 4
 
 
 class Launch(NamedTuple):
@@ -77,6 +81,11 @@ class GpuRecorder(Recorder):
     @abstractmethod
     def clear(self, address: Address, size: int) -> None:
         """Set `size` bytes to zero."""
+
+    def clear_scratch(self, first: View, last: View | None = None) -> None:
+        """Zeroes a view that `matrices` gave, or in one call all from `first` to `last`."""
+        last = last or first
+        self.clear(first.address, last.address.offset - first.address.offset + last.batch * last.matrix_bytes)
 
     def check_limits(self, launch: Launch) -> None:
         (x, y, z), needed, offered = map(int, launch.grid), launch.shared_bytes, self.limits.shared_bytes

@@ -26,8 +26,8 @@ def _order_on_gpu(
 ) -> None:
     """The last two are scratch for the lines' peaks. They follow `graded` and `steep`, so one call clears all."""
     wave, is_hermitian = steps.limits.wave, band != ALL
-    module, start = Module.of("common/ordering", a.dtype, wave), to.graded.address
-    steps.clear(start, of_cols.address.offset - start.offset + a.batch * of_cols.matrix_bytes)
+    module = Module.of("common/ordering", a.dtype, wave)
+    steps.clear_scratch(to.graded, of_cols)
     threads = module.constant("THREADS")
     lines, within, turn = (a.T, band.T, -1) if a.runs_along_rows else (a, band, 1)
     max_abs, places = (of_rows, of_cols)[::turn], (to.row_places, to.col_places)[::turn]

@@ -69,7 +69,7 @@ def substituting_width(dtype: DType, limits: Limits) -> int:
 
 def solving_block(b: View, limits: Limits) -> int | None:
     """A left-looking solve's products are narrow, so a large B is cut into blocks: sooner, where products split."""
-    can_split, count = limits.has_warpgroups and real_of(b.dtype).itemsize == 4, int(b.cols)
+    can_split, count = limits.can_split(b.dtype), int(b.cols)
     if b.rows > max(TALLEST_UNBLOCKED // (1 + can_split), SOLVING_BLOCK) and count >= SOLVING_BLOCK:
         return SOLVING_BLOCK
     return INNER_BLOCK if can_split and b.rows >= 2 * INNER_BLOCK and count >= FEWEST_INNER_RHS else None

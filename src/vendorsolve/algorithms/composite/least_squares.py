@@ -40,8 +40,12 @@ def _settle(p: Lstsq, lower: bool, steps: Recorder, is_skippable: bool = True) -
     """By an SVD of the triangle `p.a`, for the matrices that need one. If it drops nothing, the QR answer stands."""
     assert p.needs_svd
     skipped = p.needs_svd if is_skippable else None
-    u, lengths = steps.like(p.a), steps.matrices(real_of(p.dtype), p.batch, p.a.rows) if p.cuts else None
-    scaled_lines(steps, u, p.a, lower, lengths) if lengths else steps.extract(u, p.a, triangle(lower))
+    u, lengths = steps.like(p.a), None
+    if p.cuts:
+        lengths = steps.matrices(real_of(p.dtype), p.batch, p.a.rows)
+        scaled_lines(steps, u, p.a, lower, lengths)
+    else:
+        steps.extract(u, p.a, triangle(lower))
     vh = p.x if _lends(p) else steps.like(p.a)
     s = decompose(replace(p, a=u, source=u), steps, u, vh, skipped)
     if p.trials and p.kept and lengths:

@@ -65,7 +65,7 @@ def update_and_factor(
     if width % split.LINES:  # it is the last panel, and ends within a tile
         width = update.c.cols
     rest = update.c.cols - width
-    if not split.is_offered(update.dtype, steps.limits):
+    if not steps.limits.can_split(update.dtype):
         _update_columns(steps, update, band, 0, width)
         update_rest = partial(_update_columns, steps, update, band, width, rest)
         return steps.side_by_side(factor, update_rest) if rest else factor()

@@ -20,10 +20,6 @@ from ...tuning import shapes
 SHALLOWEST, DEEPEST = 512, 4096  # real terms that are split at once: powers of two, and whole chunks
 
 
-def is_offered(dtype: DType, limits: Limits) -> bool:
-    return real_of(dtype).itemsize == 4 and limits.has_warpgroups
-
-
 def require_offered(dtype: DType, limits: Limits) -> None:
     require(real_of(dtype).itemsize == 4, f"dtype is {name_of(dtype)}; it takes float32 or complex64")
     require(limits.has_warpgroups, "it needs the tensor cores of an H100 or its like")
@@ -135,7 +131,7 @@ def gemm(p: Gemm, steps: GpuRecorder) -> None:
 
 
 def is_chosen(p: Gemm, steps: GpuRecorder) -> bool:
-    return is_offered(p.dtype, steps.limits) and steps.candidates(p)[0].name == "split"
+    return steps.limits.can_split(p.dtype) and steps.candidates(p)[0].name == "split"
 
 
 def standing(p: Gemm, limits: Limits) -> Standing:

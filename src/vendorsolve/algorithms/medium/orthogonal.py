@@ -43,7 +43,7 @@ class Reflectors(NamedTuple):
         dtype, batch, count = tau.dtype, tau.batch, tau.rows
         v = steps.matrices(dtype, batch, rows, count)
         if count > width and _piece_of(rows, batch) < rows:
-            steps.clear(v.address, batch * v.matrix_bytes)
+            steps.clear_scratch(v)
         return cls(v, tau, steps.matrices(dtype, batch, min(width, count), count), rows)
 
     @classmethod

@@ -28,8 +28,7 @@ class Factor(NamedTuple):
         dtype, batch, cols = like.dtype, like.batch, like.cols
         taus = [steps.matrices(dtype, batch, cols) for _ in heights]
         wholes = [_in_whole_groups(steps, dtype, batch, rows, cols) for rows in heights if is_wanted]
-        start, last = taus[0].address, (wholes or taus)[-1]
-        steps.clear(start, last.address.offset - start.offset + batch * last.matrix_bytes)
+        steps.clear_scratch(taus[0], (wholes or taus)[-1])
         return [cls(wholes[at].block(rows, cols) if wholes else None, taus[at]) for at, rows in enumerate(heights)]
 
     def after(self, start: int) -> "Factor":
@@ -58,7 +57,7 @@ def padded(steps: GpuRecorder, dtype: DType, batch: int, rows: int, cols: int) -
     """Scratch matrices, with zeros to whole groups of rows and columns."""
     whole = _in_whole_groups(steps, dtype, batch, rows, cols)
     if (whole.rows, whole.cols) != (rows, cols):
-        steps.clear(whole.address, batch * whole.matrix_bytes)
+        steps.clear_scratch(whole)
     return whole.block(rows, cols)
 
 
