@@ -163,10 +163,7 @@ INLINE void copy_slabs(const Multiply &t, Shared &s) {
     arrive(s.filled[turn.stage]);
 }
 
-INLINE void release(Shared &s, Turn turn) {
-    wave_sync();
-    if (threadIdx.x % 32 == 0) arrive(s.emptied[turn.stage]);
-}
+INLINE void release(Shared &s, Turn turn) { arrive(s.emptied[turn.stage]); }
 
 // The first of the warpgroup's rows in a tile.
 INLINE int own_top() { return threadIdx.x / WARPGROUP * GROUP_ROWS; }
@@ -264,8 +261,7 @@ INLINE void add_tf32_chunk(float (&totals)[SUMS], Shared &s, Turn &turn, int top
         wave_sync();
         UNROLL for (int half = 0; half < 2; half++) cut_line(stage, (threadIdx.x / 32 * 2 + half) * CORE + threadIdx.x % CORE, threadIdx.x % 32 / CORE);
         publish_cores();
-        wave_sync();
-        if (threadIdx.x % 32 == 0) arrive(s.cut);
+        arrive(s.cut);
         await(s.cut, slab % 2);
 
         float sums[SUMS];  // the small terms come first, since each sum is rounded towards zero
@@ -328,9 +324,9 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_multiply_split(const Mul
     Shared &s = shared_as<Shared>();
     if (threadIdx.x < STAGES) {
         set_up(s.filled[threadIdx.x], 2);
-        set_up(s.emptied[threadIdx.x], MULTIPLIERS / 32);
+        set_up(s.emptied[threadIdx.x], MULTIPLIERS);
     }
-    if (threadIdx.x == 0) set_up(s.cut, MULTIPLIERS / 32);
+    if (threadIdx.x == 0) set_up(s.cut, MULTIPLIERS);
     __syncthreads();
     const int top = shuffle(own_top(), 0, 32);  // by which the compiler knows that the lanes agree
     if (top == LINES) {
