@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...kernels import Module, constants
 from ...planning.algorithm import Algorithm
-from ...planning.launches import GpuRecorder, Launch
+from ...planning.launches import GpuRecorder, Launch, Limits
 from ...planning.problems import Gemm
 from ...planning.recorder import Recorder
 from ...planning.tasks import Task
@@ -61,9 +61,15 @@ def product(steps: Recorder, a: View, b: View, conjugate_a: bool = False, conjug
     return p.c
 
 
-def inner_products(steps: Recorder, a: View, b: View) -> View:
-    """aᴴ b, in scratch. In a batch the vendor sums in order, and equal terms all round one way, so it gets pieces."""
-    if a.batch == 1 or int(a.rows) <= SUMMED_TERMS or a.is_empty or b.is_empty:
+def _sums_in_order(a: View, b: View, limits: Limits) -> bool:
+    """The vendor cuts up the sums of aᴴ b only for one matrix whose tiles leave the card idle. `split` always does."""
+    fills_card = int(a.cols) * int(b.cols) >= limits.together * SIDE**2
+    return a.batch != 1 or (fills_card and not limits.can_split(a.dtype))
+
+
+def inner_products(steps: GpuRecorder, a: View, b: View) -> View:
+    """aᴴ b, in scratch. Equal terms that are summed in order all round one way, so a long sum goes in pieces."""
+    if int(a.rows) <= SUMMED_TERMS or a.is_empty or b.is_empty or not _sums_in_order(a, b, steps.limits):
         return product(steps, a.T, b, conjugate_a=True)
     steps.fill((p := _into_scratch(steps, a.T, b, conjugate_a=True, conjugate_b=False)).c)
     log_piece, log_all = ceil_log(SUMMED_TERMS), ceil_log(int(a.rows))
