@@ -8,7 +8,7 @@ CUDA := $(shell $(PYTHON) -c "import ctypes as c; d = c.CDLL('libcuda.so.1'); v,
 	d.cuDriverGetVersion(c.byref(v)); d.cuInit(0); d.cuDeviceComputeCapability(c.byref(x), c.byref(y), 0); \
 	print('' if v.value < 12000 else ',v100' if 0 < 10 * x.value + y.value < 75 else ',cu12' if v.value < 13000 else ',cu13')" 2>/dev/null)
 BUILT_FROM := pyproject.toml setup.py build_ffi.py $(wildcard codegen/*.py codegen/*.toml codegen/signatures/*.json codegen/signatures/*/* templates/*) \
-	$(shell find src -name '*.[ch]' -o -name '*.hpp' -o -path '*/common/*.cu*')
+	$(shell find src -name '*.[ch]' -o -name '*.hpp' -o -path '*/common/*.cu*' -o -path '*/sparse/*.cuh')
 # One at a time, since they share a package cache.
 CREATE = mkdir -p .tools && flock .tools micromamba create -q -y -p $(abspath $@)
 HEADERS := .tools/cuda13 .tools/cuda12

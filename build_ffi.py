@@ -15,7 +15,9 @@ from codegen.model import ROOT, load_libraries
 PACKAGE = ROOT / "src" / "vendorsolve"
 GENERATED = ROOT / "build" / "generated"
 DTYPES = {"float32": (4, 0), "float64": (8, 0), "complex64": (4, 1), "complex128": (8, 1)}
-INCLUDED = "runtime", "jax", "include", "backends/cpu/helpers", "kernels"  # the helpers' folder shadows the kernels'
+# The helpers' folder shadows the kernels'.
+INCLUDED = "runtime", "jax", "analysis", "include", "backends/cpu/helpers", "kernels"
+DECLARED = "runtime/runner.h", "jax/handler.h", "analysis/passes.h"
 HAS_STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # free-threaded Python has none
 
 
@@ -35,12 +37,12 @@ def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
     helpers = [str(package.parents[1] / GENERATED.relative_to(ROOT) / f"{dtype}.cpp") for dtype in DTYPES]
 
     ffi = FFI()
-    ffi.cdef(render.cdef(*((PACKAGE / header).read_text() for header in ("runtime/runner.h", "jax/handler.h"))))
+    ffi.cdef(render.cdef(*((PACKAGE / header).read_text() for header in DECLARED)))
     ffi.set_source(
         "vendorsolve._ffi",
         render.thunks(load_libraries()),
         sources=files("*.c") + helpers,
-        depends=files("*.h*") + files("common/*.cu*"),
+        depends=files("*.h*") + files("common/*.cu*") + files("sparse/*.cuh"),
         include_dirs=[*(str(PACKAGE / folder) for folder in INCLUDED), str(GENERATED)],
         libraries=["m"],
         extra_compile_args=["-O2", "-Wno-unknown-pragmas", "-pthread"],

@@ -13,7 +13,7 @@ import vendorsolve as vs
 SOURCE = Path(vs.__file__).parent
 # A part may import only those on earlier lines.
 LAYERS = [
-    ["_ffi", "errors"], ["runtime"], ["raw", "kernels"], ["planning"], ["tuning"], ["algorithms"], ["backends"],
+    ["_ffi", "errors"], ["runtime"], ["raw", "kernels", "analysis"], ["planning"], ["tuning"], ["algorithms"], ["backends"],
     ["devices", "verify"], ["ops"], ["adapters"], ["linalg", "jax", "torch", "conventions"], ["commands"], ["cli"],
     ["__main__"],
 ]  # fmt: skip

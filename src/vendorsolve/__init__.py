@@ -5,6 +5,8 @@ import os
 from typing import TYPE_CHECKING
 
 from . import raw
+from .analysis.result import Analysis, analyse
+from .analysis.result import reanalyse as _reanalyse
 from .devices import device
 from .errors import ArgumentError, Error, LibraryNotFoundError, UnsupportedError, VendorError
 from .ops.cholesky import potrf, potri, potrs
@@ -19,6 +21,7 @@ from .ops.planning import algorithms as _list_algorithms
 from .ops.planning import replan as _replan
 from .ops.recurrent import RnnPlans, rnn
 from .ops.sparse import csrlsvqr, from_dense, spmm, spmv, to_dense
+from .ops.sparse_solves import sparse_factor, sparse_solve, spsolve
 from .ops.svd import gesvd
 from .ops.triangular import gemm, syrk, trsm
 from .ops.tridiagonal import gtsv
@@ -35,6 +38,7 @@ algorithms = _list_algorithms
 __version__ = "0.2.0"
 
 __all__ = [
+    "Analysis",
     "ArgumentError",
     "Buffer",
     "Coo",
@@ -49,6 +53,7 @@ __all__ = [
     "Weight",
     "WeightLayout",
     "algorithms",
+    "analyse",
     "csrlsvqr",
     "det",
     "device",
@@ -75,8 +80,11 @@ __all__ = [
     "qr",
     "raw",
     "rnn",
+    "sparse_factor",
+    "sparse_solve",
     "spmm",
     "spmv",
+    "spsolve",
     "syevd",
     "sygvd",
     "syrk",
@@ -93,8 +101,8 @@ def get_include() -> str:
 
 
 # A pickle names an object by its module, so this keeps the private modules free to move.
-_replan.__qualname__ = "_replan"
-for _public in (_replan, *(globals()[name] for name in __all__ if name != "raw")):
+_replan.__qualname__, _reanalyse.__qualname__ = "_replan", "_reanalyse"
+for _public in (_replan, _reanalyse, *(globals()[name] for name in __all__ if name != "raw")):
     _public.__module__ = __name__
 
 

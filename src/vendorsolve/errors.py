@@ -24,6 +24,10 @@ class ArgumentError(Error, ValueError):
     """An argument is wrong. Nothing was enqueued, and no buffer was touched."""
 
 
+class StructureError(ArgumentError):
+    """A sparse matrix is singular whatever its values."""
+
+
 class UnsupportedError(Error):
     """The request is sound, but this device or its libraries cannot carry it out."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..planning.algorithm import Algorithm
+from ..planning.direct import DIRECT_OPERATIONS
 from .composite import compound
 from .large import cholesky as large_cholesky
 from .large import inverse, qr, reduction, split
@@ -11,19 +12,22 @@ from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
 from .small import direct, expm, factorisations, solves, spectra
 from .small.tridiagonal import GTSV
+from .sparse.levels import LEVELS
+from .sparse.multifrontal import MULTIFRONTAL
 
 Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
 SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | direct.ALGORITHMS | expm.ALGORITHMS
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
 LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse, reduction))
+SPARSE: Table = dict.fromkeys(DIRECT_OPERATIONS, (MULTIFRONTAL, LEVELS))
 
 
 def with_own(*vendors: Table, last: Table | None = None) -> Table:
     """Each operation's algorithms, in the order that holds where none has been timed."""
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
-    others = gemm.ALGORITHMS, *LARGE, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS
+    others = gemm.ALGORITHMS, *LARGE, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS, SPARSE
     for table in (small, *MEDIUM, *vendors, *others, last or {}):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(

@@ -13,11 +13,11 @@ def check_operation(device: vs.Device, operation: Operation) -> bool:
     try:
         plan, measure = operation.trial(device, ORDER, BATCH)
     except vs.Error as error:
-        is_optional = operation.is_optional and isinstance(error, vs.UnsupportedError)
-        print(f"  {operation.name:<10} {'not available' if is_optional else 'FAILED'}: {error}")
+        is_optional = operation.is_optional and isinstance(error, vs.UnsupportedError | vs.LibraryNotFoundError)
+        print(f"  {operation.name:<13} {'not available' if is_optional else 'FAILED'}: {error}")
         return is_optional
     verdict = "ok" if measure <= LIMIT else "FAILED"
-    print(f"  {operation.name:<10} {plan.algorithm:<15} residual {measure:5.2f} n*eps  {verdict}")
+    print(f"  {operation.name:<13} {plan.algorithm:<15} residual {measure:5.2f} n*eps  {verdict}")
     return measure <= LIMIT
 
 

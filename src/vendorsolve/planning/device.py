@@ -41,6 +41,7 @@ class Device(ABC):
     index: int
     pool: Pool
     memory: Memory
+    total_bytes: int  # of its memory
     is_host = False
     trusts_own_kernels = True  # whether it chooses them unasked
     sparse_alignment = 1  # in bytes, of what sparse products write, and of a COO pattern's rows

@@ -131,10 +131,17 @@ class GpuRecorder(Recorder):
             self.sparse_helper(name, blocks * self.limits.wave, **fields)
 
     def fill(self, to: View, diagonal: complex = 0, band: Band = ALL) -> None:
-        if to.dtype == INT32 and to.is_packed and not (diagonal or to.is_empty) and band == ALL:  # it needs no kernel
-            self.clear(to.address, to.batch * to.matrix_bytes)
+        if to.dtype == INT32 and not diagonal and band == ALL:
+            self.zero(to)
         else:
             super().fill(to, diagonal, band)
+
+    def zero(self, to: View) -> None:
+        """With no kernel, if the view has no gaps."""
+        if to.is_packed and not to.is_empty:
+            self.clear(to.address, to.batch * to.matrix_bytes)
+        else:
+            super().fill(to)
 
     def zeros(self, dtype: DType, batch: int, length: int = 1) -> View:
         vectors = self.matrices(dtype, batch, length)

@@ -3,6 +3,7 @@
 `source` is where the first written operand's input is: that operand itself, when the plan works in place.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import cbrt
@@ -27,7 +28,7 @@ class Problem:
     operation: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        cls.operation = cls.__name__.replace("Dense", "_dense").lower()
+        cls.operation = re.sub("(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
 
     @property
     def is_empty(self) -> bool:

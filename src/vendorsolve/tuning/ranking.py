@@ -7,6 +7,7 @@ from pathlib import Path
 from ..planning.algorithm import Algorithm, Standing
 from ..planning.batches import narrow_class
 from ..planning.device import Device
+from ..planning.direct import Direct
 from ..planning.launches import Limits
 from ..planning.problems import Batched
 from .cards import HOPPER, Card
@@ -26,6 +27,8 @@ def ranked(
     """By standing, and then by expected time. Algorithms that were never timed keep their order."""
     if len(algorithms) < 2:
         return list(algorithms)
+    if isinstance(problem, Direct):  # no table has times for a pattern
+        return sorted(algorithms, key=lambda algorithm: algorithm.cost(problem, card) if algorithm.cost else 0)
     # A batch is ranked as the largest of its class, whose steps it shares.
     if (most := narrow_class(max(int(problem.batch), 1), Device.batch_classes)) > int(problem.batch):
         problem = problem.with_batch(most)

@@ -18,7 +18,7 @@ from ...raw import cblas, host
 from ...runtime.builder import make_call
 from ...runtime.dtypes import DType, real_of
 from ...runtime.pool import FIRST, Pool
-from . import factorisations, spectral, tridiagonal
+from . import factorisations, multifrontal, spectral, tridiagonal
 from .orders import TAKING_ORDERS, with_orders
 from .recorder import CpuRecorder
 
@@ -27,7 +27,7 @@ MAX_CALLERS = 32
 DENSE = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **tridiagonal.ALGORITHMS, "qr": QR}
 DENSE |= {operation: tuple(map(with_orders, DENSE[operation])) for operation in TAKING_ORDERS}
 ALGORITHMS = {name: tuple(each._replace(takes_any_batch=True) for each in DENSE[name]) for name in DENSE}
-ALGORITHMS |= {**compound.ALGORITHMS, **CONVERSIONS, "spmv": (DIRECT,), "spmm": (DIRECT,)}
+ALGORITHMS |= {**compound.ALGORITHMS, **multifrontal.ALGORITHMS, **CONVERSIONS, "spmv": (DIRECT,), "spmm": (DIRECT,)}
 
 
 class HostMemory:
@@ -68,7 +68,7 @@ class CpuDevice(Device):
         }
         # A handle here is only a permit to call OpenBLAS.
         self.pool = Pool(hooks, max_bytes=0, max_handles=MAX_CALLERS)
-        self.memory = HostMemory()
+        self.memory, self.total_bytes = HostMemory(), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         # Each run takes no more of them than OpenBLAS has threads then, which heeds OMP_NUM_THREADS and the like.
         self.cores = len(os.sched_getaffinity(0))
 

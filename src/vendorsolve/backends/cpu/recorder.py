@@ -20,7 +20,7 @@ from ...raw import host, lapack
 from ...runtime import libraries
 from ...runtime.dtypes import INT32, NAMES, DType, is_complex, real_of
 from ...runtime.routines import INT_MAX, Dispatcher, family_of
-from ...runtime.steps import PACK, Address, Argument, Constant, Deferred, Load
+from ...runtime.steps import PACK, Address, Argument, Constant, Deferred, Load, Pack
 
 OPENBLAS = 0  # the kind of handle
 FLOPS_PER_STRAND = 200_000  # less work than this is over before another thread has started
@@ -59,7 +59,11 @@ class CpuRecorder(Recorder):
         source, dtype = helper_source(name, over.dtype)
         region = {**region_of(over, band), "log_rows": 0, "log_cols": 0}
         task = bind(with_includes(f"{source}.cu"), entries(source)[name], {"region": region, **fields})
-        helper = Deferred(partial(_address_of, f"vs_host_{NAMES[dtype]}_{name}"), name, f"{source}.cu")
+        self.call_compiled(name, dtype, task, f"{source}.cu")
+
+    def call_compiled(self, name: str, dtype: DType, task: Pack, file: str) -> None:
+        """One of the functions that helpers/helpers.hpp makes for each dtype."""
+        helper = Deferred(partial(_address_of, f"vs_host_{NAMES[dtype]}_{name}"), name, file)
         self.call_packed(host.call_helper, task, helper=helper, task=PACK)
 
     def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:

@@ -154,7 +154,7 @@ class CudaDriver(GpuDriver):
             call("cuMemFree", address)
 
     def upload(self, address: int, data: "NDArray[Any]") -> None:
-        with self.current():
+        with self.beside_captures():
             call("cuMemcpyHtoD", address, data.ctypes.data, data.nbytes)
             call("cuStreamSynchronize", 0)  # from pageable memory, the copy returns before it has landed
 

@@ -54,7 +54,7 @@ class GpuDevice(Device):
     def __init__(self, driver: GpuDriver, relaxed_mode: int) -> None:
         super().__init__()
         self.memory = self.driver = driver
-        self.index = driver.index
+        self.index, self.total_bytes = driver.index, driver.total_bytes
         self.name = f"{self.kind}:{driver.index}"
         one_of_each = sum({kind.number: kind.size for kind in self.kinds.values()}.values())
         budget = max(int(MEMORY_SHARE * driver.total_bytes), one_of_each)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from ...algorithms.own import with_own
 from ...planning.algorithm import Algorithm, require
+from ...planning.direct import Direct
 from ...planning.problems import Problem
 from ...planning.recurrent import Footprint, Network
 from ...raw import hip, hipsparse, miopen, rocblas, rocsolver
 from ...runtime.libraries import ROCM_INSTALL
 from ...runtime.pool import FIRST, SECOND, THIRD
 from ...runtime.steps import Call
+from ...tuning.ranking import ranked
 from ..gpu import gtsv2
 from ..gpu.descriptors import Settings, made, sizes_from
 from ..gpu.device import GpuDevice, Kind
@@ -78,4 +80,5 @@ class HipDevice(GpuDevice):
 
     def algorithms(self, problem: Problem) -> Sequence[Algorithm]:
         require(problem.operation in ALGORITHMS, f"ROCm has no routine for {problem.operation}; a cuda device has")
-        return ALGORITHMS[problem.operation]
+        every = ALGORITHMS[problem.operation]
+        return ranked(problem, every, self.driver.limits) if isinstance(problem, Direct) else every

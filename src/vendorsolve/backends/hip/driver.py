@@ -118,7 +118,7 @@ class HipDriver(GpuDriver):
             call("hipFree", address)
 
     def upload(self, address: int, data: "NDArray[Any]") -> None:
-        with self.current():
+        with self.beside_captures():
             call("hipMemcpyHtoD", address, data.ctypes.data, data.nbytes)
 
     def download(self, data: "NDArray[Any]", address: int) -> None:

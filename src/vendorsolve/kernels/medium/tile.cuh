@@ -53,6 +53,20 @@ struct Feed {
 
 #define EACH_OWN(p, q) UNROLL for (int q = 0; q < EACH; q++) UNROLL for (int p = 0; p < EACH; p++)
 
+// Adds column k of one strip times what `adjusted` makes of the other's.
+template <class Adjusted> INLINE void add_outer_product(T (&sums)[EACH][EACH], const Strip &left, const Strip &right, int k, Adjusted adjusted) {
+    Pack down[EACH / PACK], across[EACH / PACK];
+    UNROLL for (int r = 0; r < EACH / PACK; r++) {
+        down[r] = left[k][r * ALONG + threadIdx.x % ALONG];
+        across[r] = right[k][r * ALONG + threadIdx.x / ALONG];
+    }
+    EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], down[p / PACK].at[p % PACK], adjusted(across[q / PACK].at[q % PACK]));
+}
+
+INLINE void add_outer_product(T (&sums)[EACH][EACH], const Strip &left, const Strip &right, int k) {
+    add_outer_product(sums, left, right, k, [](T x) { return x; });
+}
+
 // Calls use(i, j, sum) for each element in a tile of the m × n product of matrices b. Tiles count down the columns.
 template <class Use> INLINE void multiply_tile(const Operand &x, const Operand &y, i64 b, i64 tile, i64 m, i64 n, i64 depth, Use use) {
     Strip *const strips = shared_as<ProductShared>();
@@ -70,14 +84,7 @@ template <class Use> INLINE void multiply_tile(const Operand &x, const Operand &
         __syncthreads();
         left_factor.fetch(to_go - DEPTH);
         right_factor.fetch(to_go - DEPTH);
-        UNROLL_BY(4 * PACK) for (int k = 0; k < DEPTH; k++) {
-            Pack down[EACH / PACK], across[EACH / PACK];
-            UNROLL for (int r = 0; r < EACH / PACK; r++) {
-                down[r] = strips[0][k][r * ALONG + row];
-                across[r] = strips[1][k][r * ALONG + col];
-            }
-            EACH_OWN(p, q) sums[p][q] = plus_product(sums[p][q], down[p / PACK].at[p % PACK], across[q / PACK].at[q % PACK]);
-        }
+        UNROLL_BY(4 * PACK) for (int k = 0; k < DEPTH; k++) add_outer_product(sums, strips[0], strips[1], k);
         __syncthreads();
     }
     EACH_OWN(p, q) if (const i64 i = top + own_line(row, p), j = left + own_line(col, q); i < m && j < n) use(i, j, sums[p][q]);

@@ -37,5 +37,6 @@ template <class To, class From> To with_bits(From x) {
 #include "common/compound.cu"
 #include "common/copies.cu"
 #include "common/helpers.cu"
+#include "multifrontal.hpp"
 
 }

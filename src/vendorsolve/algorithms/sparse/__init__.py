@@ -1,0 +1,1 @@
+"""The numeric phases of the sparse direct solver."""
