@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-from . import accuracy, cases, families, programs
+from . import accuracy, cases, families, programs, sparse_cases
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
@@ -47,7 +47,11 @@ def with_recorded(results, path):
     if not kept or kept["device"] != results["device"]:
         return results
     commits = " ".join(dict.fromkeys(f"{kept['commit'] or ''} {results['commit'] or ''}".split()))
-    return results | {"commit": commits, "cases": kept["cases"] | results["cases"]}
+    return results | {
+        "versions": kept["versions"] | results["versions"],
+        "commit": commits,
+        "cases": kept["cases"] | results["cases"],
+    }
 
 
 def fastest_peer(record):
@@ -95,6 +99,28 @@ def table(results):
         lines.append(
             "\nThe speed-ups have a geometric mean of {}, and a median of {}.".format(*averages(ratios.values()))
         )
+    return "\n".join(lines)
+
+
+def sparse_table(results):
+    ratios = speedups(results)
+    lines = ["| case | algorithm | ms | peer, ms | speed-up | target | analysis, ms | its limit | planning, ms |"]
+    lines.append("|---|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, record in results["cases"].items():
+        if "error" in record:
+            lines.append(f"| {name} | {record['algorithm']} | {record['error']} |")
+            continue
+        cells = [name, record["algorithm"], figure(record["ms"])]
+        cells += [figure(fastest_peer(record)[0]), figure(ratios[name])] if name in ratios else ["", ""]
+        target = limit = ""
+        if "stated" in record["peers"]:
+            _, analysis_ms, least = sparse_cases.STATED[name]
+            target, most = f"{least}{' **missed**' * (ratios[name] < least)}", 1.5 * analysis_ms + 300
+            limit = figure(most) + " **missed**" * (record["analysis_ms"] > most)
+        cells += [target, figure(record["analysis_ms"]), limit, figure(record["plan_ms"])]
+        lines.append(f"| {' | '.join(cells)} |")
+    if ratios:
+        lines.append(f"\nThe speed-ups have a geometric mean of {averages(ratios.values())[0]}.")
     return "\n".join(lines)
 
 

@@ -24,7 +24,10 @@ from . import rocm
 from .simulator import SimulatedDevice
 
 ROOT = Path(__file__).parent.parent
-DEVICE_MEMBERS = ("memory_limit", "memory_held", "release", "handle")
+PUBLIC_MEMBERS = {
+    vs.Device: ("memory_limit", "memory_held", "release", "handle"),
+    vs.Analysis: ("n", "nnz", "kind", "fill", "flops", "permutation"),
+}
 COMMON = "batch", "order", "source", "algorithm", "capturable"
 SHORT = {"float": "f", "complex": "c", "int": "i"}
 REQUESTS = {name: operation.example(4) for name, operation in sorted(OPERATIONS.items())}
@@ -46,7 +49,7 @@ def described(name, value):
     is_made_by_users = value in (vs.Csr, vs.Coo) or issubclass(value, tuple)
     bases = f": {', '.join(base.__name__ for base in value.__bases__)}" if issubclass(value, Exception) else ""
     yield name + (signature(value) if is_made_by_users else bases), inspect.getdoc(value)
-    for member in DEVICE_MEMBERS if value is vs.Device else vars(value):
+    for member in PUBLIC_MEMBERS.get(value, vars(value)):
         found = inspect.getattr_static(value, member)
         if (member == "__call__" or member[0] != "_") and (inspect.isfunction(found) or isinstance(found, property)):
             yield from described(f"{name}.{member}", found)
@@ -77,8 +80,8 @@ def modules():
     return {
         "vendorsolve": of_module(vs),
         "vendorsolve.linalg": of_module(linalg),
-        "vendorsolve.torch": list(of_front_end("torch")),
-        "vendorsolve.jax": list(of_front_end("jax", "installing", "recurrent", "sparse")),
+        "vendorsolve.torch": list(of_front_end("torch", "sparse")),
+        "vendorsolve.jax": list(of_front_end("jax", "installing", "recurrent", "sparse", "sparse_solves")),
     }
 
 

@@ -15,6 +15,8 @@ from vendorsolve import cli
 from vendorsolve._ffi import lib
 from vendorsolve.ops.operation import OPERATIONS
 
+from .conftest import open_device
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -30,11 +32,12 @@ def solve(device, tmp_path, matrix=None, program="solve.py"):
     ("matrix", "method"),
     [
         (None, "LU"),
-        (scipy.sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (50, 50)), "Cholesky"),
+        (scipy.sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (50, 50)), "sparse Cholesky"),
+        (scipy.sparse.coo_array([[0, 2j, 0], [1, 0, 0], [1, 1, 1]]), "sparse LU"),
         (np.array([[1, 2j], [-2j, 1]]), "LU"),
         (np.diag([1e-200, 1, 1e200]), "Cholesky"),
     ],
-    ids=["own", "definite", "indefinite", "badly scaled"],
+    ids=["own", "definite", "sparse", "indefinite", "badly scaled"],
 )
 def test_the_example_solves(hardware, tmp_path, matrix, method):
     done = solve(hardware, tmp_path, matrix)
@@ -49,8 +52,9 @@ def test_the_example_solves(hardware, tmp_path, matrix, method):
         (np.ones((3, 3)), "the matrix is singular: pivot 2 of 3 is zero"),
         (np.arange(1.0, 10).reshape(3, 3) / 10, "the matrix is singular"),
         (np.ones((2, 3)), "the matrix is 2 × 3; it must be square"),
+        (scipy.sparse.coo_array([[1, 0], [1, 0]]), "the matrix is structurally singular"),
     ],
-    ids=["singular", "nearly singular", "wide"],
+    ids=["singular", "nearly singular", "wide", "sparse"],
 )
 def test_the_example_explains_what_it_cannot_solve(hardware, tmp_path, matrix, message):
     done = solve(hardware, tmp_path, matrix)
@@ -75,6 +79,14 @@ def test_the_examples_print_in_an_ascii_locale(cpu, tmp_path, monkeypatch, progr
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("kind", [pytest.param("cpu", marks=pytest.mark.slow), "cuda"])
+def test_the_newton_example_converges(request, kind):
+    pytest.importorskip("torch")
+    done = solve(open_device(kind, request.config), None, program="newton.py")
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[-1]) < 1e-10
+
+
 def test_the_training_example_learns(gpu):
     printed = subprocess.check_output([sys.executable, ROOT / "examples" / "train_rnn.py"], text=True)
     first, *_, last = map(float, re.findall(r"loss (\S+)", printed))
@@ -97,7 +109,7 @@ def test_the_public_header_has_the_runners_statuses():
 
 def test_check_runs_every_operation(hardware, capsys):
     assert cli.main(["check", "--device", hardware.name]) == 0
-    assert capsys.readouterr().out.count(" ok\n") == len(OPERATIONS) - {"cpu": 2, "cuda": 0, "hip": 2}[hardware.kind]
+    assert capsys.readouterr().out.count(" ok\n") == len(OPERATIONS) - {"cpu": 2, "cuda": 0, "hip": 5}[hardware.kind]
 
 
 def test_check_fails_on_a_missing_device(capsys):

@@ -96,7 +96,7 @@ def test_values(platform, dtype, batch):
     def every(a, b):
         return [function(a, b) for function in (*FUNCTIONS.values(), *UNDIFFERENTIATED.values())]
 
-    agree(platform, every, arguments(dtype, *batch), vj.calls())
+    agree(platform, every, arguments(dtype, *batch), vj.calls().keys() - {"spsolve"})
 
 
 def test_batched_gradients_inside_a_scan(platform):

@@ -21,9 +21,10 @@ from ..ops.test_geev import hard_matrices
 from ..ops.test_least_squares import test_dependent_columns_among_scaled_ones
 from ..ops.test_orders import test_mixed_orders
 from ..ops.test_scaled import test_small_values_of_medium_matrices, test_small_values_of_small_matrices
-from ..ops.test_sparse import test_a_few_full_rows_among_short_ones
+from ..ops.test_sparse import test_a_few_full_rows_among_short_ones, test_products_take_a_batch_of_values
 from ..ops.test_values import test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan
 from ..running import assert_right, run, sample
+from ..sparse import test_planners as direct
 
 
 def requests():
@@ -109,8 +110,17 @@ def run_all(gpu, every):
     return plans
 
 
+def run_sparse_solves(gpu):
+    for kind, dtype in (("cholesky", "float32"), ("lu", "complex128")):
+        direct.test_every_family(gpu, kind, dtype)
+        direct.test_either_algorithms_factors_serve_every_solve_unrefined(gpu, kind, dtype)
+    direct.test_a_system_that_misses_says_so_and_harms_no_neighbour(gpu)
+    test_products_take_a_batch_of_values(gpu, "float32", vs.Csr, 3, "N")
+    print("ran the sparse solves", flush=True)
+
+
 def main():
-    gpu = vs.device("cuda:0")
+    run_sparse_solves(gpu := vs.device("cuda:0"))
     with patch.multiple("vendorsolve.tuning.large_blocks", **LARGE_BLOCKS):
         plans = run_all(gpu, list(large_requests()))
     for family in ("graded terms", "subnormal and huge"):  # by TF32 pieces, and in double precision

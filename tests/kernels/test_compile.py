@@ -64,6 +64,8 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")
     vs.gtsv(stand_in, dtype, 9, 1, algorithm="small")
     vs.spmv(stand_in, dtype, vs.Csr(2, 2, 2), algorithm="small")
+    for algorithm in ("levels", "multifrontal"):
+        vs.spsolve(stand_in, dtype, vs.analyse([0, 1], [0]), 1 + size % 2, algorithm=algorithm)
     vs.to_dense(stand_in, dtype, vs.Csr(2, 2, 2))
     assert {f"{module.name}.cu" for module in stand_in.driver.modules} == {
         f for f in kernels.files() if f.endswith(".cu")

@@ -69,6 +69,7 @@ def throw_junk_at(device, operation, examples):
     @given(st.data())
     def check(data):
         arguments = dict.fromkeys(required, 4) | {"dtype": data.draw(st.sampled_from(["float32", "complex128"]))}
+        arguments |= {"analysis": vs.analyse([0, 2, 3], [0, 1, 1])} if "analysis" in required else {}
         arguments |= NETWORK | {"dtype": "float32"} if operation == "rnn" else {}
         arguments |= data.draw(st.dictionaries(st.sampled_from(numeric), SIZE, max_size=3)) if numeric else {}
         wrong = data.draw(st.dictionaries(st.sampled_from([p.name for p in parameters]), JUNK, max_size=1))

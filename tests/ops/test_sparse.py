@@ -367,3 +367,23 @@ def test_binding_checks_the_indices(real_device):
         pytest.raises(vs.ArgumentError, match=r"cols\[1\] is 1000000000; it must be from 0 to 1"),
     ):
         plan.bind(rows=staged.addresses[1], cols=staged.addresses[2])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(
+    ("kind", "k", "trans"), [(vs.Csr, 0, "N"), (vs.Csr, 3, "N"), (vs.Csr, 0, "C"), (vs.Coo, 2, "T")]
+)
+def test_products_take_a_batch_of_values(device, dtype, kind, k, trans):
+    pattern, arrays, reference = matrix(kind, dtype, 7, 5, 16)
+    (p, q), columns, (given, result) = (7, 5) if trans == "N" else (5, 7), (k,) * bool(k), "bc" if k else "xy"
+    values, x, y = random(dtype, 4, 16), random(dtype, 4, q, *columns, seed=1), random(dtype, 4, p, *columns, seed=2)
+    dense = np.stack([scipy.sparse.coo_array((each, reference.coords), (7, 5)).toarray() for each in values])
+    dense = dense if trans == "N" else dense.swapaxes(1, 2) if trans == "T" else dense.swapaxes(1, 2).conj()
+    expected = np.einsum("bij,bj...->bi...", dense, x) + 2 * y
+    planner, inputs = vs.spmm if k else vs.spmv, arrays | {"values": values, given: x, result: y}
+    arguments, options = (device, dtype, pattern, *columns), {"trans": trans, "beta": 2, "batch": 4}
+    for name in vs.algorithms(planner, *arguments, **options):
+        plan = planner(*arguments, **options, algorithm=name)
+        for outputs in (run(device, plan, inputs), run_bound(device, plan, inputs)):
+            np.testing.assert_allclose(outputs[result], expected, atol=100 * epsilon(dtype))
+    assert run(device, planner(*arguments, batch=0), {})[result].size == 0

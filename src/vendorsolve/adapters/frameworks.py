@@ -204,7 +204,7 @@ class PyTorch(Framework):
         return bool(array.is_cuda and self.xp.cuda.is_current_stream_capturing())
 
     def on_host(self, array: Any) -> Any:
-        return array.cpu().numpy()
+        return array.numpy(force=True)
 
     def new_stream(self, index: int) -> Any:
         return self.xp.cuda.Stream(index)

@@ -71,7 +71,7 @@ class Fronts:
 
 
 def _supernodes(tree: Tree) -> tuple[Integers, Integers]:
-    """Each column's, and each one's last column. A column joins its parent if it is an only child with the same rows."""
+    """Each column's, and each one's last column. An only child joins its parent if it has the same rows."""
     n = len(tree.parents)
     is_only_child = np.bincount(tree.parents, minlength=n + 1)[tree.parents] == 1
     joins = is_only_child & (tree.parents < n) & (tree.below == np.roll(tree.below, -1) + 1)

@@ -73,7 +73,9 @@ class Levels:
         terms = _live_terms(terms, levels)
 
         numbers, live = starts_of(levels > ZERO), np.flatnonzero(levels > ZERO)
-        rows, cols = (np.concatenate([np.arange(n), *sides])[live[1:] - 1] for sides in ((below, pivots), (pivots, below)))
+        rows, cols = (
+            np.concatenate([np.arange(n), *sides])[live[1:] - 1] for sides in ((below, pivots), (pivots, below))
+        )
         return cls(len(live) + n, Sums.of(numbers[terms], levels[live], s.is_symmetric), numbers[placed], rows, cols)
 
     def substitution(self, given: Integers, transposed: bool) -> tuple[Sums, Sums]:

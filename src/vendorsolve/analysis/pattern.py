@@ -1,6 +1,6 @@
 """The caller's CSR arrays, checked, and the entries of the matrix that they stand for."""
 
-import importlib
+import importlib.util
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,10 @@ from .lists import Integers, Lists, starts_of
 
 KINDS = "lu", "cholesky", "ldl"
 MOST_ENTRIES = (1 << 29) - 1  # and rows. A kernel keeps an entry's place and two flags in 32 bits
+
+
+def has_extra() -> bool:
+    return all(map(importlib.util.find_spec, ("pymetis", "scipy")))
 
 
 def extra(module: str) -> Any:

@@ -1,7 +1,7 @@
 """Chooses the pivots before the values are known, by a sample of them.
 
-A matching puts large entries on the diagonal, and nested dissection orders them. Unless that diagonal dominates, a trial
-factorisation of the sample then replaces the pivots that elimination makes small.
+A matching puts large entries on the diagonal, and nested dissection orders them. Unless that diagonal dominates, a
+trial factorisation of the sample then replaces the pivots that elimination makes small.
 """
 
 from contextlib import suppress

@@ -1,6 +1,8 @@
 """`analyse`, and the analysis that it returns."""
 
 import hashlib
+import threading
+import weakref
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
@@ -16,6 +18,10 @@ Kind: TypeAlias = Literal["lu", "cholesky", "ldl"]
 
 PICKLE_FORMAT = 1
 STORED = np.dtype("<i4")
+
+# Equal analyses are one object, so that a compiled program can name its own by the digest.
+_living: weakref.WeakValueDictionary[str, "Analysis"] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
 
 
 def _digest(kind: str, stored: tuple[bytes, ...]) -> str:
@@ -37,12 +43,15 @@ class Analysis:
     digest: str
     structure: Structure
 
-    def __init__(self, kind: str, pattern: Lists, pivots: Pivots) -> None:
+    def __new__(cls, kind: str, pattern: Lists, pivots: Pivots) -> "Analysis":
         stored = tuple(array.astype(STORED).tobytes() for array in (*pattern, *pivots))
-        structure = Structure.of(Entries.of(pattern, kind != "lu"), pivots, kind)
-        fields = {"_kind": kind, "_stored": stored, "digest": _digest(kind, stored), "structure": structure}
-        for name, value in fields.items():
+        if known := _living.get(digest := _digest(kind, stored)):
+            return known
+        self, structure = super().__new__(cls), Structure.of(Entries.of(pattern, kind != "lu"), pivots, kind)
+        for name, value in {"_kind": kind, "_stored": stored, "digest": digest, "structure": structure}.items():
             object.__setattr__(self, name, value)
+        with _lock:
+            return _living.setdefault(digest, self)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("an analysis is immutable")
@@ -81,11 +90,9 @@ class Analysis:
     def pattern(self) -> Lists:
         return Lists(*map(_opened, self._stored[:2]))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Analysis) and self.digest == other.digest
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
+    def has_pattern(self, rows: NDArray[Any], cols: NDArray[Any]) -> bool:
+        own = (np.frombuffer(each, STORED) for each in self._stored[:2])
+        return all(map(np.array_equal, own, (rows, cols)))
 
     def __repr__(self) -> str:
         return f"<{self.kind} analysis: n={self.n}, nnz={self.nnz}, fill={self.fill}>"
@@ -102,12 +109,18 @@ def reanalyse(version: Any, *fields: Any) -> Analysis:
     """Opens a pickle. It holds no offset into the factors, so none that a kernel trusts can be damaged."""
     if version != PICKLE_FORMAT:
         raise UnsupportedError(f"the pickled analysis has format {shown(version)}; this release reads {PICKLE_FORMAT}")
-    kind, digest, *stored = *fields, *[None] * (8 - len(fields))
+    kind, digest, *stored = fields + (None,) * (8 - len(fields))
     if kind not in KINDS or [*map(type, stored)] != [bytes] * 6 or digest != _digest(kind, tuple(stored)):
         raise ArgumentError("the pickled analysis is damaged: its checksum does not match its contents")
     starts, items, rows, cols, *shifts = map(_opened, stored)
     orders = (checked_permutation("the pickled analysis's order", each, len(starts) - 1) for each in (rows, cols))
     return Analysis(kind, checked_pattern(starts, items), Pivots(*orders, *shifts))
+
+
+def living_analysis(digest: str) -> Analysis:
+    if not (analysis := _living.get(digest)):
+        raise ArgumentError("a compiled program's sparse analysis is gone; it must be kept for as long as that runs")
+    return analysis
 
 
 def checked_kind(kind: Any) -> str:
@@ -139,9 +152,9 @@ def analyse(
 ) -> Analysis:
     """Order a square sparse matrix and choose its pivots, on the host, for `sparse_factor` and `spsolve`.
 
-    `rows` and `cols` are CSR's arrays. Columns may be in any order, and entries in one place add up. "cholesky" and "ldl"
-    take the matrix for Hermitian, and read its lower triangle. `values` is a sample, which guides scaling and pivots.
-    `permutation` is the columns in their order of elimination, by default from nested dissection.
+    `rows` and `cols` are CSR's arrays. Columns may be in any order, and entries in one place add up. "cholesky" and
+    "ldl" take the matrix for Hermitian, and read its lower triangle. `values` is a sample, which guides scaling and
+    pivots. `permutation` is the columns in their order of elimination, by default from nested dissection.
     """
     name, pattern = checked_kind(kind), checked_pattern(rows, cols)
     order = None if permutation is None else checked_permutation("permutation", permutation, len(pattern.lengths))

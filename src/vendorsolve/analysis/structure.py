@@ -4,8 +4,10 @@ The factors are those of (D + L) D⁻¹ (D + U), with D the pivots. They are sto
 unless U is Lᴴ.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from .lists import Integers, inverse
 from .pattern import Entries, graph_of
 from .pivots import Pivots
 from .trees import Tree, depths_of
+
+T = TypeVar("T")
 
 MOST_FILL = 1 << 36  # more than any card holds
 
@@ -29,6 +33,7 @@ class Structure:
     fill: int  # the factors' entries, without the zeros that fronts add
     terms: float  # the multiplications of an elimination, likewise
     height: int  # of the elimination tree
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, entries: Entries, pivots: Pivots, kind: str) -> "Structure":
@@ -42,6 +47,11 @@ class Structure:
         pivots = pivots._replace(col_shifts=pivots.row_shifts) if is_symmetric else pivots
         height = int(depths_of(tree.parents).max(initial=0)) + 1
         return cls(entries, pivots, fronts, is_symmetric, kind == "cholesky", fill, tree.terms(is_symmetric), height)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Keeps what others derive from it, such as a device's tables, for as long as it lives."""
+        found: T = self._derived[key] if key in self._derived else self._derived.setdefault(key, make())
+        return found
 
     @property
     def n(self) -> int:

@@ -1,4 +1,4 @@
-"""`vendorsolve.linalg`, sparse products and the LSTM for JAX, as XLA custom calls into the runner.
+"""`vendorsolve.linalg`, sparse products and solves, and the LSTM for JAX, as XLA custom calls into the runner.
 
 They work under `jit`, `vmap` and `grad`, and solve a sharded batch where it lies. As elsewhere in JAX, a matrix that
 fails raises nothing: its results are not finite. `install()` makes JAX's own solvers run here too.
@@ -35,9 +35,11 @@ from .linalg import (
 )
 from .recurrent import lstm
 from .sparse import spmm, spmv
+from .sparse_solves import spsolve
 
 __all__ = [
     "calls", "cho_factor", "cho_solve", "cholesky", "cond", "det", "eig", "eigh", "eigvals", "eigvalsh", "expm",
     "install", "inv", "lstm", "lstsq", "lu", "lu_factor", "lu_solve", "matrix_rank", "pinv", "polar", "qr", "slogdet",
-    "solve", "solve_triangular", "solve_tridiagonal", "spmm", "spmv", "svd", "svdvals", "tridiagonalize", "uninstall",
+    "solve", "solve_triangular", "solve_tridiagonal", "spmm", "spmv", "spsolve", "svd", "svdvals", "tridiagonalize",
+    "uninstall",
 ]  # fmt: skip

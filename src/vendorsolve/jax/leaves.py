@@ -12,10 +12,12 @@ import jax.numpy as jnp
 from ..adapters import formulas
 from ..adapters.formulas import Arrays, pick
 from ..adapters.takeover import PassOn
+from ..analysis.pattern import has_extra
 from ..ops.eigen import GEEV
 from ..ops.orthogonal import ORGQR, ORMQR
 from ..ops.triangular import TRSM
 from .namespace import TRACED, plainly
+from .sparse_solves import through_host
 
 # Beyond these, one matrix gains little on the vendor's routine, for which JAX stores it by columns and so saves a copy.
 VENDORS_CHOLESKY_ROW_BYTES, VENDORS_RHS, VENDORS_ROW_BYTES = 16 << 10, 256, 32 << 10
@@ -121,6 +123,14 @@ def eig(
 @leaf()
 def tridiagonal(a: Any, *, lower: bool) -> Arrays:
     return plainly(formulas.tridiagonalize, a, bool(lower))
+
+
+@leaf(rank=1)
+def spsolve(data: Any, indices: Any, indptr: Any, b: Any, *, tol: float, reorder: int, platform: str) -> Arrays:
+    """`tol` and `reorder` steer JAX's QR factorisation."""
+    if not has_extra():
+        raise PassOn
+    return (through_host(platform, data, indices, indptr, b),)
 
 
 @leaf(rank=1)

@@ -21,6 +21,7 @@ import vendorsolve as vs
 
 from .._ffi import ffi, lib
 from ..ops.operation import WITH_PRIVATE
+from ..planning.direct import DIRECT_OPERATIONS
 from .requests import StoredRequest
 
 TARGET = "vendorsolve_run_v1"
@@ -89,6 +90,8 @@ def _lower(
     context: Any, *operands: Any, request: StoredRequest, results: tuple[Result, ...], batch_dims: int,
     is_on_cuda: bool = False,
 ) -> Any:  # fmt: skip
+    if request.planner in DIRECT_OPERATIONS:
+        context.module_context.add_keepalive(request)  # and so its analysis
     launch = request.as_one_launch() if is_on_cuda else None
     target, request = (LAUNCH_TARGET, launch) if launch else (TARGET, request)
     attributes = {
@@ -107,28 +110,28 @@ def one_at_a_time(function: Callable[..., Any], operands: Sequence[Any], axes: S
 
 
 def _as_more_columns(
-    b: Any, axis: int, factors: Sequence[Any], request: StoredRequest, batch_dims: int
+    b: Any, axis: int, factors: Sequence[Any], batch_dims: int, request: StoredRequest, results: Sequence[Result]
 ) -> tuple[Any, Any]:
     b = jnp.moveaxis(b, axis, -1)
     wide = b.reshape(*b.shape[:-2], b.shape[-2] * b.shape[-1])
-    request = request._replace(sizes=wide.shape[-2:])
-    [x] = run_p.bind(wide, *factors, request=request, results=((wide.shape[-2:], b.dtype),), batch_dims=batch_dims)
-    return [x.reshape(b.shape)], [b.ndim - 1]
+    request = request._replace(sizes=(request.sizes[0], wide.shape[-1]))
+    results = (wide.shape[-2:], b.dtype), *results[1:]
+    x, *info = run_p.bind(wide, *factors, request=request, results=results, batch_dims=batch_dims)
+    return [x.reshape(b.shape), *info], [b.ndim - 1, *[None] * len(info)]
 
 
 def _batch(
     operands: Sequence[Any], axes: Sequence[int | None], *, batch_dims: int, **parameters: Any
 ) -> tuple[Any, Any]:
     request, leading = parameters["request"], [0] * len(parameters["results"])
-    if "batch" not in WITH_PRIVATE[request.planner].defaults:
+    if not WITH_PRIVATE[request.planner].defaults.get("batch"):
         return one_at_a_time(partial(run_p.bind, batch_dims=0, **parameters), operands, axes), leading
     size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
     # Copies of a shared matrix keep a sharded batch where it lies, but those of a large one would not fit.
-    is_large = (
-        "b" in request.results and size * prod(operands[1].shape) * operands[1].dtype.itemsize > MOST_BROADCAST_BYTES
-    )
+    is_solve = "b" in request.results or request.planner == "sparse_solve"
+    is_large = is_solve and size * max(prod(a.shape) * a.dtype.itemsize for a in operands[1:]) > MOST_BROADCAST_BYTES
     if is_large and axes[0] is not None and all(axis is None for axis in axes[1:]):
-        return _as_more_columns(operands[0], axes[0], operands[1:], request, batch_dims)
+        return _as_more_columns(operands[0], axes[0], operands[1:], batch_dims, **parameters)
     fronted = [
         jnp.broadcast_to(operand, (size, *operand.shape)) if axis is None else jnp.moveaxis(operand, axis, 0)
         for operand, axis in zip(operands, axes, strict=True)

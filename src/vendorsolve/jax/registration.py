@@ -25,8 +25,10 @@ def _lowered(leaf: Leaf, platform: str, context: Any, operands: tuple[Any, ...],
         platform == "cuda" and not cuda_is_usable()
     ):
         raise PassOn
-    if parameters.keys() - inspect.signature(leaf.compute).parameters.keys():  # of a newer JAX
+    known = inspect.signature(leaf.compute).parameters.keys()
+    if parameters.keys() - known:  # of a newer JAX
         raise PassOn
+    parameters = parameters | dict.fromkeys(known & {"platform"}, platform)
     if platform == "cuda" and prod(first.shape[: -leaf.rank]) == 1 and leaf.is_no_quicker_alone(*context.avals_in):
         raise PassOn
     function: Callable[..., Any] = partial(leaf.compute, **parameters)
@@ -54,9 +56,10 @@ def replace(platform: str, tallies: dict[str, Tally]) -> Undo:
     try:
         from jax._src.interpreters.mlir import _lowerings, _platform_specific_lowerings
         from jax._src.lax import linalg
+        from jax.experimental.sparse import linalg as sparse
 
-        entries = _platform_specific_lowerings[platform]
-        primitives = {name: getattr(linalg, f"{name}_p") for name in LEAVES if hasattr(linalg, f"{name}_p")}
+        entries, defined = _platform_specific_lowerings[platform], vars(linalg) | vars(sparse)
+        primitives = {name: defined[f"{name}_p"] for name in LEAVES if f"{name}_p" in defined}
         stock = {name: (entries.get(each) or _lowerings[each]).rule for name, each in primitives.items()}
     except (ImportError, AttributeError, KeyError) as error:
         raise UnsupportedError(f"install() cannot find the lowering rules of JAX {jax.__version__}: {error}") from None

@@ -11,7 +11,9 @@ import numpy as np
 import vendorsolve as vs
 
 from .._ffi import ffi, lib
+from ..analysis.result import living_analysis
 from ..ops.operation import WITH_PRIVATE
+from ..planning.direct import DIRECT_OPERATIONS
 from ..planning.recorder import own_kernels_wanted
 from ..runtime.encoding import runner_error
 
@@ -30,13 +32,13 @@ class StoredRequest(NamedTuple):
 
     planner: str
     dtype: str
-    sizes: tuple[Any, ...]  # a sparse pattern is its class's name and its arguments
+    sizes: tuple[Any, ...]  # a sparse pattern is its class's name and its arguments, and an analysis its digest
     options: tuple[tuple[str, Any], ...]
     operands: tuple[str, ...]  # names of the plan's buffers
     results: tuple[str, ...]  # one that is also an operand shares its memory
 
     def dumps(self) -> str:
-        return json.dumps(self, separators=(",", ":"))
+        return json.dumps(self, separators=(",", ":"), default=lambda analysis: analysis.digest)
 
     def as_one_launch(self) -> "StoredRequest | None":
         if self.planner not in ONE_LAUNCH or own_kernels_wanted() is False:
@@ -58,6 +60,10 @@ class StoredRequest(NamedTuple):
         if self.planner in ("spmv", "spmm"):
             (kind, *pattern), *rest = self.sizes
             return planner(device, self.dtype, PATTERNS[kind](*pattern), *rest, **options)
+        if self.planner in DIRECT_OPERATIONS:
+            digest, *nrhs = self.sizes
+            options |= {"order": "C"} if nrhs else {}
+            return planner(device, self.dtype, living_analysis(digest), *nrhs, batch=batch, **options)
         options |= {"batch": batch, "order": "C"} | ({"source": "C"} if "source" in self.operands else {})
         arguments = device, self.dtype, *self.sizes
         if not is_lean:

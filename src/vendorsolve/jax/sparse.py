@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import prod
 from typing import Any, Literal
 
 import jax.numpy as jnp
@@ -18,21 +19,22 @@ from .requests import StoredRequest
 
 Pattern = vs.Csr | vs.Coo
 
-# A x or Aᵀ x, for a matrix x
+# A x or Aᵀ x, for a matrix x. The values and x have the same batch dimensions
 product_p = Primitive("vendorsolve_sparse_product")
 product_p.def_impl(partial(xla.apply_primitive, product_p))
 
 
 def _product(values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
     described = type(pattern).__name__, pattern.m, pattern.n, pattern.nnz, pattern.index_dtype.name
-    k, options = x.shape[1], (("trans", "T" if transposed else "N"),)
+    k, batch = x.shape[-1], x.shape[:-2]
+    options = ("trans", "T" if transposed else "N"), *[("batch", prod(batch))] * bool(batch)
     planner, sizes, given, result = ("spmv", (described,), "x", "y") if k == 1 else ("spmm", (described, k), "b", "c")
     request = StoredRequest(planner, x.dtype.name, sizes, options, ("values", "rows", "cols", given), (result,))
-    return run(request, [((pattern.n if transposed else pattern.m, k), x.dtype)], values, rows, cols, x)[0]
+    return run(request, [((*batch, pattern.n if transposed else pattern.m, k), x.dtype)], values, rows, cols, x)[0]
 
 
 def _shape(values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
-    return x.update(shape=(pattern.n if transposed else pattern.m, x.shape[1]), weak_type=False)
+    return x.update(shape=(*x.shape[:-2], pattern.n if transposed else pattern.m, x.shape[-1]), weak_type=False)
 
 
 def _transpose(y: Any, values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pattern, transposed: bool) -> Any:
@@ -42,16 +44,20 @@ def _transpose(y: Any, values: Any, rows: Any, cols: Any, x: Any, *, pattern: Pa
     if pattern.is_csr:
         rows = jnp.searchsorted(rows, jnp.arange(pattern.nnz, dtype=rows.dtype), side="right") - 1
     written, read = (cols, rows) if transposed else (rows, cols)
-    return (y[written] * x[read]).sum(-1), None, None, None
+    return (y[..., written, :] * x[..., read, :]).sum(-1), None, None, None
 
 
 def _batch(operands: Sequence[Any], axes: Sequence[int | None], **parameters: Any) -> tuple[Any, int]:
-    *matrix, x = operands
-    if axes[3] is None or any(axis is not None for axis in axes[:3]):
+    values, rows, cols, x = operands
+    if axes[1] is not None or axes[2] is not None:
         return one_at_a_time(partial(product_p.bind, **parameters), operands, axes), 0
-    x = jnp.moveaxis(x, axes[3], 2)
-    y = product_p.bind(*matrix, x.reshape(len(x), x.shape[1] * x.shape[2]), **parameters)
-    return y.reshape(len(y), *x.shape[1:]), 2
+    if axes[0] is not None:
+        values = jnp.moveaxis(values, axes[0], 0)
+        x = jnp.broadcast_to(x, (len(values), *x.shape)) if axes[3] is None else jnp.moveaxis(x, axes[3], 0)
+        return product_p.bind(values, rows, cols, x, **parameters), 0
+    x = jnp.moveaxis(x, axes[3], -1)
+    y = product_p.bind(values, rows, cols, x.reshape(*x.shape[:-2], prod(x.shape[-2:])), **parameters)
+    return y.reshape(*y.shape[:-1], *x.shape[-2:]), x.ndim - 1
 
 
 product_p.def_abstract_eval(_shape)

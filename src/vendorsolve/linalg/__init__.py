@@ -7,6 +7,7 @@ SciPy's `overwrite_*` and `check_finite` are accepted, and have no effect.
 """
 
 from ..adapters import functions
+from ..adapters.analyses import forget_analyses
 from ..adapters.conventions import (
     EighResult,
     EigResult,
@@ -16,17 +17,19 @@ from ..adapters.conventions import (
     SVDResult,
     TridiagonalResult,
 )
+from ..adapters.failures import LinAlgError
 from ..adapters.functions import publish
 from . import unchecked
-from .dispatch import LinAlgError, apply, clear_recipes
+from .dispatch import apply, clear_recipes
 from .groups import each
+from .sparse import SparseFactors, splu, spsolve
 
 __all__ = [
     "EigResult", "EighResult", "LinAlgError", "MatrixShapeError", "QRResult", "SVDResult", "SlogdetResult",
-    "TridiagonalResult", "cho_factor", "cho_solve", "cholesky", "cholesky_ex", "clear_cache", "cond", "det", "each",
-    "eig", "eigh", "eigh_ex", "eigvals", "eigvalsh", "expm", "inv", "inv_ex", "lstsq", "lu", "lu_factor",
+    "SparseFactors", "TridiagonalResult", "cho_factor", "cho_solve", "cholesky", "cholesky_ex", "clear_cache", "cond",
+    "det", "each", "eig", "eigh", "eigh_ex", "eigvals", "eigvalsh", "expm", "inv", "inv_ex", "lstsq", "lu", "lu_factor",
     "lu_factor_ex", "lu_solve", "matrix_rank", "pinv", "polar", "qr", "slogdet", "solve", "solve_ex",
-    "solve_triangular", "solve_tridiagonal", "svd", "svd_ex", "svdvals", "tridiagonalize",
+    "solve_triangular", "solve_tridiagonal", "splu", "spsolve", "svd", "svd_ex", "svdvals", "tridiagonalize",
 ]  # fmt: skip
 
 cho_factor = publish(functions.cho_factor, apply, __name__)
@@ -64,5 +67,6 @@ tridiagonalize = publish(functions.tridiagonalize, apply, __name__)
 
 
 def clear_cache() -> None:
-    """Drop the plans that are kept for the forms of array last used."""
+    """Drop the plans that are kept for the forms of array last used, and the analyses of sparse patterns."""
     clear_recipes()
+    forget_analyses()

@@ -8,23 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..adapters.broadcasting import Folding
+from ..adapters.failures import LinAlgError, matrix_at
 from ..adapters.formulas import Formula
 from ..adapters.frameworks import Framework, as_arrays, framework_of
 from ..adapters.portions import FEW_REPORTS, MOST_RECIPES, RECIPES, find_portion
 from ..adapters.recipe import Portion, SideStreams
-from ..errors import ArgumentError, Error
+from ..errors import ArgumentError
 from ..planning.problems import NOT_FINITE
-
-
-class LinAlgError(Error, np.linalg.LinAlgError):
-    """A matrix failed. `index` is the place in the batch of the first that did, and `reason` says how."""
-
-    __module__ = "vendorsolve.linalg"  # for pickles
-
-    def __init__(self, message: str, index: tuple[int, ...] = (), reason: str = "") -> None:
-        super().__init__(message)
-        self.index, self.reason = index, reason
-
 
 portion_for = lru_cache(maxsize=MOST_RECIPES)(find_portion)
 
@@ -103,10 +93,6 @@ def _within_range(framework: Framework, piv: Any, check: bool) -> Any:
     if check and not framework.is_capturing(piv) and (within != piv).any():
         raise ArgumentError(f"piv holds {int(piv[within != piv][0])}; pivots must be from 0 to {last}")
     return within
-
-
-def matrix_at(index: tuple[int, ...]) -> str:
-    return f"the matrix at index {index[0] if len(index) == 1 else index}" if index else "the matrix"
 
 
 def raise_first(reports: Any, failure: str) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import cycle
 from typing import Any
 
+from ..adapters.failures import LinAlgError, matrix_at
 from ..adapters.formulas import Formula
 from ..adapters.frameworks import Framework
 from ..errors import ArgumentError, refuse
-from .dispatch import LinAlgError, gather, matrix_at, start
+from .dispatch import gather, start
 
 SIDE_STREAMS = 4  # each takes a library handle, and more seldom find room on the card
 SCALARS = (bool, int, str, type(None))

@@ -28,6 +28,7 @@ class Operand(NamedTuple):
     is_destroyed: bool = False  # whether what a run leaves in it means nothing
     is_spared: bool = False  # "readwrite" only so that it may have a source; without one it is just read
     is_scalar: bool = False  # an option such as alpha, which is a buffer only if it is "device"
+    is_shared: bool = False  # by the whole batch, so that it has no axis for it
 
 
 SOURCES = "source", "source_b"  # of the first operand that is read and written, and of the second
@@ -98,7 +99,7 @@ class Layout:
             else self._checked_stride(operand, stride, length, lines, ld if rank == 2 else length)
         )
         shape, strides = (self._batch, *operand.shape), (stride, down, across)[: 1 + rank]
-        first = 0 if "batch" in self._arguments else 1
+        first = 0 if "batch" in self._arguments and not operand.is_shared else 1
         address = self._add(name, dtype, shape[first:], strides[first:], operand.access, operand.alignment)
         return View(address, dtype, self._batch, rows, cols, down, across, stride if self._batch > 1 else 0)
 

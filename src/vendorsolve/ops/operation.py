@@ -85,7 +85,7 @@ class Operation:
     def trial(self, device: Device, order: int, batch: int) -> tuple[Plan, float]:
         """Solves an example, and returns its plan and its residual."""
         dtype, (sizes, options) = np.dtype(np.float64), self.example(order)
-        options |= {"batch": batch} if "batch" in self.defaults else {}
+        options |= {"batch": batch} if self.defaults.get("batch") else {}
         plan, inputs = self.planner(device, dtype, *sizes, **options), self.sample(Sampler(dtype, batch), *sizes)
         outputs = outputs_of(device, plan, inputs)
         return plan, np.inf if np.any(outputs.get("info", 0)) else self.judge(inputs, outputs)

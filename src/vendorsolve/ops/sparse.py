@@ -76,8 +76,8 @@ def _matrix(pattern: Pattern, access: Access, coo_alignment: int = 1) -> list[Op
     length, alignment = (pattern.m + 1, 1) if pattern.is_csr else (pattern.nnz, coo_alignment)
     return [
         Operand("values", (pattern.nnz,), access),
-        Operand("rows", (length,), access, pattern.index_dtype, alignment),
-        Operand("cols", (pattern.nnz,), access, pattern.index_dtype),
+        Operand("rows", (length,), access, pattern.index_dtype, alignment, is_shared=True),
+        Operand("cols", (pattern.nnz,), access, pattern.index_dtype, is_shared=True),
     ]
 
 
@@ -115,6 +115,7 @@ def _product_request(operation: Operation, arguments: dict[str, Any]) -> Request
     names = "x_dtype", "out_dtype", "compute_dtype"
     dtypes = _product_dtypes(arguments["dtype"], *map(arguments.__getitem__, names))
     alignment, pattern = checked_device(arguments["device"]).sparse_alignment, checked_pattern(arguments["pattern"])
+    arguments = {name: value for name, value in arguments.items() if name != "batch" or value is not None}
     return operation.request(arguments, pattern=pattern, alignment=alignment, **dict(zip(names, dtypes, strict=True)))
 
 
@@ -144,6 +145,10 @@ def spmv(
     x_dtype: DTypeLike | None = None,
     out_dtype: DTypeLike | None = None,
     compute_dtype: DTypeLike | None = None,
+    batch: int | None = None,
+    stride_values: int | None = None,
+    stride_x: int | None = None,
+    stride_y: int | None = None,
     algorithm: str | None = None,
     capturable: bool = False,
 ) -> Request:
@@ -152,6 +157,7 @@ def spmv(
     Buffers: `values`, `rows` and `cols` hold A, and they and `x` (q,) are read. `y` (p,) is not read if beta is 0.
     `alpha="device"` and `beta="device"` each append a buffer of one element of `compute_dtype`.
     Binding `rows` and `cols` analyses the pattern. `deterministic` makes results repeat bit for bit.
+    With `batch`, `values`, `x` and `y` have a first axis of that length, for matrices on the one pattern.
     """
     return _product_request(SPMV, locals())
 
@@ -186,6 +192,10 @@ def spmm(
     order: Order = "C",
     ldb: int | None = None,
     ldc: int | None = None,
+    batch: int | None = None,
+    stride_values: int | None = None,
+    stride_b: int | None = None,
+    stride_c: int | None = None,
     algorithm: str | None = None,
     capturable: bool = False,
 ) -> Request:

@@ -41,7 +41,9 @@ class DirectOperation(Operation):
         analysis = self.example(order)[0][0]
         arrays, plans = self.sample(Sampler(np.dtype(float), batch), analysis, 2), {}
         for operation in (SPSOLVE,) if self is SPSOLVE else (SPARSE_FACTOR, SPARSE_SOLVE):
-            plans[operation] = plan = operation.planner(device, float, *(analysis, 2)[: len(operation.sizes)], batch=batch)
+            plans[operation] = plan = operation.planner(
+                device, float, *(analysis, 2)[: len(operation.sizes)], batch=batch
+            )
             arrays |= outputs_of(device, plan, {b.name: arrays[b.name] for b in plan.buffers if not b.is_written})
             if arrays["info"].any():
                 return plan, np.inf
@@ -64,7 +66,9 @@ def _problem(
     b: View | None = None, x: View | None = None, trans: str = "N",
 ) -> Direct:  # fmt: skip
     trans = "T" if trans == "C" and not is_complex(values.dtype) else trans
-    return kind(a=values, source=values, structure=analysis.structure, info=info, factors=factors, b=b, x=x, trans=trans)
+    return kind(
+        a=values, source=values, structure=analysis.structure, info=info, factors=factors, b=b, x=x, trans=trans
+    )
 
 
 def _factor_operands(dtype: DType, analysis: Analysis, **_: Any) -> list[Operand]:

@@ -7,12 +7,13 @@ import torch
 from ..adapters.takeover import Calls, Installation, Takeover
 from .leaves import LEAVES
 from .registration import replace
+from .sparse import spsolve
 
-__all__ = ["calls", "install", "uninstall"]
+__all__ = ["calls", "install", "spsolve", "uninstall"]
 
 TESTED = ("2.11", "2.12", "2.13", "2.14", "2.15", "2.16")
 
-_takeover = Takeover("PyTorch", torch.__version__, TESTED, LEAVES, replace)
+_takeover = Takeover("PyTorch", torch.__version__, TESTED, [*LEAVES, "_spsolve"], replace)
 
 
 def install(devices: Iterable[str] = ("cuda",)) -> Installation:

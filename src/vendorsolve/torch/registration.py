@@ -8,10 +8,12 @@ from typing import Any
 import torch
 
 from ..adapters.takeover import PassOn, Tally, Undo
+from ..analysis.pattern import has_extra
 from ..errors import Error, UnsupportedError
 from .leaves import LEAVES, NotFinite
 from .probes import is_as_expected
 from .running import Tensors, portion_for, shape_like
+from .sparse import spsolve_leaf
 
 
 def _deliver(results: Tensors, outs: Tensors) -> Tensors:
@@ -80,6 +82,17 @@ def _kernels(key: str, tallies: dict[str, Tally]) -> dict[str, Callable[..., Any
     return kernels
 
 
+def _sparse_kernel(tally: Tally) -> Callable[..., Any]:
+    """PyTorch has none, unless it was built with cuDSS."""
+
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        tally.taken += 1
+        return spsolve_leaf(*args, **kwargs)
+
+    _hide_from_dynamo(kernel)
+    return kernel
+
+
 def replace(device: str, tallies: dict[str, Tally]) -> Undo:
     if device == "cuda" and not torch.version.cuda:  # a build for ROCm calls its GPUs "cuda" too
         return lambda: None
@@ -94,6 +107,8 @@ def replace(device: str, tallies: dict[str, Tally]) -> Undo:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for operation, kernel in kernels.items():
             library.impl(operation, kernel, device.upper(), with_keyset=True, allow_override=True)
+        for prefix in ("Autograd", "SparseCsr") if has_extra() else ():  # the first is skipped in inference mode
+            library.impl("_spsolve", _sparse_kernel(tallies["_spsolve"]), prefix + device.upper(), allow_override=True)
 
     def undo() -> None:
         library._destroy()

@@ -18,9 +18,13 @@ WORKSPACE_BYTES = 2 << 30  # past which a batch runs in parts
 
 def level_blocks(p: Direct, elimination: Sums, shared_bytes: int | None, limits: Limits) -> tuple[int, int]:
     """A block's wavefronts, which a level should keep busy, and the number of blocks. None stands for off the chip."""
-    fitting = (limits.shared_bytes + RESERVED_BYTES) // (shared_bytes + RESERVED_BYTES) if shared_bytes else OFF_CHIP_BLOCKS
+    fitting = (
+        (limits.shared_bytes + RESERVED_BYTES) // (shared_bytes + RESERVED_BYTES) if shared_bytes else OFF_CHIP_BLOCKS
+    )
     resident = min(fitting, RESIDENT_BLOCKS, ceil_div(p.batch, limits.together))
-    usual = ceil_div(elimination.operands.shape[1] + len(elimination.targets), len(elimination.level_starts) * limits.wave)
+    usual = ceil_div(
+        elimination.operands.shape[1] + len(elimination.targets), len(elimination.level_starts) * limits.wave
+    )
     waves = max(min(2 << ceil_log(usual), RESIDENT_THREADS // limits.wave // resident), 1)
     return waves, min(p.batch, 1 << 30 if shared_bytes else resident * limits.together)
 

@@ -6,6 +6,10 @@ kernels/sparse/sparse.cu and backends/cpu/sparse.c carry the loops out:
   compress    a dense matrix's non-zeros, row by row, and then padding
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
 from ...planning.algorithm import Algorithm, require
 from ...planning.problems import Scalar
 from ...planning.recorder import Recorder
@@ -52,6 +56,23 @@ def accumulate(steps: Recorder, p: Sparse, sums: View, x: View | None = None, tr
         )  # fmt: skip
 
 
+def one_at_a_time(record: Callable[[Any, Any], None]) -> Callable[[Spmm, Any], None]:
+    """For a batch of values. A result that lacks the vendor's alignment goes through scratch."""
+
+    def record_each(p: Spmm, steps: Recorder) -> None:
+        if p.a.batch == 1:
+            return record(p, steps)
+        with steps.repeat(p.a.batch) as depth:
+            a, b, c = (view.part(1, depth=depth)._replace(stride=0) for view in (p.a, p.b, p.c))
+            if not p.c.stride * c.dtype.itemsize % steps.device.sparse_alignment:
+                return record(replace(p, a=a, b=b, c=c), steps)
+            blend(steps, aligned := scratch_like(steps, c, c.dtype), c)
+            record(replace(p, a=a, b=b, c=aligned), steps)
+            blend(steps, c, aligned)
+
+    return record_each
+
+
 def product(p: Spmm, steps: Recorder) -> None:
     sums = scratch_like(steps, p.c, p.compute) if p.indices.nnz and not p.c.is_empty else None
     if sums:
@@ -85,5 +106,5 @@ def from_dense(p: FromDense, steps: Recorder) -> None:
     )
 
 
-DIRECT = Algorithm("direct", product)
+DIRECT = Algorithm("direct", one_at_a_time(product))
 CONVERSIONS = {"to_dense": (Algorithm("direct", to_dense),), "from_dense": (Algorithm("direct", from_dense),)}

@@ -1,6 +1,7 @@
 """Many systems on one pattern: one launch, in which a block factors, solves and refines each."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,24 +16,23 @@ from ...planning.tasks import Task
 from ...runtime.builder import ceil_div, ceil_log
 from ...tuning import sparse
 from . import tables
-from .tables import Table, on_device, once
+from .tables import Table, on_device
 
 AHEAD, CONJUGATES, LEVELS_SHIFT = constants("sparse/levels.cu", "AHEAD", "CONJUGATES", "LEVELS_SHIFT", ON_CHIP=1)
 MOST_ON_CHIP = 1 << 16  # cells, whose numbers are then 16 bits
 
 
 def _levels(s: Structure) -> Levels:
-    levels: Levels = once(s, Levels, lambda: Levels.of(s))
-    return levels
+    return s.once(Levels, lambda: Levels.of(s))
 
 
-def _deal(sums: Sums, wave: int, lists: list[list[int]]) -> list[tuple[int, ...]]:
+def _deal(sums: Sums, wave: int, lists: list[list[int]]) -> Sequence[tuple[int, ...]]:
     """Adds steps' controls to each wavefront's list. Neighbouring sums are a bundle, which goes to the idlest.
 
     Returns each bundle's number of sums, the lanes of each, its wavefront, and its first and last step there.
     """
     term_starts, level_starts, bundles = sums.term_starts.tolist(), sums.level_starts.tolist(), []
-    for first, end in zip(level_starts, level_starts[1:], strict=False):
+    for first, end in pairwise(level_starts):
         loads = [0] * len(lists)
         share = ceil_div(term_starts[end] - term_starts[first], wave * len(lists))
         while first < end:

@@ -1,7 +1,7 @@
-"""An analysis as the arrays that kernels read. Each is on a device once, for as long as the analysis or a plan lives."""
+"""An analysis as the arrays that kernels read. Each is on a device once, while the analysis or a plan lives."""
 
 import weakref
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeAlias
 
@@ -22,13 +22,6 @@ Table: TypeAlias = Mapping[str, int | NDArray[Any]]
 
 CONJUGATED, REAL, FLAG_BITS = constants("sparse/system.cuh", "CONJUGATED", "REAL", "FLAG_BITS")
 [SIDE] = constants("medium/tile.cuh", "SIDE")
-
-_derived: weakref.WeakKeyDictionary[Structure, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
-
-
-def once(s: Structure, key: Hashable, make: Callable[[], Any]) -> Any:
-    known = _derived.setdefault(s, {})
-    return known[key] if key in known else known.setdefault(key, make())
 
 
 class Uploaded:
@@ -51,7 +44,7 @@ def on_device(
 ) -> Callable[Concatenate[Recorder, Structure, Key], dict[str, int]]:
     @wraps(make)
     def fields(steps: Recorder, s: Structure, /, *key: Key.args, **none: Key.kwargs) -> dict[str, int]:
-        uploaded = once(s, (make, steps.device, key), lambda: Uploaded(steps.device, make(s, *key, **none)))
+        uploaded = s.once((make, steps.device, key), lambda: Uploaded(steps.device, make(s, *key, **none)))
         steps.kept.append(uploaded)
         return dict(uploaded.fields)
 

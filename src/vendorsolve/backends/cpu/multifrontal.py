@@ -35,7 +35,7 @@ def multifrontal(p: Direct, steps: CpuRecorder) -> None:
             return {name: steps.matrices(p.dtype, 1, length).address for name, length in lengths.items()}
 
         factors = p.factors or steps.matrices(p.dtype, 1, s.length)
-        common = {"tree": tables.tree(steps, s), "values": p.a.address, "factors": factors.address}
+        common: Task = {"tree": tables.tree(steps, s), "values": p.a.address, "factors": factors.address}
         if p.factorises:
             task: Task = {
                 **common, "placements": tables.placements(steps, s), "length": s.length, "is_definite": s.is_definite,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...algorithms.composite.sparse import CONVERSIONS, DIRECT, blend, converted, scratch_like
+from ...algorithms.composite.sparse import CONVERSIONS, DIRECT, blend, converted, one_at_a_time, scratch_like
 from ...algorithms.small.spmv import SMALL_SPMV
 from ...errors import UnsupportedError
 from ...planning.algorithm import Algorithm, require
@@ -54,7 +54,7 @@ def in_one_precision(p: Spmm, steps: CudaRecorder, code: int) -> None:
 
 
 def vendors(name: str, csr_code: int, coo_code: int | None) -> Algorithm:
-    return Algorithm(name, partial(by_code, csr_code, coo_code, name == "ordered"))
+    return Algorithm(name, one_at_a_time(partial(by_code, csr_code, coo_code, name == "ordered")))
 
 
 def _with_even_rows(p: Csrlsvqr, steps: CudaRecorder) -> Csrlsvqr:
@@ -96,4 +96,4 @@ def algorithms(p: Any) -> Sequence[Algorithm]:
     """Ranked as cuSPARSE's manual advises: by the dense operands' layout."""
     if p.operation != "spmm":
         return OTHERS[p.operation]
-    return (*((BY_ROWS, BY_COLUMNS) if is_row_major(p) else (BY_COLUMNS, BY_ROWS)), ORDERED, DIRECT)
+    return (SMALL_SPMV, *((BY_ROWS, BY_COLUMNS) if is_row_major(p) else (BY_COLUMNS, BY_ROWS)), ORDERED, DIRECT)

@@ -1,6 +1,6 @@
 """Sparse products, by hipSPARSE."""
 
-from ...algorithms.composite.sparse import CONVERSIONS, DIRECT
+from ...algorithms.composite.sparse import CONVERSIONS, DIRECT, one_at_a_time
 from ...algorithms.small.spmv import SMALL_SPMV
 from ...planning.algorithm import Algorithm, require
 from ...planning.sparse import Spmm, Spmv
@@ -32,7 +32,7 @@ def spmm(p: Spmm, steps: HipRecorder) -> None:
 
 
 ALGORITHMS = {
-    "spmv": (SMALL_SPMV, Algorithm("balanced", spmv), DIRECT),
-    "spmm": (Algorithm("balanced", spmm), DIRECT),
+    "spmv": (SMALL_SPMV, Algorithm("balanced", one_at_a_time(spmv)), DIRECT),
+    "spmm": (SMALL_SPMV, Algorithm("balanced", one_at_a_time(spmm)), DIRECT),
     **CONVERSIONS,
 }

@@ -7,7 +7,11 @@
 
 constexpr int THREADS = 256, WAVES = THREADS / WAVE, LONG = 16;  // entries for each lane
 
-struct Task { Pattern pattern; const T *values, *x; T *y; Factor alpha, beta; i64 lanes; };
+// The grid's y and z number the `count` products: each of the `columns` of x, for each matrix of a batch.
+struct Task { Pattern pattern; View<T> values, x, y; Factor alpha, beta; i64 lanes, columns, count; };
+
+INLINE unsigned own_product() { return blockIdx.z * gridDim.y + blockIdx.y; }
+INLINE T &own(const Task &t, const View<T> &view, i64 row) { return view(own_product() / unsigned(t.columns), row, own_product() % unsigned(t.columns)); }
 
 struct Shared {
     T sums[WAVES];
@@ -17,18 +21,20 @@ struct Shared {
 INLINE int offset_of(const Task &t, int row) { return index_at(t.pattern.rows, t.pattern.index_bytes, row); }
 
 INLINE T part_of_row(const Task &t, int first, int end, int step) {
+    const T *const values = &t.values(own_product() / unsigned(t.columns));
     T sum = 0;
     UNROLL_BY(4) for (int entry = first; entry < end; entry += step)
-        sum = plus_product(sum, t.values[entry], t.x[index_at(t.pattern.cols, t.pattern.index_bytes, entry)]);
+        sum = plus_product(sum, values[entry], own(t, t.x, index_at(t.pattern.cols, t.pattern.index_bytes, entry)));
     return sum;
 }
 
 INLINE void finish(const Task &t, int row, T sum) {
     const T alpha = value_of(t.alpha), beta = value_of(t.beta);
-    t.y[row] = (is_zero(alpha) ? T(0) : alpha * sum) + (is_zero(beta) ? T(0) : beta * t.y[row]);
+    own(t, t.y, row) = (is_zero(alpha) ? T(0) : alpha * sum) + (is_zero(beta) ? T(0) : beta * own(t, t.y, row));
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_spmv(const Task t) {
+    if (own_product() >= t.count) return;
     Shared &shared = shared_as<Shared>();
     const int lanes = t.lanes, lane = threadIdx.x % lanes, row = (blockIdx.x * THREADS + threadIdx.x) / lanes;
     if (threadIdx.x == 0) shared.count = 0;
