@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 import vendorsolve as vs
 from benchmarks.sparse_cases import grid
@@ -45,8 +46,16 @@ def test_ldl_stores_one_triangle_unless_it_needs_pivots_off_the_diagonal():
     assert not analysed(saddle(20, float), "ldl").structure.is_symmetric
 
 
+@given(st.integers(1, 40), st.floats(0, 6), st.integers(0, 99))
+def test_the_matching_has_the_largest_product(n, each, seed):
+    sizes = shuffled(scattered(n, each, seed) + sp.eye_array(n), seed)
+    sizes.data = 2.0 ** np.random.default_rng(seed).integers(-9, 9, sizes.nnz)
+    with np.errstate(divide="ignore"):
+        logs = np.log2(sizes.toarray())
+    assert logs[pivots._matching(sizes)].trace() == logs[linear_sum_assignment(-logs)].sum()
+
+
 def test_a_matrix_too_large_for_a_trial_is_matched(monkeypatch):
-    monkeypatch.setattr(pivots, "MOST_WEIGHTED_ROWS", 0)
     monkeypatch.setattr(pivots, "MOST_TRIED_TERMS", 0)
     for a in (shuffled(on_pattern(grid(20, 2), float)), saddle(200, float)):
         b = normal(float, a.shape[0])
@@ -74,7 +83,7 @@ def test_a_matrix_too_large_for_a_trial_is_matched(monkeypatch):
         (([0, 1, 2], [0, 1]), {"kind": "qr"}, "kind is 'qr'"),
         (([0, 1, 2], [0, 1]), {"permutation": [0, 0]}, "permutation has 0 twice"),
         (([0, 1, 2], [0, 1]), {"permutation": [0]}, "permutation has 1 elements"),
-        (([0, 1, 2], [0, 0]), {}, "structurally singular.* at most 1 of 2, and column 1"),
+        (([0, 1, 2], [0, 0]), {}, "structurally singular.* row 1 gets no pivot"),
         (([0, 1, 1], [0]), {"kind": "cholesky"}, "structurally singular"),
         (([0, 2, 2], [0, 1]), {"kind": "ldl"}, "structurally singular"),
     ],

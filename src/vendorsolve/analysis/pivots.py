@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._ffi import lib
 from ..errors import StructureError
-from .lists import Integers, inverse
+from .lists import Integers, call, inverse
 from .ordering import nested_dissection
 from .pattern import Entries, extra, graph_of
 from .trees import Tree
 
 THRESHOLD = 0.01  # a pivot is at least this share of the largest entry in its column
 MOST_TRIED_TERMS = 3e8  # a longer trial would take several times as long as the ordering
-MOST_WEIGHTED_ROWS = 50_000  # the time of SciPy's weighted matching grows with n²
+COSTS_TO_AN_OCTAVE = 4
 SCALING_ROUNDS = 6
 HARMLESS_SHIFT = 16  # octaves. Powers of two change no rounding, so they only serve to keep numbers in range
 
@@ -55,34 +56,14 @@ def _is_dominant(matrix: Any) -> bool:
     return bool(doubled.all() and any((doubled >= sizes.sum(axis)).all() for axis in (0, 1)))
 
 
-def _any_matching(sizes: Any, least: float) -> Integers:
-    """Each column's row, among the entries of at least that size, or -1."""
-    large = sizes.copy()
-    large.data = (large.data >= least).astype(np.int8)
-    large.eliminate_zeros()
-    return np.asarray(extra("scipy.sparse.csgraph").maximum_bipartite_matching(large, perm_type="row"), np.int64)
-
-
-def _require_full_rank(sizes: Any) -> Integers:
-    rows = _any_matching(sizes, 0)
-    for col in np.flatnonzero(rows < 0)[:1]:
-        raise StructureError(
-            f"the matrix is structurally singular: whatever its values, its rank is at most {(rows >= 0).sum()} of "
-            f"{len(rows)}, and column {col} gets no pivot"
-        )
-    return rows
-
-
 def _matching(sizes: Any) -> Integers:
-    """Each column's row, for a diagonal with the largest product, or in a large matrix with a large least entry."""
-    rows = _require_full_rank(sizes)
-    if len(rows) > MOST_WEIGHTED_ROWS:
-        trials = (_any_matching(sizes, THRESHOLD**power) for power in (0.5, 1, 2, 4, 8, 100))
-        return next((trial for trial in trials if trial.min() >= 0), rows)
-    # The weights are integers, since rounding errors can keep SciPy's loop from ending.
-    costs = sizes.copy()
-    costs.data = np.rint(-4 * np.log2(np.maximum(sizes.data, 1e-300) / max(sizes.data.max(), 1))) + 1
-    return inverse(extra("scipy.sparse.csgraph").min_weight_full_bipartite_matching(costs)[1])
+    """Each column's row, for a diagonal with about the largest product. A stored zero is the last choice."""
+    n, costs = sizes.shape[0], np.rint(-COSTS_TO_AN_OCTAVE * np.log2(np.maximum(sizes.data, 1e-300)))
+    given = (array.astype(np.int64) for array in (sizes.indptr, sizes.indices, costs))
+    call(lib.vs_match, n, *given, cols := np.empty(n, np.int64), np.empty(6 * n + 3 * sizes.nnz, np.int64))
+    for row in np.flatnonzero(cols < 0)[:1]:
+        raise StructureError(f"the matrix is structurally singular: whatever its values, row {row} gets no pivot")
+    return inverse(cols)
 
 
 def _after_trial(matrix: Any, rows: Integers, cols: Integers, threshold: float) -> tuple[Integers, Integers]:
@@ -105,7 +86,7 @@ def choose_pivots(
     is_safe, shifts = _is_dominant(matrix), _equilibrate(matrix)
     matched, sizes = np.arange(n), abs(matrix)
     if is_definite and not sizes.diagonal().all():
-        _require_full_rank(sizes)
+        _matching(sizes)  # for its error
     if not (is_safe or is_definite) and sizes.diagonal().min() < THRESHOLD:
         matched = _matching(sizes)
     graph = graph_of(n, inverse(matched)[entries.rows], entries.cols)
