@@ -1,4 +1,4 @@
-"""The inverse from a Cholesky factor."""
+"""Inverses, from a Cholesky factor and by blocks."""
 
 import numpy as np
 import pytest
@@ -36,3 +36,12 @@ def test_a_large_inverse_goes_by_blocks_and_is_hermitian(gpu, dtype):
     assert vs.potri(gpu, dtype, 3100).algorithm == plan.algorithm == "panels"
     assert (outputs["a"][0] == outputs["a"][0].conj().T).all()
     assert run(gpu, plan, inputs)["a"].tobytes() == outputs["a"].tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["complex128"])
+@pytest.mark.parametrize("n", [17, 48, 70])
+def test_without_split_products_u_goes_by_short_blocks(device, monkeypatch, n, dtype):
+    monkeypatch.setattr("vendorsolve.tuning.large_blocks.SUMMED_PIVOTS", 16)
+    inputs = sample("inverse", dtype, (n,), 2)
+    for _, outputs in solved(device, "inverse", inputs):
+        np.testing.assert_allclose(outputs["a"], np.linalg.inv(inputs["a"]), atol=1e-10)

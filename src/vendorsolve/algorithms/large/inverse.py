@@ -10,7 +10,7 @@ from ...runtime.dtypes import INT32
 from ...tuning import large_blocks
 from ..composite.direct import begin_inverse, in_turn
 from ..medium.gemm import product, subtract_product
-from ..medium.substitution import Triangle, solve
+from ..medium.substitution import Triangle, solve, solve_in_blocks
 
 
 def _invert(steps: GpuRecorder, x: View, factor: View, is_unit: bool = False) -> None:
@@ -44,7 +44,10 @@ def inverse(p: Inverse, steps: GpuRecorder) -> None:
     in_turn(steps, Getrf(a=p.a, source=p.source, ipiv=ipiv, info=p.info, zero_based=True))
     steps.fill(x := steps.like(p.a))
     _invert(steps, x, p.a, is_unit=True)
-    in_turn(steps, Trsm(a=p.a, b=x, source=x, left=True, lower=False, trans="N", unit_diagonal=False, alpha=1))
+    if steps.limits.can_split(p.dtype) or p.a.rows <= large_blocks.SUMMED_PIVOTS:
+        in_turn(steps, Trsm(a=p.a, b=x, source=x, left=True, lower=False, trans="N", unit_diagonal=False, alpha=1))
+    else:
+        solve_in_blocks(steps, Triangle(p.a, lower=False), x, x, 1, large_blocks.SUMMED_PIVOTS)
     steps.helper("follow_swaps", places := steps.like(ipiv), places=places, ipiv=ipiv, count=ipiv.rows)
     steps.helper("pick_columns", p.a, to=p.a, source=x, places=places)
 

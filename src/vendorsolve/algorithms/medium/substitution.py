@@ -54,7 +54,7 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
         return
     may_be_zero = isinstance(alpha, Address) or alpha == 0  # then the triangle's NaNs must not reach the result
     if (height := blocks.solving_block(b, steps.limits)) and not may_be_zero:
-        return _right_looking(steps, triangle, b, source, alpha, height)
+        return solve_in_blocks(steps, triangle, b, source, alpha, height)
     widest = blocks.substituting_width(b.dtype, steps.limits)
     is_few = b.rows > widest and not isinstance(b.cols, Varying) and blocks.sweeps(b, steps.limits)
     with steps.scope():
@@ -66,7 +66,7 @@ def solve(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: 
             _left_looking(steps, triangle, b, source, alpha, _lines(b, widest, steps.limits), widest)
 
 
-def _right_looking(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, height: int) -> None:
+def solve_in_blocks(steps: GpuRecorder, triangle: Triangle, b: View, source: View, alpha: Scalar, height: int) -> None:
     """Solves a block of rows at a time, and updates the rest by a product as deep as the block is high."""
     n, count = b.rows, b.cols
 
