@@ -51,9 +51,9 @@ test-installs: $(VENV)/has-dev .tools/python .tools/free-threaded
 TORCH ?= torch
 test-torch:
 	$(PYTHON) -m venv .tools/torch
-	.tools/torch/bin/pip install -q --no-compile --upgrade "$(TORCH)" -e . expecttest hypothesis jinja2 pytest pytest-xdist scipy
+	.tools/torch/bin/pip install -q --no-compile --upgrade "$(TORCH)" -e . expecttest hypothesis jinja2 pytest pymetis pytest-xdist scipy
 	.tools/torch/bin/python -m pytest -q -n 2 -k 'not cuda' -m 'not stress' tests/adapters/test_against_stock.py \
-		tests/adapters/test_layouts.py tests/adapters/test_opinfo.py tests/adapters/test_torch.py
+		tests/adapters/test_layouts.py tests/adapters/test_opinfo.py tests/adapters/test_torch*.py
 
 sanitize: $(VENV)/has-test
 	for tool in memcheck racecheck; do \

@@ -12,13 +12,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 SOLVE = "import vendorsolve.linalg as la; x = la.solve([[2, 1], [1, 3]], [4, 7]); assert abs(x - [1, 2]).max() < 1e-14"
-JAX_TESTS = "tests/adapters/test_jax.py", "tests/adapters/test_jax_install.py", "tests/test_docs.py::test_samples_run"
+JAX_TESTS = *ROOT.glob("tests/adapters/test_jax*.py"), "tests/test_docs.py::test_samples_run"
 JAX_LIBRARIES = "lineax", "numpyro", "optimistix"
 SHIPPED = {
     "py.typed",
     "include/vendorsolve.h",
     "kernels/small/getrf.cu",
     "backends/cpu/host.h",
+    "backends/cpu/helpers/multifrontal.hpp",
     "raw/rocsolver.py",
     "raw/rocsolver.json",
     "tuning/hopper.json",
@@ -55,8 +56,8 @@ def main(python, free_threaded):
         names = {name.removeprefix("vendorsolve/") for name in zipfile.ZipFile(wheel).namelist()}
         assert names >= SHIPPED and not any("tests" in name for name in names)
 
-        tools = "hypothesis", "jinja2", "pytest", "pytest-xdist", "scipy"
-        inside = solving_environment(python, folder / "from_wheel", f"{wheel}[jax]", *JAX_LIBRARIES, *tools)
+        tools = "hypothesis", "jinja2", "pytest", "pytest-xdist"
+        inside = solving_environment(python, folder / "from_wheel", f"{wheel}[jax,sparse]", *JAX_LIBRARIES, *tools)
         run(inside, "-c", "import jax; print('JAX', jax.__version__)", cwd=folder)
         run(inside, "-m", "codegen", "prove", "xla", cwd=ROOT)
         for tests in (JAX_TESTS, ("-m", "slow", "tests/adapters/test_libraries.py")):

@@ -72,9 +72,10 @@ static int augment(const Search *s, int64_t root) {
     return 1;
 }
 
-/* It stops at the first row that can have no column, and leaves that one's -1. `work` has 6n + 3 nnz elements. */
-void vs_match(int64_t n, const int64_t *starts, const int64_t *cols, const int64_t *costs, int64_t *col_of, int64_t *work) {
-    const Search s = {starts, cols, costs, work, col_of, work + n, work + 2 * n, work + 3 * n, work + 4 * n, work + 5 * n, (Reached *)(work + 6 * n)};
+/* It stops at the first row that can have no column, and leaves that one's -1. `work` has 5n + 3 nnz elements. */
+void vs_match(int64_t n, const int64_t *starts, const int64_t *cols, const int64_t *costs, int64_t *col_of,
+              int64_t *prices, int64_t *work) {
+    const Search s = {starts, cols, costs, work, col_of, prices, work + n, work + 2 * n, work + 3 * n, work + 4 * n, (Reached *)(work + 5 * n)};
     for (int64_t j = 0; j < n; j++) {
         s.row_of[j] = col_of[j] = s.reached_by[j] = NONE;
         s.prices[j] = INT64_MAX;

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 /* matching.c */
-void vs_match(int64_t n, const int64_t *starts, const int64_t *cols, const int64_t *costs, int64_t *col_of, int64_t *work);
+void vs_match(int64_t n, const int64_t *starts, const int64_t *cols, const int64_t *costs, int64_t *col_of,
+              int64_t *prices, int64_t *work);
 
 /* trees.c */
 void vs_elimination_tree(int64_t n, const int64_t *starts, const int64_t *neighbours, int64_t *parents, int64_t *work);

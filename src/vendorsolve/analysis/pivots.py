@@ -56,13 +56,21 @@ def _is_dominant(matrix: Any) -> bool:
     return bool(doubled.all() and any((doubled >= sizes.sum(axis)).all() for axis in (0, 1)))
 
 
-def _matching(sizes: Any) -> Integers:
-    """Each column's row, for a diagonal with about the largest product. A stored zero is the last choice."""
-    n, costs = sizes.shape[0], np.rint(-COSTS_TO_AN_OCTAVE * np.log2(np.maximum(sizes.data, 1e-300)))
-    given = (array.astype(np.int64) for array in (sizes.indptr, sizes.indices, costs))
-    call(lib.vs_match, n, *given, cols := np.empty(n, np.int64), np.empty(6 * n + 3 * sizes.nnz, np.int64))
+def _matching(matrix: Any) -> Integers:
+    """Each column's row, for a diagonal with about the largest product. A stored zero is the last choice.
+
+    It scales the matrix, in place, so that those entries are near 1 and no other is larger.
+    """
+    n, logs = matrix.shape[0], np.log2(np.maximum(np.abs(matrix.data), 1e-300))
+    starts, indices, costs = (
+        x.astype(np.int64) for x in (matrix.indptr, matrix.indices, np.rint(-COSTS_TO_AN_OCTAVE * logs))
+    )
+    cols, prices, work = (np.empty(length, np.int64) for length in (n, n, 5 * n + 3 * matrix.nnz))
+    call(lib.vs_match, n, starts, indices, costs, cols, prices, work)
     for row in np.flatnonzero(cols < 0)[:1]:
         raise StructureError(f"the matrix is structurally singular: whatever its values, row {row} gets no pivot")
+    least = np.repeat(np.minimum.reduceat(costs - prices[indices], starts[:-1]), np.diff(starts))
+    matrix.data *= np.exp2((prices[indices] + least) / COSTS_TO_AN_OCTAVE)
     return inverse(cols)
 
 
@@ -84,11 +92,11 @@ def choose_pivots(
         return Pivots(*np.zeros((4, 0), np.int64))
     matrix.data[~np.isfinite(matrix.data)] = 1
     is_safe, shifts = _is_dominant(matrix), _equilibrate(matrix)
-    matched, sizes = np.arange(n), abs(matrix)
-    if is_definite and not sizes.diagonal().all():
-        _matching(sizes)  # for its error
-    if not (is_safe or is_definite) and sizes.diagonal().min() < THRESHOLD:
-        matched = _matching(sizes)
+    matched, least = np.arange(n), np.abs(matrix.diagonal()).min()
+    if is_definite and not least:
+        _matching(matrix)  # for its error
+    if not (is_safe or is_definite) and least < THRESHOLD:
+        matched = _matching(matrix.copy() if threshold == 1 else matrix)  # the last resort is plain partial pivoting
     graph = graph_of(n, inverse(matched)[entries.rows], entries.cols)
     cols = nested_dissection(graph) if order is None else order
     rows = matched[cols]

@@ -6,6 +6,7 @@ from math import exp
 from ..backends.cuda.device import ALGORITHMS
 from ..ops.operation import OPERATIONS
 from ..planning.algorithm import last_resort
+from ..planning.direct import DIRECT_OPERATIONS
 from ..tuning.timings import Entry, at_batch
 
 ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048, 4096, 6144, 8192, 12288, 16384)
@@ -37,7 +38,9 @@ HUGE_ORDER, BEATEN = 8192, 1.3  # and from this order on, one that is this much 
 LAST_RESORT_ORDER = 4096  # from which a last resort is no longer timed
 
 TIMED = {name: [each.name for each in found if each.name not in UNTIMED] for name, found in ALGORITHMS.items()}
-RIVALS = {operation: names for operation, names in TIMED.items() if len(names) > 1}
+RIVALS = {
+    operation: names for operation, names in TIMED.items() if len(names) > 1 and operation not in DIRECT_OPERATIONS
+}
 LAST_RESORTS = {
     name: [each.name for each in found if each.standing is last_resort] for name, found in ALGORITHMS.items()
 }

@@ -1,10 +1,9 @@
-"""Block sizes and costs of the sparse direct solver. They were measured on an H200."""
+"""Block sizes of the sparse direct solver. They were measured on an H200."""
 
 from ..analysis.levels import Sums
 from ..planning.direct import Direct
 from ..planning.launches import Limits
 from ..runtime.builder import ceil_div, ceil_log
-from .cards import Card
 
 MOST_TERMS = 4_000_000  # that are listed one by one, in 16 bytes each
 FEWEST_TERMS = 2  # of a lane, before more lanes share a sum
@@ -27,11 +26,3 @@ def level_blocks(p: Direct, elimination: Sums, shared_bytes: int | None, limits:
     )
     waves = max(min(2 << ceil_log(usual), RESIDENT_THREADS // limits.wave // resident), 1)
     return waves, min(p.batch, 1 << 30 if shared_bytes else resident * limits.together)
-
-
-def levels_cost(p: Direct, card: Card) -> float:
-    return 0
-
-
-def multifrontal_cost(p: Direct, card: Card) -> float:
-    return 1

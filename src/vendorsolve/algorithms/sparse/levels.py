@@ -15,6 +15,7 @@ from ...planning.launches import GpuRecorder, Launch
 from ...planning.tasks import Task
 from ...runtime.builder import ceil_div, ceil_log
 from ...tuning import sparse
+from ...tuning.cards import Card
 from . import tables
 from .tables import Table, on_device
 
@@ -113,4 +114,17 @@ def levels(p: Direct, steps: GpuRecorder) -> None:
     steps.launch(Launch(module, "walk_levels", (blocks, 1, 1), waves * limits.wave, shared), task)
 
 
-LEVELS = Algorithm("levels", levels, is_own_kernel=True, cost=sparse.levels_cost)
+def cost(p: Direct, card: Card) -> float:
+    """In microseconds: a system waits for each level, and those of a multiprocessor share its rate."""
+    s, solves = p.structure, 2 * p.nrhs
+    fitting = min(
+        card.shared_bytes // ((s.fill + s.n) * p.dtype.itemsize + sparse.RESERVED_BYTES), sparse.RESIDENT_BLOCKS
+    )
+    latency, rate = (0.25, 3000) if fitting else (0.8, 1000)  # of a level, and terms in a microsecond
+    work = (p.factorises * s.terms + solves * (s.fill + s.entries.rows.size)) / rate
+    each = ceil_div(p.batch, card.multiprocessors)
+    waits = ceil_div(each, fitting or sparse.OFF_CHIP_BLOCKS) * s.height * (p.factorises + solves) * latency
+    return 12 + waits + each * work
+
+
+LEVELS = Algorithm("levels", levels, is_own_kernel=True, cost=cost)

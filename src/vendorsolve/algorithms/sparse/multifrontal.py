@@ -17,6 +17,7 @@ from ...runtime.builder import ceil_div
 from ...runtime.dtypes import BYTE, INT32
 from ...runtime.varying import Term, Varying
 from ...tuning import sparse
+from ...tuning.cards import Card
 from . import tables
 from .tables import SIDE, Table, by_level, on_device, records, tile_counts, tiles_across
 
@@ -119,4 +120,12 @@ def multifrontal(p: Direct, steps: GpuRecorder) -> None:
     in_parts(p, steps, _record_part, _fitting(elements, 2 * int(tile_counts(s).sum()), p))
 
 
-MULTIFRONTAL = Algorithm("multifrontal", multifrontal, is_own_kernel=True, cost=sparse.multifrontal_cost)
+def cost(p: Direct, card: Card) -> float:
+    """In microseconds: the chain of fronts and pivots to the root, and then every system's fronts and products."""
+    s, solves = p.structure, 2 * ceil_div(p.nrhs, sparse.SIDES_TOGETHER)
+    chain = (s.fronts.levels.max(initial=0) + 1) * (8 * p.factorises + 8 * bool(solves)) + 0.3 * s.height
+    work = len(s.fronts.parents) * (4 * p.factorises + 2 * solves) + p.factorises * s.terms / 5e4
+    return float(50 + chain + p.batch * work / card.multiprocessors)
+
+
+MULTIFRONTAL = Algorithm("multifrontal", multifrontal, is_own_kernel=True, cost=cost)
