@@ -12,6 +12,7 @@ from .._ffi import lib
 from .lists import Integers, Lists, call, inverse, spread, starts_of
 from .trees import Tree, children_of, depths_of, in_postorder, subtree_sums
 
+TINY = 32  # rows, up to which fronts are merged whatever zeros that adds
 MOST_CHILDREN = 8  # since every tile of a front asks each child for its part
 
 
@@ -86,7 +87,7 @@ def _amalgamated(tree: Tree) -> tuple[Integers, Integers, Integers]:
     pivots, borders = np.bincount(of_columns, minlength=count + 1), np.append(tree.below[lasts], 0)
     subtrees, merged_into = np.append(subtree_sums(parents, pivots[:-1]), 0), np.arange(count + 1)
     children = children_of(parents, -borders[:-1])
-    call(lib.vs_amalgamate, count, *children, subtrees, pivots, borders, merged_into, np.zeros_like(pivots))
+    call(lib.vs_amalgamate, count, TINY, *children, subtrees, pivots, borders, merged_into, np.zeros_like(pivots))
     while not np.array_equal(further := merged_into[merged_into], merged_into):
         merged_into = further
     is_kept = merged_into == np.arange(count + 1)

@@ -11,10 +11,10 @@ from .._ffi import ffi
 Integers: TypeAlias = NDArray[np.int64]
 
 
-def call(loop: Callable[..., None], count: int, *arrays: Integers) -> None:
+def call(loop: Callable[..., None], *arguments: int | Integers) -> None:
     """One of passes.h."""
-    assert all(array.dtype == np.int64 for array in arrays)
-    loop(count, *(ffi.from_buffer("int64_t[]", array) for array in arrays))
+    assert all(isinstance(each, int) or each.dtype == np.int64 for each in arguments)
+    loop(*(each if isinstance(each, int) else ffi.from_buffer("int64_t[]", each) for each in arguments))
 
 
 def starts_of(lengths: NDArray[Any]) -> Integers:

@@ -18,8 +18,8 @@ void vs_count_changes(int64_t n, const int64_t *starts, const int64_t *neighbour
                       const int64_t *subtrees, int64_t *changes, int64_t *work);
 
 /* supernodes.c */
-void vs_amalgamate(int64_t n, const int64_t *starts, const int64_t *children, const int64_t *subtrees, int64_t *pivots,
-                   int64_t *borders, int64_t *merged_into, int64_t *zeros);
+void vs_amalgamate(int64_t n, int64_t tiny, const int64_t *starts, const int64_t *children, const int64_t *subtrees,
+                   int64_t *pivots, int64_t *borders, int64_t *merged_into, int64_t *zeros);
 void vs_find_borders(int64_t n, const int64_t *firsts, const int64_t *starts, const int64_t *neighbours,
                      const int64_t *child_starts, const int64_t *children, int64_t *border_starts, int64_t *borders,
                      int64_t *seen_by);

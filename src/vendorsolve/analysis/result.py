@@ -1,6 +1,5 @@
 """`analyse`, and the analysis that it returns."""
 
-import hashlib
 import threading
 import weakref
 from typing import Any, Literal, NoReturn, TypeAlias
@@ -25,6 +24,8 @@ _lock = threading.Lock()
 
 
 def _digest(kind: str, stored: tuple[bytes, ...]) -> str:
+    import hashlib  # it would add a tenth to the time of `import vendorsolve`
+
     digest = hashlib.sha256(repr((kind, *map(len, stored))).encode())
     for part in stored:
         digest.update(part)

@@ -3,18 +3,18 @@
 
 #include "passes.h"
 
-/* A front costs much the same whatever its order, up to TINY, and not much more up to SMALL. */
-enum { TINY = 32, SMALL = 64, FEW_PIVOTS = 16 };
+enum { FEW_PIVOTS = 16 };
 
-static int is_worth_merging(int64_t pivots, int64_t border, int64_t zeros, int shortens_tree) {
+/* A front costs much the same whatever its order, up to `tiny`, and not much more up to twice that. */
+static int is_worth_merging(int64_t tiny, int64_t pivots, int64_t border, int64_t zeros, int shortens_tree) {
     const int64_t order = pivots + border, entries = pivots * (pivots + 1) / 2 + pivots * border;
-    return order <= TINY || (order <= SMALL && 2 * zeros <= entries) || (shortens_tree && 8 * zeros <= entries);
+    return order <= tiny || (order <= 2 * tiny && 2 * zeros <= entries) || (shortens_tree && 8 * zeros <= entries);
 }
 
 /* Merges a supernode into its parent, or else into a sibling, at the price of storing `zeros`. Children are listed
  * from the largest border down. Each array has an element for the roots' parent. Afterwards `borders` are bounds. */
-void vs_amalgamate(int64_t n, const int64_t *starts, const int64_t *children, const int64_t *subtrees, int64_t *pivots,
-                   int64_t *borders, int64_t *merged_into, int64_t *zeros) {
+void vs_amalgamate(int64_t n, int64_t tiny, const int64_t *starts, const int64_t *children, const int64_t *subtrees,
+                   int64_t *pivots, int64_t *borders, int64_t *merged_into, int64_t *zeros) {
     for (int64_t parent = 0; parent <= n; parent++) {
         int64_t sibling = -1;
         for (int64_t at = starts[parent]; at < starts[parent + 1]; at++) {
@@ -23,14 +23,14 @@ void vs_amalgamate(int64_t n, const int64_t *starts, const int64_t *children, co
             /* A large child that has a large sibling stays apart, so that the two are factored side by side. */
             const int is_chain = 4 * subtrees[child] >= 3 * (subtrees[parent] - pivots[parent]);
             const int shortens_tree = is_chain || pivots[child] <= FEW_PIVOTS;
-            if (parent < n && is_worth_merging(pivots[parent] + pivots[child], borders[parent], padded, shortens_tree)) {
+            if (parent < n && is_worth_merging(tiny, pivots[parent] + pivots[child], borders[parent], padded, shortens_tree)) {
                 merged_into[child] = parent;
                 pivots[parent] += pivots[child];
                 zeros[parent] = padded;
                 continue;
             }
             const int64_t both = sibling < 0 ? order : borders[sibling] + borders[child], border = both < order ? both : order;
-            if (sibling < 0 || pivots[sibling] + pivots[child] + border > TINY) {
+            if (sibling < 0 || pivots[sibling] + pivots[child] + border > tiny) {
                 sibling = child;
                 continue;
             }
