@@ -1,4 +1,4 @@
-"""Block sizes of the sparse direct solver. They were measured on an H200."""
+"""Block sizes of the sparse direct solver."""
 
 from ..analysis.levels import Sums
 from ..planning.direct import Direct
