@@ -25,7 +25,7 @@ HANDED_OVER = {False: 2, True: 3}
 LEAST_INVERTED = 3072  # the order from which skipping a triangle's zeros outweighs more launches
 # Rows of U that one of the vendor's products sums in order. L magnifies that error in an inverse's residual, which with
 # 1024 is twice LAPACK's.
-SUMMED_PIVOTS = 256
+SUMMED_PIVOTS = 64
 LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
 
 
