@@ -1,9 +1,8 @@
 """Wrong types, sizes up to 2**64, strides and options, at every planner and call: a result or a `vs.Error`, cheaply."""
 
-import gc
+import cProfile
 import inspect
 import re
-import time
 import tracemalloc
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -37,6 +36,7 @@ ODDITIES = [
 ]  # fmt: skip
 ODD = st.integers(0, len(ODDITIES) - 1).map(ODDITIES.__getitem__)  # by number, since some cannot be printed
 JUNK = st.one_of(SIZE, ODD)
+MOST_CALLS = 1_000_000  # a third of a second; a huge `lstsq` by each of its algorithms takes three quarters of them
 PLANNERS = list(OPERATIONS)
 NETWORK = {"cell": "lstm", "input_size": 3, "hidden_size": 4, "batch": 2, "max_length": 5}
 SOURCE = re.compile(
@@ -46,17 +46,15 @@ SOURCE = re.compile(
 
 @contextmanager
 def cheaply():
-    """The clock is this thread's own, so a busy machine does not move it."""
-    gc.disable()  # with PyTorch and JAX loaded, one collection can take most of a second
+    """Work is counted in function calls, which are the same on any machine."""
     tracemalloc.start()
-    start = time.thread_time()
     try:
-        with suppress(vs.Error):
+        with cProfile.Profile() as profile, suppress(vs.Error):
             yield
-        assert time.thread_time() - start < 1 and tracemalloc.get_traced_memory()[1] < 64 << 20
+        assert tracemalloc.get_traced_memory()[1] < 64 << 20
     finally:
         tracemalloc.stop()
-        gc.enable()
+    assert sum(function.callcount for function in profile.getstats()) < MOST_CALLS
 
 
 def throw_junk_at(device, operation, examples):
@@ -101,7 +99,7 @@ def test_planners_on_a_simulated_gpu(stand_in, operation):
 @pytest.mark.stress
 @pytest.mark.parametrize("operation", PLANNERS)
 def test_planners_on_the_vendors_own_queries(real_device, monkeypatch, operation):
-    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")  # a compile may take longer than a second
+    monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")  # a compile is not cheap
     if real_device.kind == "cuda":
         monkeypatch.setattr(real_device.driver, "kernel", lambda module, entry: 0)
         for library in real_device.kinds:

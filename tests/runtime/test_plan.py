@@ -175,8 +175,9 @@ def test_threadpoolctl_bounds_the_threads(limit):
     pytest.importorskip("threadpoolctl")
     code = f"""
 import os, numpy as np, threadpoolctl, vendorsolve as vs
-plan, before = vs.potrf(vs.device("cpu"), float, 1, batch=99999), len(os.listdir("/proc/self/task"))
-with threadpoolctl.threadpool_limits({limit}):
+plan = vs.potrf(vs.device("cpu"), float, 1, batch=99999)
+with threadpoolctl.threadpool_limits({limit}):  # which may start OpenBLAS's own
+    before = len(os.listdir("/proc/self/task"))
     plan(np.ones(99999), np.empty(99999, np.int32))
 print(len(os.listdir("/proc/self/task")) - before)
 """
