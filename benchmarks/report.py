@@ -234,6 +234,8 @@ def sections():
         ("performance.md", "families"): families.table(json.loads(families.RESULTS.read_text())),
         ("performance.md", "large"): table(only(latest, cases.LARGE)),
         ("performance.md", "large sweep"): sweep_summary(json.loads(LARGE_SWEEP.read_text())),
+        ("performance.md", "sparse batches"): sparse_table(only(latest, sparse_cases.BATCHES)),
+        ("performance.md", "sparse singles"): sparse_table(only(latest, sparse_cases.SINGLES)),
         ("performance.md", "floors"): table(only(latest, FLOORS)),
         ("performance.md", "medium"): sweep_summary(json.loads(MEDIUM.read_text())),
         ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),

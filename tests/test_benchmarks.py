@@ -5,10 +5,11 @@ import numpy as np
 from benchmarks import report
 from benchmarks.cases import TARGETS
 from benchmarks.checks import disagreement
+from benchmarks.sparse_cases import STATED
 
 
 def test_the_pages_show_the_recorded_results():
-    assert json.loads(report.LATEST.read_text())["cases"].keys() == TARGETS.keys()
+    assert json.loads(report.LATEST.read_text())["cases"].keys() == (TARGETS | STATED).keys()
     for path, text in report.with_sections(report.sections()).items():
         assert text == path.read_text()
 

@@ -24,7 +24,7 @@ STAGED_PACKS = 8, 4, 2, 1  # of a column, that a thread keeps in each stage
 HANDED_OVER = {False: 2, True: 3}
 LEAST_INVERTED = 3072  # the order from which skipping a triangle's zeros outweighs more launches
 # Rows of U that one of the vendor's products sums in order. L magnifies that error in an inverse's residual, which with
-# 1024 is twice LAPACK's.
+# 256 passes its limit from about order 6000 in complex128.
 SUMMED_PIVOTS = 64
 LOOKAHEAD_SHARE = 4  # one multiprocessor in so many factors the next panel
 
