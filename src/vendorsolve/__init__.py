@@ -20,6 +20,7 @@ from .ops.patterns import Coo, Csr
 from .ops.planning import algorithms as _list_algorithms
 from .ops.planning import replan as _replan
 from .ops.recurrent import RnnPlans, rnn
+from .ops.schur import gees, gehrd, logm, sqrtm, trsyl
 from .ops.sparse import csrlsvqr, from_dense, spmm, spmv, to_dense
 from .ops.sparse_solves import sparse_factor, sparse_solve, spsolve
 from .ops.svd import gesvd
@@ -59,7 +60,9 @@ __all__ = [
     "device",
     "expm",
     "from_dense",
+    "gees",
     "geev",
+    "gehrd",
     "gemm",
     "geqrf",
     "gesv",
@@ -69,6 +72,7 @@ __all__ = [
     "getrs",
     "gtsv",
     "inverse",
+    "logm",
     "lstsq",
     "orgqr",
     "ormqr",
@@ -85,12 +89,14 @@ __all__ = [
     "spmm",
     "spmv",
     "spsolve",
+    "sqrtm",
     "syevd",
     "sygvd",
     "syrk",
     "sytrd",
     "to_dense",
     "trsm",
+    "trsyl",
     "unpack_weights",
 ]
 

@@ -18,6 +18,7 @@
     namespace singles { typedef float X; inline Result name parameters { return __builtin_##name##f(__VA_ARGS__); } } \
     namespace doubles { typedef double X; inline Result name parameters { return __builtin_##name(__VA_ARGS__); } }   \
     using singles::name, doubles::name;
+FOR_REALS(X, atan2, (X y, X x), y, x)
 FOR_REALS(X, copysign, (X x, X y), x, y)
 FOR_REALS(X, fabs, (X x), x)
 FOR_REALS(X, fmax, (X x, X y), x, y)

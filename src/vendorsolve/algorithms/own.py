@@ -10,6 +10,7 @@ from .large import inverse, qr, reduction, split
 from .large import lu as large_lu
 from .medium import cholesky, gemm, lu, orthogonal, tall, thin, triangular
 from .medium import spectra as medium_spectra
+from .schur import equations, hessenberg, multishift
 from .small import direct, expm, factorisations, solves, spectra
 from .small.tridiagonal import GTSV
 from .sparse.levels import LEVELS
@@ -20,6 +21,7 @@ Table = Mapping[str, Sequence[Algorithm]]  # by operation
 SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | direct.ALGORITHMS | expm.ALGORITHMS
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
 LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse, reduction))
+SCHUR: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (hessenberg, multishift, equations))
 SPARSE: Table = dict.fromkeys(DIRECT_OPERATIONS, (MULTIFRONTAL, LEVELS))
 
 
@@ -28,7 +30,7 @@ def with_own(*vendors: Table, last: Table | None = None) -> Table:
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
     others = gemm.ALGORITHMS, *LARGE, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS, SPARSE
-    for table in (small, *MEDIUM, *vendors, *others, last or {}):
+    for table in (small, *MEDIUM, *SCHUR, *vendors, *others, last or {}):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(
                 each._replace(takes_any_batch=True) if each.is_own_kernel else each for each in algorithms

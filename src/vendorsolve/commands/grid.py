@@ -15,7 +15,7 @@ LAST_ORDERS = {
     **dict.fromkeys(("gtsv", "geev"), 4096),
     "gesvd": 8192,
     **dict.fromkeys(("gesv", "posv", "inverse", "det"), 160),
-    "lstsq": 256,
+    **dict.fromkeys(("lstsq", "gehrd", "gees"), 256),
     "expm": 32,
 }
 # Orders where cuSOLVER changes its method, and where a matrix outgrows the chip

@@ -95,7 +95,7 @@ def included(text: str) -> str:
 @cache
 def entries(module_name: str) -> dict[str, str]:
     """A module's kernels, each with the type of its one parameter."""
-    forms = r"^KERNEL\((\w+)\)", r"^HELPER\((\w+), (\w+)\)", r"^extern .* vs_(\w+)\(const (\w+)"
+    forms = r"^KERNEL\((\w+)\)", r"^(?:HELPER|CREW_KERNEL)\((\w+), (\w+)\)", r"^extern .* vs_(\w+)\(const (\w+)"
     found = (match for form in forms for match in re.finditer(form, files()[f"{module_name}.cu"], re.M))
     named = {match[1]: match[2] if match.lastindex == 2 else "Task" for match in found}
     if module_name.startswith("small/"):  # see small/sizes.cuh

@@ -52,7 +52,7 @@ def flag(name: str, value: Any) -> bool:
 
 
 def choice(name: str, value: Any, options: Sequence[T]) -> T:
-    if (value is None or isinstance(value, str)) and value in options:
+    if (value is None or isinstance(value, str) or type(plain(value)) is int) and value in options:
         return options[options.index(value)]
     raise refuse(name, value, f"one of {', '.join(map(repr, options))}")
 

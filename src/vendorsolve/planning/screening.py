@@ -12,6 +12,7 @@ from .ordering import Ordering, order_lines
 from .problems import Geev, Gesvd, Syevd
 from .recorder import Recorder
 from .scaling import NO_CEILING, measure, normalise, restore
+from .schur import Gees
 from .views import View, triangle
 
 
@@ -45,12 +46,22 @@ def screened_gesvd(p: Gesvd, steps: Recorder) -> Iterator[tuple[Gesvd, View]]:
 
 
 @contextmanager
-def screened_geev(p: Geev, steps: Recorder, balance: Callable[[View], None]) -> Iterator[Geev]:
+def screened_geev(p: Geev, steps: Recorder, balance: Callable[[View], None] | None) -> Iterator[Geev]:
     """Balancing comes before any scaling down, which could flush an entry that balancing would have made large."""
     max_abs = measure(steps, p.source)
     normalise(steps, a := steps.like(p.source), p.source, max_abs, ceiling=NO_CEILING)
-    balance(a)
+    if balance:
+        balance(a)
     normalise(steps, a, a, balanced_max_abs := measure(steps, a))
     yield replace(p, a=a)
     restore(steps, balanced_max_abs, p.info, p.w)
     restore(steps, max_abs, p.info, p.w, p.vl, p.vr, ceiling=NO_CEILING)
+
+
+@contextmanager
+def screened_gees(p: Gees, steps: Recorder) -> Iterator[Gees]:
+    max_abs = measure(steps, p.source)
+    normalise(steps, a := steps.like(p.source), p.source, max_abs)
+    yield replace(p, a=a)
+    steps.helper("restore_form", p.a, to=p.a, source=a, max_abs=max_abs)
+    restore(steps, max_abs, p.info, p.w, p.z)

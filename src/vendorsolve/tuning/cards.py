@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..planning.problems import Batched, Geev, Gesvd, Gtsv, Syevd, Sytrd
+from ..planning.schur import Gees, Gehrd
 from ..runtime.dtypes import is_complex, real_of
 
 
@@ -35,7 +36,8 @@ FLOPS = {
     "syevd": 5,
     "gesvd": 10,
     "expm": 12,
-    "geev": 25,
+    "gehrd": 10 / 3,
+    **dict.fromkeys(("gees", "geev"), 25),
 }
 
 
@@ -54,7 +56,7 @@ def blocked_traffic(p: Batched, card: Card) -> float:
     once = one_pass(p, card)
     if isinstance(p, Gtsv) or p.right_hand_sides == 1:
         return once
-    if not isinstance(p, Syevd | Sytrd | Gesvd | Geev):
+    if not isinstance(p, Syevd | Sytrd | Gesvd | Gehrd | Gees | Geev):
         return once * (1 + p.order / BLOCK_WIDTH / 3)
     # A reduction reads what is left at each step: a triangle once, or all of it twice.
     return once + p.dtype.itemsize * p.order**3 * (1 / 6 if isinstance(p, Syevd | Sytrd) else 2 / 3)

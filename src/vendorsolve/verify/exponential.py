@@ -22,7 +22,7 @@ def _flushed(a: Array) -> Array:
     return np.where(np.abs(a) < NEGLIGIBLE, 0, a)
 
 
-def _by_series(a: Array) -> Array:
+def by_series(a: Array) -> Array:
     squarings = max(frexp(float(norm(a)[0]))[1], 0)
     a = _flushed(a)
     total = term = np.eye(len(a), dtype=a.dtype)
@@ -35,4 +35,4 @@ def _by_series(a: Array) -> Array:
 @judge
 def judge_expm(given: Arrays, got: Arrays, **_: Any) -> list[Array]:
     """The exponential's condition number is at least the matrix's norm."""
-    return [gap(np.array(list(map(_by_series, given["a"]))), got["a"]) / np.maximum(norm(given["a"])[0], 1)]
+    return [gap(np.array(list(map(by_series, given["a"]))), got["a"]) / np.maximum(norm(given["a"])[0], 1)]

@@ -3,10 +3,12 @@
 from typing import NamedTuple, Self
 
 from ...planning.launches import GpuRecorder
-from ...planning.problems import Getrf, Getrs
+from ...planning.problems import NOT_FINITE, Geev, Gemm, Getrf, Getrs
 from ...planning.recorder import Recorder
+from ...planning.scaling import measure, rescale
 from ...planning.views import View
 from ...runtime.dtypes import INT32, is_complex, real_of
+from .direct import column_lengths, in_turn
 
 
 def normalise_columns(steps: Recorder, vectors: View) -> None:
@@ -33,6 +35,28 @@ def left_vectors(steps: Recorder, vr: View) -> View:
     return vl
 
 
+def ruined_by_balancing(p: Geev, steps: Recorder) -> View:
+    """Flags the solved matrices that have a vector with a large residual. Scaling back can magnify its errors."""
+    flags, real = steps.zeros(INT32, p.batch), real_of(p.dtype)
+    with steps.scope():
+        a = steps.matrices(p.w.dtype, p.batch, p.a.rows, p.a.rows)
+        w, residuals, max_abs = steps.like(p.w), steps.like(a), measure(steps, p.source)
+        if not is_complex(p.dtype):
+            steps.fill(a)
+        rescale(steps, a if is_complex(p.dtype) else a.real_parts(real), p.source, down=max_abs)
+        rescale(steps, w, p.w, down=max_abs)
+        norm = column_lengths(steps, column_lengths(steps, a, count=1), count=1)
+        for x, are_left in ((p.vl, True), (p.vr, False)):
+            if x:
+                steps.helper("weigh_vectors", x, to=residuals, vectors=x, w=w, conjugated=are_left)
+                factor, to = a.T if are_left else a, residuals
+                in_turn(steps, Gemm(a=factor, conjugate_a=are_left, b=x, c=to, source=to, alpha=1, beta=-1))
+                lengths = column_lengths(steps, residuals, count=1)
+                views = {"flags": flags, "info": p.info, "lengths": lengths, "norm": norm}
+                steps.helper("flag_residuals", lengths, **views, not_finite=NOT_FINITE)
+    return flags
+
+
 class Balancing(NamedTuple):
     """The permutation and the scaling of kernels/common/balance.cuh, which is like LAPACK's gebal."""
 
@@ -46,12 +70,15 @@ class Balancing(NamedTuple):
         origins, counts, core = (steps.matrices(INT32, a.batch, length) for length in (a.rows, a.rows, 2))
         return cls(origins, counts, core, steps.matrices(real_of(a.dtype), a.batch, a.rows))
 
-    def apply(self, steps: GpuRecorder, a: View) -> None:
-        steps.per_matrix("balance", a, n=a.rows, a=a, **self._asdict())
+    def apply(self, steps: GpuRecorder, a: View, is_scaled: bool = True) -> None:
+        steps.per_matrix("balance", a, n=a.rows, is_scaled=is_scaled, a=a, **self._asdict())
 
-    def undo(self, steps: GpuRecorder, to: View, vectors: View, are_left: bool) -> None:
-        """`to` gets the normalised vectors of the matrix as it was before."""
+    def undo_rows(self, steps: GpuRecorder, to: View, vectors: View, are_left: bool) -> None:
         steps.per_column(
             "unbalance_vectors", to, to=to, source=vectors, origins=self.origins, scales=self.scales, are_left=are_left
         )
+
+    def undo(self, steps: GpuRecorder, to: View, vectors: View, are_left: bool) -> None:
+        """`to` gets the normalised vectors of the matrix as it was before."""
+        self.undo_rows(steps, to, vectors, are_left)
         normalise_columns(steps, to)

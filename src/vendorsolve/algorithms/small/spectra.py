@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...planning.algorithm import Standing, require
 from ...planning.launches import GpuRecorder, Limits
 from ...planning.problems import NOT_FINITE, Batched, Geev, Gesvd, Syevd, Sytrd
+from ...planning.schur import Gees, Gehrd
 from ...planning.tasks import Task
 from ...planning.views import View, triangle
 from ...planning.wrappers import in_chunks
@@ -30,7 +31,7 @@ def _room(p: Batched, steps: GpuRecorder, classes: Classes, below: bool = False)
     if classes == USUAL and int(p.batch) <= FEW_MATRICES and m <= ROOMY[0] and n <= ROOMY[1]:
         return ROOMY[0] if isinstance(p, Gesvd) else ROOMY[1], ROOMY[1], Team(steps.limits.wave, 1, steps.limits.wave)
     m, n = classes(m), classes(n)
-    if p.orders or isinstance(p, Geev):
+    if p.orders or isinstance(p, Geev | Gees):
         return m, n, teams.branching_team(n, p.dtype, steps.limits)
     return m, n, teams.memory_team(m, n, p.dtype, steps.limits, below=n if below else 0)
 
@@ -96,6 +97,20 @@ def geev(p: Geev, steps: GpuRecorder, classes: Classes) -> None:
     launch_iteration(steps, p, _square(p, n), team, task, VECTORS=vectors)
 
 
+def gees(p: Gees, steps: GpuRecorder, classes: Classes) -> None:
+    """Z is found whether or not it is wanted, which takes little longer than the whole of T."""
+    _, n, team = _room(p, steps, classes)
+    task: Task = {"a": p.a, "source": p.source, "w": p.w, "z": p.z, "info": p.info}
+    launch_iteration(steps, p, _square(p, n), team, task, VECTORS=True)
+
+
+def gehrd(p: Gehrd, steps: GpuRecorder, classes: Classes) -> None:
+    _, n, team = _room(p, steps, classes)
+    task: Task = {"a": p.a, "source": p.source, "tau": p.tau}
+    ahead = min(LOADS_AHEAD, n // 4) or 1
+    launch(steps, "gehrd", p, _square(p, n), team, task, words=2 * ahead * p.dtype.itemsize // 4, AHEAD=ahead)
+
+
 def svd_standing(p: Gesvd, limits: Limits) -> Standing:
     """A very tall matrix is better factored first."""
     a = p.as_tall().a
@@ -107,5 +122,7 @@ ALGORITHMS = {
     "sytrd": in_classes(sytrd),
     "syevd": in_classes(syevd, takes_orders=True, cost=ITERATING),
     "gesvd": in_classes(gesvd, takes_orders=True, standing=svd_standing, cost=ITERATING),
+    "gehrd": in_classes(gehrd),
+    "gees": in_classes(gees, cost=ITERATING),
     "geev": in_classes(geev, cost=ITERATING),
 }

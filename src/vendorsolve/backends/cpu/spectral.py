@@ -1,13 +1,12 @@
-"""Eigenvalues and singular values on the CPU."""
+"""Hermitian eigenvalues and singular values on the CPU."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ...algorithms.composite.eigenvectors import as_complex_vectors
 from ...planning.algorithm import Algorithm, require
-from ...planning.problems import Geev, Gesvd, Syevd, Sytrd
-from ...planning.screening import screened_geev, screened_gesvd, screened_syevd
+from ...planning.problems import Gesvd, Syevd, Sytrd
+from ...planning.screening import screened_gesvd, screened_syevd
 from ...planning.views import View
 from ...raw import lapack
 from ...runtime.dtypes import INT32, double_of, is_complex, real_of
@@ -125,42 +124,8 @@ def gesdd(p: Gesvd, steps: CpuRecorder) -> None:
         steps.lapack(lapack.gesdd, p.dtype, p.info, jobz=svd_job(p), **operands, rwork=rwork, iwork=iwork)
 
 
-def geev(p: Geev, steps: CpuRecorder) -> None:
-    with steps.each(p) as p:
-        n, first, last = p.a.rows, steps.host_scratch(4), steps.host_scratch(4)
-        balancing: dict[str, Argument] = {"job": "B", "n": n, "scale": steps.matrices(real_of(p.dtype), 1, n).address}
-
-        def balance(a: View) -> None:
-            steps.lapack(lapack.gebal, p.dtype, **balancing, a=a.address, lda=a.ld, ilo=first, ihi=last)
-
-        with screened_geev(p, steps, balance) as p:
-            vl, vr = (steps.like(p.a) if wanted else None for wanted in (p.vl, p.vr))
-            call_geev(p, steps, vl, vr)
-            for side, vectors, found in (("L", p.vl, vl), ("R", p.vr, vr)):
-                if vectors and found:
-                    steps.lapack(
-                        lapack.gebak, p.dtype, **balancing, side=side, ilo=Load(first, 4), ihi=Load(last, 4), m=n,
-                        v=found.address, ldv=found.ld,
-                    )  # fmt: skip
-                    as_complex_vectors(steps, vectors, found, p.w)
-
-
-def call_geev(p: Geev, steps: CpuRecorder, vl: View | None, vr: View | None) -> None:
-    """The real routine gives the eigenvalues' parts apart, and the complex one needs a real work array."""
-    n, real = p.a.rows, real_of(p.dtype)
-    parts = steps.matrices(real, 1, n, 2)
-    steps.lapack(
-        lapack.geev, p.dtype, p.info, jobvl=job(vl), jobvr=job(vr), n=n, a=p.a.address, lda=p.a.ld,
-        **optional("vl", vl), **optional("vr", vr), w=p.w.address, rwork=parts.address, wr=parts.address,
-        wi=parts.block(n, 1, left=1).address,
-    )  # fmt: skip
-    if not is_complex(p.dtype):
-        steps.copy(p.w.real_parts(real)._replace(cols=2, col_step=1), parts)
-
-
 ALGORITHMS = {
     "syevd": (Algorithm("divide_conquer", syevd),),
     "sytrd": (Algorithm("blocked", sytrd),),
     "gesvd": (Algorithm("divide_conquer", gesdd), Algorithm("qr_iteration", gesvd)),
-    "geev": (Algorithm("qr_iteration", geev),),
 }

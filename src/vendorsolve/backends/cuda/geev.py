@@ -8,7 +8,7 @@ balancing is ours, and comes first.
 from dataclasses import replace
 from functools import partial
 
-from ...algorithms.composite.eigenvectors import Balancing, as_complex_vectors, left_vectors
+from ...algorithms.composite.eigenvectors import Balancing, as_complex_vectors, left_vectors, ruined_by_balancing
 from ...planning.algorithm import Algorithm
 from ...planning.problems import NO_LEFT_VECTORS, Geev
 from ...planning.recorder import packed
@@ -54,10 +54,10 @@ def _checked_left_vectors(p: Geev, steps: CudaRecorder, vr: View) -> View:
     return vl
 
 
-def geev(p: Geev, steps: CudaRecorder) -> None:
-    steps.pins_host = p.a.rows >= PINNED_ORDER
+def _solve(p: Geev, steps: CudaRecorder, is_scaled: bool) -> None:
     wanted, balancing = p.vr or p.vl, Balancing.room(steps, p.a)
-    with screened_geev(p, steps, partial(balancing.apply, steps)) as p, steps.writing(p.info, layout=packed) as info:
+    balance = partial(balancing.apply, steps, is_scaled=is_scaled)
+    with screened_geev(p, steps, balance) as p, steps.writing(p.info, layout=packed) as info:
         balanced = replace(p, source=p.a, info=info, vr=wanted and steps.like(wanted))
         solve_mixed(balanced, steps, balancing.core, seed=1)
         with each_failed(info, steps) as member:
@@ -66,6 +66,15 @@ def geev(p: Geev, steps: CudaRecorder) -> None:
         for to, found, are_left in ((p.vl, vl, True), (p.vr, balanced.vr, False)):
             if to and found:
                 balancing.undo(steps, to, found, are_left)
+
+
+def geev(p: Geev, steps: CudaRecorder) -> None:
+    steps.pins_host = p.a.rows >= PINNED_ORDER
+    with steps.scope():
+        _solve(p, steps, is_scaled=True)
+    if p.vl or p.vr:
+        with each_failed(ruined_by_balancing(p, steps), steps) as member:
+            _solve(p.with_views(member), steps, is_scaled=False)
 
 
 ALGORITHMS = {"geev": (Algorithm("qr_iteration", chunked(geev), cost=Cost(more_flops=2)),)}

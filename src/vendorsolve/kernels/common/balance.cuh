@@ -53,7 +53,9 @@ template <class Square> INLINE Core isolate(Square a, int n, int *origins, int *
 }
 
 template <class Line> INLINE R length_within(Core core, Line line) {
-    return fabs(make_reflector<LANES>(T(0), [&](auto visit) { EACH_LANE(i, core.first, core.end) visit(line[i]); }).beta);
+    return fabs(make_reflector<LANES>(T(0), [&](auto visit) {
+        UNROLL_BY(LANES > 1 ? AHEAD : 1) for (int i = core.first + threadIdx.x % LANES; i < core.end; i += LANES) visit(line[i]);
+    }).beta);
 }
 
 // Evens out the lengths of each row and its column. They include the diagonal, or a nearly triangular matrix would be

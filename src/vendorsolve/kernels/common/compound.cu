@@ -2,6 +2,7 @@
 // are compiled for the CPU too.
 #include "common/exponential.cuh"
 #include "common/regions.cuh"
+#include "common/residual.cuh"
 
 // Copies each matrix whose count is above 0.
 struct CopyWhere { Region region; View<T> to, source; View<int> counts; };
@@ -175,4 +176,18 @@ HELPER(finish_square, FinishSquare) {
 struct AddOnes { Region region; View<T> to, x; View<unsigned> folded; };
 HELPER(add_ones, AddOnes) {
     assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return i == j && !t.folded(b, i) ? t.x(b, i, j) + T(1) : t.x(b, i, j); });
+}
+
+// Multiplies each eigenvector by its value, or by that's conjugate.
+struct WeighVectors { Region region; View<T> to, vectors, w; i64 conjugated; };
+HELPER(weigh_vectors, WeighVectors) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return t.vectors(b, i, j) * conjugate_if(t.conjugated, t.w(b, j)); });
+}
+
+// Sets the flag of a finite matrix if one of its eigenvectors has a long residual.
+struct FlagResiduals { Region region; View<int> flags, info; View<R> lengths, norm; i64 not_finite; };
+HELPER(flag_residuals, FlagResiduals) {
+    each(t.region, [&](i64 b, i64 j, i64) {
+        if (t.info(b) != t.not_finite && !(t.lengths(b, j) <= MOST_RESIDUAL * 2 * EPSILON * t.norm(b))) t.flags(b) = 1;
+    });
 }

@@ -100,6 +100,15 @@ HELPER(restore, Restore) {
     });
 }
 
+// Gives a normalised matrix's Schur form its scale back.
+struct RestoreForm { Region region; View<T> to, source; View<R> max_abs; };
+HELPER(restore_form, RestoreForm) {
+    assign(t.region, t.to, [&](i64 b, i64 i, i64 j) {
+        const R peak = t.max_abs(b);
+        return !is_finite(peak) ? T(not_a_number()) : peak == 0 ? T(0) : shifted(t.source(b, i, j), excess_exponent(peak));
+    });
+}
+
 // Gives the diagonals of a normalised matrix their scale back, and writes them beside and into LAPACK's packed form.
 struct PackTridiagonal { Region region; View<T> a; View<R> to_d, to_e, d, e, max_abs; };
 HELPER(pack_tridiagonal, PackTridiagonal) {

@@ -117,8 +117,8 @@ HELPER(rescue_sytrd, Reduction) {
     }
 }
 
-// `core` gets its first index and its end.
-struct Balancing { i64 n; View<T> a; View<int> origins, counts, core; View<R> scales; };
+// `core` gets its first index and its end. Without `is_scaled` it only permutes.
+struct Balancing { i64 n, is_scaled; View<T> a; View<int> origins, counts, core; View<R> scales; };
 HELPER(balance, Balancing) {
     const Member a(t.a);
     const int b = blockIdx.x;
@@ -130,7 +130,7 @@ HELPER(balance, Balancing) {
 
     // Evening out goes line by line. Most matrices need none, which all lines can find out side by side.
     bool is_uneven = false;
-    EACH_OWN(k, core.first, core.end) {
+    if (t.is_scaled) EACH_OWN(k, core.first, core.end) {
         R down = 0, across = 0;
         UNROLL_BY(AHEAD) for (int i = core.first; i < core.end; i++) {
             down += squared(a(i, k));

@@ -1,4 +1,4 @@
-// Eigenvectors of the Schur form that schur.cuh leaves, by back substitution: a vector a thread.
+// Eigenvectors of the Schur form that schur.cuh leaves, by back substitution.
 #pragma once
 #include "common/scalar.cuh"
 
@@ -20,9 +20,25 @@ template <class Square> struct Schur {
     INLINE bool starts_pair(int k) const { return !COMPLEX && value(k).im != 0 && !ends_pair(k); }
 };
 
-// The vector of value(last), whose block is top...last. Its elements before the block's are kept in the block's rows,
-// to the left of it, where the form has only zeros: for a pair, the real parts in one and the imaginary in the other.
-template <class Form> struct Eigenvector {
+// One thread has a vector. It keeps the elements in the rows of the vector's block, to the left of it, where the form has
+// only zeros: for a pair, the real parts in one and the imaginary in the other.
+struct InTheForm {
+    static constexpr int SHARERS = 1;
+
+    template <class Vector> static INLINE Complex get(const Vector &x, int k) {
+        return x.top < x.last ? Complex(real_part(x.t(x.top, k)), real_part(x.t(x.last, k))) : Complex(x.t(x.top, k));
+    }
+
+    template <class Vector> static INLINE void put(const Vector &x, int k, Complex element) {
+        x.t(x.top, k) = make(element.re, element.im);
+        if (x.top < x.last) x.t(x.last, k) = element.im;
+    }
+};
+
+// The vector of value(last), whose block is top...last. `Store` keeps its elements before the block's, and says how many
+// lanes share its sums.
+template <class Form, class Store = InTheForm> struct Eigenvector {
+    static constexpr int SHARERS = Store::SHARERS;
     Form t;
     int top, last;
     Complex at_top, at_last;
@@ -41,18 +57,21 @@ template <class Form> struct Eigenvector {
         }
     }
 
-    INLINE Complex operator[](int k) const {
-        if (k >= top) return k == top ? at_top : at_last;
-        return top < last ? Complex(real_part(t(top, k)), real_part(t(last, k))) : Complex(t(top, k));
+    INLINE Complex operator[](int k) const { return k < top ? Store::get(*this, k) : k == top ? at_top : at_last; }
+
+    INLINE void meet() const {
+        if (SHARERS > 1) wave_sync();
     }
 
     INLINE void set(int k, Complex x) {
-        t(top, k) = make(x.re, x.im);
-        if (top < last) t(last, k) = x.im;
+        meet();
+        if (threadIdx.x % SHARERS == 0) Store::put(*this, k, x);
+        meet();
     }
 
     INLINE void rescale(int first, R factor) {
-        UNROLL_BY(1) for (int k = first; k < top; k++) set(k, (*this)[k] * factor);
+        UNROLL_BY(1) for (int k = first + threadIdx.x % SHARERS; k < top; k += SHARERS) Store::put(*this, k, (*this)[k] * factor);
+        meet();
         at_top = at_top * factor;
         at_last = at_last * factor;
     }
@@ -62,8 +81,9 @@ template <class Form> struct Eigenvector {
 
     INLINE Complex remainder(int i, int first) const {
         Complex sum = 0;
-        UNROLL_BY(1) for (int k = first; k <= last; k++) sum = plus_product(sum, (*this)[k], -t(i, k));
-        return sum;
+        UNROLL_BY(SHARERS > 1 ? 8 : 1) for (int k = first + threadIdx.x % SHARERS; k <= last; k += SHARERS)
+            sum = plus_product(sum, (*this)[k], -t(i, k));
+        return lanes_sum<SHARERS>(sum);
     }
 
     // Sets element k to a quotient. Before a large one, the elements from `first` on are scaled down.

@@ -3,21 +3,12 @@
 // A real matrix keeps a 2 × 2 block for each conjugate pair. Without VECTORS, only what the eigenvalues depend on is
 // updated, and z is not used. Every thread works out the shifts and reflectors for itself.
 #pragma once
+#include "common/bulge.cuh"
 #include "common/reduction.cuh"
-#include "common/rotation.cuh"
+#include "common/square_root.cuh"
 
-constexpr int BULGE = COMPLEX ? 2 : 3;
 constexpr int UNUSUAL_EVERY = 10;                // sweeps, since the usual shifts can cycle
 constexpr int PATIENCE = 30;                     // sweeps for one eigenvalue, before accuracy relative to the norm must do
-
-INLINE Complex square_root(R x) { return x < 0 ? Complex(0, sqrt(-x)) : Complex(sqrt(x)); }
-
-INLINE Complex square_root(Complex x) {
-    Complex direction = x;
-    const R longer = sqrt((make_unit(direction.re, direction.im) + fabs(x.re)) / 2);
-    const R shorter = longer > 0 ? x.im / (2 * longer) : 0;
-    return x.re < 0 ? Complex(shorter, longer) : Complex(longer, shorter);
-}
 
 // The eigenvalues of the 2 × 2 block that ends at (k, k). That of `far` has the vector (lead, h(k, k - 1)).
 struct Corner {
@@ -52,45 +43,46 @@ template <class Square> INLINE Complex choose_shift(Square h, int low, int high,
     return Complex(h(end, end)) + Complex(R(0.75), R(0.66)) * size;
 }
 
-// A multiple of the first column of h - shift, or for a real matrix of (h - shift)(h - conj(shift)).
-template <class Square> INLINE void start_bulge(T (&x)[BULGE], Square h, int low, Complex shift) {
-    const T gap = h(low, low) - make(shift.re, shift.im), below = h(low + 1, low);
-#if COMPLEX
-    x[0] = gap;
-    x[1] = below;
-#else
-    const R down = Scale(bits_of(fabs(gap) + fabs(shift.im) + fabs(below))).down;
-    x[0] = below * down * h(low, low + 1) + gap * down * gap + shift.im * down * shift.im;
-    x[1] = below * down * (gap + (h(low + 1, low + 1) - shift.re));
-    x[2] = below * down * h(low + 2, low + 1);
-#endif
-}
-
 // The similarity by the reflector that folds x, on the rows and columns from k of the part low...high.
 template <class Square> INLINE void chase(Square h, Square z, int n, const T (&x)[BULGE], int k, int low, int high) {
-    const Reflector folded = make_reflector<1>(x[0], [&](auto visit) { UNROLL for (int i = 1; i < BULGE; i++) visit(x[i]); });
-    T v[BULGE] = {T(1)};
-    UNROLL for (int i = 1; i < BULGE; i++) v[i] = folded(x[i]);
-    auto reflect = [&](auto line, bool is_column) {
-        T elements[BULGE], sum = 0;
-        UNROLL for (int i = 0; i < BULGE; i++) {
-            elements[i] = i < 2 || k + i <= high ? line[k + i] : T(0);
-            sum = plus_product(sum, elements[i], conjugate_if(is_column, v[i]));
-        }
-        sum = -conjugate_if(is_column, folded.tau) * sum;
-        UNROLL for (int i = 0; i < BULGE; i++)
-            if (i < 2 || k + i <= high) line[k + i] = plus_product(elements[i], sum, conjugate_if(!is_column, v[i]));
-    };
-    EACH_OWN(j, k, VECTORS ? n : high + 1) reflect(h.col(j), true);
-    if (VECTORS) EACH_OWN(i, 0, n) reflect(z.row(i), false);
+    T folded[BULGE] = {};
+    const Bulge bulge = fold_bulge(x, folded[0]);
+    T own[BULGE], of_z[BULGE];
+    EACH_OWN(j, k, VECTORS ? n : high + 1) {
+        read_span(own, h.col(j), k, high);
+        reflect(bulge, own, true);
+        write_span(own, h.col(j), k, high);
+    }
     team_sync();
-    if (k > low) EACH_OWN(i, k, smaller(k + BULGE, high + 1)) h(i, k - 1) = i == k ? folded.beta : 0;
-    EACH_OWN(i, VECTORS ? 0 : low, smaller(k + BULGE, high) + 1) reflect(h.row(i), false);
+    if (k > low && member() == 0) write_span(folded, h.col(k - 1), k, high);
+    // A row of h and one of z go side by side, so that each hides the other's latency.
+    const int end = smaller(k + BULGE, high) + 1;
+    EACH_OWN(i, VECTORS ? 0 : low, VECTORS ? n : end) {
+        read_span(own, h.row(i), k, high);
+        if (VECTORS) read_span(of_z, z.row(i), k, high);
+        reflect(bulge, own, false);
+        if (VECTORS) reflect(bulge, of_z, false);
+        if (i < end) write_span(own, h.row(i), k, high);
+        if (VECTORS) write_span(of_z, z.row(i), k, high);
+    }
+    team_sync();
+}
+
+// Gives the real block that ends at (k, k) equal diagonal elements, which is LAPACK's standard form for a pair.
+template <class Square> INLINE void standardise(Square h, Square z, int n, int k) {
+    const R mean = real_part(h(k - 1, k - 1) + h(k, k)) / 2;
+    R across = real_part(h(k - 1, k) + h(k, k - 1)), gap = real_part(h(k - 1, k - 1) - h(k, k));
+    make_unit(across, gap);  // the cosine and sine of twice the angle, but for signs
+    const T x[BULGE] = {1 + fabs(across), across < 0 ? gap : -gap};
+    team_sync();
+    chase(h, z, n, x, k - 1, k - 1, k);
+    if (member() == 0) h(k - 1, k - 1) = h(k, k) = mean;
     team_sync();
 }
 
 // Solves the real block that ends at (k, k): it becomes triangular, or stays as a pair with the positive one first.
-template <class Square> INLINE void settle_pair(Square h, Square z, int n, int k, Complex *w) {
+template <bool IS_STANDARD, class Square> INLINE void settle_pair(Square h, Square z, int n, int k, Complex *w) {
+    if (IS_STANDARD && Corner(h, k).far.im != 0) standardise(h, z, n, k);
     const Corner corner(h, k);
     const T x[BULGE] = {corner.lead.re, h(k, k - 1)};
     const bool is_real = corner.far.im == 0;
@@ -105,8 +97,9 @@ template <class Square> INLINE void settle_pair(Square h, Square z, int n, int k
     w[k] = is_real ? Complex(corner.near.re) : conjugate(w[k - 1]);
 }
 
-// Writes the eigenvalues to w. Returns how many of the first did not converge.
-template <class Square> INLINE int iterate(Square h, Square z, int n, Complex *w, R peak) {
+// Writes the eigenvalues to w. Returns how many of the first did not converge. With IS_STANDARD h becomes LAPACK's
+// Schur form; without, negligible elements stay below the diagonal, and pairs' blocks stay as they come.
+template <bool IS_STANDARD, class Square> INLINE int iterate(Square h, Square z, int n, Complex *w, R peak) {
     int high = n - 1, sweeps = 0;
     while (high >= 0 && sweeps <= 30 * larger(n, 10)) {  // LAPACK's limit for one eigenvalue
         const R negligible = sweeps < PATIENCE ? n * SMALLEST_NORMAL / EPSILON : EPSILON * peak;
@@ -114,22 +107,36 @@ template <class Square> INLINE int iterate(Square h, Square z, int n, Complex *w
         EACH_LANE(k, 1, high + 1) if (is_split(h, k, negligible)) start = k;
         const int low = lanes_max<LANES>(start);
         if (high - low + 1 < BULGE) {
-            if (!COMPLEX && low < high) settle_pair(h, z, n, high, w);
+            if (!COMPLEX && low < high) settle_pair<IS_STANDARD>(h, z, n, high, w);
             else if (member() == 0) w[high] = h(high, high);
             high = low - 1;
             sweeps = 0;
             continue;
         }
         T x[BULGE];
-        start_bulge(x, h, low, choose_shift(h, low, high, ++sweeps));
+        const Complex shift = choose_shift(h, low, high, ++sweeps);
+        start_bulge(x, h, low, shift, conjugate(shift));
         team_sync();
         if (low && member() == 0) h(low, low - 1) = 0;
         UNROLL_BY(1) for (int k = low; k < high; k++) {
-            if (k > low) UNROLL for (int i = 0; i < BULGE; i++) x[i] = k + i <= high ? h(k + i, k - 1) : T(0);
+            if (k > low) read_span(x, h.col(k - 1), k, high);
             chase(h, z, n, x, k, low, high);
         }
     }
     EACH_OWN(i, 0, high + 1) w[i] = h(i, i);
     team_sync();
+    if (IS_STANDARD) {
+        EACH_OWN(i, larger(high + 1, 1), n) if (COMPLEX || w[i].im >= 0) h(i, i - 1) = 0;
+        team_sync();
+    }
     return high + 1;
+}
+
+// The same for any matrix, which is first reduced to Hessenberg form. tau and v are scratch.
+template <bool IS_STANDARD, class Square> INLINE int to_schur(Square h, Square z, int n, T *tau, T *v, Complex *w, R peak) {
+    to_hessenberg(h, n, tau, v);
+    if (VECTORS) form_product(z, n, n, 1, n, h, tau, v);
+    EACH_OWN(i, 2, n) UNROLL_BY(1) for (int j = 0; j < i - 1; j++) h(i, j) = 0;
+    team_sync();
+    return iterate<IS_STANDARD>(h, z, n, w, peak);
 }

@@ -1,5 +1,5 @@
-// Compiles the kernels' elementwise helpers for the CPU, as vs_host_<DTYPE>_<name>. build_ffi.py includes this once for
-// each dtype. The header in common/ beside it takes the place of the kernels' own.
+// Compiles the kernels that one thread can run for the CPU, as vs_host_<DTYPE>_<name>. build_ffi.py includes this once for
+// each dtype. The headers in common/ beside it take the place of the kernels' own.
 #include <math.h>
 #include <string.h>
 
@@ -18,7 +18,9 @@ template <class X> X __shfl_sync(unsigned, X x, int, int) { return x; }
 template <class X> X __shfl_xor_sync(unsigned, X x, int) { return x; }
 inline unsigned __ballot_sync(unsigned, bool holds) { return holds; }
 inline void __syncwarp() {}
+inline void __syncthreads() {}
 inline void __threadfence() {}
+template <class X> X rsqrt(X x) { return 1 / sqrt(x); }
 
 template <class X> void atomicCAS(X *at, X expected, X x) { *at = *at == expected ? x : *at; }
 template <class X> void atomicMin(X *at, X x) { *at = x < *at ? x : *at; }
@@ -37,6 +39,12 @@ template <class To, class From> To with_bits(From x) {
 #include "common/compound.cu"
 #include "common/copies.cu"
 #include "common/helpers.cu"
+#include "common/square_root.cuh"
 #include "multifrontal.hpp"
+
+namespace schur {
+constexpr int SIDE = 32;
+#include "schur/equations.cu"
+}
 
 }
