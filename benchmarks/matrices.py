@@ -95,6 +95,29 @@ def structured_families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
     return {name: a[:m, :n] for name, a in families.items()}
 
 
+def nonnormal_families(dtype, n, seed=0):
+    """Matrices that are defective, on which the QR iteration's shifts stall, or whose vectors balancing ruins."""
+    sampler, random = Sampler(np.promote_types(dtype, float), 1, seed), np.random.default_rng(seed)
+    noise, index, identity, above = sampler.normal(n, n)[0], np.arange(n), np.eye(n), np.eye(n, k=1)
+    q, eps = np.linalg.qr(sampler.normal(n, n)[0])[0], float(np.finfo(dtype).eps)
+    swaps, scales = identity[np.minimum(index ^ 1, n - 1)], 2.0 ** random.integers(-20, 20, n)
+    return {
+        "Jordan block": identity + above.T,
+        "rotated Jordan block": q @ (identity + above) @ adjoint(q),
+        "Grcar": np.triu(np.tri(n, k=3)) - above.T,
+        "companion": np.vstack([noise[:1], identity[:-1]]),
+        "Frank": np.triu(n - np.maximum.outer(index, index), -1),
+        "weakly coupled swaps": swaps + eps**0.5 * np.roll(identity, 1, 0) * (index % 2),
+        "exact repeats": q * (index % 3) @ adjoint(q),
+        "repeated blocks": np.kron(np.eye(n // min(n, 5) + 1), noise[:5, :5])[:n, :n],
+        "low rank": noise[:, :3] @ noise[:3],
+        "badly scaled": scales[:, None] * noise / scales,
+        "nearly triangular": np.triu(noise, 1) + eps**2 * np.tril(noise),
+        "cycle with a weak link": np.roll(identity, 1, 0) * np.where(index, 1, eps**2) + np.triu(noise) * eps,
+        "Hessenberg": scipy.linalg.hessenberg(np.triu(noise) + eps * noise),
+    }
+
+
 def families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
     """By name, in double precision. `kind` is "general", "hermitian" or "definite", and `xp` NumPy or PyTorch."""
     rest = seed, xp, make_sampler
@@ -123,6 +146,8 @@ def inputs_of(operation, dtype, sizes):
     first, *_ = OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, {})
     shape = (order, order) if operation in ("gtsv", "ormqr") else first.shape
     named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
+    if operation in ("geev", "gees", "gehrd", "sqrtm", "logm"):
+        named |= nonnormal_families(dtype, order)
     for name in left_out(operation, named):
         del named[name]
     a = np.array(list(named.values())).astype(dtype)

@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-from . import accuracy, cases, families, programs, sparse_cases
+from . import accuracy, cases, families, programs, schur_cases, sparse_cases
 from .cases import DTYPES, FACTORISATIONS, FLOORS, LINALG_SLACK, SPECTRA, SWEEP_TARGET, SWEPT, TARGETS, Case
 
 HERE = Path(__file__).parent
@@ -12,6 +12,7 @@ LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS, LARGE_CALLS, LARGE_SWEEP = (
     HERE / "results" / f"{name}.json"
     for name in ("latest", "sweep", "medium", "compound", "programs", "calls", "large_calls", "large_sweep")
 )
+GENERAL_SWEEP, GENERAL_HARD = (HERE / "results" / f"general_{name}.json" for name in ("sweep", "hard"))
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
@@ -124,6 +125,51 @@ def sparse_table(results):
     return "\n".join(lines)
 
 
+def stated_table(results):
+    ratios = speedups(results)
+    lines = ["| case | algorithm | ms | peer, ms | speed-up | target |", "|---|---|--:|--:|--:|--:|"]
+    for name, record in results["cases"].items():
+        cells = [name, record["algorithm"], figure(record["ms"]) if "ms" in record else record["error"]]
+        if name in ratios:
+            stated, least = schur_cases.STATED[name]
+            cells += [figure(stated), figure(ratios[name]), f"{least}{' **missed**' * (ratios[name] < least)}"]
+        lines.append(f"| {' | '.join(cells)} |")
+    if ratios:
+        lines.append(f"\nThe speed-ups have a geometric mean of {averages(ratios.values())[0]}.")
+    return "\n".join(lines)
+
+
+def errors(results):
+    return [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]
+
+
+def general_sweep_table(results):
+    """A step is the ratio of the times at two neighbouring orders, whichever is longer."""
+    times = {Case.named(name): record["ms"] for name, record in results["cases"].items() if "ms" in record}
+    ratios = {Case.named(name): ratio for name, ratio in speedups(results).items()}
+    lines = ["| dtype | largest step alone | in a batch | speed-up alone: geometric mean | least |", "|---|--:|--:|--:|--:|"]
+    for label, dtype in DTYPES.items():
+        cells = [label]
+        for batch in (1, schur_cases.SWEPT_BATCH):
+            ms = {case.n: time for case, time in times.items() if (case.dtype, case.batch) == (dtype, batch)}
+            steps = [(max(ms[n] / ms[n + 1], ms[n + 1] / ms[n]), n) for n in ms if n + 1 in ms]
+            cells.append(f"{figure(max(steps)[0])} after {max(steps)[1]}" if steps else "")
+        if own := {case.n: ratio for case, ratio in ratios.items() if case.dtype == dtype}:
+            cells += [averages(own.values())[0], f"{figure(min(own.values()))} at {min(own, key=own.get)}"]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines + errors(results))
+
+
+def hard_table(results):
+    times = {name: record["ms"] for name, record in results["cases"].items() if "ms" in record}
+    lines = ["| case | random, ms | families | the slowest of them, over that |", "|---|--:|--:|---|"]
+    for case in (name for name in times if len(name.split()) == 3):
+        own = {name[len(case) + 1 :]: ms / times[case] for name, ms in times.items() if name.startswith(f"{case} ")}
+        slowest = ", ".join(f"{name} {figure(own[name])}" for name in sorted(own, key=own.get, reverse=True)[:3])
+        lines.append(f"| {case} | {figure(times[case])} | {len(own)} | {slowest} |")
+    return "\n".join(lines + errors(results))
+
+
 def headline():
     """Every case of a sweep, and none that was picked."""
     lines = ["| work | cases | geometric mean | median | least |", "|---|--:|--:|--:|--:|"]
@@ -146,8 +192,7 @@ def sweep_summary(results):
     for operation in (*SWEPT, *cases.COMPOUND, *cases.FUNCTIONS):
         if own := {name.partition(" ")[2]: ratio for name, ratio in ratios.items() if name.split()[0] == operation}:
             lines.append(summary_row(operation, own))
-    lines += [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]
-    return "\n".join(lines)
+    return "\n".join(lines + errors(results))
 
 
 def programs_table(results):
@@ -174,8 +219,7 @@ def calls_table(results):
         groups.setdefault(f"{framework} `{function}`", {})[name.split(maxsplit=2)[2]] = ratio
     lines = [f"| call | cases | geometric mean | least | below {SWEEP_TARGET} |", "|---|--:|--:|---|--:|"]
     lines += [summary_row(title, ratios) for title, ratios in groups.items()]
-    lines += [f"\n{name}: {record['error']}" for name, record in results["cases"].items() if "error" in record]
-    return "\n".join(lines)
+    return "\n".join(lines + errors(results))
 
 
 def plot_programs(results, path):

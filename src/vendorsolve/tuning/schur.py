@@ -10,8 +10,7 @@ REDUCED_ROWS, UPDATED_ROWS = 64, 64  # for each block of a crew, in the reductio
 LARGEST_CREW = 32  # with more, their meetings take longer than the work that they share
 CHASED_STEPS = 32, 16  # in one window: the most that shared memory has room for
 TILE_SIDES = 8, 16, 32
-# By the least order that they serve: the rows of a deflation window, and the most bulges in a sweep
-WINDOWS = {0: (20, 8), 384: (32, 16)}
+WINDOWS = {0: 16, 384: 24, 768: 32}  # the rows of a deflation window, by the least order that it serves
 
 
 def crew_size(a: View, rows_each: int, limits: Limits) -> int:
@@ -19,7 +18,7 @@ def crew_size(a: View, rows_each: int, limits: Limits) -> int:
     return max(min(limits.together // int(a.batch), ceil_div(a.rows, rows_each), LARGEST_CREW), 1)
 
 
-def window_and_bulges(a: View) -> tuple[int, int]:
+def deflation_window(a: View) -> int:
     """A window's time grows with the square of its size. A larger one saves sweeps, whose time grows with the order."""
     return WINDOWS[max(least for least in WINDOWS if least <= a.rows)]
 

@@ -28,7 +28,7 @@ from .hessenberg import multiply, reduce
 
 def to_schur_form(p: Gees, steps: GpuRecorder, is_whole: bool = True, wanted: View | None = None) -> None:
     """In place, for a packed and normalised `a`, and a column-major `z`. Without `is_whole` only `w` is found."""
-    module, (window, bulges) = schur.iteration_module(p.dtype, steps.limits), schur.window_and_bulges(p.a)
+    module, window = schur.iteration_module(p.dtype, steps.limits), schur.deflation_window(p.a)
     crew = schur.crew_size(p.a, schur.UPDATED_ROWS, steps.limits)
     steps.identities(p.z)
     with steps.scope():
@@ -36,7 +36,7 @@ def to_schur_form(p: Gees, steps: GpuRecorder, is_whole: bool = True, wanted: Vi
         reduce(steps, p.a, steps.matrices(p.dtype, p.batch, p.a.rows), p.z, wanted)
         steps.fill(p.a, band=Band(lowest=2))
         task: Task = {
-            "n": p.a.rows, "window": window, "most_bulges": bulges, "is_whole": is_whole, "h": p.a, "z": p.z, "w": p.w,
+            "n": p.a.rows, "window": window, "is_whole": is_whole, "h": p.a, "z": p.z, "w": p.w,
             "max_abs": max_abs, "info": p.info, "wanted": wanted,
             "notes": steps.scratch(p.batch * module.size_of("Notes")) if crew > 1 else None,
         }  # fmt: skip

@@ -58,21 +58,26 @@ template <class Line> INLINE R length_within(Core core, Line line) {
     }).beta);
 }
 
-// Evens out the lengths of each row and its column. They include the diagonal, or a nearly triangular matrix would be
-// scaled until its eigenvectors are inaccurate.
-template <class Square> INLINE void even_out(Square a, int n, Core core, R *scales) {
+// The power of two that evens out the lengths of row k and its column, whose scale so far is given. The lengths include the
+// diagonal, or a nearly triangular matrix would be scaled until its eigenvectors are inaccurate.
+template <class Square> INLINE R evening_factor(Square a, Core core, int k, R scale) {
     const R widest = from_bits((EXPONENT_BIAS + WIDEST_EXPONENT) << FRACTION_BITS);
+    const R down = length_within(core, a.col(k)), across = length_within(core, a.row(k));
+    R factor = 1;
+    while (2 * down * factor < across / factor && larger(scale, R(1)) * factor < widest) factor *= 2;
+    while (down * factor > 2 * across / factor && smaller(scale, R(1)) * factor * widest > 1) factor /= 2;
+    return down * factor + across / factor < R(0.95) * (down + across) ? factor : 1;
+}
+
+template <class Square> INLINE void even_out(Square a, int n, Core core, R *scales) {
     EACH_OWN(i, 0, n) scales[i] = 1;
     team_sync();
     bool has_changed = true;
     UNROLL_BY(1) for (int round = 0; has_changed && round < MOST_ROUNDS; round++) {
         has_changed = false;
         UNROLL_BY(1) for (int k = core.first; k < core.end; k++) {
-            const R down = length_within(core, a.col(k)), across = length_within(core, a.row(k)), scale = scales[k];
-            R factor = 1;
-            while (2 * down * factor < across / factor && larger(scale, R(1)) * factor < widest) factor *= 2;
-            while (down * factor > 2 * across / factor && smaller(scale, R(1)) * factor * widest > 1) factor /= 2;
-            if (!(down * factor + across / factor < R(0.95) * (down + across))) continue;
+            const R scale = scales[k], factor = evening_factor(a, core, k, scale);
+            if (factor == 1) continue;
             has_changed = true;
             team_sync();
             if (member() == 0) scales[k] = scale * factor;

@@ -1,7 +1,7 @@
 // The short reflectors that chase a bulge down a Hessenberg matrix: I - tau v v', with v[0] = 1. Since tau is real, each
 // is its own inverse.
 #pragma once
-#include "common/rotation.cuh"
+#include "common/scalar.cuh"
 
 constexpr int BULGE = COMPLEX ? 2 : 3;
 
@@ -19,10 +19,10 @@ INLINE Bulge fold_bulge(const T (&x)[BULGE], T &beta) {
     const T head = x[0] * scale.down;
     R rest = 0;
     UNROLL for (int i = 1; i < BULGE; i++) rest += squared(x[i] * scale.down);
-    const R sum = rest + squared(head), inverse = inverse_root(sum), length = sum * inverse;
+    const R sum = rest + squared(head), inverse = quick_inverse_root(sum), length = sum * inverse;
 #if COMPLEX
     const bool has_phase = squared(head) > SMALLEST_NORMAL / EPSILON;
-    const T phase = has_phase ? head * inverse_root(squared(head)) : T(1);
+    const T phase = has_phase ? head * quick_inverse_root(squared(head)) : T(1);
 #else
     const T phase = copysign(R(1), head);
 #endif
@@ -44,13 +44,13 @@ INLINE void reflect(const Bulge &bulge, T *x, bool is_column) {
     UNROLL for (int i = 1; i < BULGE; i++) x[i] = plus_product(x[i], sum, conjugate_if(!is_column, bulge.tail[i - 1]));
 }
 
-// The elements of a line from k on. Those past `high` count as zeros.
-template <class Line> INLINE void read_span(T (&x)[BULGE], Line line, int k, int high) {
-    UNROLL for (int i = 0; i < BULGE; i++) x[i] = i < 2 || k + i <= high ? line[k + i] : T(0);
+// The elements of a line from k on. Those past `high` count as zeros, and so do all if the line is not wanted.
+template <class Line> INLINE void read_span(T (&x)[BULGE], Line line, int k, int high, bool is_wanted = true) {
+    UNROLL for (int i = 0; i < BULGE; i++) x[i] = is_wanted && (i < 2 || k + i <= high) ? line[k + i] : T(0);
 }
 
-template <class Line> INLINE void write_span(const T (&x)[BULGE], Line line, int k, int high) {
-    UNROLL for (int i = 0; i < BULGE; i++) if (i < 2 || k + i <= high) line[k + i] = x[i];
+template <class Line> INLINE void write_span(const T (&x)[BULGE], Line line, int k, int high, bool is_wanted = true) {
+    UNROLL for (int i = 0; i < BULGE; i++) if (is_wanted && (i < 2 || k + i <= high)) line[k + i] = x[i];
 }
 
 // A multiple of the first column of h - first, or for a real matrix of (h - first)(h - second). Those two are both

@@ -66,7 +66,19 @@ INLINE double quick_reciprocal(double x) {
     const double error = fma(-x, rough, 1.0);
     return fma(fma(error, error, error), rough, rough);
 }
+INLINE float quick_inverse_root(float x) {
+    float rough;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(x));
+    return fma(rough / 2, fma(-x * rough, rough, 1.0f), rough);
+}
+INLINE double quick_inverse_root(double x) {
+    double rough;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+    const double error = fma(-x, rough * rough, 1.0);
+    return fma(fma(error, 0.375, 0.5), error * rough, rough);
+}
 #else
+template <class X> INLINE X quick_inverse_root(X x) { return 1 / sqrt(x); }
 template <class X> INLINE X quick_reciprocal(X x) { return 1 / x; }
 #endif
 

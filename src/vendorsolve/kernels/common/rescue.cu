@@ -117,6 +117,38 @@ HELPER(rescue_sytrd, Reduction) {
     }
 }
 
+// By one wavefront, but for element k.
+INLINE void scale_line(Line line, int n, int k, R factor) {
+    UNROLL_BY(1) for (int first = threadIdx.x % WAVE; first < n; first += AHEAD * WAVE) {
+        T values[AHEAD];
+        UNROLL for (int q = 0; q < AHEAD; q++) if (const int i = first + q * WAVE; i < n) values[q] = line[i];
+        UNROLL for (int q = 0; q < AHEAD; q++) if (const int i = first + q * WAVE; i < n && i != k) line[i] = values[q] * factor;
+    }
+}
+
+// `even_out`, with a part of the lines for each wavefront. Two lines that are evened at once may overshoot, so each round
+// pairs them anew. A nearly triangular matrix would use every round, and so a large one gets fewer.
+INLINE void even_out_in_parts(Member a, int n, Core core, R *scales) {
+    constexpr int SHORTEST_PART = 16, FEWEST_ROUNDS = 12, LINES_IN_ALL = 1 << 14;
+    const int size = core.end - core.first, part = threadIdx.x / WAVE;
+    const int length = larger(ceil_div(size, THREADS / WAVE), smaller(size, SHORTEST_PART));
+    UNROLL_BY(1) for (int round = 0; round < smaller(MOST_ROUNDS, larger(LINES_IN_ALL / size, FEWEST_ROUNDS)); round++) {
+        bool has_changed = false;
+        UNROLL_BY(1) for (int step = 0; step < length; step++) {
+            const int k = core.first + part * length + (step + part * round) % length;
+            const R factor = k < core.end ? evening_factor(a, core, k, scales[k]) : 1;
+            has_changed |= factor != 1;
+            team_sync();
+            if (factor != 1) scale_line(a.col(k), n, k, factor);
+            team_sync();
+            if (factor != 1) scale_line(a.row(k), n, k, 1 / factor);
+            if (factor != 1 && threadIdx.x % WAVE == 0) scales[k] *= factor;
+            team_sync();
+        }
+        if (!for_any(has_changed)) return;
+    }
+}
+
 // `core` gets its first index and its end. Without `is_scaled` it only permutes.
 struct Balancing { i64 n, is_scaled; View<T> a; View<int> origins, counts, core; View<R> scales; };
 HELPER(balance, Balancing) {
@@ -139,5 +171,5 @@ HELPER(balance, Balancing) {
         is_uneven |= !(down < 4 * across && across < 4 * down);
     }
     EACH_OWN(i, 0, t.n) t.scales(b, i) = 1;
-    if (for_any(is_uneven)) even_out(a, t.n, core, &t.scales(b));
+    if (for_any(is_uneven)) even_out_in_parts(a, t.n, core, &t.scales(b));
 }

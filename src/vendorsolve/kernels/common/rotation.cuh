@@ -1,12 +1,6 @@
 #pragma once
 #include "common/scalar.cuh"
 
-// Half the latency of a root and a division. In float, a Newton step brings it to full accuracy.
-INLINE R inverse_root(R x) {
-    const R inverse = rsqrt(x);
-    return REAL_BYTES == 4 ? fma(inverse / 2, fma(-x * inverse, inverse, R(1)), inverse) : inverse;
-}
-
 // Scales (f, g) to length 1, and returns the length that it had. (0, 0) becomes (1, 0).
 template <class X> INLINE R make_unit(X &f, X &g) {
     R sum = squared(f) + squared(g), up = 1;
@@ -19,7 +13,9 @@ template <class X> INLINE R make_unit(X &f, X &g) {
         up = scale.up;
         sum = squared(f) + squared(g);
     }
-    const R inverse = inverse_root(sum);
+    // Half the latency of a root and a division. In float, a Newton step brings it to full accuracy.
+    R inverse = rsqrt(sum);
+    if (REAL_BYTES == 4) inverse = fma(inverse / 2, fma(-sum * inverse, inverse, R(1)), inverse);
     f = f * inverse;
     g = g * inverse;
     return sum * inverse * up;

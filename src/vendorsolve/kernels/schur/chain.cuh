@@ -16,9 +16,9 @@ template <class LineAt> INLINE void reflect_lines(const Bulge &bulge, LineAt lin
     constexpr int TOGETHER = 3;
     UNROLL_BY(1) for (int i = first + threadIdx.x % PER_BULGE; i < end; i += TOGETHER * PER_BULGE) {
         T x[TOGETHER][BULGE];
-        UNROLL for (int q = 0; q < TOGETHER; q++) if (i + q * PER_BULGE < end) read_span(x[q], line(i + q * PER_BULGE), k, high);
+        UNROLL for (int q = 0; q < TOGETHER; q++) read_span(x[q], line(i + q * PER_BULGE), k, high, i + q * PER_BULGE < end);
         UNROLL for (int q = 0; q < TOGETHER; q++) reflect(bulge, x[q], are_columns);
-        UNROLL for (int q = 0; q < TOGETHER; q++) if (i + q * PER_BULGE < end) write_span(x[q], line(i + q * PER_BULGE), k, high);
+        UNROLL for (int q = 0; q < TOGETHER; q++) write_span(x[q], line(i + q * PER_BULGE), k, high, i + q * PER_BULGE < end);
     }
 }
 

@@ -29,14 +29,14 @@ INLINE void fold_spike(DeflationTile t, DeflationTile z, int size, int kept, T *
 }
 
 // Two shifts for each bulge, from the last values up. Returns the number of bulges.
-INLINE int pair_shifts(Complex *shifts, const Complex *values, int count, int most) {
+INLINE int pair_shifts(Complex *shifts, const Complex *values, int count) {
     int bulges = 0, unpaired = -1;
     UNROLL_BY(1) for (int i = count - 1; i >= 0; i--) {
         const Complex value = values[i];
         if (!COMPLEX && value.im == 0 && unpaired >= 0) {
             shifts[2 * unpaired + 1] = value;
             unpaired = -1;
-        } else if ((COMPLEX || value.im <= 0) && bulges < most) {
+        } else if ((COMPLEX || value.im <= 0) && bulges < MOST_BULGES) {
             if (value.im == 0) unpaired = bulges;
             shifts[2 * bulges] = value;
             shifts[2 * bulges++ + 1] = conjugate(value);
@@ -47,7 +47,7 @@ INLINE int pair_shifts(Complex *shifts, const Complex *values, int count, int mo
 
 // Works on the rows first...high. It leaves how many of them are `kept`, the shifts, and the eigenvalues of the others.
 // If it keeps all, h is unchanged.
-INLINE void deflate(Shared &shared, Whole h, int first, int high, int most_bulges, R negligible, R peak) {
+INLINE void deflate(Shared &shared, Whole h, int first, int high, R negligible, R peak) {
     const DeflationTile t = form_in(shared), z = unitary_in(shared.notes);
     const int size = high + 1 - first;
     const T coupling = first ? h(first, first - 1) : T(0);
@@ -64,7 +64,7 @@ INLINE void deflate(Shared &shared, Whole h, int first, int high, int most_bulge
         const int kept = count_undeflated(t, shared.values, size, unconverged, negligible);
         if (member() == 0) {
             shared.kept = kept;
-            shared.bulges = pair_shifts(shared.shifts, shared.values, kept, most_bulges);
+            shared.bulges = pair_shifts(shared.shifts, shared.values, kept);
         }
         team_sync();
         if (kept < size) fold_spike(t, z, size, kept, shared.reflector);

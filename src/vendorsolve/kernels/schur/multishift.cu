@@ -4,14 +4,15 @@
 #include "schur/deflation.cuh"
 
 // These count deflation windows in a row that deflate nothing.
-constexpr int STALLS_TO_UNUSUAL = 3;  // then come other shifts, since the usual ones can cycle
-constexpr int STALLS_TO_LOOSEN = 9;   // then accuracy relative to the norm must do
+constexpr int STALLS_TO_UNUSUAL = 6;  // then come other shifts, since the usual ones can cycle
+constexpr int STALLS_TO_LOOSEN = 15;  // then accuracy relative to the norm must do
 constexpr int MOST_STALLS = 90;
 
-// h and z are column-major, and z may be absent. Without `is_whole`, only what the eigenvalues depend on is updated.
-// `notes` has room for each crew's. A matrix whose `wanted` is 0 is left alone.
+// The deflation `window` has from MOST_BULGES to DEFLATED rows. h and z are column-major, and z may be absent. Without
+// `is_whole`, only what the eigenvalues depend on is updated. `notes` has room for each crew's. A matrix whose `wanted`
+// is 0 is left alone.
 struct Task {
-    i64 n, window, most_bulges, is_whole;
+    i64 n, window, is_whole;
     View<T> h, z;
     View<Complex> w;
     View<R> max_abs;
@@ -63,7 +64,7 @@ INLINE Transform advance(const Task &t, Shared &shared, Whole h, Progress &p) {
             return made;
         }
         const int last = p.high, first = last < DEFLATED ? 0 : last + 1 - t.window;
-        deflate(shared, h, first, last, t.most_bulges, negligible, peak);
+        deflate(shared, h, first, last, negligible, peak);
         p.high = first + shared.kept - 1;
         if (const int k = first + threadIdx.x; k > p.high && k <= last) t.w(blockIdx.y, k) = shared.values[threadIdx.x];
         p.stalls = p.high == last ? p.stalls + 1 : 0;

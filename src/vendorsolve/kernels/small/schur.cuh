@@ -45,27 +45,39 @@ template <class Square> INLINE Complex choose_shift(Square h, int low, int high,
 
 // The similarity by the reflector that folds x, on the rows and columns from k of the part low...high.
 template <class Square> INLINE void chase(Square h, Square z, int n, const T (&x)[BULGE], int k, int low, int high) {
+    const int right = VECTORS ? n : high + 1, top = VECTORS ? 0 : low, bottom = smaller(k + BULGE, high) + 1;
     T folded[BULGE] = {};
-    const Bulge bulge = fold_bulge(x, folded[0]);
-    T own[BULGE], of_z[BULGE];
-    EACH_OWN(j, k, VECTORS ? n : high + 1) {
-        read_span(own, h.col(j), k, high);
-        reflect(bulge, own, true);
-        write_span(own, h.col(j), k, high);
+    if constexpr (TEAM == 1) {
+        const Bulge bulge = fold_bulge(x, folded[0]);
+        auto reflect_line = [&](auto line, bool is_column) {
+            T elements[BULGE];
+            read_span(elements, line, k, high);
+            reflect(bulge, elements, is_column);
+            write_span(elements, line, k, high);
+        };
+        EACH_OWN(j, k, right) reflect_line(h.col(j), true);
+        if (k > low) write_span(folded, h.col(k - 1), k, high);
+        EACH_OWN(i, top, bottom) reflect_line(h.row(i), false);
+        if (VECTORS) EACH_OWN(i, 0, n) reflect_line(z.row(i), false);
+    } else {
+        // A team has a thread for each line. With no loop and no branch, the loads overlap the reflector's long latency.
+        const int own = member();
+        const bool has_column = own >= k && own < right, has_row = own >= top && own < bottom, has_z = VECTORS && own < n;
+        T column[BULGE], row[BULGE], of_z[BULGE];
+        read_span(column, h.col(own), k, high, has_column);
+        read_span(of_z, z.row(own), k, high, has_z);
+        const Bulge bulge = fold_bulge(x, folded[0]);
+        reflect(bulge, column, true);
+        write_span(column, h.col(own), k, high, has_column);
+        team_sync();
+        read_span(row, h.row(own), k, high, has_row);
+        write_span(folded, h.col(k - 1), k, high, k > low && own == 0);
+        reflect(bulge, of_z, false);
+        reflect(bulge, row, false);
+        write_span(row, h.row(own), k, high, has_row);
+        write_span(of_z, z.row(own), k, high, has_z);
+        team_sync();
     }
-    team_sync();
-    if (k > low && member() == 0) write_span(folded, h.col(k - 1), k, high);
-    // A row of h and one of z go side by side, so that each hides the other's latency.
-    const int end = smaller(k + BULGE, high) + 1;
-    EACH_OWN(i, VECTORS ? 0 : low, VECTORS ? n : end) {
-        read_span(own, h.row(i), k, high);
-        if (VECTORS) read_span(of_z, z.row(i), k, high);
-        reflect(bulge, own, false);
-        if (VECTORS) reflect(bulge, of_z, false);
-        if (i < end) write_span(own, h.row(i), k, high);
-        if (VECTORS) write_span(of_z, z.row(i), k, high);
-    }
-    team_sync();
 }
 
 // Gives the real block that ends at (k, k) equal diagonal elements, which is LAPACK's standard form for a pair.
@@ -119,8 +131,8 @@ template <bool IS_STANDARD, class Square> INLINE int iterate(Square h, Square z,
         team_sync();
         if (low && member() == 0) h(low, low - 1) = 0;
         UNROLL_BY(1) for (int k = low; k < high; k++) {
-            if (k > low) read_span(x, h.col(k - 1), k, high);
             chase(h, z, n, x, k, low, high);
+            read_span(x, h.col(k), k + 1, high, k + 1 < high);
         }
     }
     EACH_OWN(i, 0, high + 1) w[i] = h(i, i);
