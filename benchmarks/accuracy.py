@@ -29,6 +29,7 @@ SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} |
 }  # fmt: skip
 JUDGES = 6  # threads
 LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
+SHORTER_ORDERS = dict.fromkeys(("gehrd", "gees", "trsyl", "sqrtm", "logm"), (45, 129, 250))  # no vendor's; slow judges
 MORE_ORDERS = {
     "syevd": (100, 512, 1200),
     "geev": (200, 512),
@@ -61,7 +62,8 @@ def large_sizes(device, operation, dtype):
         return "small" not in vs.algorithms(getattr(vs, operation), device, dtype, *square(operation, n))
 
     edge = bisect(range(1, 300), False, key=is_past_small)
-    orders = {*LARGE_ORDERS, *MORE_ORDERS.get(operation, ()), *((edge, edge + 1) if 0 < edge < 299 else ())}
+    orders = {*SHORTER_ORDERS.get(operation, LARGE_ORDERS), *MORE_ORDERS.get(operation, ())}
+    orders |= {edge, edge + 1} if 0 < edge < 299 else set()
     return [square(operation, n) for n in sorted(orders)] + TALL.get(operation, [])
 
 
@@ -126,7 +128,8 @@ def main():
     parser.add_argument("--output", type=Path, default=RESULTS)
     output, results = parser.parse_args().output, {}
     for device in dict.fromkeys((vs.device(), vs.device("cpu"))):
-        requests = [(op, dtype) for op in SIZES if (device.kind, op) != ("hip", "geev") for dtype in DTYPES.values()]
+        offered = [name for name in SIZES if device.kind != "hip" or not DENSE[name].is_optional]
+        requests = [(name, dtype) for name in offered for dtype in DTYPES.values()]
         with ThreadPoolExecutor(8) as pool:
             found = pool.map(lambda request, device=device: worst_at_any_size(device, *request), requests)
         for (operation, dtype), worst in zip(requests, found, strict=True):

@@ -7,6 +7,7 @@ from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.verify.samples import Sampler, adjoint
 
 LONGEST_TRIDIAGONAL = 75
+ON_SCHUR_FORM = "geev", "gees", "gehrd", "trsyl", "sqrtm", "logm"
 
 
 def lapacks_families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
@@ -104,6 +105,7 @@ def nonnormal_families(dtype, n, seed=0):
     return {
         "Jordan block": identity + above.T,
         "rotated Jordan block": q @ (identity + above) @ adjoint(q),
+        "Jordan block with a tiny corner": above + eps**2 * np.eye(n, k=1 - n) + np.diag(index == n - 1),
         "Grcar": np.triu(np.tri(n, k=3)) - above.T,
         "companion": np.vstack([noise[:1], identity[:-1]]),
         "Frank": np.triu(n - np.maximum.outer(index, index), -1),
@@ -134,7 +136,7 @@ def left_out(operation, names):
         singular = "constant", "rank", "graded ", "columns", "zero", "shift", "permutation", "glued", "reversal"
         singular = singular if operation in ("getrs", "trsm", "gtsv") else singular[:5]
         return [name for name in names if any(word in name for word in singular)]
-    return ["extreme columns"] if operation in ("geev", "syrk", "gemm", "ormqr") else []
+    return ["extreme columns"] if operation in (*ON_SCHUR_FORM, "syrk", "gemm", "ormqr") else []
 
 
 def inputs_of(operation, dtype, sizes):
@@ -146,7 +148,7 @@ def inputs_of(operation, dtype, sizes):
     first, *_ = OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, {})
     shape = (order, order) if operation in ("gtsv", "ormqr") else first.shape
     named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
-    if operation in ("geev", "gees", "gehrd", "sqrtm", "logm"):
+    if operation in ON_SCHUR_FORM:
         named |= nonnormal_families(dtype, order)
     for name in left_out(operation, named):
         del named[name]
@@ -173,6 +175,14 @@ def inputs_of(operation, dtype, sizes):
         inputs = {"a": (a * 2.0 ** -exponents[:, None]).astype(dtype)}
     elif operation == "expm":  # with a norm of at most 30, so that the result is in range
         inputs = {"a": a / np.maximum(np.abs(a).sum(1, keepdims=True).max(2, keepdims=True) / 30, 1)}
+    elif operation in ("sqrtm", "logm", "trsyl"):  # shifted, so that there is a real solution
+        peaks = np.abs(a).max(axis=(1, 2), keepdims=True)
+        sizes_of = np.linalg.norm(a / peaks, axis=(1, 2), keepdims=True) * peaks
+        inputs = {"a": a + 1.25 * sizes_of * np.eye(order, dtype=dtype)}
+        if operation == "trsyl":
+            b = OPERATIONS[operation].sample(Sampler(np.dtype(dtype), len(a), 1), *sizes)["b"]
+            forms = [scipy.linalg.schur(matrix)[0] for matrix in inputs["a"]]
+            inputs = {"a": np.array(forms), "b": b * peaks, "c": x * peaks}
     elif operation == "trsm":
         triangles = adjoint(np.linalg.qr(a, "r"))
         inputs = {"a": triangles, "b": triangles @ x}

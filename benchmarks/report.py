@@ -147,7 +147,10 @@ def general_sweep_table(results):
     """A step is the ratio of the times at two neighbouring orders, whichever is longer."""
     times = {Case.named(name): record["ms"] for name, record in results["cases"].items() if "ms" in record}
     ratios = {Case.named(name): ratio for name, ratio in speedups(results).items()}
-    lines = ["| dtype | largest step alone | in a batch | speed-up alone: geometric mean | least |", "|---|--:|--:|--:|--:|"]
+    lines = [
+        "| dtype | largest step alone | in a batch | speed-up alone: geometric mean | least |",
+        "|---|--:|--:|--:|--:|",
+    ]
     for label, dtype in DTYPES.items():
         cells = [label]
         for batch in (1, schur_cases.SWEPT_BATCH):

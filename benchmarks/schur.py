@@ -76,7 +76,9 @@ def swept():
     orders = sorted({n + more for n in schur_cases.SWEPT_ORDERS for more in (0, 1)})
     for dtype in DTYPES:
         for batch in (1, schur_cases.SWEPT_BATCH):
-            yield from (f"geev {dtype} {batch}x{n}x{n}" for n in orders if batch == 1 or n <= schur_cases.LARGEST_BATCHED)
+            yield from (
+                f"geev {dtype} {batch}x{n}x{n}" for n in orders if batch == 1 or n <= schur_cases.LARGEST_BATCHED
+            )
 
 
 def jobs_for(name, is_hard):
@@ -108,13 +110,17 @@ def main():
         names, path, table = schur_cases.HARD, report.GENERAL_HARD, report.hard_table
     names = [name for name in options.cases or names if re.search(options.match, name)]
     with ThreadPoolExecutor(THREADS) as pool:
-        jobs = {k: job for found in pool.map(lambda name: jobs_for(name, options.hard), names) for k, job in found.items()}
+        jobs = {
+            k: job for found in pool.map(lambda name: jobs_for(name, options.hard), names) for k, job in found.items()
+        }
     records = measure(gpu, jobs, options.seconds, options.algorithm)
 
     versions, peer = {"vendorsolve": vs.__version__, **dict(gpu.components())}, options.sweep and Torch()
     for name, (case, inputs) in jobs.items():
         if peer and case.batch == 1:
-            records[name]["peers"] = {"torch": peer.measure(case, options.seconds / 4, (peer.operations["geev"], [inputs["a"]]))}
+            records[name]["peers"] = {
+                "torch": peer.measure(case, options.seconds / 4, (peer.operations["geev"], [inputs["a"]]))
+            }
             versions |= peer.versions
         elif not peer and name in schur_cases.STATED:
             records[name]["peers"] = {"stated": float(schur_cases.STATED[name][0])}

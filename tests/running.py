@@ -16,13 +16,18 @@ from . import rocm
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 OWN_KERNELS = ("small", "panels", "resident", "partitioned", "tiled", "thin", "tree", "split", "lookahead", "streamed")
+OWN_KERNELS += ("multishift", "tiles")
 LARGEST_POISONED = 32 << 20
+
+
+def skip_if_optional(device, operation):
+    if device.kind == "hip" and OPERATIONS[operation].is_optional:
+        pytest.skip(f"ROCm has no {operation}")
 
 
 def plans(device, operation, dtype, sizes, **options):
     planner = getattr(vs, operation)
-    if (device.kind, operation) == ("hip", "geev"):
-        pytest.skip("ROCm has no geev")
+    skip_if_optional(device, operation)
     names = vs.algorithms(planner, device, dtype, *sizes, **options)
     if rocm.is_fake(device):
         # The simulated device tests the own kernels, and checking a large SVD's residual takes the simulator long.

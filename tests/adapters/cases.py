@@ -49,6 +49,14 @@ def cases(dtype, batch, n):
 
         return Case(call, [array], check)
 
+    def is_similar(call, a, lowest):
+        def check(got):
+            form, q = got
+            assert not np.tril(form, lowest - 1).any()
+            close(q @ form @ adjoint(q), a.astype(dtype if lowest else np.promote_types(dtype, "complex64")), n)
+
+        return Case(call, [a], check)
+
     def ops(a):
         return {0: a, "T": a.swapaxes(-1, -2), 2: adjoint(a)}
 
@@ -93,6 +101,9 @@ def cases(dtype, batch, n):
         )
     found["eigvalsh"] = agrees(lambda m, a: m.eigvalsh(a), np.linalg.eigvalsh, definite)
     found["eig"] = has_residual(lambda m, a: m.eig(a), "geev", normal(n, n), ["w", "vr"])
+    for output in ("real", "complex"):
+        found[f"schur {output}"] = is_similar(lambda m, a, o=output: m.schur(a, o), square, -(output == "real"))
+    found["hessenberg with q"] = is_similar(lambda m, a: m.hessenberg(a, True), square, -1)
     for shape, (rows, cols) in {"tall": (n + 2, n), "wide": (n, n + 2)}.items():
         a = normal(rows, cols)
         found[f"lu_factor {shape}"] = has_residual(lambda m, a: m.lu_factor(a), "getrf", a, ["a", "ipiv"])
@@ -135,6 +146,14 @@ def derived_cases(normal, square, definite, batch):
         picked = (lambda results: results) if part is ... else operator.itemgetter(part)
         return lambda m, *given: picked(call(m, *given)), each(lambda *given: picked(function(*given))), *arrays
 
+    def in_double(function):
+        def reference(*arrays):
+            if not n or not np.prod(batch):  # only the shape counts
+                return arrays[-1]
+            return function(*(array.astype(np.promote_types(dtype, float)) for array in arrays)).astype(dtype)
+
+        return reference
+
     def of_rank(rows, cols, rank):
         """Its other singular values are exactly zero, and those that it has are near 1."""
         u, v = (np.linalg.qr(normal(side, rank))[0] for side in (rows, cols))
@@ -166,6 +185,13 @@ def derived_cases(normal, square, definite, batch):
     for p in (None, -2, 1, -np.inf, "fro", "nuc"):
         found[f"cond {p}"] = case(lambda m, a, p=p: m.cond(a, p), lambda a, p=p: np.linalg.cond(a, p), square)
     found["expm"] = case(lambda m, a: m.expm(a), linalg.expm, square)
+    shifted, other = (normal(k, k) / (3 * max(k, 1)) + 2 * np.eye(k, dtype=dtype) for k in (n, 2))
+    found["hessenberg"] = case(lambda m, a: abs(m.hessenberg(a)), lambda a: abs(linalg.hessenberg(a)), shifted)
+    for name, *arrays in (
+        ("sqrtm", shifted), ("logm", shifted), ("solve_sylvester", shifted, other, normal(n, 2)),
+        ("solve_continuous_lyapunov", shifted, square), ("solve_discrete_lyapunov", shifted / 4, square),
+    ):  # fmt: skip
+        found[name] = case(lambda m, *x, name=name: getattr(m, name)(*x), in_double(getattr(linalg, name)), *arrays)
     found["eigvals"] = case(
         lambda m, a: (m.eigvals(a) ** 2).sum(-1), lambda a: np.trace(a @ a) * np.complex64(1), definite
     )
@@ -207,5 +233,11 @@ BAD_CALLS = [
     (lambda m, z: m.polar(z(3, 3), "up"), "side is 'up'"),
     (lambda m, z: m.expm(z(3, 2)), r"A has shape \(3, 2\); its matrices must be square"),
     (lambda m, z: m.eigh(z(3, 3), b=z(3)), r"b has shape \(3,\); it must have at least 2 dimensions"),
+    (lambda m, z: m.schur(z(3, 3), sort="lhp"), "sort is 'lhp'; it must be None"),
+    (lambda m, z: m.solve_sylvester(z(3, 2), z(2, 2), z(3, 2)), r"a has shape \(3, 2\); its matrices must be square"),
+    (
+        lambda m, z: m.solve_sylvester(z(3, 3), z(2, 2), z(3, 3)),
+        r"q has shape \(3, 3\); its axis -1 must have length 2",
+    ),
     (lambda m, z: m.det(None), "a is a NoneType"),
 ]

@@ -100,6 +100,13 @@ DIFFERENTIABLE = {
     "polar": (lambda a: (vj.polar(a), vj.polar(a.mT, "left")), (5, 3)),
     "expm": (lambda a: vj.expm(a / 4), (3, 3)),
     "eigvals": (lambda a: (vj.eigvals(a) ** 3).sum(), (4, 4)),
+    "eig": (lambda a: vj.eig(a / 8 + np.diag([3.0, 2, 1])), (3, 3)),
+    "sqrtm and logm": (lambda a: (vj.sqrtm(b := a / 4 + 3 * np.eye(3)), vj.logm(b)), (3, 3)),
+    "solve_sylvester": (lambda a: vj.solve_sylvester(a[:3] + 9 * np.eye(3), a[3:5, :2], a[5:].T), (7, 3)),
+    "lyapunov": (
+        lambda a: (vj.solve_continuous_lyapunov(a[:3] - 9 * np.eye(3), a[3:]), vj.solve_discrete_lyapunov(a[:3] / 16, a[3:])),
+        (6, 3),
+    ),
     "lu and cond": (lambda a: (vj.lu(a[::-1], True), vj.cond(a), vj.cond(a, "fro")), (4, 4)),
     "eigh with b": (lambda b, a: projectors(vj.eigh(a, b=b)[1]), (3, 3), (3, 3)),
     "eigh": (lambda a: (vj.eigvalsh(a, "U"), projectors(vj.eigh(a)[1])), (4, 4)),
@@ -195,7 +202,7 @@ def test_every_function_and_gradient_works_under_strict_promotion():
 
 
 @pytest.mark.parametrize(
-    "function", [lambda a: vj.eig(a[:2])[0].real, lambda a: vj.svd(a)[0], lambda a: vj.qr(a, "complete")[0]]
+    "function", [lambda a: vj.schur(a[:2])[0], lambda a: vj.svd(a)[0], lambda a: vj.qr(a, "complete")[0]]
 )
 def test_a_missing_derivative_is_refused(function):
     with pytest.raises(vs.UnsupportedError, match="no derivative"):

@@ -8,8 +8,10 @@ import numpy as np
 
 import vendorsolve as vs
 from benchmarks.accuracy import square, worst_of_sizes
+from benchmarks.matrices import nonnormal_families
 from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cpu.orders import TAKING_ORDERS
+from vendorsolve.ops.schur import lyapunov
 from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
@@ -119,8 +121,23 @@ def run_sparse_solves(gpu):
     print("ran the sparse solves", flush=True)
 
 
+def run_schur_forms(gpu):
+    for dtype in ("float32", "complex128"):
+        requests = [("geev", dtype, (n,), "multishift", {"left": True}) for n in (5, 70)]
+        requests += [(operation, dtype, (n,), "schur", {}) for operation in ("sqrtm", "logm") for n in (5, 40)]
+        requests += [("trsyl", dtype, (67, 40), "tiles", {"trans_a": "C"}), ("gehrd", dtype, (13,), "small", {})]
+        run_all(gpu, requests)
+        for algorithm, n in (("small", 14), ("multishift", 35)):
+            inputs = {"a": nonnormal_families(dtype, n)["nearly triangular"][None].astype(dtype)}
+            assert_right("geev", plan := vs.geev(gpu, dtype, n, algorithm=algorithm), inputs, run(gpu, plan, inputs))
+        inputs = {"a": sample("sqrtm", dtype, (40,), 1)["a"] / 16, "c": sample("geev", dtype, (40,), 1)["a"]}
+        assert not run(gpu, lyapunov(gpu, dtype, 40, is_discrete=True), inputs)["info"].any()
+    print("ran the Schur forms", flush=True)
+
+
 def main():
     run_sparse_solves(gpu := vs.device("cuda:0"))
+    run_schur_forms(gpu)
     with patch.multiple("vendorsolve.tuning.large_blocks", **LARGE_BLOCKS):
         plans = run_all(gpu, list(large_requests()))
     for family in ("graded terms", "subnormal and huge"):  # by TF32 pieces, and in double precision

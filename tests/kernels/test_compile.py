@@ -57,8 +57,10 @@ def a_module_of_each_source(limits, dtype, size):
     with patch("vendorsolve.tuning.large_blocks.HANDED_OVER", {False: 0, True: 0}):
         vs.gesvd(hopper, dtype, 200, 200, algorithm="streamed")
     vs.gemm(hopper, "complex64" if "complex" in dtype else "float32", 9, 9, 9, algorithm="split")
-    stand_in.driver.modules |= hopper.driver.modules
     vs.sygvd(stand_in, dtype, 9)
+    vs.geev(hopper, dtype, 40, algorithm="multishift")
+    vs.trsyl(stand_in, dtype, 40, 40)
+    stand_in.driver.modules |= hopper.driver.modules
     vs.expm(stand_in, dtype, 40)
     vs.lstsq(stand_in, dtype, 9, 9, 1)
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")

@@ -6,7 +6,7 @@ from benchmarks.accuracy import SIZES, worst_ratios
 from vendorsolve.verify.residuals import LIMIT
 
 from .. import rocm
-from ..running import DTYPES, OWN_KERNELS
+from ..running import DTYPES, OWN_KERNELS, skip_if_optional
 
 
 @pytest.mark.slow_to_simulate
@@ -14,8 +14,7 @@ from ..running import DTYPES, OWN_KERNELS
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_ratios_stay_below_lapacks_threshold(device, operation, dtype):
-    if (device.kind, operation) == ("hip", "geev"):
-        pytest.skip("ROCm has no geev")
+    skip_if_optional(device, operation)
     worst = worst_ratios(device, operation, dtype, OWN_KERNELS if rocm.is_fake(device) else ())
     assert worst
     assert not {algorithm: found for algorithm, found in worst.items() if not found[0] <= LIMIT}

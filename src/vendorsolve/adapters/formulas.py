@@ -24,6 +24,7 @@ from ..runtime.dtypes import DType
 from .conventions import Shape, check_length, check_rank, common_batch, common_dtype, square_order
 
 Arrays = tuple[Any, ...]
+Failure = str | Mapping[int, str]  # what a positive `info` says of a matrix, or what each of its values does
 
 SINGULAR = "is singular: pivot {} is zero"
 INDEFINITE = "is not positive definite: its leading minor of order {} is not"
@@ -55,7 +56,7 @@ class Namespace(Protocol):
 class Formula:
     compute: Callable[..., Arrays]  # of a namespace, the arrays and the options
     axes: Mapping[str, str]  # a letter for each of an array's own axes; axes with one letter have one length
-    failure: str | None = None  # what a positive `info` says of a matrix
+    failure: Failure | None = None
     # For an operation that has no `info`: from the library, the arrays, the result and the options, which failed
     find_failures: Callable[..., Any] | None = None
     may_wait: ClassVar[bool] = True  # whether its plans may block the host
@@ -75,14 +76,15 @@ class Formula:
         ranks = self.ranks(shapes)
         known: dict[str, tuple[int, str]] = {}  # each letter's length, and the array that settled it
         for name, letters in self.axes.items():
-            square_order(name, shapes[name]) if letters == "nn" else check_rank(name, shapes[name], ranks[name])
+            is_square = letters in ("mm", "nn")
+            square_order(name, shapes[name]) if is_square else check_rank(name, shapes[name], ranks[name])
             for axis, letter in enumerate(letters[: ranks[name]], -ranks[name]):
                 check_length(name, shapes[name], axis, *known.setdefault(letter, (shapes[name][axis], name)))
         return common_batch((name, shapes[name], rank) for name, rank in ranks.items())
 
 
 def formula(
-    failure: str | None = None, find_failures: Callable[..., Any] | None = None, **axes: str
+    failure: Failure | None = None, find_failures: Callable[..., Any] | None = None, **axes: str
 ) -> Callable[[Callable[..., Arrays]], Formula]:
     return lambda compute: Formula(compute, axes, failure, find_failures)
 

@@ -79,7 +79,7 @@ def polar(a: Any, da: Any, is_right: bool) -> Pair:
 
 @derivative_of(formulas.eigvals)
 def eigvals(a: Any, da: Any) -> Pair:
-    w, v = plainly(formulas.eig, a)
+    w, v = TRACED.apply(formulas.eig, a)
     return (w,), (jnp.diag(solve(v, times(da.astype(v.dtype), v))[0]),)
 
 

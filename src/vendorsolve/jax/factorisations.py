@@ -21,7 +21,7 @@ def hermitian(a: Any, lower: bool) -> Any:
     return beside + adjoint(beside) + jnp.diag(jnp.diag(a).real).astype(a.dtype)
 
 
-def _inverse_gaps(values: Any) -> Any:
+def inverse_gaps(values: Any) -> Any:
     """1 / (values[j] - values[i]), with zeros on the diagonal."""
     identity = jnp.eye(len(values), dtype=values.dtype)
     return 1 / (values[None] - values[:, None] + identity) - identity
@@ -58,7 +58,7 @@ def eigh(a: Any, da: Any, lower: bool, vectors: bool) -> Pair:
     w, v = eigh(a, lower, True)
     inner = times(adjoint(v), hermitian(da, lower), v)
     dw = jnp.diag(inner).real
-    return ((w, v), (dw, times(v, _inverse_gaps(w).astype(v.dtype) * inner))) if vectors else ((w,), (dw,))
+    return ((w, v), (dw, times(v, inverse_gaps(w).astype(v.dtype) * inner))) if vectors else ((w,), (dw,))
 
 
 @derivative_of(formulas.svd)
@@ -74,7 +74,7 @@ def svd(a: Any, da: Any, vectors: str | None) -> Pair:
     if not vectors:
         return (s,), (ds,)
     values, sums = s[None].astype(a.dtype), s[None] + s[:, None]
-    together = (inner + adjoint(inner)) / 2 * _inverse_gaps(s).astype(a.dtype)
+    together = (inner + adjoint(inner)) / 2 * inverse_gaps(s).astype(a.dtype)
     apart = (inner - adjoint(inner)) / 2 / jnp.where(sums == 0, 1, sums).astype(a.dtype)
     du, dv = times(u, together + apart), times(v, together - apart)
     if m > n:

@@ -15,7 +15,9 @@ from ..adapters.takeover import PassOn
 from ..analysis.pattern import has_extra
 from ..ops.eigen import GEEV
 from ..ops.orthogonal import ORGQR, ORMQR
+from ..ops.schur import GEES, GEHRD
 from ..ops.triangular import TRSM
+from ..planning.recorder import own_kernels_wanted
 from .namespace import TRACED, plainly
 from .sparse_solves import through_host
 
@@ -113,11 +115,24 @@ def eig(
     a: Any, *, compute_left_eigenvectors: bool, compute_right_eigenvectors: bool, enable_eigvec_derivs: bool = False,
     implementation: Any,
 ) -> Arrays:  # fmt: skip
-    """A large matrix's left vectors would come from inverting its right ones, which fails if it is defective."""
-    if compute_left_eigenvectors or implementation is not None:
+    """The vendor's left vectors would come from inverting the right ones, which fails for a defective matrix."""
+    left, right = bool(compute_left_eigenvectors), bool(compute_right_eigenvectors)
+    if implementation is not None or (left and own_kernels_wanted() is False):
         raise PassOn
-    right = bool(compute_right_eigenvectors)
-    return pick(TRACED.run(GEEV, a.shape[:1], {"a": a}, right=right), *("w", "vr")[: 1 + right])
+    return pick(TRACED.run(GEEV, a.shape[:1], {"a": a}, left=left, right=right), "w", *["vl"] * left, *["vr"] * right)
+
+
+@leaf()
+def hessenberg(a: Any) -> Arrays:
+    return pick(TRACED.run(GEHRD, a.shape[:1], {"a": a}), "a", "tau")
+
+
+@leaf()
+def schur(a: Any, *, compute_schur_vectors: bool, sort_eig_vals: bool, select_callable: Any) -> Arrays:
+    if sort_eig_vals:
+        raise PassOn
+    vectors = bool(compute_schur_vectors)
+    return pick(TRACED.run(GEES, a.shape[:1], {"a": a}, vectors=vectors), *("a", "z")[: 1 + vectors])
 
 
 @leaf()

@@ -12,7 +12,7 @@ from ..adapters.conventions import common_dtype
 from ..adapters.formulas import Formula
 from ..adapters.functions import publish
 from ..errors import ArgumentError
-from . import composed, determinants, factorisations, solves  # noqa: F401  (they register the derivatives)
+from . import composed, determinants, factorisations, general, solves  # noqa: F401  (they register the derivatives)
 from .namespace import TRACED
 from .primitive import on_one_mesh
 
@@ -54,7 +54,9 @@ def _within_range(piv: Any) -> Any:
 def apply(formula: Formula, values: tuple[Any, ...], options: tuple[Hashable, ...], check: bool) -> Sequence[Any]:
     arrays = {name: as_array(name, value) for name, value in zip(formula.axes, values, strict=True)}
     numbers = {name: array for name, array in arrays.items() if name != "piv"}
-    arrays |= zip(numbers, promoted(**numbers), strict=True)
+    numbers = dict(zip(numbers, promoted(**numbers), strict=True))
+    dtype = formula.dtype({name: array.dtype for name, array in numbers.items()})
+    arrays |= {name: array if array.dtype == dtype else array.astype(dtype) for name, array in numbers.items()}
     shapes = {name: array.shape for name, array in arrays.items()}
     formula.batch(shapes)
     if "piv" in arrays:
@@ -77,7 +79,9 @@ eigh = publish(functions.eigh, apply, __name__, has_check=False)
 eigvals = publish(functions.eigvals, apply, __name__, has_check=False)
 eigvalsh = publish(functions.eigvalsh, apply, __name__, has_check=False)
 expm = publish(functions.expm, apply, __name__, has_check=False)
+hessenberg = publish(functions.hessenberg, apply, __name__, has_check=False)
 inv = publish(functions.inv, apply, __name__, has_check=False)
+logm = publish(functions.logm, apply, __name__, has_check=False)
 lstsq = publish(functions.lstsq, apply, __name__, has_check=False)
 lu = publish(functions.lu, apply, __name__, has_check=False)
 lu_factor = publish(functions.lu_factor, apply, __name__, has_check=False)
@@ -86,10 +90,15 @@ matrix_rank = publish(functions.matrix_rank, apply, __name__, has_check=False)
 pinv = publish(functions.pinv, apply, __name__, has_check=False)
 polar = publish(functions.polar, apply, __name__, has_check=False)
 qr = publish(functions.qr, apply, __name__, has_check=False)
+schur = publish(functions.schur, apply, __name__, has_check=False)
 slogdet = publish(functions.slogdet, apply, __name__, has_check=False)
 solve = publish(functions.solve, apply, __name__, has_check=False)
+solve_continuous_lyapunov = publish(functions.solve_continuous_lyapunov, apply, __name__, has_check=False)
+solve_discrete_lyapunov = publish(functions.solve_discrete_lyapunov, apply, __name__, has_check=False)
+solve_sylvester = publish(functions.solve_sylvester, apply, __name__, has_check=False)
 solve_triangular = publish(functions.solve_triangular, apply, __name__, has_check=False)
 solve_tridiagonal = publish(functions.solve_tridiagonal, apply, __name__, has_check=False)
+sqrtm = publish(functions.sqrtm, apply, __name__, has_check=False)
 svd = publish(functions.svd, apply, __name__, has_check=False)
 svdvals = publish(functions.svdvals, apply, __name__, has_check=False)
 tridiagonalize = publish(functions.tridiagonalize, apply, __name__, has_check=False)

@@ -39,6 +39,10 @@ def _lowered(leaf: Leaf, platform: str, context: Any, operands: tuple[Any, ...],
         return mlir.lower_fun(function, multiple_results=True)(context, *operands)
 
 
+def _missing(name: str, platform: str, *_: Any, **__: Any) -> Any:
+    raise NotImplementedError(f"JAX has no {name} on {platform}, and vendorsolve does not take this call")
+
+
 def _rule(leaf: Leaf, platform: str, stock: Callable[..., Any], tally: Tally) -> Callable[..., Any]:
     def rule(context: Any, *operands: Any, **parameters: Any) -> Any:
         try:
@@ -60,7 +64,8 @@ def replace(platform: str, tallies: dict[str, Tally]) -> Undo:
 
         entries, defined = _platform_specific_lowerings[platform], vars(linalg) | vars(sparse)
         primitives = {name: defined[f"{name}_p"] for name in LEAVES if f"{name}_p" in defined}
-        stock = {name: (entries.get(each) or _lowerings[each]).rule for name, each in primitives.items()}
+        found = {name: entries.get(each) or _lowerings.get(each) for name, each in primitives.items()}
+        stock = {name: entry.rule if entry else partial(_missing, name, platform) for name, entry in found.items()}
     except (ImportError, AttributeError, KeyError) as error:
         raise UnsupportedError(f"install() cannot find the lowering rules of JAX {jax.__version__}: {error}") from None
     before = {primitive: entries[primitive] for primitive in primitives.values() if primitive in entries}

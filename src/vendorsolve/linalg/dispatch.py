@@ -9,7 +9,7 @@ import numpy as np
 
 from ..adapters.broadcasting import Folding
 from ..adapters.failures import LinAlgError, matrix_at
-from ..adapters.formulas import Formula
+from ..adapters.formulas import Failure, Formula
 from ..adapters.frameworks import Framework, as_arrays, framework_of
 from ..adapters.portions import FEW_REPORTS, MOST_RECIPES, RECIPES, find_portion
 from ..adapters.recipe import Portion, SideStreams
@@ -95,12 +95,14 @@ def _within_range(framework: Framework, piv: Any, check: bool) -> Any:
     return within
 
 
-def raise_first(reports: Any, failure: str) -> None:
+def raise_first(reports: Any, failure: Failure) -> None:
     """`reports` is on the host, with an element for each matrix. `failure` may have a place for its value."""
     if not reports.any():
         return
     first, count = int(np.flatnonzero(reports)[0]), np.count_nonzero(reports)
     index, report = tuple(map(int, np.unravel_index(first, reports.shape))), reports.flat[first]
     others = f" ({count} of {reports.size} failed)" if count > 1 else ""
-    why = "is not finite" if report == NOT_FINITE else failure.format(report)
+    why = "is not finite"
+    if report != NOT_FINITE:
+        why = failure.format(report) if isinstance(failure, str) else failure[report]
     raise LinAlgError(f"{matrix_at(index)} {why}{others}", index, why)

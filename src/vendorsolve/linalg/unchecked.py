@@ -24,11 +24,11 @@ def _with_info(formula: Formula) -> Formula:
     return Unchecked(compute, formula.axes)
 
 
-CHOLESKY, SOLVE, INV, LU_FACTOR, EIGH, GENERALISED_EIGH, SVD = map(
+CHOLESKY, SOLVE, INV, LU_FACTOR, EIGH, GENERALISED_EIGH, SVD, EIG = map(
     _with_info,
     (
         formulas.cholesky, formulas.solve, formulas.inv, formulas.lu_factor, formulas.eigh, formulas.generalised_eigh,
-        formulas.svd,
+        formulas.svd, formulas.eig,
     ),
 )  # fmt: skip
 
@@ -64,3 +64,8 @@ def svd_ex(apply: Apply, a: Any, full_matrices: bool = True, compute_uv: bool = 
     """The results of `svd`, and `gesvd`'s `info`. It never waits."""
     vectors = "full" if option("full_matrices", full_matrices, FLAGS) else "thin"
     return tuple(apply(SVD, (a,), (vectors if option("compute_uv", compute_uv, FLAGS) else None,), False))
+
+
+def eig_ex(apply: Apply, a: Any) -> tuple[Any, ...]:
+    """The values and the vectors of `eig`, and `geev`'s `info`. It never waits."""
+    return tuple(apply(EIG, (a,), (), False))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..planning.device import Device
-from ..planning.schur import Gees, Gehrd, Logm, Sqrtm, Sylvester, Trsyl
+from ..planning.schur import Gees, Gehrd, Hessenberg, Logm, Sqrtm, Sylvester, Trsyl
 from ..runtime.dtypes import DType, complex_of
 from ..verify import schur as verify
 from ..verify.samples import sample_general
@@ -239,7 +240,8 @@ SYLVESTER = Operation(
 @planner(SYLVESTER)
 def sylvester(
     device: Device, dtype: DTypeLike, m: int, n: int, *, batch: int = 1, order: Order = "F",
-    source: Order | None = None, algorithm: str | None = None, capturable: bool = False,
+    source: Order | None = None, lda: int | None = None, stride_a: int | None = None, ldb: int | None = None,
+    stride_b: int | None = None, algorithm: str | None = None, capturable: bool = False,
 ) -> Request:  # fmt: skip
     """Plan `trsyl` for any A and B. `info` is also 3 if an iteration did not converge."""
     return SYLVESTER.request(locals())
@@ -259,7 +261,49 @@ LYAPUNOV = Operation(
 @planner(LYAPUNOV)
 def lyapunov(
     device: Device, dtype: DTypeLike, n: int, *, is_discrete: bool = False, batch: int = 1, order: Order = "F",
-    source: Order | None = None, algorithm: str | None = None, capturable: bool = False,
+    source: Order | None = None, lda: int | None = None, stride_a: int | None = None, algorithm: str | None = None,
+    capturable: bool = False,
 ) -> Request:  # fmt: skip
     """Plan Lyapunov's equation, with `info` as for `sylvester`."""
     return LYAPUNOV.request(locals())
+
+
+ON_FORMS = Operation(
+    name="on_forms",
+    computes="op(A) X + X op(B) = C, or op(A) X op(B) - X = C",
+    sizes=("m", "n"),
+    choices={"trans_a": TRANS, "trans_b": TRANS, "is_stein": FLAG},
+    operands=_equation_operands,
+    problem=partial(Trsyl, is_rounded=True),
+    is_public=False,
+)
+
+
+@planner(ON_FORMS)
+def on_forms(
+    device: Device, dtype: DTypeLike, m: int, n: int, *, trans_a: Trans = "N", trans_b: Trans = "N",
+    is_stein: bool = False, batch: int = 1, order: Order = "F", source: Order | None = None,
+    algorithm: str | None = None, capturable: bool = False,
+) -> Request:  # fmt: skip
+    """Plan the middle of `sylvester` or `lyapunov`, for a front end that keeps the results of `gees`."""
+    return ON_FORMS.request(locals())
+
+
+HESSENBERG = Operation(
+    name="hessenberg",
+    computes="A = Q H Qᴴ",
+    sizes=("n",),
+    choices={"vectors": FLAG},
+    operands=lambda dtype, n, vectors, **_: [Operand("a", (n, n), "readwrite"), output("q", (n, n), vectors)],
+    problem=Hessenberg,
+    is_public=False,
+)
+
+
+@planner(HESSENBERG)
+def hessenberg(
+    device: Device, dtype: DTypeLike, n: int, *, vectors: bool = True, batch: int = 1, order: Order = "F",
+    source: Order | None = None, algorithm: str | None = None, capturable: bool = False,
+) -> Request:  # fmt: skip
+    """Plan `gehrd`, with zeros below H, and Q as a matrix."""
+    return HESSENBERG.request(locals())

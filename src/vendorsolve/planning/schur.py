@@ -6,12 +6,21 @@ from .compound import Compound
 from .problems import Batched
 from .views import View
 
+SINGULAR, NEGATIVE, UNSOLVED = 1, 2, 3  # values of `info`, as in kernels/schur/cells.cuh
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Gehrd(Batched):
     """A = Q H Qᴴ, with H in Hessenberg form."""
 
     tau: View
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Hessenberg(Compound):
+    """The same, with zeros below H, and Q as a matrix."""
+
+    q: View | None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -34,7 +43,8 @@ class Trsyl(Batched):
     trans_b: str
     sign: int = 1
     is_stein: bool = False
-    # The `info` of each form that was computed, and so has rounding errors
+    is_rounded: bool = False  # whether the forms were computed, so that a zero pivot is only nearly zero
+    # The `info` that came with each
     info_a: View | None = None
     info_b: View | None = None
 

@@ -9,6 +9,7 @@ from ..runtime.dtypes import DType
 REDUCED_ROWS, UPDATED_ROWS = 64, 64  # for each block of a crew, in the reduction and the iteration
 LARGEST_CREW = 32  # with more, their meetings take longer than the work that they share
 CHASED_STEPS = 32, 16  # in one window: the most that shared memory has room for
+LAUNCH_ELEMENTS = 1 << 26  # for each block: the matrices' elements, times the eigenvalues that a launch finds
 TILE_SIDES = 8, 16, 32
 WINDOWS = {0: 16, 384: 24, 768: 32}  # the rows of a deflation window, by the least order that it serves
 
@@ -21,6 +22,13 @@ def crew_size(a: View, rows_each: int, limits: Limits) -> int:
 def deflation_window(a: View) -> int:
     """A window's time grows with the square of its size. A larger one saves sweeps, whose time grows with the order."""
     return WINDOWS[max(least for least in WINDOWS if least <= a.rows)]
+
+
+def found_in_a_launch(a: View, limits: Limits) -> int:
+    """Eigenvalues. A card that drives a display ends a launch after a few seconds."""
+    blocks = crew_size(a, UPDATED_ROWS, limits) * int(a.batch)
+    each = LAUNCH_ELEMENTS * min(blocks, limits.together) // (int(a.batch) * a.rows**2)
+    return max(each, max(WINDOWS.values()))
 
 
 def _roomiest(modules: list[Module], limits: Limits) -> Module:

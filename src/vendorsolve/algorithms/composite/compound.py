@@ -7,6 +7,7 @@ from ...planning.compound import Compound, Lstsq
 from ...planning.launches import Limits
 from ...planning.wrappers import chunked
 from . import direct, exponential, on_schur_form
+from .hessenberg import hessenberg
 from .least_squares import by_svd, completed, pinv, qr_first, qr_waiting
 
 TINY_SVD = 32, 4  # the long and short side up to which an SVD is quicker than the launches that would prove full rank
@@ -42,6 +43,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     ),
     "pinv": (Algorithm("factored", pinv, takes_any_batch=True),),
     **dict.fromkeys(("sqrtm", "logm"), (Algorithm("schur", chunked(on_schur_form.function), takes_any_batch=True),)),
+    "hessenberg": (Algorithm("factored", chunked(hessenberg), takes_any_batch=True),),
     "sylvester": (Algorithm("schur", chunked(on_schur_form.sylvester), takes_any_batch=True),),
     "expm": (Algorithm("taylor", chunked(exponential.taylor), takes_any_batch=True),),
 }

@@ -9,7 +9,10 @@ from .direct import in_turn, product_into
 
 
 def _schur_form(steps: Recorder, a: View) -> tuple[View, View, View]:
-    """T, Z and `info`."""
+    """T, Z and `info`. A matrix that the whole batch shares is decomposed once."""
+    if a.stride == 0 and int(a.batch) > 1:
+        t, z, info = (view._replace(batch=a.batch, stride=0) for view in _schur_form(steps, a._replace(batch=1)))
+        return t, z, info
     t, z, info = steps.like(a), steps.like(a), steps.matrices(INT32, a.batch, 1)
     in_turn(steps, Gees(a=t, source=a, w=steps.matrices(complex_of(a.dtype), a.batch, a.rows), z=z, info=info))
     return t, z, info
@@ -38,7 +41,7 @@ def sylvester(p: Sylvester, steps: Recorder) -> None:
         in_turn(steps, product_into(half, left, steps.reading(p.source), is_adjoint=True), product_into(x, half, right))
     triangular = Trsyl(
         a=a, b=b, c=x, source=x, info=p.info, trans_a="N", trans_b="N" if p.b else "C", is_stein=p.is_discrete,
-        info_a=info_a, info_b=info_b,
+        is_rounded=True, info_a=info_a, info_b=info_b,
     )  # fmt: skip
     in_turn(steps, triangular)
     _transform_back(steps, p.c, left, x, right, alpha=-1 if p.is_discrete else 1)

@@ -30,7 +30,7 @@ def _sylvester(p: Trsyl, steps: Recorder) -> Call:
         b, c, x = b.T.reversed(), c.T.upside_down().T, x.T.upside_down().T
     task: Task = {
         "m": x.rows, "n": x.cols, "conjugate_a": p.trans_a == "C", "conjugate_b": p.trans_b == "C", "sign": p.sign,
-        "slack": COMPUTED_SLACK if p.info_a else EXACT_SLACK, "a": a, "b": b, "c": c, "x": x,
+        "slack": COMPUTED_SLACK if p.is_rounded else EXACT_SLACK, "a": a, "b": b, "c": c, "x": x,
         "w": steps.like(x) if p.is_stein else None,
         "reports": {"earlier": [p.info_a, p.info_b], "info": p.info, "not_finite": NOT_FINITE},
     }  # fmt: skip

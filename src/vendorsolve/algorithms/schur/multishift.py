@@ -1,7 +1,7 @@
 """The Schur form and general eigenvalues, by the multishift QR iteration with aggressive early deflation.
 
-The host never learns how the iteration goes: it is one launch. So the second attempt, without balancing, is always
-enqueued, and its launches end at once for the matrices that do not need it.
+The host never learns how the iteration goes. So the second attempt, without balancing, is always enqueued,
+and its launches end at once for the matrices that do not need it.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from ...planning.schur import Gees
 from ...planning.screening import screened_gees, screened_geev
 from ...planning.tasks import Task
 from ...planning.views import Band, View
-from ...planning.wrappers import chunked
+from ...planning.wrappers import chunked, panels
 from ...tuning import schur
 from ..composite.direct import product_into
 from ..composite.eigenvectors import Balancing, as_complex_vectors, ruined_by_balancing
@@ -40,7 +40,9 @@ def to_schur_form(p: Gees, steps: GpuRecorder, is_whole: bool = True, wanted: Vi
             "max_abs": max_abs, "info": p.info, "wanted": wanted,
             "notes": steps.scratch(p.batch * module.size_of("Notes")) if crew > 1 else None,
         }  # fmt: skip
-        launch_crews(steps, module, "multishift", crew, p.batch, task, threads=THREADS)
+        for first, count in panels(steps, p.a.rows, schur.found_in_a_launch(p.a, steps.limits), backwards=True):
+            part: Task = {**task, "first": first, "end": first + count}
+            launch_crews(steps, module, "multishift", crew, p.batch, part, threads=THREADS)
 
 
 def gees(p: Gees, steps: GpuRecorder) -> None:
@@ -61,7 +63,9 @@ def _find_vectors(steps: GpuRecorder, to: View, form: Gees, z: View, are_left: b
         task: Task = {
             "n": n, "are_left": are_left, "form": form.a if are_left else found.T, "x": x, "w": form.w, "wanted": wanted
         }  # fmt: skip
-        steps.launch(Launch(module, "back_substitute", (n, to.batch, 1), steps.limits.wave, n * to.dtype.itemsize), task)
+        steps.launch(
+            Launch(module, "back_substitute", (n, to.batch, 1), steps.limits.wave, n * to.dtype.itemsize), task
+        )
         multiply(steps, wanted, product_into(found, z, x))
         as_complex_vectors(steps, to, found, form.w)
 

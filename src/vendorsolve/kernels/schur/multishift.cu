@@ -1,4 +1,4 @@
-// The Schur form of a Hessenberg matrix whose peak is at least 1, by a crew, in one launch. Early deflation
+// The Schur form of a Hessenberg matrix whose peak is at least 1, by a crew. Early deflation
 // (deflation.cuh) takes turns with sweeps by the shifts that it finds (chain.cuh).
 #include "schur/chain.cuh"
 #include "schur/deflation.cuh"
@@ -9,10 +9,10 @@ constexpr int STALLS_TO_LOOSEN = 15;  // then accuracy relative to the norm must
 constexpr int MOST_STALLS = 90;
 
 // The deflation `window` has from MOST_BULGES to DEFLATED rows. h and z are column-major, and z may be absent. Without
-// `is_whole`, only what the eigenvalues depend on is updated. `notes` has room for each crew's. A matrix whose `wanted`
-// is 0 is left alone.
+// `is_whole`, only what the eigenvalues depend on is updated. A launch finds at least those from `first` to `end`, and
+// leaves in `info` how many are still unknown. `notes` has room for each crew's. A matrix whose `wanted` is 0 is left alone.
 struct Task {
-    i64 n, window, is_whole;
+    i64 n, first, end, window, is_whole;
     View<T> h, z;
     View<Complex> w;
     View<R> max_abs;
@@ -55,7 +55,7 @@ INLINE void begin_sweep(const Task &t, Shared &shared, Whole h, Progress &p, R n
 // Works until there is something for the crew to apply.
 INLINE Transform advance(const Task &t, Shared &shared, Whole h, Progress &p) {
     const R peak = t.max_abs(blockIdx.y);
-    while (p.high >= 0 && p.stalls <= MOST_STALLS) {
+    while (p.high >= t.first && p.stalls <= MOST_STALLS) {
         const R negligible = p.stalls < STALLS_TO_LOOSEN ? t.n * SMALLEST_NORMAL / EPSILON : EPSILON * peak;
         if (p.wants_sweep) begin_sweep(t, shared, h, p, negligible);
         if (p.bulges) {
@@ -87,7 +87,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(BLOCK, 2) vs_multishift(const Task t) {
     if (t.wanted.data && !t.wanted(b)) return;
     Shared &shared = shared_as<Shared>();
     const Whole h = {&t.h(b), t.h.col_step}, z = {t.z.data ? &t.z(b) : nullptr, t.z.col_step};
-    Progress progress = {n - 1};
+    Progress progress = {(t.end == n || crew.rank ? n : t.info(b)) - 1};
     for (;;) {
         if (crew.rank == 0) {
             const Transform made = advance(t, shared, h, progress);
