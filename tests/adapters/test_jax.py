@@ -100,13 +100,10 @@ DIFFERENTIABLE = {
     "polar": (lambda a: (vj.polar(a), vj.polar(a.mT, "left")), (5, 3)),
     "expm": (lambda a: vj.expm(a / 4), (3, 3)),
     "eigvals": (lambda a: (vj.eigvals(a) ** 3).sum(), (4, 4)),
-    "eig": (lambda a: vj.eig(a / 8 + np.diag([3.0, 2, 1])), (3, 3)),
-    "sqrtm and logm": (lambda a: (vj.sqrtm(b := a / 4 + 3 * np.eye(3)), vj.logm(b)), (3, 3)),
-    "solve_sylvester": (lambda a: vj.solve_sylvester(a[:3] + 9 * np.eye(3), a[3:5, :2], a[5:].T), (7, 3)),
-    "lyapunov": (
-        lambda a: (vj.solve_continuous_lyapunov(a[:3] - 9 * np.eye(3), a[3:]), vj.solve_discrete_lyapunov(a[:3] / 16, a[3:])),
-        (6, 3),
-    ),
+    "eig": (vj.eig, (3, 3)),
+    "sqrtm and logm": (lambda a: (vj.sqrtm(a), vj.logm(a)), (3, 3)),
+    "solve_sylvester": (vj.solve_sylvester, (3, 3), (2, 2), (3, 2)),
+    "lyapunov": (lambda a, q: (vj.solve_continuous_lyapunov(a, q), vj.solve_discrete_lyapunov(a, q)), (3, 3), (3, 3)),
     "lu and cond": (lambda a: (vj.lu(a[::-1], True), vj.cond(a), vj.cond(a, "fro")), (4, 4)),
     "eigh with b": (lambda b, a: projectors(vj.eigh(a, b=b)[1]), (3, 3), (3, 3)),
     "eigh": (lambda a: (vj.eigvalsh(a, "U"), projectors(vj.eigh(a)[1])), (4, 4)),
@@ -127,7 +124,7 @@ def test_derivatives_match_differences(name, dtype, batch, order):
     arrays[0] += np.eye(*shapes[0]) * (6 + 2 * np.arange(shapes[0][1]))
     function = jax.jit(jax.vmap(function) if batch else function)
     check_grads(function, arrays, 1, ["fwd", "rev"])
-    if order == 2 and name in ("solve", "cholesky", "eigh"):
+    if order == 2 and name in ("solve", "cholesky", "eigh", "sqrtm and logm", "lyapunov"):
         check_grads(function, arrays, 2, ["rev"])
 
 

@@ -96,7 +96,22 @@ def test_values(platform, dtype, batch):
     def every(a, b):
         return [function(a, b) for function in (*FUNCTIONS.values(), *UNDIFFERENTIATED.values())]
 
-    agree(platform, every, arguments(dtype, *batch), vj.calls().keys() - {"spsolve"})
+    agree(platform, every, arguments(dtype, *batch), vj.calls().keys() - {"spsolve", "schur", "hessenberg"})
+
+
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 5), ("complex128", 90)])
+def test_what_jax_has_only_on_the_cpu(platform, dtype, n):
+    a = random(dtype, 2, n, n) / (2 * n**0.5) + 3 * np.eye(n, dtype=dtype)
+    with vj.install([platform]):
+        (t, z), (h, q), root = scipy.schur(a), scipy.hessenberg(a, calc_q=True), scipy.sqrtm(a[0])
+        w, left, _ = map(np.asarray, lax.eig(a))
+        with pytest.raises(NotImplementedError):
+            lax.schur(a, sort_eig_vals=True)
+    assert not np.tril(t, -2).any() and not np.tril(h, -2).any()
+    for form, basis in np.asarray([(t, z), (h, q)]):
+        close(basis @ form @ basis.conj().mT, a, n)
+    close(np.asarray(root) @ np.asarray(root), a[0].astype(root.dtype), n)
+    close(left.conj().mT @ a, w[..., None] * left.conj().mT, n)
 
 
 def test_batched_gradients_inside_a_scan(platform):
@@ -122,7 +137,7 @@ def test_what_is_not_supported_is_passed_on(platform):
     unsupported = {
         "svd": lambda: lax.svd(a, algorithm=lax.SvdAlgorithm.QR),
         "qr": lambda: scipy.qr(a, pivoting=True),
-        "eig": lambda: lax.eig(a),
+        "eig": lambda: lax.eig(a, implementation=lax.EigImplementation.LAPACK),
         "cholesky": lambda: lax.cholesky(jnp.zeros((0, 3, 3))),
     }
     if platform == "cuda":

@@ -59,7 +59,11 @@ def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, 
     assert len(stand_in.driver.modules) == 1
 
     monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
-    assert called(planner(stand_in, "float32", *sizes, batch=100_000))
+    if operation in ("gehrd", "gees"):  # cuSOLVER has neither
+        with pytest.raises(vs.UnsupportedError, match="VENDORSOLVE_KERNELS is 0"):
+            planner(stand_in, "float32", *sizes)
+    else:
+        assert called(planner(stand_in, "float32", *sizes, batch=100_000))
 
 
 def test_the_devices_limits_bound_the_own_kernels():
@@ -142,7 +146,11 @@ def test_capturable_admits_no_blocking_routine(stand_in, monkeypatch):
 
 
 def test_blocking_routines_get_threads(stand_in):
-    repeat = next(s for s in walk(vs.geev(stand_in, "float64", 200, batch=64).steps) if isinstance(s, Repeat))
+    repeat = next(
+        s
+        for s in walk(vs.geev(stand_in, "float64", 200, batch=64, algorithm="qr_iteration").steps)
+        if isinstance(s, Repeat)
+    )
     assert (repeat.count, repeat.strands, repeat.threaded) == (64, 16, True)
 
 
@@ -159,7 +167,7 @@ def test_cusolver_is_asked_once_for_each_size_and_setting(stand_in):
 def test_an_unknown_major_version_is_refused_by_name(stand_in):
     stand_in.driver.versions["cusolver"] = 99, 0, 0
     with pytest.raises(vs.UnsupportedError, match=r"stand-in cusolver has major version 99, not one of \(11, 12\)"):
-        vs.geev(stand_in, "float32", 300)
+        vs.geev(stand_in, "float32", 300, algorithm="qr_iteration")
 
 
 def test_a_missing_symbol_disables_only_its_algorithm(stand_in):

@@ -23,7 +23,9 @@ def with_version(library, *version):
 
 @pytest.mark.parametrize(("patch", "races"), [(3, True), (4, False)])
 def test_geev_runs_on_one_thread_at_a_time_where_it_races(patch, races):
-    steps = walk(vs.geev(with_version("cusolver", 12, 0, patch), "float32", 200, batch=4).steps)
+    steps = walk(
+        vs.geev(with_version("cusolver", 12, 0, patch), "float32", 200, batch=4, algorithm="qr_iteration").steps
+    )
     assert {step.is_exclusive for step in steps if isinstance(step, Call) and step.family.name == "xgeev"} == {races}
     assert any(step.threaded for step in steps if isinstance(step, Repeat)) != races
 
@@ -76,7 +78,7 @@ def test_a_faulty_compiler_leaves_the_assembly_to_a_sound_driver(monkeypatch):
 def test_cuda_13_on_a_machine_that_cannot_run_it_says_what_to_uninstall(stand_in, changes, message):
     vars(stand_in.driver).update(changes)
     with pytest.raises(vs.UnsupportedError, match=rf"{message}.*pip uninstall nvidia-cublas .*vendorsolve\[cu12\]"):
-        vs.geev(stand_in, "float32", 300)
+        vs.geev(stand_in, "float32", 300, algorithm="qr_iteration")
 
 
 @pytest.mark.parametrize("version", [(3, 26, 0), (3, 27, 0)])

@@ -66,7 +66,7 @@ def test_a_plan_that_blocks_the_host_solves_the_matrix_again(device, monkeypatch
     plan, inputs = planned(device, operation, algorithm)
     spoil(monkeypatch, device, operation, FAULTS[fault], {1})
     assert_right(operation, plan, inputs, run(device, plan, inputs))
-    spoil(monkeypatch, device, operation, FAULTS[fault], range(9))
+    spoil(monkeypatch, device, operation, FAULTS[fault], range(12))  # `geev` tries twice more, without balancing
     assert run(device, plan, inputs)["info"].tolist() == [N + 1] * 3
 
 

@@ -186,3 +186,12 @@ def test_negative_eigenvalues_fail_if_real_and_get_the_principal_branch_if_compl
     basis, values[1] = basis + 1j * noise("float64", 6).T / 6, -4
     for _, outputs in solved(device, operation, batch_of("complex128", basis * values @ np.linalg.inv(basis))):
         assert_near(outputs["a"][0], basis * function(values + 0j) @ np.linalg.inv(basis), 300)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_hard_matrices_with_the_widest_window(gpu, dtype):
+    families = nonnormal_families(dtype, 770)
+    names = "rotated Jordan block", "weakly coupled swaps", "badly scaled", "Jordan block with a tiny corner"
+    inputs = batch_of(dtype, *map(families.get, names))
+    plan = vs.geev(gpu, dtype, 770, batch=len(names), left=True, capturable=True)
+    assert_right("geev", plan, inputs, run(gpu, plan, inputs))

@@ -137,7 +137,7 @@ def test_each_call_of_planning_fails_in_turn(operation):
 def test_a_killed_context_is_named(stand_in):
     plan = vs.potrf(stand_in, "float32", 300)
     stand_in.driver.is_killed = True
-    for action in (lambda: run_anywhere(plan), lambda: vs.geev(stand_in, "float32", 300)):
+    for action in (lambda: run_anywhere(plan), lambda: vs.geev(stand_in, "float32", 300, algorithm="qr_iteration")):
         with pytest.raises(vs.VendorError, match="CUDA_ERROR_ILLEGAL_ADDRESS has killed the context of cuda:0"):
             action()
 
@@ -220,7 +220,7 @@ def test_a_child_forked_after_a_cpu_run_starts_any_device(hardware):
 def test_a_full_card_says_so(stand_in):
     stand_in.driver.failing, stand_in.driver.free_bytes = {"create": 0}, 3 << 20
     with pytest.raises(vs.VendorError, match="cuda:0 is out of memory, with 3 of 81920 MiB free"):
-        vs.geev(stand_in, "float32", 300)
+        vs.geev(stand_in, "float32", 300, algorithm="qr_iteration")
 
 
 def fork_after_opening(name):

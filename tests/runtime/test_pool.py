@@ -61,7 +61,11 @@ def test_strands_shrink_to_the_limit(stand_in, room):
 
 @pytest.mark.parametrize(("operation", "routine"), [("potrf", "xpotrf"), ("geev", "xgeev")])
 def test_an_error_halfway_joins_the_strands(stand_in, operation, routine):
-    plan = blocked(stand_in, 20) if operation == "potrf" else vs.geev(stand_in, "float64", 200, batch=20)
+    plan = (
+        blocked(stand_in, 20)
+        if operation == "potrf"
+        else vs.geev(stand_in, "float64", 200, batch=20, algorithm="qr_iteration")
+    )
     stand_in.driver.failing[routine] = 5
     stand_in.driver.log.clear()
     with pytest.raises(vs.VendorError, match="CUSOLVER_STATUS_EXECUTION_FAILED"):
@@ -131,10 +135,10 @@ def test_a_borrowed_handle_is_on_its_stream_and_comes_back_reset(stand_in):
 
 
 def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
-    run(vs.geev(stand_in, "float64", 500))
+    run(vs.geev(stand_in, "float64", 500, algorithm="qr_iteration"))
     gc.collect()
     assert len(stand_in.driver.calls("mem_host_alloc")) == 1 and not stand_in.driver.calls("mem_free_host")
-    plan = vs.geev(stand_in, "float64", 500)
+    plan = vs.geev(stand_in, "float64", 500, algorithm="qr_iteration")
     assert len(stand_in.driver.calls("mem_free_host")) == len(stand_in.driver.calls("mem_host_alloc")) == 1
     run(plan)
     del plan
@@ -143,7 +147,7 @@ def test_pinned_host_scratch_is_not_freed_by_garbage_collection(stand_in):
 
 
 ASKING = {
-    "cusolver": lambda device, n: vs.geev(device, "float32", n, algorithm="qr_iteration"),
+    "cusolver": lambda device, n: vs.geev(device, "float32", n, right=False, algorithm="qr_iteration"),
     "cusparse": lambda device, n: vs.spmv(device, "float32", vs.Csr(n, n, 99), algorithm="balanced"),
     "cudnn": lambda device, n: vs.rnn(
         device, "float32", cell="gru", input_size=n, hidden_size=8, batch=4, max_length=6, num_layers=2, dropout=0.5

@@ -147,7 +147,7 @@ def test_sparse_plans_neither_block_nor_break_a_capture(gpu, request_):
 
 def test_a_blocking_plan_refuses_a_capture_and_leaves_it_whole(gpu):
     with pytest.raises(vs.UnsupportedError, match="cannot be captured"):
-        vs.geev(gpu, "float64", 200, capturable=True)
+        vs.geev(gpu, "float64", 200, capturable=True, algorithm="qr_iteration")
 
     def enqueue():
         with pytest.raises(vs.UnsupportedError, match="capturable=True"):
@@ -229,7 +229,10 @@ def test_a_thread_in_another_context_is_put_back(gpu):
 def test_collecting_plans_does_not_break_a_capture(gpu):
     inputs = sparse.inputs("spmv", np.dtype(float), 200, 1)
     with Staged(gpu, vs.spmv(gpu, float, *poisson_sizes("spmv", 200, 1)), inputs) as staged, new_stream(gpu) as stream:
-        doomed = [staged.plan.bind(rows=staged.addresses[1], cols=staged.addresses[2]), vs.geev(gpu, float, 300)]
+        doomed = [
+            staged.plan.bind(rows=staged.addresses[1], cols=staged.addresses[2]),
+            vs.geev(gpu, float, 300, algorithm="qr_iteration"),
+        ]
         run(gpu, doomed[1], sample("geev", float, (300,), 1))  # which pins host memory
 
         def enqueue():

@@ -12,7 +12,8 @@ from ..tuning.timings import Entry, at_batch
 ORDERS = (2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 256, 512, 1024, 2048, 4096, 6144, 8192, 12288, 16384)
 # Past these, a size changes no choice.
 LAST_ORDERS = {
-    **dict.fromkeys(("gtsv", "geev"), 4096),
+    "gtsv": 4096,
+    "geev": 2048,
     "gesvd": 8192,
     **dict.fromkeys(("gesv", "posv", "inverse", "det"), 160),
     **dict.fromkeys(("lstsq", "gehrd", "gees"), 256),
