@@ -1,4 +1,4 @@
-"""The cases of general eigenvalues and matrix functions. Each has its peer's milliseconds, and the speed-up to reach."""
+"""The cases of general eigenvalues and matrix functions, each with its peer's milliseconds and its target."""
 
 # The peer is the fastest of PyTorch, CuPy and JAX on an H200. All three loop over a batch.
 BATCHES = {

@@ -289,7 +289,7 @@ def schur(
 
 
 def sqrtm(apply: Apply, A: Any, *, check: bool = True) -> Any:
-    """The principal square root, in A's dtype. So a real matrix with a negative eigenvalue fails: pass it as complex."""
+    """The principal square root, in A's dtype. A real matrix with a negative eigenvalue fails: pass it as complex."""
     return apply(on_form.sqrtm, (A,), (), check)[0]
 
 

@@ -7,7 +7,7 @@ from ..runtime.builder import ceil_div
 from ..runtime.dtypes import DType
 
 REDUCED_ROWS, UPDATED_ROWS = 64, 64  # for each block of a crew, in the reduction and the iteration
-LARGEST_CREW = 32  # with more, their meetings take longer than the work that they share
+LARGEST_CREW = 112  # leaves some of a large card to other kernels
 CHASED_STEPS = 32, 16  # in one window: the most that shared memory has room for
 LAUNCH_ELEMENTS = 1 << 26  # for each block: the matrices' elements, times the eigenvalues that a launch finds
 TILE_SIDES = 8, 16, 32
