@@ -42,7 +42,11 @@ def make_ffi(package: Path = Path("src/vendorsolve")) -> FFI:
         "vendorsolve._ffi",
         render.thunks(load_libraries()),
         sources=files("*.c") + helpers,
-        depends=files("*.h*") + files("common/*.cu*") + files("sparse/*.cuh") + files("schur/*.cu*"),
+        depends=files("*.h*")
+        + files("common/*.cu*")
+        + files("sparse/*.cuh")
+        + files("schur/*.cu*")
+        + files("structured/*.cu*"),
         include_dirs=[*(str(PACKAGE / folder) for folder in INCLUDED), str(GENERATED)],
         libraries=["m"],
         extra_compile_args=["-O2", "-Wno-unknown-pragmas", "-pthread"],

@@ -22,6 +22,9 @@ BY_NAMES = {
     ("n",): [(3,), (13,), (32,), (70,)], ("m", "n"): OBLONG, ("n", "k"): OBLONG, ("n", "nrhs"): SOLVES,
     ("m", "n", "k"): [(3, 3, 3), (32, 32, 32), (70, 41, 41)],
     ("m", "n", "nrhs"): [(3, 3, 3), (13, 6, 1), (7, 20, 2), (32, 32, 32), (70, 41, 3)],
+    ("n", "kl", "ku"): [(3, 1, 1), (13, 2, 5), (70, 2, 2), (70, 20, 9)], ("n", "kd"): [(3, 1), (13, 5), (70, 2), (70, 20)],
+    ("n", "kl", "ku", "nrhs"): [(3, 1, 1, 3), (13, 2, 5, 1), (70, 20, 9, 2)],
+    ("n", "kd", "nrhs"): [(3, 1, 3), (13, 5, 1), (70, 20, 2)], ("blocks", "size", "nrhs"): [(3, 1, 3), (7, 2, 1), (9, 8, 2)],
 }  # fmt: skip
 SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {
     "trsm": SOLVES, "ormqr": [(3, 3, 3), (32, 32, 32), (70, 41, 70)], "geev": [(3,), (13,), (20,)],
@@ -29,7 +32,19 @@ SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} |
 }  # fmt: skip
 JUDGES = 6  # threads
 LARGE_ORDERS = (45, 129, 600)  # on a GPU; cuSOLVER changes its methods after 32, 128 and 512
-SHORTER_ORDERS = dict.fromkeys(("gehrd", "gees", "trsyl", "sqrtm", "logm"), (45, 129, 250))  # no vendor's; slow judges
+SHORTER_ORDERS = dict.fromkeys(
+    (
+        "gehrd",
+        "gees",
+        "trsyl",
+        "sqrtm",
+        "logm",
+        "sytrs",
+        *(name for name in DENSE if "ldab" in DENSE[name].defaults),
+        "btsv",
+    ),
+    (45, 129, 250),
+)  # no vendor's; slow judges
 MORE_ORDERS = {
     "syevd": (100, 512, 1200),
     "geev": (200, 512),
@@ -40,19 +55,21 @@ MORE_ORDERS = {
 TALL = {
     "geqrf": [(2100, 70), (2100, 16)],
     "qr": [(2100, 70)],
+    "geqp3": [(2100, 70)],
     "gesvd": [(2100, 70)],
     "lstsq": [(2100, 70, 1), (200, 300, 2)],
 }
 
 
 def square(operation, n):
-    return (
-        (n, 2)
-        if operation == "gtsv"
-        else (n + n // 2, n, 2)
-        if operation == "lstsq"
-        else (n,) * len(SIZES[operation][0])
+    """The sizes of a problem of about that order."""
+    names, band = (
+        OPERATIONS[operation].sizes,
+        dict.fromkeys(("kl", "ku", "kd"), n // 4) | {"blocks": max(n // 5, 1), "size": 5},
     )
+    if band.keys() & set(names):
+        return tuple((band | {"nrhs": 2}).get(name, n) for name in names)
+    return (n, 2) if operation == "gtsv" else (n + n // 2, n, 2) if operation == "lstsq" else (n,) * len(names)
 
 
 def large_sizes(device, operation, dtype):
@@ -67,7 +84,7 @@ def large_sizes(device, operation, dtype):
     return [square(operation, n) for n in sorted(orders)] + TALL.get(operation, [])
 
 
-def lapacks_ratio(operation, algorithm, inputs, outputs, is_lapacks_own):
+def lapacks_ratio(operation, algorithm, inputs, outputs, is_lapacks_own, **widths):
     """`residual` is in n ulp. LAPACK's tests of linear equations count in half ulps, and some do not divide by n.
 
     Not dividing holds only for LAPACK's own families and small sizes: on others, LAPACK itself misses the threshold.
@@ -76,8 +93,9 @@ def lapacks_ratio(operation, algorithm, inputs, outputs, is_lapacks_own):
     scale = {"getrs": 2 * n, "potrs": 2 * n, "trsm": 2 * n, "gtsv": 2 * min(n, 100), "geev": n}
     scale = scale if is_lapacks_own else dict.fromkeys(("getrs", "potrs", "trsm", "gtsv"), 2)
     scale |= dict.fromkeys(("getrf", "potrf", "geqrf", "orgqr", "ormqr", "qr", "gesv", "posv", "inverse", "potri"), 2)
-    is_reported = operation != "getrf" and np.any(outputs.get("info", 0))  # a singular matrix has an LU all the same
-    gates = {"lapack_scale": scale.get(operation, 1), **gates_of(algorithm)}
+    # A singular matrix has its LU and LDL factors all the same.
+    is_reported = operation not in ("getrf", "gbtrf", "sytrf") and np.any(outputs.get("info", 0))
+    gates = {"lapack_scale": scale.get(operation, 1), **gates_of(algorithm), **widths}
     return np.inf if is_reported else OPERATIONS[operation].judge(inputs, outputs, **gates)
 
 
@@ -101,7 +119,14 @@ def worst_of_sizes(device, operation, dtype, every_size, skipped=(), large=True)
                 for at, family in enumerate(names):
                     member = [{name: values[at : at + 1] for name, values in side.items()} for side in sides]
                     is_lapacks_own = family in LAPACKS_FAMILIES and not large
-                    ratio = pool.submit(lapacks_ratio, operation, algorithm, *member, is_lapacks_own)
+                    ratio = pool.submit(
+                        lapacks_ratio,
+                        operation,
+                        algorithm,
+                        *member,
+                        is_lapacks_own,
+                        **OPERATIONS[operation].widths(sizes),
+                    )
                     judged.append((algorithm, ratio, f"{family}, {'x'.join(map(str, sizes))}"))
     for algorithm, ratio, where in judged:
         found = ratio.result(), where

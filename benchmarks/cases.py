@@ -13,7 +13,8 @@ from .recurrent import Lstm
 
 DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
 
-DENSE = {name: operation for name, operation in OPERATIONS.items() if "lda" in operation.defaults}
+STORED = {"lda", "ldab", "lddiagonal"}  # the options by which a dense or banded matrix is laid out
+DENSE = {name: operation for name, operation in OPERATIONS.items() if operation.defaults.keys() & STORED}
 
 # The fastest peer's time over ours.
 FACTORISATIONS = {
@@ -131,6 +132,22 @@ LARGE = {
     "gesvd f32 1x14336x4096": 2.5,
     "gesvd f32 1x50000x1024": 2.5,
     "expm f32 1x2048x2048": 1.5,
+}
+# The milliseconds of the quickest way that a user has elsewhere, and the speed-up to reach. The sizes are the order and a
+# band's half-width; the blocks and their size; or for `pstrf` the order and the rank.
+STRUCTURED = {
+    "gbsv f64 4096x1024x2": (1.25, 4),
+    "gbsv f64 256x4096x32": (53.5, 15),
+    "btsv f64 1024x64x12": (4.52, 10),
+    "btsv f64 1x1024x32": (9.24, 15),
+    "ldl_solve f64 4096x32x32": (4.80, 15),
+    "ldl_solve f64 1024x96x96": (6.39, 8),
+    "ldl_solve f64 64x512x512": (23.7, 6),
+    "ldl_solve f64 1x4096x4096": (371, 8),
+    "geqp3 f64 256x128x128": (16.0, 10),
+    "geqp3 f64 1x1024x1024": (80.3, 10),
+    "geqp3 f64 1x8192x512": (150, 12),
+    "pstrf f64 1x4096x256": (5.41, 4),
 }
 TARGETS = FACTORISATIONS | SPECTRA | FLOORS | LARGE
 COMPOUND_TARGETS = {

@@ -6,7 +6,11 @@ import scipy.linalg
 from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.verify.samples import Sampler, adjoint
 
+from . import structured_inputs
+
 LONGEST_TRIDIAGONAL = 75
+DEFINITE = "potrf", "potrs", "potri", "posv", "pbtrf", "pbtrs", "pbsv", "pstrf"
+HERMITIAN = "syevd", "sytrd", "sygvd", "sytrf", "sytrs", "gtsv"
 ON_SCHUR_FORM = "geev", "gees", "gehrd", "trsyl", "sqrtm", "logm"
 
 
@@ -128,7 +132,7 @@ def families(dtype, m, n, kind, seed=0, xp=np, make_sampler=Sampler):
 
 def left_out(operation, names):
     """The families for which the operation has no answer in range, or LAPACK's own misses the threshold."""
-    if operation in ("potrf", "potrs", "potri", "posv"):
+    if operation in DEFINITE and operation != "pstrf":
         return ["rank-deficient"]
     if operation == "expm":
         return ["near overflow", "extreme columns"]
@@ -142,17 +146,20 @@ def left_out(operation, names):
 def inputs_of(operation, dtype, sizes):
     """The families' names, and a batch with a member of each. Solves and products get factors from SciPy."""
     order = min(sizes[0], LONGEST_TRIDIAGONAL) if operation == "gtsv" else sizes[0]
-    kind = dict.fromkeys(("potrf", "potrs", "potri", "posv"), "definite") | dict.fromkeys(
-        ("syevd", "sytrd", "sygvd"), "hermitian"
-    )
+    order *= sizes[1] if operation == "btsv" else 1
+    kind = "definite" if operation in DEFINITE else "hermitian" if operation in HERMITIAN else "general"
     first, *_ = OPERATIONS[operation].operands_for(np.dtype(dtype), sizes, {})
-    shape = (order, order) if operation in ("gtsv", "ormqr") else first.shape
-    named = families(dtype, *shape, kind.get(operation, "hermitian" if operation == "gtsv" else "general"))
+    shape = (order, order) if operation in ("gtsv", "ormqr", *structured_inputs.OPERATIONS) else first.shape
+    named = families(dtype, *shape, kind)
     if operation in ON_SCHUR_FORM:
         named |= nonnormal_families(dtype, order)
     for name in left_out(operation, named):
         del named[name]
     a = np.array(list(named.values())).astype(dtype)
+    if operation in structured_inputs.OPERATIONS:
+        x = Sampler(np.dtype(dtype), len(a), 1).normal(order, sizes[-1])
+        kept, inputs = structured_inputs.inputs_of(operation, a, x, sizes)
+        return [name for name, is_kept in zip(named, kept, strict=True) if is_kept], inputs
     x = Sampler(np.dtype(dtype), len(a), 1).normal(order, sizes[1] if len(sizes) > 1 else 1)
 
     def each(function, **options):

@@ -131,7 +131,7 @@ def stated_table(results):
     for name, record in results["cases"].items():
         cells = [name, record["algorithm"], figure(record["ms"]) if "ms" in record else record["error"]]
         if name in ratios:
-            stated, least = schur_cases.STATED[name]
+            stated, least = (schur_cases.STATED | cases.STRUCTURED)[name]
             cells += [figure(stated), figure(ratios[name]), f"{least}{' **missed**' * (ratios[name] < least)}"]
         lines.append(f"| {' | '.join(cells)} |")
     if ratios:

@@ -15,7 +15,7 @@ import vendorsolve as vs
 from benchmarks import report
 from benchmarks.cases import DENSE
 from vendorsolve import cli, linalg, raw
-from vendorsolve.adapters import functions
+from vendorsolve.adapters import functions, schur_functions, structured_functions
 from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.runtime.dtypes import ALL_NAMES
 from vendorsolve.runtime.routines import _FAMILIES
@@ -23,6 +23,7 @@ from vendorsolve.runtime.routines import _FAMILIES
 from . import rocm
 from .simulator import SimulatedDevice
 
+FUNCTIONS = functions, schur_functions, structured_functions
 ROOT = Path(__file__).parent.parent
 PUBLIC_MEMBERS = {
     vs.Device: ("memory_limit", "memory_held", "release", "handle"),
@@ -69,7 +70,8 @@ def of_front_end(name, *files):
     [exported] = [node.value for node in trees[0].body if ast.unparse(node).startswith("__all__")]
     for name in sorted(ast.literal_eval(exported)):
         if name not in own:
-            yield from described(name, functions.publish(getattr(functions, name), None, "", has_check=False))
+            [function] = [vars(each)[name] for each in FUNCTIONS if inspect.isfunction(vars(each).get(name))]
+            yield from described(name, functions.publish(function, None, "", has_check=False))
             continue
         for parameter in (*own[name].args.args, *own[name].args.kwonlyargs):
             parameter.annotation = None

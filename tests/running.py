@@ -16,7 +16,7 @@ from . import rocm
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 OWN_KERNELS = ("small", "panels", "resident", "partitioned", "tiled", "thin", "tree", "split", "lookahead", "streamed")
-OWN_KERNELS += ("multishift", "tiles")
+OWN_KERNELS += ("multishift", "tiles", "columns", "cyclic")
 LARGEST_POISONED = 32 << 20
 
 
@@ -66,14 +66,17 @@ def run(device, plan, inputs):
 
 def results(device, operation, inputs, sizes=None, **options):
     """Each algorithm's plan and outputs. The sizes default to those of `a`."""
-    batch, m, n = inputs["a"].shape
-    sizes = sizes or (m, n)[: len(OPERATIONS[operation].sizes)]
-    for plan in plans(device, operation, inputs["a"].dtype, sizes, batch=batch, **options):
+    first = inputs.get("a", next(iter(inputs.values())))
+    sizes = sizes or first.shape[1:][: len(OPERATIONS[operation].sizes)]
+    for plan in plans(device, operation, first.dtype, sizes, batch=len(first), **options):
         yield plan, run(device, plan, inputs)
 
 
 def assert_right(operation, plan, inputs, outputs, **options):
     assert not np.any(outputs.get("info", 0)), f"{plan} has info {outputs['info']}"
+    if "kl" in OPERATIONS[operation].sizes:
+        *_, arguments = plan.__reduce__()[1]
+        options |= {name: arguments[name] for name in ("kl", "ku")}
     measure = OPERATIONS[operation].judge(inputs, outputs, **gates_of(plan.algorithm), **options)
     assert measure <= LIMIT, f"{plan} has a residual of {measure:.3g} n·eps"
 

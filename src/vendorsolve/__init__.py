@@ -9,6 +9,7 @@ from .analysis.result import Analysis, analyse
 from .analysis.result import reanalyse as _reanalyse
 from .devices import device
 from .errors import ArgumentError, Error, LibraryNotFoundError, UnsupportedError, VendorError
+from .ops.banded import btsv, gbsv, gbtrf, gbtrs, pbsv, pbtrf, pbtrs
 from .ops.cholesky import potrf, potri, potrs
 from .ops.direct import det, gesv, inverse, posv
 from .ops.eigen import geev, syevd, sygvd, sytrd
@@ -17,6 +18,7 @@ from .ops.least_squares import lstsq
 from .ops.lu import getrf, getrs
 from .ops.orthogonal import geqrf, orgqr, ormqr, qr
 from .ops.patterns import Coo, Csr
+from .ops.pivoted import geqp3, pstrf, sytrf, sytrs
 from .ops.planning import algorithms as _list_algorithms
 from .ops.planning import replan as _replan
 from .ops.recurrent import RnnPlans, rnn
@@ -55,15 +57,20 @@ __all__ = [
     "WeightLayout",
     "algorithms",
     "analyse",
+    "btsv",
     "csrlsvqr",
     "det",
     "device",
     "expm",
     "from_dense",
+    "gbsv",
+    "gbtrf",
+    "gbtrs",
     "gees",
     "geev",
     "gehrd",
     "gemm",
+    "geqp3",
     "geqrf",
     "gesv",
     "gesvd",
@@ -77,10 +84,14 @@ __all__ = [
     "orgqr",
     "ormqr",
     "pack_weights",
+    "pbsv",
+    "pbtrf",
+    "pbtrs",
     "posv",
     "potrf",
     "potri",
     "potrs",
+    "pstrf",
     "qr",
     "raw",
     "rnn",
@@ -94,6 +105,8 @@ __all__ = [
     "sygvd",
     "syrk",
     "sytrd",
+    "sytrf",
+    "sytrs",
     "to_dense",
     "trsm",
     "trsyl",

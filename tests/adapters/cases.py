@@ -119,6 +119,11 @@ def cases(dtype, batch, n):
     found["solve_tridiagonal"] = agrees(
         lambda m, *x: m.solve_tridiagonal(*x), lambda *x: solve(banded, b), dl, d, du, b
     )
+    found["solve_tridiagonal periodic"] = agrees(
+        lambda m, *x: m.solve_tridiagonal(*x, periodic=True),
+        lambda *x: solve(sum(band[..., None] * np.roll(np.eye(n, dtype=dtype), k, 1) for k, band in enumerate(x[:3], -1)), b),
+        dl, d, du, b,
+    )  # fmt: skip
     found |= {name: agrees(*case) for name, case in derived_cases(normal, square, definite, batch).items()}
     if not batch:
         found["scipy's pivots"] = Case(
@@ -126,6 +131,10 @@ def cases(dtype, batch, n):
             lambda got: np.testing.assert_array_equal(got, scipy.linalg.lu_factor(square)[1], strict=True),
         )  # fmt: skip
     return found
+
+
+def as_int32(results):
+    return *results[:-1], results[-1].astype(np.int32)
 
 
 def derived_cases(normal, square, definite, batch):
@@ -192,6 +201,42 @@ def derived_cases(normal, square, definite, batch):
         ("solve_continuous_lyapunov", shifted, square), ("solve_discrete_lyapunov", shifted / 4, square),
     ):  # fmt: skip
         found[name] = case(lambda m, *x, name=name: getattr(m, name)(*x), in_double(getattr(linalg, name)), *arrays)
+    band, half, sides = normal(4, n), normal(3, n), normal(n, 2)
+    band[..., 2, :] += 9
+    half[..., 0, :] = abs(half[..., 0, :]) + 19
+    found["solve_banded"] = case(
+        lambda m, *x: m.solve_banded((1, 2), *x), in_double(lambda *x: linalg.solve_banded((1, 2), *x)), band, sides
+    )
+    for lower in (True, False):
+        found[f"solveh_banded {lower}"] = case(
+            lambda m, *x, low=lower: m.solveh_banded(*x, lower=low),
+            in_double(lambda *x, low=lower: linalg.solveh_banded(*x, lower=low)),
+            half if lower else half[..., ::-1, :].copy(), sides,
+        )  # fmt: skip
+    indefinite, tall = square + adjoint(square), normal(n + 2, n) * np.linspace(1, 9, n, dtype=dtype)
+    for part in range(3 * (0 < n < 9)):  # in a large matrix, rounding may choose other pivots
+        for lower in (True, False):
+            found[f"ldl {lower} {part}"] = case(
+                lambda m, a, low=lower: m.ldl(a, low),
+                lambda a, low=lower: as_int32(linalg.ldl(a, low)),
+                indefinite,
+                part=part,
+            )
+        found[f"pivoted qr {part}"] = case(
+            lambda m, a: m.qr(a, pivoting=True),
+            lambda a: as_int32(linalg.qr(a, mode="economic", pivoting=True)),
+            tall,
+            part=part,
+        )
+    for part, sign in enumerate((1, -1, 0)):
+        found[f"inertia {sign}"] = case(
+            lambda m, a, i=part: m.inertia(a)[i],
+            lambda a, s=sign: (np.sign(np.linalg.eigvalsh(a)) == s).sum(dtype=np.int32),
+            indefinite,
+        )
+    found["pivoted_cholesky"] = case(
+        lambda m, a: (abs(m.pivoted_cholesky(a)[0]) ** 2).sum(-1), lambda a: a.diagonal().real, definite
+    )
     found["eigvals"] = case(
         lambda m, a: (m.eigvals(a) ** 2).sum(-1), lambda a: np.trace(a @ a) * np.complex64(1), definite
     )
@@ -239,5 +284,11 @@ BAD_CALLS = [
         lambda m, z: m.solve_sylvester(z(3, 3), z(2, 2), z(3, 3)),
         r"q has shape \(3, 3\); its axis -1 must have length 2",
     ),
+    (lambda m, z: m.solve_banded((1, 1), z(2, 4), z(4)), r"ab has 2 rows; l_and_u is \(1, 1\), so it must have 3"),
+    (lambda m, z: m.solve_banded((1, -1), z(1, 4), z(4)), "a width of l_and_u is -1; it must be at least 0"),
+    (lambda m, z: m.solveh_banded(z(0, 4), z(4)), "ab has 0 rows"),
+    (lambda m, z: m.solve_block_tridiagonal(*[z(3, 2, 2)] * 4), r"lower has shape \(3, 2, 2\); .* end in \(2, 2, 2\)"),
+    (lambda m, z: m.qr(z(2, 2), "raw", pivoting=True), "mode is 'raw'; it must be"),
+    (lambda m, z: m.pivoted_cholesky(z(2, 2), 3), "rank is 3; it must be at most 2"),
     (lambda m, z: m.det(None), "a is a NoneType"),
 ]

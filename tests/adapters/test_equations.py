@@ -1,10 +1,11 @@
-"""Sylvester's and Lyapunov's equations, and the other array functions that need a Schur form."""
+"""The array functions on the Schur form, and those of structured matrices, on input that is hard for them."""
 
 import numpy as np
 import pytest
 import scipy.linalg
 
 from benchmarks.matrices import nonnormal_families
+from benchmarks.structured_inputs import stacked_blocks
 from vendorsolve import linalg
 from vendorsolve.verify.samples import Sampler, adjoint
 
@@ -68,3 +69,24 @@ def test_eig_ex_returns_info_instead(library):
     w, _, info = map(library.get, linalg.eig_ex(library.put(np.array([rotated(2, 3, 4), rotated(1, np.nan, 3)]))))
     assert info.tolist() == [0, 2**31 - 1]
     np.testing.assert_allclose(np.sort(w[0]), [2, 3, 4])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [9, 150])
+def test_inertia_counts_rounded_zeros_and_ignores_the_rows_units(library, dtype, n):
+    sampler, signs = Sampler(np.dtype(dtype), 1), np.resize([1, -1, 0, 1], n)
+    q = np.linalg.qr(sampler.normal(n, n)[0].astype(np.promote_types(dtype, float)))[0]
+    units, regular = np.logspace(-6, 6, n), q * (signs + (signs == 0)) @ adjoint(q)
+    matrices = np.array([q * signs @ adjoint(q), regular, units[:, None] * regular * units, 0 * q]).astype(dtype)
+    positive, negative, zero = ((signs == sign).sum() for sign in (1, -1, 0))
+    expected = [[positive, negative, zero], *[[positive + zero, negative, 0]] * 2, [0, 0, n]]
+    assert np.transpose([*map(library.get, linalg.inertia(library.put(matrices)))]).tolist() == expected
+
+
+@pytest.mark.parametrize("positive_definite", [False, True])
+def test_block_tridiagonal_systems_are_numpys(library, positive_definite):
+    sampler, near = Sampler(np.dtype(complex), 2), np.abs(np.subtract.outer(*[np.arange(15) // 3] * 2)) <= 1
+    a, b = (sampler.definite(15) if positive_definite else sampler.normal(15, 15)) * near, sampler.normal(15, 2)[0]
+    blocks = [library.put(each.reshape(2, -1, 3, 3)) for each in stacked_blocks(a, 3).values()]
+    x = linalg.solve_block_tridiagonal(*blocks, library.put(b.reshape(5, 3, 2)), positive_definite=positive_definite)
+    np.testing.assert_allclose(library.get(x), np.linalg.solve(a, b).reshape(2, 5, 3, 2), atol=1e-12)

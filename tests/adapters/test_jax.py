@@ -104,6 +104,19 @@ DIFFERENTIABLE = {
     "sqrtm and logm": (lambda a: (vj.sqrtm(a), vj.logm(a)), (3, 3)),
     "solve_sylvester": (vj.solve_sylvester, (3, 3), (2, 2), (3, 2)),
     "lyapunov": (lambda a, q: (vj.solve_continuous_lyapunov(a, q), vj.solve_discrete_lyapunov(a, q)), (3, 3), (3, 3)),
+    "solve_banded": (lambda a, b: vj.solve_banded((1, 2), a[::-1, ::-1] + 2, b), (4, 4), (4, 2)),
+    "solveh_banded": (
+        lambda a, b: (vj.solveh_banded(a[:2].at[0].add(30), b, lower=True), vj.solveh_banded(a[:2].at[1].add(30), b)),
+        (4, 4), (4, 2),
+    ),
+    "solve_block_tridiagonal": (
+        lambda a, lower, upper, b: [
+            vj.solve_block_tridiagonal(lower, jnp.stack([a, 2 * a, a.T]), upper, b, positive_definite=promise)
+            for promise in (False, True)
+        ],
+        (2, 2), (2, 2, 2), (2, 2, 2), (3, 2, 1),
+    ),
+    "periodic": (lambda a, b: vj.solve_tridiagonal(a[1], a[0] + 30, a[2], b, periodic=True), (3, 3), (3, 2)),
     "lu and cond": (lambda a: (vj.lu(a[::-1], True), vj.cond(a), vj.cond(a, "fro")), (4, 4)),
     "eigh with b": (lambda b, a: projectors(vj.eigh(a, b=b)[1]), (3, 3), (3, 3)),
     "eigh": (lambda a: (vj.eigvalsh(a, "U"), projectors(vj.eigh(a)[1])), (4, 4)),

@@ -71,7 +71,7 @@ UNDIFFERENTIATED = {
     "eig": lambda a, b: general(a),
     "tridiagonal": lambda a, b: lax.tridiagonal(hermitian(a))[1:],
     "svd": lambda a, b: thin(*jnp.linalg.svd(b)),
-    "qr": lambda a, b: (jnp.linalg.qr(b, "complete"), jnp.linalg.qr(b.mT, "r")),
+    "qr": lambda a, b: (jnp.linalg.qr(b, "complete"), jnp.linalg.qr(b.mT, "r"), scipy.qr(b.mT, pivoting=True)),
 }
 
 
@@ -136,7 +136,6 @@ def test_what_is_not_supported_is_passed_on(platform):
     a = arguments("float64")[0]
     unsupported = {
         "svd": lambda: lax.svd(a, algorithm=lax.SvdAlgorithm.QR),
-        "qr": lambda: scipy.qr(a, pivoting=True),
         "eig": lambda: lax.eig(a, implementation=lax.EigImplementation.LAPACK),
         "cholesky": lambda: lax.cholesky(jnp.zeros((0, 3, 3))),
     }

@@ -28,7 +28,8 @@ REACHES = {
     "linalg.solve_triangular": "linalg_solve_triangular", "linalg.svd": "_linalg_svd", "linalg.svdvals": "_linalg_svd",
     "logdet": "_linalg_slogdet", "lu": "linalg_lu_factor_ex", "lu_solve": "linalg_lu_solve", "ormqr": "ormqr",
     "pinverse": "_linalg_svd", "qr": "linalg_qr", "svd": "_linalg_svd", "triangular_solve": "triangular_solve",
-    "linalg.lstsq": "linalg_lstsq", "matrix_exp": "linalg_matrix_exp",
+    "linalg.lstsq": "linalg_lstsq", "matrix_exp": "linalg_matrix_exp", "linalg.ldl_solve": "linalg_ldl_solve",
+    "linalg.ldl_factor": "linalg_ldl_factor_ex", "linalg.ldl_factor_ex": "linalg_ldl_factor_ex",
 }  # fmt: skip
 LU = "lu", "linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex"
 REMOVED = "cholesky", "qr"  # by PyTorch 2.16

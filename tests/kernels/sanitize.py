@@ -135,9 +135,32 @@ def run_schur_forms(gpu):
     print("ran the Schur forms", flush=True)
 
 
+def run_structured(gpu):
+    for dtype in ("float32", "complex128"):
+        bands = (70, 2, 2, 2), (70, 0, 3, 1), (70, 6, 6, 1), (90, 34, 34, 1)
+        requests = [("gbsv", dtype, sizes, None, {}) for sizes in bands]
+        requests += [("gbtrs", dtype, sizes, None, {"trans": "C"}) for sizes in bands[::3]]
+        requests += [("pbsv", dtype, (70, kd, 2), None, {"lower": False}) for kd in (2, 20)]
+        requests += [("btsv", dtype, (5, 17, 2), name, {"positive_definite": True}) for name in ("cyclic", "banded")]
+        requests += [("btsv", dtype, (5, 3, 2), "orthogonal", {}), ("gtsv", dtype, (37, 2), None, {"periodic": True})]
+        requests += [("sytrs", dtype, (40, 2), name, {"lower": False}) for name in ("columns", "unpacked")]
+        requests += [(operation, dtype, (n,), None, {}) for operation in ("sytrf", "pstrf") for n in (13, 70)]
+        requests += [("geqp3", dtype, sizes, None, {}) for sizes in ((13, 6), (70, 41))]
+        run_all(gpu, requests)
+    crews = [
+        ("sytrf", (520,), {}),
+        ("pstrf", (520,), {"rank": 9}),
+        ("geqp3", (1000, 24), {}),
+        ("pbtrf", (270, 260), {}),
+    ]
+    run_all(gpu, [(operation, "float64", sizes, None, options) for operation, sizes, options in crews])
+    print("ran the structured factorisations", flush=True)
+
+
 def main():
     run_sparse_solves(gpu := vs.device("cuda:0"))
     run_schur_forms(gpu)
+    run_structured(gpu)
     with patch.multiple("vendorsolve.tuning.large_blocks", **LARGE_BLOCKS):
         plans = run_all(gpu, list(large_requests()))
     for family in ("graded terms", "subnormal and huge"):  # by TF32 pieces, and in double precision

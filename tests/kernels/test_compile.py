@@ -9,6 +9,7 @@ import vendorsolve as vs
 from vendorsolve import kernels
 from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda import compiler
+from vendorsolve.ops.pivoted import inertia
 from vendorsolve.planning.launches import Limits
 
 from ..ops.test_conformance import SIZES, largest_small, middling
@@ -61,6 +62,15 @@ def a_module_of_each_source(limits, dtype, size):
     vs.geev(hopper, dtype, 40, algorithm="multishift")
     vs.trsyl(stand_in, dtype, 40, 40)
     stand_in.driver.modules |= hopper.driver.modules
+    vs.gbsv(stand_in, dtype, 40, size % 3 * 4 + 1, 2, 1)
+    vs.btsv(stand_in, dtype, 9, 5, 1, positive_definite=True, algorithm="cyclic")
+    vs.btsv(stand_in, dtype, 9, 5, 1, algorithm="banded")
+    vs.gtsv(stand_in, dtype, 9, 1, periodic=True)
+    vs.sytrf(stand_in, dtype, 40)
+    vs.sytrs(stand_in, dtype, 9, 1, algorithm="unpacked")
+    vs.geqp3(stand_in, dtype, 40, 40)
+    vs.pstrf(stand_in, dtype, 40)
+    inertia(stand_in, dtype, 9)
     vs.expm(stand_in, dtype, 40)
     vs.lstsq(stand_in, dtype, 9, 9, 1)
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")

@@ -22,6 +22,13 @@ SOLVES = [(1, 1), (3, 3), (13, 1), (7, 20), (32, 32), (70, 41)]
 REFLECTORS = [(1, 1, 1), (3, 3, 3), (13, 6, 4), (32, 32, 32), (70, 41, 41)]
 BY_NAMES = {("n",): SQUARE, ("m", "n"): OBLONG, ("n", "k"): OBLONG, ("n", "nrhs"): SOLVES, ("m", "n", "k"): REFLECTORS}
 BY_NAMES["m", "n", "nrhs"] = [(1, 1, 1), (3, 3, 3), (13, 6, 2), (7, 20, 3), (32, 32, 32), (70, 41, 1)]
+BANDS = [(1, 0, 0, 1), (3, 1, 1, 3), (13, 2, 2, 1), (7, 9, 0, 20), (32, 3, 7, 2), (70, 20, 20, 3)]
+BY_NAMES |= {("n", "kl", "ku", "nrhs"): BANDS, ("n", "kl", "ku"): [sizes[:3] for sizes in BANDS]}
+BY_NAMES |= {
+    ("n", "kd", "nrhs"): [(n, kl, nrhs) for n, kl, _, nrhs in BANDS],
+    ("n", "kd"): [sizes[:2] for sizes in BANDS],
+}
+BY_NAMES["blocks", "size", "nrhs"] = [(1, 1, 1), (2, 3, 3), (5, 2, 2), (8, 1, 20), (7, 17, 2)]
 SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {"trsm": SOLVES}
 BOTH = True, False
 OPTIONS = {name: dict(operation.choices) for name, operation in DENSE.items() if operation.choices}

@@ -10,8 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from ..errors import refuse
-from . import derived, formulas
-from . import schur as on_form
+from . import derived, formulas, structured
 from .conventions import (
     FLAGS,
     NORMS,
@@ -37,7 +36,7 @@ R = TypeVar("R")
 Apply: TypeAlias = Callable[[formulas.Formula, tuple[Any, ...], tuple[Hashable, ...], bool], Sequence[Any]]
 
 
-def _unwrapped(values: Any) -> Any:
+def unwrapped(values: Any) -> Any:
     """NumPy gives a scalar for one matrix. Indexing a batch the same way would only cost time."""
     return values if values.ndim else values[()]
 
@@ -95,7 +94,7 @@ def inv(apply: Apply, a: Any, *, check: bool = True) -> Any:
 
 def det(apply: Apply, a: Any, *, check: bool = True) -> Any:
     """The determinant. No matrix fails."""
-    return _unwrapped(apply(formulas.det, (a,), (), check)[0])
+    return unwrapped(apply(formulas.det, (a,), (), check)[0])
 
 
 def slogdet(apply: Apply, a: Any, *, check: bool = True) -> SlogdetResult:
@@ -135,22 +134,34 @@ def solve_triangular(
     return apply(formulas.solve_triangular, (a, b), (option("trans", trans, TRANSPOSES), *flags), check)[0]
 
 
-def solve_tridiagonal(apply: Apply, dl: Any, d: Any, du: Any, b: Any, *, check: bool = True) -> Any:
-    """The solution of A x = b, with pivoting, where row i of A is dl[i], d[i], du[i]; dl[0] and du[-1] are ignored.
+def solve_tridiagonal(
+    apply: Apply, dl: Any, d: Any, du: Any, b: Any, *, periodic: bool = False, check: bool = True
+) -> Any:
+    """The solution of A x = b, with pivoting, where row i of A is dl[i], d[i], du[i].
 
-    A system fails if its solution is not finite.
+    dl[0] and du[-1] are ignored, or with `periodic` are A's corners. A system fails if its solution is not finite.
     """
-    return apply(formulas.solve_tridiagonal, (d, dl, du, b), (), check)[0]
+    formula = structured.solve_periodic if option("periodic", periodic, FLAGS) else formulas.solve_tridiagonal
+    return apply(formula, (d, dl, du, b), (), check)[0]
 
 
 def qr(
-    apply: Apply, a: Any, mode: Literal["reduced", "complete", "r", "raw"] = "reduced", *, check: bool = True
-) -> Any:
-    """Q and R; with mode "r", R alone; with "raw", the transposed reflectors and tau. No matrix fails."""
-    if option("mode", mode, QR_MODES) == "raw":
+    apply: Apply, a: Any, mode: Literal["reduced", "complete", "r", "raw"] = "reduced", *, pivoting: bool = False,
+    check: bool = True,
+) -> Any:  # fmt: skip
+    """Q and R; with mode "r", R alone; with "raw", the transposed reflectors and tau. No matrix fails.
+
+    `pivoting` appends the int32 order P of the columns, with A[:, P] = Q R, in which R's diagonal falls in size.
+    """
+    planned = option("mode", mode, QR_MODES)
+    if option("pivoting", pivoting, FLAGS):
+        if planned == "raw":
+            raise refuse("mode", mode, "'reduced', 'complete' or 'r', since pivoting is True")
+        return tuple(apply(structured.pivoted_qr, (a,), (planned,), check))
+    if planned == "raw":
         reflectors, tau = apply(formulas.reflectors, (a,), (), check)
         return reflectors.swapaxes(-1, -2), tau
-    results = apply(formulas.qr, (a,), (QR_MODES[mode],), check)
+    results = apply(formulas.qr, (a,), (planned,), check)
     return results[0] if mode == "r" else QRResult(*results)
 
 
@@ -208,7 +219,7 @@ def lstsq(apply: Apply, a: Any, b: Any, rcond: float | None = None, *, check: bo
     shape = np.shape(a)
     m, n = shape[-2:]
     has_residuals = m > n and not (check and rank.ndim == 0 and rank < n)
-    return x, squares if has_residuals else squares[..., :0], _unwrapped(rank), s
+    return x, squares if has_residuals else squares[..., :0], unwrapped(rank), s
 
 
 def pinv(
@@ -234,13 +245,13 @@ def matrix_rank(
         raise refuse("rtol", rtol, "None, since tol is given")
     is_plain = isinstance(A, Number) or (isinstance(A, list | tuple) and all(isinstance(each, Number) for each in A))
     rows = np.reshape(A, (1, -1)) if is_plain else A.reshape(1, -1) if getattr(A, "ndim", 2) < 2 else A
-    return _unwrapped(apply(derived.matrix_rank, (rows,), (cutoff("tol", tol), cutoff("rtol", rtol)), check)[0])
+    return unwrapped(apply(derived.matrix_rank, (rows,), (cutoff("tol", tol), cutoff("rtol", rtol)), check)[0])
 
 
 def cond(apply: Apply, x: Any, p: float | Literal["fro", "nuc"] | None = None, *, check: bool = True) -> Any:
     """The condition number in the norm `p`, by default 2. It is infinite for a singular matrix. No matrix fails."""
     norm = option("p", p, NORMS)
-    return _unwrapped(
+    return unwrapped(
         apply(derived.spectral_condition if norm in (2, -2) else derived.condition, (x,), (norm,), check)[0]
     )
 
@@ -262,58 +273,3 @@ def expm(apply: Apply, A: Any, *, check: bool = True) -> Any:
 def tridiagonalize(apply: Apply, a: Any, lower: bool = True, *, check: bool = True) -> TridiagonalResult:
     """A = Q T Qᴴ from one triangle, as LAPACK's sytrd: Q's reflectors, T's two diagonals, and tau. No matrix fails."""
     return TridiagonalResult(*apply(formulas.tridiagonalize, (a,), (option("lower", lower, FLAGS),), check))
-
-
-def hessenberg(
-    apply: Apply, a: Any, calc_q: bool = False, overwrite_a: bool = False, check_finite: bool = True, *,
-    check: bool = True,
-) -> Any:  # fmt: skip
-    """H, which is zero below its first subdiagonal; with `calc_q` also Q, where A = Q H Qᴴ. No matrix fails."""
-    results = apply(on_form.hessenberg, (a,), (option("calc_q", calc_q, FLAGS),), check)
-    return tuple(results) if calc_q else results[0]
-
-
-def schur(
-    apply: Apply, a: Any, output: Literal["real", "complex"] = "real", lwork: int | None = None,
-    overwrite_a: bool = False, sort: None = None, check_finite: bool = True, *, check: bool = True,
-) -> tuple[Any, Any]:  # fmt: skip
-    """T and Z with A = Z T Zᴴ. T is triangular, but a real one has a 2 × 2 block for each conjugate pair.
-
-    `output="complex"` gives a real matrix a complex form. The eigenvalues cannot be sorted, and `lwork` has no effect.
-    """
-    if sort is not None:
-        raise refuse("sort", sort, "None, since the eigenvalues cannot be sorted")
-    forms = {"real": on_form.schur, "r": on_form.schur, "complex": on_form.complex_schur, "c": on_form.complex_schur}
-    t, z = apply(option("output", output, forms), (a,), (), check)
-    return t, z
-
-
-def sqrtm(apply: Apply, A: Any, *, check: bool = True) -> Any:
-    """The principal square root, in A's dtype. A real matrix with a negative eigenvalue fails: pass it as complex."""
-    return apply(on_form.sqrtm, (A,), (), check)[0]
-
-
-def logm(apply: Apply, A: Any, *, check: bool = True) -> Any:
-    """The principal logarithm, in A's dtype. A singular matrix fails, and so does a real one as for `sqrtm`."""
-    return apply(on_form.logm, (A,), (), check)[0]
-
-
-def solve_sylvester(apply: Apply, a: Any, b: Any, q: Any, *, check: bool = True) -> Any:
-    """The X with A X + X B = Q. It fails if A and -B share an eigenvalue, to working precision."""
-    return apply(on_form.solve_sylvester, (a, b, q), (), check)[0]
-
-
-def solve_continuous_lyapunov(apply: Apply, a: Any, q: Any, *, check: bool = True) -> Any:
-    """The X with A X + X Aᴴ = Q. It fails if an eigenvalue and the conjugate of one sum to 0, to working precision."""
-    return apply(on_form.solve_lyapunov, (a, q), (False,), check)[0]
-
-
-def solve_discrete_lyapunov(
-    apply: Apply, a: Any, q: Any, method: Literal["direct", "bilinear"] | None = None, *, check: bool = True
-) -> Any:
-    """The X with A X Aᴴ - X + Q = 0. It fails if an eigenvalue times the conjugate of one is 1, to working precision.
-
-    `method` has no effect.
-    """
-    option("method", method, dict.fromkeys((None, "direct", "bilinear")))
-    return apply(on_form.solve_lyapunov, (a, q), (True,), check)[0]

@@ -15,6 +15,7 @@ from .small import direct, expm, factorisations, solves, spectra
 from .small.tridiagonal import GTSV
 from .sparse.levels import LEVELS
 from .sparse.multifrontal import MULTIFRONTAL
+from .structured import banded, blocks, indefinite, pivoted
 
 Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
@@ -22,6 +23,7 @@ SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | dir
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
 LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse, reduction))
 SCHUR: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (hessenberg, multishift, equations))
+STRUCTURED: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (banded, blocks, indefinite, pivoted))
 SPARSE: Table = dict.fromkeys(DIRECT_OPERATIONS, (MULTIFRONTAL, LEVELS))
 
 
@@ -30,7 +32,7 @@ def with_own(*vendors: Table, last: Table | None = None) -> Table:
     small = {operation: (algorithm,) for operation, algorithm in SMALL.items()} | {"gtsv": GTSV}
     merged: dict[str, list[Algorithm]] = {}
     others = gemm.ALGORITHMS, *LARGE, compound.ALGORITHMS, thin.ALGORITHMS, tall.ALGORITHMS, SPARSE
-    for table in (small, *MEDIUM, *SCHUR, *vendors, *others, last or {}):
+    for table in (small, *MEDIUM, *SCHUR, *STRUCTURED, *vendors, *others, last or {}):
         for operation, algorithms in table.items():
             merged.setdefault(operation, []).extend(
                 each._replace(takes_any_batch=True) if each.is_own_kernel else each for each in algorithms

@@ -39,9 +39,9 @@ HUGE_ORDER, BEATEN = 8192, 1.3  # and from this order on, one that is this much 
 LAST_RESORT_ORDER = 4096  # from which a last resort is no longer timed
 
 TIMED = {name: [each.name for each in found if each.name not in UNTIMED] for name, found in ALGORITHMS.items()}
-RIVALS = {
-    operation: names for operation, names in TIMED.items() if len(names) > 1 and operation not in DIRECT_OPERATIONS
-}
+# No table has their shapes, so their algorithms go by costs or standings alone.
+UNTABLED = {*DIRECT_OPERATIONS, "btsv", "periodic_gtsv", "sytrs", "geqp3"}
+RIVALS = {operation: names for operation, names in TIMED.items() if len(names) > 1 and operation not in UNTABLED}
 LAST_RESORTS = {
     name: [each.name for each in found if each.standing is last_resort] for name, found in ALGORITHMS.items()
 }

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ..adapters import formulas
+from ..adapters import formulas, structured
 from ..adapters.formulas import Arrays, pick
 from ..adapters.takeover import PassOn
 from ..analysis.pattern import has_extra
@@ -70,9 +70,7 @@ def triangular_solve(
 
 @leaf()
 def qr(a: Any, *, pivoting: bool, full_matrices: bool, use_magma: bool | None) -> Arrays:
-    if pivoting:
-        raise PassOn
-    return plainly(formulas.qr, a, "full" if full_matrices else "thin")
+    return plainly(structured.pivoted_qr if pivoting else formulas.qr, a, "full" if full_matrices else "thin")
 
 
 @leaf()

@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ..adapters import functions
+from ..adapters import functions, schur_functions, structured_functions
 from ..adapters.conventions import common_dtype
 from ..adapters.formulas import Formula
 from ..adapters.functions import publish
 from ..errors import ArgumentError
-from . import composed, determinants, factorisations, general, solves  # noqa: F401  (they register the derivatives)
+from . import composed, determinants, factorisations, general, solves, structured  # noqa: F401  (they register the derivatives)
 from .namespace import TRACED
 from .primitive import on_one_mesh
 
@@ -79,26 +79,32 @@ eigh = publish(functions.eigh, apply, __name__, has_check=False)
 eigvals = publish(functions.eigvals, apply, __name__, has_check=False)
 eigvalsh = publish(functions.eigvalsh, apply, __name__, has_check=False)
 expm = publish(functions.expm, apply, __name__, has_check=False)
-hessenberg = publish(functions.hessenberg, apply, __name__, has_check=False)
+hessenberg = publish(schur_functions.hessenberg, apply, __name__, has_check=False)
+inertia = publish(structured_functions.inertia, apply, __name__, has_check=False)
 inv = publish(functions.inv, apply, __name__, has_check=False)
-logm = publish(functions.logm, apply, __name__, has_check=False)
+ldl = publish(structured_functions.ldl, apply, __name__, has_check=False)
+logm = publish(schur_functions.logm, apply, __name__, has_check=False)
 lstsq = publish(functions.lstsq, apply, __name__, has_check=False)
 lu = publish(functions.lu, apply, __name__, has_check=False)
 lu_factor = publish(functions.lu_factor, apply, __name__, has_check=False)
 lu_solve = publish(functions.lu_solve, apply, __name__, has_check=False)
 matrix_rank = publish(functions.matrix_rank, apply, __name__, has_check=False)
 pinv = publish(functions.pinv, apply, __name__, has_check=False)
+pivoted_cholesky = publish(structured_functions.pivoted_cholesky, apply, __name__, has_check=False)
 polar = publish(functions.polar, apply, __name__, has_check=False)
 qr = publish(functions.qr, apply, __name__, has_check=False)
-schur = publish(functions.schur, apply, __name__, has_check=False)
+schur = publish(schur_functions.schur, apply, __name__, has_check=False)
 slogdet = publish(functions.slogdet, apply, __name__, has_check=False)
 solve = publish(functions.solve, apply, __name__, has_check=False)
-solve_continuous_lyapunov = publish(functions.solve_continuous_lyapunov, apply, __name__, has_check=False)
-solve_discrete_lyapunov = publish(functions.solve_discrete_lyapunov, apply, __name__, has_check=False)
-solve_sylvester = publish(functions.solve_sylvester, apply, __name__, has_check=False)
+solve_banded = publish(structured_functions.solve_banded, apply, __name__, has_check=False)
+solve_block_tridiagonal = publish(structured_functions.solve_block_tridiagonal, apply, __name__, has_check=False)
+solve_continuous_lyapunov = publish(schur_functions.solve_continuous_lyapunov, apply, __name__, has_check=False)
+solve_discrete_lyapunov = publish(schur_functions.solve_discrete_lyapunov, apply, __name__, has_check=False)
+solve_sylvester = publish(schur_functions.solve_sylvester, apply, __name__, has_check=False)
 solve_triangular = publish(functions.solve_triangular, apply, __name__, has_check=False)
 solve_tridiagonal = publish(functions.solve_tridiagonal, apply, __name__, has_check=False)
-sqrtm = publish(functions.sqrtm, apply, __name__, has_check=False)
+solveh_banded = publish(structured_functions.solveh_banded, apply, __name__, has_check=False)
+sqrtm = publish(schur_functions.sqrtm, apply, __name__, has_check=False)
 svd = publish(functions.svd, apply, __name__, has_check=False)
 svdvals = publish(functions.svdvals, apply, __name__, has_check=False)
 tridiagonalize = publish(functions.tridiagonalize, apply, __name__, has_check=False)

@@ -36,7 +36,7 @@ class Traced:
         is_solved = results.pop("info") == 0
         if operation is POTRF:  # its other triangle stays zero, as in JAX's own
             return {"a": (jnp.tril if options["lower"] else jnp.triu)(jnp.where(is_solved, results["a"], jnp.nan))}
-        return {name: x if name == "rank" else jnp.where(is_solved, x, jnp.nan) for name, x in results.items()}
+        return {name: x if x.dtype.kind == "i" else jnp.where(is_solved, x, jnp.nan) for name, x in results.items()}
 
     def apply(self, formula: Formula, *arguments: Any) -> Arrays:
         return _DIFFERENTIABLE[formula](*arguments) if formula in _DIFFERENTIABLE else plainly(formula, *arguments)

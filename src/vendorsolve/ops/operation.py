@@ -78,6 +78,10 @@ class Operation:
         """With the planner's defaults for the other options. It needs no device."""
         return self.operands(dtype, **dict(zip(self.sizes, sizes, strict=True)), **self.defaults | dict(options))
 
+    def widths(self, sizes: Sequence[Any]) -> dict[str, Any]:
+        """A judge needs those of a band, which its storage does not tell."""
+        return {name: size for name, size in zip(self.sizes, sizes, strict=True) if name in ("kl", "ku")}
+
     def example(self, order: int) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The sizes and the required options of a problem of about that order."""
         return (order,) * len(self.sizes), {}
@@ -88,7 +92,7 @@ class Operation:
         options |= {"batch": batch} if self.defaults.get("batch") else {}
         plan, inputs = self.planner(device, dtype, *sizes, **options), self.sample(Sampler(dtype, batch), *sizes)
         outputs = outputs_of(device, plan, inputs)
-        return plan, np.inf if np.any(outputs.get("info", 0)) else self.judge(inputs, outputs)
+        return plan, np.inf if np.any(outputs.get("info", 0)) else self.judge(inputs, outputs, **self.widths(sizes))
 
 
 class Request(NamedTuple):

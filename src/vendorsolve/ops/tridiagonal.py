@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..planning.device import Device
-from ..planning.problems import Gtsv
+from ..planning.problems import Gtsv, Solve
+from ..planning.structured import PeriodicGtsv
 from ..planning.views import View
 from ..runtime.dtypes import DType
 from ..verify.tridiagonal import judge_gtsv, sample_gtsv
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-def _gtsv_problem(dl: View, d: View, du: View, b: View, source: View, pivot: bool) -> Gtsv:
+def _gtsv_problem(dl: View, d: View, du: View, b: View, source: View, pivot: bool, periodic: bool) -> Solve:
+    if periodic:
+        return PeriodicGtsv(dl=dl, a=d, du=du, b=b, source=source)
     return Gtsv(dl=dl, a=d, du=du, b=b, source=source, pivot=pivot)
 
 
@@ -30,7 +33,7 @@ GTSV = Operation(
     name="gtsv",
     computes="A X = B, A tridiagonal",
     sizes=("m", "nrhs"),
-    choices={"pivot": FLAG},
+    choices={"pivot": FLAG, "periodic": FLAG},
     operands=_gtsv_operands,
     problem=_gtsv_problem,
     sample=sample_gtsv,
@@ -46,6 +49,7 @@ def gtsv(
     nrhs: int,
     *,
     pivot: bool = True,
+    periodic: bool = False,
     batch: int = 1,
     order: Order = "F",
     source: Order | None = None,
@@ -63,5 +67,7 @@ def gtsv(
     which is not finite if elimination meets a pivot of exactly zero. If every row of A sums to exactly zero, X is the
     solution that ends in 0, or is not finite if there is none. Other singular matrices give a huge X. `pivot=False`
     also admits algorithms that suit only matrices which need no pivoting, such as diagonally dominant ones.
+
+    With `periodic`, dl[0] and du[m - 1] are the corners A[0, m - 1] and A[m - 1, 0]. Such a solve always pivots.
     """
     return GTSV.request(locals())

@@ -15,6 +15,7 @@ from ..ops.copy import COPY
 from ..ops.least_squares import LSTSQ
 from ..ops.operation import Operation
 from ..ops.orthogonal import ORGQR, ORMQR
+from ..ops.pivoted import SYTRF, SYTRS
 from ..ops.triangular import TRSM
 from ..runtime.dtypes import INT32, NAMES, DType
 
@@ -139,3 +140,13 @@ def ormqr(ns: Namespace, a: Any, tau: Any, c: Any, left: bool, trans: str) -> Ar
 
 
 ormqr_from_right = replace(ormqr, axes={"a": "mk", "tau": "k", "c": "nm"})
+
+
+@strict(a="nn")
+def ldl_factor(ns: Namespace, a: Any, hermitian: bool) -> Arrays:
+    return pick(ns.run(SYTRF, a.shape[:1], {"a": a}, hermitian=hermitian, order=COLUMN_MAJOR), "a", "ipiv", "info")
+
+
+@strict("ld", "piv", ld="nn", piv="n", b="nk")
+def ldl_solve(ns: Namespace, ld: Any, piv: Any, b: Any, hermitian: bool) -> Arrays:
+    return pick(ns.run(SYTRS, b.shape, {"b": b, "a": ld, "ipiv": piv}, hermitian=hermitian, order=COLUMN_MAJOR), "b")

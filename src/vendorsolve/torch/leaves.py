@@ -106,6 +106,28 @@ def lu_solve(into: Tensors, lu: Any, piv: Any, b: Any, *, left: bool = True, adj
     return [run(formulas.lu_solve, ("N" if adjoint else "C",), (), lu, piv, b.mH)[0].mH]
 
 
+@leaf("linalg_ldl_factor_ex", "default", "out")
+def ldl_factor_ex(into: Tensors, a: Any, *, hermitian: bool = False, check_errors: bool = False) -> Tensors:
+    packed, *rest = _checked(run(formulas.ldl_factor, (hermitian,), into, a), check_errors)
+    return packed.tril_(), *rest
+
+
+@leaf("linalg_ldl_solve", "default", "out")
+def ldl_solve(into: Tensors, ld: Any, piv: Any, b: Any, *, hermitian: bool = False) -> Tensors:
+    if piv.is_cpu and not _are_ldl_pivots(piv):
+        raise PassOn
+    return run(formulas.ldl_solve, (hermitian,), into, ld, piv, b)
+
+
+def _are_ldl_pivots(piv: Any) -> bool:
+    """Whether they are in range, with the negative ones in pairs. LAPACK would reach outside its arrays for others."""
+    if not piv.ndim or piv.dtype != torch.int32:
+        return False
+    is_open = (piv < 0).cumsum(-1) % 2 == 1
+    in_range = (piv != 0) & (piv >= -piv.shape[-1]) & (piv <= piv.shape[-1])
+    return bool(in_range.all() and not (is_open & (piv > 0)).any() and not is_open[..., -1:].any())
+
+
 @leaf("_linalg_solve_ex", "default", "result")
 def solve_ex(into: Tensors, a: Any, b: Any, *, left: bool = True, check_errors: bool = False) -> Tensors:
     if b.ndim == 1 or b.shape == a.shape[:-1]:

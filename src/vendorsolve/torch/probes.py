@@ -69,6 +69,9 @@ PROBES: dict[str, Callable[[], bool]] = {
         lambda a: _are(aten._linalg_slogdet(a), -1, 1.609438, _det_factors(a), PIVOTS)
     ),
     "linalg_lstsq": _lstsq,
+    "linalg_ldl_factor_ex": lambda: _are(
+        aten.linalg_ldl_factor_ex(_tensor([[0.0, 7], [2, 0]])), [[0, 0], [2, 0]], [-2, -2], 0
+    ),
     "linalg_qr": lambda: _are(aten.linalg_qr(_tensor(TALL)), ([0, -1], [-1, 0], [0, 0]), ([-2, 0], [0, -1])),
     "geqrf": lambda: _are(aten.geqrf(_tensor([[3.0], [4]])), [[-5], [0.5]], [1.6]),
     "_linalg_eigh": lambda: _are(

@@ -18,14 +18,14 @@ def sample_gtsv(sampler: Sampler, m: int, nrhs: int, pivot: bool = True, **_: An
     return {"dl": dl, "d": d if pivot else d + 20, "du": du, "b": sampler.normal(m, nrhs)}
 
 
-def _errors(given: Arrays, got: Arrays) -> list[Array]:
-    x, dl, d, du = got["b"], given["dl"][:, 1:, None], given["d"][..., None], given["du"][:, :-1, None]
-    error = d * x - given["b"]
-    error[:, 1:] += dl * x[:, :-1]
-    error[:, :-1] += du * x[:, 1:]
+def _errors(given: Arrays, got: Arrays, periodic: bool) -> list[Array]:
+    x, dl, d, du = got["b"], *(given[name][..., None].copy() for name in ("dl", "d", "du"))
+    if not periodic:
+        dl[:, :1] = du[:, -1:] = 0
+    error = dl * np.roll(x, 1, axis=1) + d * x + du * np.roll(x, -1, axis=1) - given["b"]
     peak = np.abs(np.concatenate([dl, d, du], axis=1)).max(axis=1, initial=0)
     return [for_both(np.abs(error).max(axis=1, initial=0) / (peak * np.abs(x).max(axis=1, initial=0)))]
 
 
-def judge_gtsv(given: Arrays, got: Arrays, lapack_scale: float = 1, **_: Any) -> float:
-    return worst_ratio(_errors, given, got, MOST_ORDER, lapack_scale=lapack_scale)
+def judge_gtsv(given: Arrays, got: Arrays, lapack_scale: float = 1, periodic: bool = False, **_: Any) -> float:
+    return worst_ratio(_errors, given, got, MOST_ORDER, lapack_scale=lapack_scale, periodic=periodic)

@@ -6,6 +6,7 @@ from ...planning.algorithm import Algorithm, Standing, last_resort
 from ...planning.compound import Compound, Lstsq
 from ...planning.launches import Limits
 from ...planning.wrappers import chunked
+from ..structured import band_systems, inertia, unpacked
 from . import direct, exponential, on_schur_form
 from .hessenberg import hessenberg
 from .least_squares import by_svd, completed, pinv, qr_first, qr_waiting
@@ -45,5 +46,8 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     **dict.fromkeys(("sqrtm", "logm"), (Algorithm("schur", chunked(on_schur_form.function), takes_any_batch=True),)),
     "hessenberg": (Algorithm("factored", chunked(hessenberg), takes_any_batch=True),),
     "sylvester": (Algorithm("schur", chunked(on_schur_form.sylvester), takes_any_batch=True),),
+    **band_systems.ALGORITHMS,
+    **inertia.ALGORITHMS,
+    **unpacked.ALGORITHMS,
     "expm": (Algorithm("taylor", chunked(exponential.taylor), takes_any_batch=True),),
 }

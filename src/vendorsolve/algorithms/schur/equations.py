@@ -10,7 +10,7 @@ from ...planning.schur import FunctionOfForm, Trsyl
 from ...planning.tasks import Task
 from ...planning.wrappers import chunked
 from ...tuning import schur
-from .crews import launch_crews
+from ..crews import launch_crews
 
 # A pivot of so many ulps of the peak is zero: LAPACK's rule, and one for forms whose eigenvalues have been rounded.
 EXACT_SLACK, COMPUTED_SLACK = 1, 8

@@ -12,8 +12,8 @@ from ...planning.views import View
 from ...planning.wrappers import chunked, panels
 from ...tuning.schur import REDUCED_ROWS, crew_size
 from ..composite.direct import product_into
+from ..crews import launch_crews
 from ..medium.gemm import subtraction, tiled
-from .crews import launch_crews
 
 THREADS, WIDTH = constants("schur/hessenberg.cu", "THREADS", "WIDTH")
 

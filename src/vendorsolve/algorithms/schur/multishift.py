@@ -20,7 +20,7 @@ from ...planning.wrappers import chunked, panels
 from ...tuning import schur
 from ..composite.direct import product_into
 from ..composite.eigenvectors import Balancing, as_complex_vectors, ruined_by_balancing
-from .crews import launch_crews
+from ..crews import launch_crews
 from .hessenberg import multiply, reduce
 
 (THREADS,) = constants("schur/window.cuh", "BLOCK")
@@ -90,7 +90,7 @@ def geev(p: Geev, steps: GpuRecorder) -> None:
     is_ruined = ruined_by_balancing(p, steps)
     results = {name: view for name in ("w", "vl", "vr", "info") if (view := getattr(p, name))}
     again = {name: steps.like(view) for name, view in results.items()}
-    _solve(replace(p, **again), steps, None, is_ruined)  # type: ignore[arg-type]
+    _solve(replace(p, **again), steps, None, is_ruined)
     for name, view in results.items():
         steps.copy_where(view, again[name], is_ruined)
 

@@ -18,13 +18,14 @@ from ...raw import cblas, host
 from ...runtime.builder import make_call
 from ...runtime.dtypes import DType, real_of
 from ...runtime.pool import FIRST, Pool
-from . import factorisations, multifrontal, schur, spectral, tridiagonal
+from . import factorisations, multifrontal, schur, spectral, structured, tridiagonal
 from .orders import TAKING_ORDERS, with_orders
 from .recorder import CpuRecorder
 
 # OpenBLAS ends the process when more than 64 calls are inside it at once. Its own threads count too.
 MAX_CALLERS = 32
 DENSE = {**factorisations.ALGORITHMS, **spectral.ALGORITHMS, **schur.ALGORITHMS, **tridiagonal.ALGORITHMS, "qr": QR}
+DENSE |= structured.ALGORITHMS
 DENSE |= {operation: tuple(map(with_orders, DENSE[operation])) for operation in TAKING_ORDERS}
 ALGORITHMS = {name: tuple(each._replace(takes_any_batch=True) for each in DENSE[name]) for name in DENSE}
 ALGORITHMS |= {**compound.ALGORITHMS, **multifrontal.ALGORITHMS, **CONVERSIONS, "spmv": (DIRECT,), "spmm": (DIRECT,)}

@@ -2,11 +2,10 @@
 //
 // The panel's reflectors multiply to Q = I - W V', and Y = A W. A column takes its share of Q' A Q only when its turn
 // comes, so that a step reads the rest of the matrix once, and writes none of it. The crew meets three times in a step.
-#include "common/crew.cuh"
+#include "common/crew_rows.cuh"
 #include "common/reflector.cuh"
 
 constexpr int THREADS = 512, WAVES = THREADS / WAVE, WIDTH = 32;
-constexpr int LOADS_AHEAD = 128 / larger(int(sizeof(T)), 8);
 
 // The matrices are column-major. `partial` has two columns of WIDTH sums for each block. A matrix whose `wanted` is 0 is
 // left alone.
@@ -17,51 +16,16 @@ struct Shared {
     T sums[THREADS], weights[WIDTH];
 };
 
-// This block's rows. `span` threads take one each, and the groups of so many share out the columns.
-struct Rows {
-    int matrix, first, end, span;
-
-    INLINE Rows(const Crew &crew, int n) : matrix(crew.matrix), span(WAVE) {
-        const int each = ceil_div(ceil_div(n, crew.size), WAVE) * WAVE;
-        first = smaller(crew.rank * each, n);
-        end = smaller(first + each, n);
-        while (span < smaller(each, THREADS)) span *= 2;
+// These rows' share of a' x, for the first `count` columns.
+INLINE void start_overlaps(const Rows &rows, const View<T> &a, int count, const T *x, T *share) {
+    UNROLL_BY(1) for (int j = threadIdx.x / WAVE; j < count; j += WAVES) {
+        T sum = 0;
+        UNROLL_BY(4) for (int i = rows.first + threadIdx.x % WAVE; i < rows.end; i += WAVE)
+            sum = plus_product(sum, conjugate(a(rows.matrix, i, j)), x[i]);
+        sum = lanes_sum<WAVE>(sum);
+        if (threadIdx.x % WAVE == 0) share[j] = sum;
     }
-
-    // Calls use(i, sum) with the product of each row's columns from...to and those elements of x.
-    template <class Use> INLINE void multiply(const View<T> &a, int from, int to, const T *x, Use use) const {
-        T *const sums = shared_as<Shared>().sums;
-        const int groups = THREADS / span;
-        const i64 step = groups * a.col_step;
-        UNROLL_BY(1) for (int top = first; top < end; top += span) {
-            const int i = top + threadIdx.x % span;
-            T sum = 0;
-            int j = from + threadIdx.x / span;
-            UNROLL_BY(1) for (const T *at = &a(matrix, i, j); i < end && j < to; j += LOADS_AHEAD * groups, at += LOADS_AHEAD * step) {
-                T loaded[LOADS_AHEAD];
-                UNROLL for (int q = 0; q < LOADS_AHEAD; q++) if (j + q * groups < to) loaded[q] = at[q * step];
-                UNROLL for (int q = 0; q < LOADS_AHEAD; q++) if (j + q * groups < to) sum = plus_product(sum, loaded[q], x[j + q * groups]);
-            }
-            sums[threadIdx.x] = sum;
-            __syncthreads();
-            if (threadIdx.x < span && i < end) {
-                for (int group = 1; group < groups; group++) sum = sum + sums[threadIdx.x + group * span];
-                use(i, sum);
-            }
-            __syncthreads();
-        }
-    }
-
-    // These rows' share of a' x, for the first `count` columns.
-    INLINE void start_overlaps(const View<T> &a, int count, const T *x, T *share) const {
-        UNROLL_BY(1) for (int j = threadIdx.x / WAVE; j < count; j += WAVES) {
-            T sum = 0;
-            UNROLL_BY(4) for (int i = first + threadIdx.x % WAVE; i < end; i += WAVE) sum = plus_product(sum, conjugate(a(matrix, i, j)), x[i]);
-            sum = lanes_sum<WAVE>(sum);
-            if (threadIdx.x % WAVE == 0) share[j] = sum;
-        }
-    }
-};
+}
 
 // The weights become the sums of all the blocks' shares.
 INLINE void finish_overlaps(Crew &crew, const T *shares, int count) {
@@ -78,7 +42,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_reduce_panel(const Task 
     Crew crew(t.arrivals);
     const int b = crew.matrix, n = t.n;
     if (t.wanted.data && !t.wanted(b)) return;
-    const Rows rows(crew, n);
+    const Rows rows(crew, n, shared_as<Shared>().sums);
     T *const weights = shared_as<Shared>().weights, *const x = shared_after<Shared, T>();
     T *const shares[] = {&t.partial(b, 0, 0), &t.partial(b, 0, 1)};
 
@@ -87,7 +51,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_reduce_panel(const Task 
         if (threadIdx.x < j) weights[threadIdx.x] = conjugate(t.v(b, k, threadIdx.x));
         __syncthreads();
         rows.multiply(t.y, 0, j, weights, [&](int i, T sum) { x[i] = t.a(b, i, k) - sum; });
-        rows.start_overlaps(t.w, j, x, shares[0] + crew.rank * WIDTH);
+        start_overlaps(rows, t.w, j, x, shares[0] + crew.rank * WIDTH);
         finish_overlaps(crew, shares[0], j);
         rows.multiply(t.v, 0, j, weights, [&](int i, T sum) { (i <= k ? t.a(b, i, k) : t.column(b, i)) = x[i] - sum; });
         crew.sync();
@@ -107,7 +71,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(THREADS, 1) vs_reduce_panel(const Task 
         if (crew.rank == 0 && threadIdx.x == 0) t.tau(b, k) = h.tau;
         __syncthreads();
 
-        rows.start_overlaps(t.v, j, x, shares[1] + crew.rank * WIDTH);
+        start_overlaps(rows, t.v, j, x, shares[1] + crew.rank * WIDTH);
         rows.multiply(t.a, k + 1, is_zero(h.tau) ? 0 : n, x, [&](int i, T sum) { t.y(b, i, j) = sum; });
         finish_overlaps(crew, shares[1], j);
         rows.multiply(t.y, 0, j, weights, [&](int i, T sum) { t.y(b, i, j) = h.tau * (t.y(b, i, j) - sum); });

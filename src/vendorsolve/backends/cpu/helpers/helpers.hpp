@@ -41,6 +41,10 @@ template <class To, class From> To with_bits(From x) {
 #include "common/helpers.cu"
 #include "common/square_root.cuh"
 #include "multifrontal.hpp"
+#include "structured/blocks.cu"
+#include "structured/inertia.cu"
+#include "structured/periodic.cu"
+#include "structured/unpacking.cu"
 
 namespace schur {
 constexpr int SIDE = 32;

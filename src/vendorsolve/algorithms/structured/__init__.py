@@ -1,0 +1,1 @@
+"""Banded, block-tridiagonal, indefinite and rank-revealing factorisations."""
