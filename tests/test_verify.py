@@ -15,12 +15,13 @@ from .running import destroyed, sample, solved
 @pytest.mark.parametrize("operation", SIZES)
 def test_one_wrong_element_in_any_output_shows(cpu, operation, spoil):
     sizes = middling(operation)
-    inputs = sample(operation, "complex128", sizes)
+    inputs, widths = sample(operation, "complex128", sizes), OPERATIONS[operation].widths(sizes)
     _, outputs = solved(cpu, operation, inputs, sizes)[0]
-    for name in outputs.keys() - {"info", "ipiv", "rank"} - destroyed(operation, "complex128", sizes):
-        wrong, place = outputs[name].copy(), (2, 0, 0)[: outputs[name].ndim]
+    for name in outputs.keys() - {"info", "ipiv", "jpvt", "piv", "rank"} - destroyed(operation, "complex128", sizes):
+        row = sum(widths.values()) if name == "ab" else 0  # the first rows of LU's storage are outside the matrix there
+        wrong, place = outputs[name].copy(), (2, row, 0)[: outputs[name].ndim]
         wrong[place] = spoil(wrong[place])
-        assert OPERATIONS[operation].judge(inputs, outputs | {name: wrong}) > LIMIT, name
+        assert OPERATIONS[operation].judge(inputs, outputs | {name: wrong}, **widths) > LIMIT, name
 
 
 def in_tf32(a):

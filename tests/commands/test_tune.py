@@ -43,7 +43,8 @@ def test_every_card_plans_everything_and_takes_one_launch_for_tiny_matrices(card
     for operation in DENSE:
         for dtype in ("float32", "complex128"):
             assert all(chosen(device, operation, dtype, n) for n in (50, 300, 3000))
-            is_in_parts = operation in ("gemm", "syrk", "qr", "lstsq", "sygvd", "potri", "trsyl", "sqrtm", "logm")
+            is_in_parts = operation in ("gemm", "syrk", "qr", "lstsq", "sygvd", "potri") or DENSE[operation].is_optional
+            is_in_parts &= operation not in ("geev", "gees", "gehrd")
             assert is_in_parts or chosen(device, operation, dtype, 4, 100_000) == "small"
 
 

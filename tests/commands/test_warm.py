@@ -68,7 +68,7 @@ def test_a_warmed_gpu_compiles_nothing(gpu, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["svd", "--architecture", "sm_90"], "OPERATION is 'svd'; it must be one of det, expm, gees"),
+        (["svd", "--architecture", "sm_90"], "OPERATION is 'svd'; it must be one of btsv, det, expm"),
         (["potrf", "--architecture", "sm_90 -G"], "--architecture is 'sm_90 -G'; it must be one of sm_70"),
         (["potrf", "--architecture", "sm_90", "--max-order", "0"], "--max-order is 0; it must be at least 1"),
         (["potrf", "--device", "cpu"], "give --architecture"),

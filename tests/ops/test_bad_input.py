@@ -12,7 +12,7 @@ from vendorsolve.runtime import libraries
 from vendorsolve.verify.staging import Staged
 
 from ..running import sample
-from .test_conformance import SIZES, middling
+from .test_conformance import SIZES, STRUCTURED, first_operand, middling
 
 
 def refused(message, kind=vs.ArgumentError):
@@ -44,6 +44,15 @@ def refused(message, kind=vs.ArgumentError):
 def test_every_planner_checks_its_arguments(cpu, operation, changes, message):
     planner = getattr(vs, operation)
     size_names = planner.__wrapped__.__code__.co_varnames[2 : 2 + len(middling(operation))]
+    if operation in STRUCTURED:  # whose first size, or first buffer, has another name
+        renamed = {
+            "n": size_names[0],
+            "lda": f"ld{first_operand(operation)}",
+            "stride_a": f"stride_{first_operand(operation)}",
+        }
+        [(name, value)] = changes.items()
+        changes, message = {renamed.get(name, name): value}, message.replace(name, renamed.get(name, name), 1)
+        message = message.partition("at least 4")[0]
     with refused(message):
         planner(**{"device": cpu, "dtype": "float32", **dict.fromkeys(size_names, 4), **changes})
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
+from benchmarks.accuracy import square
 from benchmarks.cases import DENSE
 from vendorsolve.algorithms.own import SMALL
 from vendorsolve.ops.arguments import RowMajor
@@ -30,6 +31,7 @@ BY_NAMES |= {
 }
 BY_NAMES["blocks", "size", "nrhs"] = [(1, 1, 1), (2, 3, 3), (5, 2, 2), (8, 1, 20), (7, 17, 2)]
 SIZES = {name: BY_NAMES[operation.sizes] for name, operation in DENSE.items()} | {"trsm": SOLVES}
+STRUCTURED = [name for name, operation in DENSE.items() if "lda" not in operation.defaults]  # stored by bands or blocks
 BOTH = True, False
 OPTIONS = {name: dict(operation.choices) for name, operation in DENSE.items() if operation.choices}
 OPTIONS["syrk"] |= {"trans": ("N", "T"), "beta": (0, -0.5)}  # `every_option` makes it "C" where that is needed
@@ -46,6 +48,10 @@ def every_option(operation):
 
 def middling(operation):
     return SIZES[operation][2]
+
+
+def first_operand(operation):
+    return DENSE[operation].operands_for(np.dtype(float), middling(operation), {})[0].name
 
 
 def largest_small(operation):
@@ -77,7 +83,7 @@ def test_batches(device, operation, sizes, dtype):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("operation", SIZES)
 def test_single_matrices_too_large_for_a_block(real_device, operation, dtype):
-    sizes = (300, 260, 250)[: len(middling(operation))]
+    sizes = square(operation, 300) if operation in STRUCTURED else (300, 260, 250)[: len(middling(operation))]
     solved(real_device, operation, sample(operation, dtype, sizes, 1), sizes)
 
 

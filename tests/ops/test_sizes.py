@@ -7,12 +7,13 @@ import pytest
 import scipy.linalg
 
 import vendorsolve as vs
+from vendorsolve.ops.operation import OPERATIONS
 from vendorsolve.planning import wrappers
 from vendorsolve.runtime.steps import Call, walk
 from vendorsolve.verify.staging import Staged
 
 from ..running import assert_right, plans, results, run, sample, solved
-from .test_conformance import SIZES, middling
+from .test_conformance import SIZES, first_operand, middling
 
 
 @pytest.mark.parametrize("operation", SIZES)
@@ -31,6 +32,8 @@ def test_nothing_to_do_calls_no_vendor(device, operation):
 def test_any_one_size_of_zero_calls_no_vendor_by_any_algorithm(device, operation):
     planner, usual = getattr(vs, operation), middling(operation) if operation in SIZES else (13, 2)
     for position, plan in itertools.product(range(len(usual)), plans(device, operation, "float32", usual)):
+        if OPERATIONS[operation].sizes[position] in ("kl", "ku", "kd") or (operation in ("gbsv", "pbsv") and position):
+            continue  # there is still a matrix to factor
         sizes = (*usual[:position], 0, *usual[position + 1 :])
         sizes = (*itertools.accumulate(sizes, min),) if operation in ("orgqr", "ormqr") else sizes
         empty = planner(device, "float32", *sizes, batch=2, algorithm=plan.algorithm)
@@ -66,9 +69,9 @@ def test_chunks_cover_the_batch(real_device, monkeypatch, operation, budget):
 def whole_batch_plans(gpu, operation, sizes, batch):
     """One matrix at a time would take minutes."""
     every = plans(gpu, operation, "float32", sizes, batch=batch)
-    return [
-        plan for plan in every if plan.algorithm in ("small", "panels", "householder") or "batched" in plan.algorithm
-    ]
+    whole = "small", "panels", "householder", "columns", "tiles", "banded", "cyclic", "unpacked"
+    is_composed = operation in ("gbsv", "pbsv", "sqrtm")
+    return [plan for plan in every if plan.algorithm in whole or "batched" in plan.algorithm or is_composed]
 
 
 @pytest.mark.parametrize("operation", sorted(SIZES.keys() - {"geev"} | {"gtsv"}))
@@ -157,12 +160,12 @@ def test_sytrd_beyond_shared_memory(device, dtype):
 @pytest.mark.parametrize("operation", SIZES)
 def test_offsets_beyond_32_bits(gpu, operation):
     """The last matrix lies more than 2**31 elements on."""
-    sizes, stride = SIZES[operation][1], 2**30 + 8
+    sizes, stride, name = SIZES[operation][1], 2**30 + 8, first_operand(operation)
     inputs = sample(operation, "float32", sizes, 3)
-    packed = np.ascontiguousarray(inputs["a"].swapaxes(1, 2))
+    packed = np.ascontiguousarray(inputs[name].swapaxes(1, 2))
     far = gpu.memory.allocate(4 * (2 * stride + packed[0].size))
     try:
-        for plan in plans(gpu, operation, "float32", sizes, batch=3, stride_a=stride):
+        for plan in plans(gpu, operation, "float32", sizes, batch=3, **{f"stride_{name}": stride}):
             with Staged(
                 gpu, getattr(vs, operation)(gpu, "float32", *sizes, batch=3, algorithm=plan.algorithm), inputs
             ) as near:
@@ -172,7 +175,7 @@ def test_offsets_beyond_32_bits(gpu, operation):
                 after = np.empty_like(packed)
                 for index, matrix in enumerate(after):
                     gpu.memory.download(matrix, far + 4 * stride * index)
-                assert_right(operation, plan, inputs, near.outputs() | {"a": after.swapaxes(1, 2)})
+                assert_right(operation, plan, inputs, near.outputs() | {name: after.swapaxes(1, 2)})
     finally:
         gpu.memory.free(far)
 

@@ -10,7 +10,7 @@ from vendorsolve.verify.samples import adjoint
 from vendorsolve.verify.staging import Staged
 
 from ..running import DTYPES, OWN_KERNELS, assert_right, destroyed, plans, results, run, run_amid_junk, sample, solved
-from .test_conformance import SIZES, middling
+from .test_conformance import SIZES, first_operand, middling
 
 NOT_FINITE = 2**31 - 1
 DESTROY_A = [name for name in SIZES if destroyed(name, float, middling(name))]
@@ -125,7 +125,7 @@ def test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan(device, sizes, 
 def test_a_nan_harms_no_neighbour(device, operation):
     sizes = middling(operation)
     inputs = sample(operation, "float32", sizes, 3)
-    inputs["a"][1] = np.nan
+    inputs[first_operand(operation)][1] = np.nan
     for plan, outputs in results(device, operation, inputs, sizes):
         assert any(np.isnan(values[1]).any() for values in outputs.values()), plan
         assert_right(operation, plan, *({name: v[::2] for name, v in side.items()} for side in (inputs, outputs)))

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 import vendorsolve as vs
+from benchmarks import accuracy
 from vendorsolve.backends.cuda.driver import bindings, call
 from vendorsolve.ops.sparse import poisson_sizes
 from vendorsolve.verify import sparse
 from vendorsolve.verify.residuals import LIMIT
 from vendorsolve.verify.staging import Staged
 
-from ..ops.test_conformance import SIZES, middling
+from ..ops.test_conformance import SIZES, STRUCTURED, middling
 from ..running import assert_right, plans, run, sample, solved
 from .streams import captured, held_up, new_stream
 
@@ -25,7 +26,7 @@ SHAPES = pytest.mark.parametrize(("n", "batch"), [(16, 1), (16, 3), (200, 2)])
 
 
 def square(operation, n):
-    return (n,) * len(middling(operation))
+    return accuracy.square(operation, n) if operation in STRUCTURED else (n,) * len(middling(operation))
 
 
 @SHAPES

@@ -22,6 +22,7 @@ from ..planning.problems import Batched, Problem
 from ..runtime.steps import Address, Pack
 from ..tuning.cards import Card
 from ..tuning.ranking import ranked
+from ..tuning.structured import LONG_CHAIN, NARROW_TEAM
 
 BY_THE_VENDOR = Algorithm("batched", lambda p, steps: None, takes_varying_sizes=True)
 ALGORITHMS = with_own({"gemm": (BY_THE_VENDOR,), "sytrd": (BY_THE_VENDOR,), "qr": QR}, last={"gesvd": (QR_FIRST,)})
@@ -81,7 +82,7 @@ class Survey(Device):
             found |= (plain := self._launched(operation, dtype, sizes, batch=batch))
             # Only a small kernel is compiled for its options, which are tried once for each.
             kind = frozenset(module for module in plain if module.name.startswith("small/")), len(set(sizes)) == 1
-            if kind[0] and kind not in classes:
+            if (kind[0] and kind not in classes) or name == "btsv":
                 classes.add(kind)
                 found = found.union(*(self._launched(operation, dtype, sizes, batch=batch, **each) for each in choices))
         return found
@@ -91,6 +92,14 @@ def _shapes(operation: Operation, max_order: int) -> Iterator[tuple[int, ...]]:
     """A size of each class, in every pair; and every order of a square."""
     tops = sorted({min(USUAL(size), max_order) for size in range(1, max_order + 1)})
     count, orders = len(operation.sizes), {*tops, *range(1, min(max_order, EVERY_ORDER) + 1)}
+    if "blocks" in operation.sizes:
+        yield from ((blocks, size, 1) for blocks in (2, LONG_CHAIN) for size in tops if size <= EVERY_ORDER)
+        return
+    if widths := {"kl", "ku", "kd"} & set(operation.sizes):  # the order changes no kernel
+        narrow = sorted(width for width in {*range(NARROW_TEAM + 1), *tops} if width <= max_order)
+        every = itertools.product(narrow, repeat=len(widths))
+        yield from ((2 * max_order, *each, 1)[:count] for each in every)
+        return
     yield from ((n,) * count for n in orders)
     if operation.name in ("getrs", "potrs", "trsm", "gtsv"):
         yield from itertools.product(orders, NRHS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf
+import sys
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..algorithms.structured.inertia import clear_counts
@@ -259,15 +259,15 @@ def pivoted_qr(
 def _pstrf_operands(dtype: DType, n: int, rank: int | None, **_: Any) -> list[Operand]:
     factor = Operand("l", (n, n if rank is None else rank), "write")
     return [
-        Operand("a", (n, n), "read"),
+        Operand("a", (n, n), "readwrite", is_spared=True),
         factor,
         Operand("piv", (n,), "write", INT32),
         Operand("rank", (), "write", INT32),
     ]
 
 
-def _pstrf_problem(a: View, l: View, piv: View, rank: View, tol: float | None, zero_based: bool) -> Pstrf:  # noqa: E741
-    return Pstrf(a=a, source=a, factor=l, piv=piv, rank=rank, tol=tol, zero_based=zero_based)
+def _pstrf_problem(source: View, l: View, piv: View, rank: View, tol: float | None, zero_based: bool) -> Pstrf:  # noqa: E741
+    return Pstrf(a=source, source=source, factor=l, piv=piv, rank=rank, tol=tol, zero_based=zero_based)
 
 
 PSTRF = Operation(
@@ -296,6 +296,7 @@ def pstrf(
     zero_based: bool = False,
     batch: int = 1,
     order: Order = "F",
+    source: Order | None = None,
     lda: int | None = None,
     stride_a: int | None = None,
     ldl: int | None = None,
@@ -316,5 +317,5 @@ def pstrf(
     """
     arguments = dict(locals())
     most = None if rank is None else integer("rank", rank, 0, integer("n", n), why=", which is n")
-    least = None if tol is None else real("tol", tol, inf, "None, or a finite number of at least 0")
+    least = None if tol is None else real("tol", tol, sys.float_info.max, "None, or a finite number of at least 0")
     return PSTRF.request(arguments, rank=most, tol=least)

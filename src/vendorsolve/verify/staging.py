@@ -24,7 +24,7 @@ def laid_out(buffer: Buffer, image: Array) -> Array:
 def fed_buffer(plan: Plan, name: str) -> Buffer:
     """The buffer that takes the input `name`: a source, if the plan has one that stands for it."""
     buffers = {buffer.name: buffer for buffer in plan.buffers}
-    is_second = name == "b" and "a" in buffers and buffers["a"].is_written
+    is_second = name == "b" and any(buffers[first].is_written for first in buffers.keys() & {"a", "ab"})
     return (
         buffers.get("source_b" if is_second else "source", buffers[name]) if buffers[name].is_written else buffers[name]
     )

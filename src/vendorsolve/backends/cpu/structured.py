@@ -7,8 +7,10 @@ from ...planning.structured import Gbtrf, Gbtrs, Geqp3, Pbtrf, Pbtrs, Pstrf, Syt
 from ...planning.views import LOWER, View
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
-from ...runtime.steps import Argument
+from ...runtime.steps import Argument, Load
 from .recorder import CpuRecorder, uplo
+
+UNBLOCKED_LDL = 32  # LAPACK's blocks are no narrower
 
 
 def _named(name: str, view: View) -> dict[str, Argument]:
@@ -44,9 +46,27 @@ def pbtrs(p: Pbtrs, steps: CpuRecorder) -> None:
 
 
 def sytrf(p: Sytrf, steps: CpuRecorder) -> None:
+    """At a zero pivot, the blocked routine of OpenBLAS 0.3.34 leaves a column without its panel's updates.
+
+    So a singular matrix is factored again with no workspace, which makes LAPACK use the unblocked one.
+    """
     routine = lapack.hetrf if p.hermitian and is_complex(p.dtype) else lapack.sytrf
-    with steps.each(p) as p, steps.writing(p.a, p.source) as a:
-        steps.lapack(routine, p.dtype, p.info, uplo=uplo(p.lower), n=a.rows, **_named("a", a), ipiv=p.ipiv.address)
+    with steps.each(p) as p:
+        given = steps.copy_of(p.source) if p.a == p.source and p.a.rows > UNBLOCKED_LDL else p.source
+        with steps.writing(p.a, p.source) as a:
+            arguments: dict[str, Argument] = {
+                "uplo": uplo(p.lower),
+                "n": a.rows,
+                **_named("a", a),
+                "ipiv": p.ipiv.address,
+            }
+            steps.lapack(routine, p.dtype, p.info, **arguments)
+            if a.rows > UNBLOCKED_LDL:
+                with steps.unless_zero(Load(p.info.address, INT32.itemsize)):
+                    steps.copy(a, given)
+                    least: dict[str, Argument] = {"work": steps.scratch(p.dtype.itemsize), "lwork": 1}
+                    call = steps.call(routine, p.dtype, matrix_layout=lapack.LAPACK_COL_MAJOR, **arguments, **least)
+                    call.result = p.info.address
 
 
 def sytrs(p: Sytrs, steps: CpuRecorder) -> None:
