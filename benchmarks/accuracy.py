@@ -65,7 +65,7 @@ def square(operation, n):
     """The sizes of a problem of about that order."""
     names, band = (
         OPERATIONS[operation].sizes,
-        dict.fromkeys(("kl", "ku", "kd"), n // 4) | {"blocks": max(n // 5, 1), "size": 5},
+        dict.fromkeys(("kl", "ku", "kd"), min(n // 4, 200)) | {"blocks": max(n // 5, 1), "size": 5},
     )
     if band.keys() & set(names):
         return tuple((band | {"nrhs": 2}).get(name, n) for name in names)

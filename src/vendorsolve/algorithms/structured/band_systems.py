@@ -79,7 +79,8 @@ def periodic(p: PeriodicGtsv, steps: Recorder, in_blocks: bool = False) -> None:
 periodic_in_blocks = partial(periodic, in_blocks=True)
 
 ALGORITHMS = {
-    **{record.__name__: (Algorithm("factored", chunked(record), takes_any_batch=True),) for record in (gbsv, pbsv)},
+    # A system takes as long alone as in a batch that fills the card, so a batch is never cut into chunks.
+    **{record.__name__: (Algorithm("factored", record, takes_any_batch=True),) for record in (gbsv, pbsv)},
     "btsv": (Algorithm("banded", chunked(btsv), takes_any_batch=True),),
     "periodic_gtsv": (Algorithm("banded", chunked(periodic), takes_any_batch=True),),
 }

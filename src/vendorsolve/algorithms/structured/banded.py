@@ -13,7 +13,7 @@ from ...planning.recorder import Recorder
 from ...planning.structured import Gbtrf, Gbtrs, Pbtrf, Pbtrs
 from ...planning.tasks import Task
 from ...planning.views import LOWER, View
-from ...runtime.builder import ceil_log, round_up
+from ...runtime.builder import ceil_div, ceil_log, round_up
 from ...runtime.dtypes import INT32
 from ...runtime.routines import INT_MAX
 from ...runtime.varying import shifted_down
@@ -79,15 +79,15 @@ def _factor(p: Gbtrf | Pbtrf, steps: GpuRecorder, a: View, source: View, below: 
         return round_up((2 * chunk + reach) * pitch * p.dtype.itemsize, 8 * ALIGNED) + 2 * ALIGNED
 
     def launch(a: View, source: View, team: int, along: int, chunk: int) -> None:
-        narrow = below if is_lu and team == structured.NARROW_TEAM else 0
+        require(chunk or (reach + 1) * a.col_step <= INT_MAX, "its band has too many elements in a step")
+        narrow = below if team == structured.NARROW_TEAM else 0
         shape = {"TEAM_ROWS": team, "TEAM_COLS": 1, "SHARERS": along, "NARROW": narrow, "IS_STAGED": chunk > 0}
-        band: Task = {
+        task: Task = {
             "batch": p.batch, "n": n, "below": below, "above": above, "given_above": given_above, "reach": reach,
             "chunk": chunk, "pitch": pitch, "bytes": (size := chunk and bytes_for(chunk)), "a": by_diagonals(a),
-            "source": by_diagonals(source),
+            "source": by_diagonals(source), "ipiv": p.ipiv if isinstance(p, Gbtrf) else None, "info": p.info,
         }  # fmt: skip
         module = Module.of("structured/band_factors", p.dtype, steps.limits.wave, **shape)
-        task: Task = {"band": band, "ipiv": p.ipiv if isinstance(p, Gbtrf) else None, "info": p.info}
         _launch(steps, module, "band_lu" if is_lu else "band_cholesky", p.batch, size, task)
 
     team, along = structured.band_team(below, reach, int(p.batch), steps.limits)
@@ -120,12 +120,13 @@ def _substitute(
     require(x.rows <= INT_MAX // 2, f"n is {x.rows}; the limit is {INT_MAX // 2}")
     below = min(below, x.rows - 1)
     team = structured.NARROW_TEAM if below <= structured.NARROW_TEAM else steps.limits.wave
-    module = Module.of(
-        "structured/band_solve", x.dtype, steps.limits.wave, TEAM_ROWS=team, TEAM_COLS=1, IS_STAGED=1, SHARERS=1
-    )
+    each = 1 << ceil_log(ceil_div(max(below, 1), team))
+    each *= each <= structured.MOST_HELD
+    module = Module.of("structured/band_solve", x.dtype, steps.limits.wave, TEAM_ROWS=team, TEAM_COLS=1, EACH=each)
+    held = team * each + 1 if each else below
 
     def ring(chunk: int) -> int:
-        return 1 << ceil_log(2 * chunk + below)
+        return 1 << ceil_log(2 * chunk + held)
 
     def bytes_for(chunk: int) -> int:
         elements = ring(chunk) + chunk + 2 * chunk * (below + 1)
@@ -134,7 +135,8 @@ def _substitute(
 
     require(chunk := _chunk(bytes_for, team, steps), f"shared memory has no room for {below} diagonals")
     task: Task = {
-        "batch": x.batch, "nrhs": x.cols, "n": x.rows, "below": below, "chunk": chunk, "ring": ring(chunk),
+        "batch": x.batch, "nrhs": x.cols, "n": x.rows, "below": below, "held": held, "chunk": chunk,
+        "ring": ring(chunk),
         "bytes": bytes_for(chunk), "conjugated": conjugated, "is_undone": is_undone, "a": band, "x": x,
         "source": source, "ipiv": ipiv,
     }  # fmt: skip

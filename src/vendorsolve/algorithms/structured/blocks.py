@@ -6,40 +6,46 @@ groups of unknowns. The QR factorisation of two groups of equations eliminates t
 """
 
 from ...kernels import Module
-from ...planning.algorithm import Algorithm, require
+from ...planning.algorithm import Algorithm, Standing, require
 from ...planning.compound import Gesv
 from ...planning.launches import GpuRecorder, Launch
 from ...planning.problems import Geqrf, Ormqr, Trsm
 from ...planning.structured import Btsv
 from ...planning.tasks import Task
 from ...planning.wrappers import chunked
-from ...runtime.builder import ceil_div, ceil_log
+from ...runtime.builder import ceil_div, ceil_log, round_up
 from ...runtime.dtypes import INT32, real_of
 from ...runtime.routines import INT_MAX
 from ...tuning import structured
 from ..composite.direct import in_turn
 from .band_systems import block_matrix, periodic_in_blocks
 
-SMALL_FRONT, FRONT_THREADS = 48, 128  # the rows that one wavefront takes, and the threads for more
+BLOCK_SIZES = 4, 8, 12, 16, 24, 32  # for which the kernel is compiled
 
 
 def cyclic(p: Btsv, steps: GpuRecorder) -> None:
     require(not p.upper, "it needs positive_definite=True")
-    rows = 3 * p.size + p.b.cols
-    threads = steps.limits.wave if rows <= SMALL_FRONT else FRONT_THREADS
-    module = Module.of("structured/cyclic", p.dtype, steps.limits.wave, THREADS=threads)
+    require(p.size <= BLOCK_SIZES[-1], f"size is {p.size}; a thread holds at most {BLOCK_SIZES[-1]} elements")
+    room, nrhs, wave = next(size for size in BLOCK_SIZES if size >= p.size), p.b.cols, steps.limits.wave
+    module, rows = Module.of("structured/cyclic", p.dtype, wave, M=room), 3 * room + nrhs
+    require(rows <= (most := module.constant("MOST_THREADS")), f"nrhs is {nrhs}; it takes at most {most - 3 * room}")
     task: Task = {
-        "blocks": p.blocks, "size": p.size, "nrhs": p.b.cols, "lower": p.lower, "diagonal": p.a, "x": p.b,
-        "source": p.source, "info": p.info, "fronts": steps.matrices(p.dtype, p.batch, rows, p.a.rows),
-        "updates": steps.matrices(p.dtype, p.batch, rows + p.b.cols, p.a.rows),
+        "blocks": p.blocks, "size": p.size, "nrhs": nrhs, "lower": p.lower, "diagonal": p.a, "x": p.b,
+        "source": p.source, "info": p.info, "fronts": steps.matrices(p.dtype, p.batch, rows * room, p.blocks),
+        "updates": steps.matrices(p.dtype, p.batch, rows + nrhs, room * p.blocks),
     }  # fmt: skip
-    strides = [1 << level for level in range(ceil_log(p.blocks) + 1)]
+    levels = {1 << level: max(ceil_div(p.blocks, 1 << level) // 2, 1) for level in range(ceil_log(p.blocks) + 1)}
     steps.fill(p.info)
-    for entry, levels in (("eliminate", strides), ("substitute", strides[::-1])):
-        for stride in levels:
-            grid = max(ceil_div(p.blocks, stride) // 2, 1), p.batch, 1
-            launch = Launch(module, entry, grid, threads, (rows | 1) * p.size * p.dtype.itemsize)
-            steps.launch(launch, {**task, "stride": stride})
+    for stride, fronts in levels.items():
+        shared = rows * module.constant("LD") * p.dtype.itemsize
+        steps.launch(
+            Launch(module, "eliminate", (fronts, p.batch, 1), round_up(rows, wave), shared), {**task, "stride": stride}
+        )
+    for stride, fronts in reversed(levels.items()):
+        grid = ceil_div(fronts * nrhs, wave // module.constant("GROUP")), p.batch, 1
+        steps.launch(
+            Launch(module, "substitute", grid, wave), {"system": {**task, "stride": stride}, "count": fronts * nrhs}
+        )
 
 
 def orthogonal(p: Btsv, steps: GpuRecorder) -> None:
@@ -82,7 +88,7 @@ def orthogonal(p: Btsv, steps: GpuRecorder) -> None:
 
 ALGORITHMS = {
     "btsv": (
-        Algorithm("cyclic", chunked(cyclic), is_own_kernel=True, standing=structured.cyclic_standing),
+        Algorithm("cyclic", chunked(cyclic), is_own_kernel=True, standing=lambda p, limits: Standing.SUITED),
         Algorithm("orthogonal", chunked(orthogonal), standing=structured.orthogonal_standing),
     ),
     "periodic_gtsv": (Algorithm("blocks", chunked(periodic_in_blocks), standing=structured.folded_blocks_standing),),

@@ -15,7 +15,7 @@ from ...tuning.schur import crew_size
 from ..composite.direct import in_turn
 from ..crews import launch_crews, search_boards
 
-ROWS_A_LANE, FEWEST_LANES = 8, 8
+ROWS_A_LANE, FEWEST_LANES, LOADS_AHEAD = 16, 8, 8
 TINY_QR = 32  # the longest side for which a matrix gets one wavefront
 CREW_BYTES, CREW_COLUMNS = 64 << 10, 8  # the least of a matrix, and of its columns, that are worth another block
 
@@ -31,10 +31,14 @@ def geqp3(p: Geqp3, steps: GpuRecorder) -> None:
     crew = 1 if fits_one_block else min(crew_size(p.a.T, CREW_COLUMNS, limits), ceil_div(p.a.matrix_bytes, CREW_BYTES))
     each = ceil_div(n, crew)
     lanes = min(max(1 << ceil_log(ceil_div(m, ROWS_A_LANE)), FEWEST_LANES), limits.wave)
-    threads = limits.wave if max(m, n) <= TINY_QR else structured.PIVOTED_THREADS[each * lanes > 512]
+    threads = (
+        limits.wave
+        if max(m, n) <= TINY_QR
+        else structured.PIVOTED_THREADS[each * lanes > structured.PIVOTED_THREADS[0]]
+    )
 
     def module(is_on_chip: bool) -> Module:
-        shape = {"THREADS": threads, "SHARERS": lanes, "AHEAD": ROWS_A_LANE, "IS_ON_CHIP": is_on_chip}
+        shape = {"THREADS": threads, "SHARERS": lanes, "AHEAD": LOADS_AHEAD, "IS_ON_CHIP": is_on_chip}
         return Module.of("structured/pivoted_qr", p.dtype, limits.wave, **shape)
 
     vectors, columns = m * p.dtype.itemsize + each * (real.itemsize + INT32.itemsize), each * m * p.dtype.itemsize

@@ -1,116 +1,128 @@
 // Cyclic reduction of a positive definite block-tridiagonal system, which is Cholesky in the order of nested dissection.
 //
 // At each level, a block of threads eliminates one block of unknowns: an odd multiple of `stride`, whose neighbours are
-// a stride away. Block 0 goes last. Its front has a thread to a row: the diagonal block, the two couplings, and the adjoints of the
-// right-hand sides. What a front subtracts from a neighbour is summed in a place for that side, so no two blocks meet.
-#include "common/scalar.cuh"
+// a stride away. Block 0 goes last. Each thread has a row of its front in registers: of the diagonal block, of either
+// coupling, or the adjoint of a right-hand side. The identity pads the blocks to M rows. What a front subtracts from a
+// neighbour is summed in a place for that side, so no two blocks meet.
+#include "common/pack.cuh"
 #include "common/shared.cuh"
 
-// The blocks of a matrix lie one below the other. For each block of unknowns, `fronts` has a front, and `updates` one too:
-// what came from the left, from the right, and the coupling with the left neighbour.
+constexpr int MOST_THREADS = 256, LD = M + PACK, GROUP = M <= 8 ? 8 : M <= 16 ? 16 : 32;
+
+// The blocks of a matrix lie one below the other. For each block of unknowns, `fronts` has a row-major front. `updates` has
+// M columns of what came from the left and from the right, each a diagonal block and its right-hand sides, and then of
+// the coupling with the left neighbour.
 struct Task { i64 blocks, size, nrhs, stride; View<T> lower, diagonal, x, source, fronts, updates; View<int> info; };
 
-struct Node {
-    int b, m, nrhs, rows, ld, own, left, right;  // a neighbour that is not there is -1
-    T *front;
+enum { FROM_LEFT, FROM_RIGHT, COUPLING };
+enum { DIAGONAL, LEFT, RIGHT, SIDES };
 
-    INLINE explicit Node(const Task &t) : b(blockIdx.y), m(t.size), nrhs(t.nrhs), rows(3 * m + nrhs), ld(rows | 1), front(&shared_as<T>()) {
-        own = t.stride < t.blocks ? (2 * blockIdx.x + 1) * t.stride : 0;
+struct Node {
+    int own, left, right;  // a neighbour that is not there is -1
+
+    INLINE Node(const Task &t, int number) {
+        own = t.stride < t.blocks ? (2 * number + 1) * t.stride : 0;
         left = own ? own - t.stride : -1;
         right = own && own + t.stride < t.blocks ? own + t.stride : -1;
     }
-
-    INLINE T &operator()(int i, int j) const { return front[i + j * ld]; }
-
-    // Calls visit(i, j) over a block, along its rows or down its columns.
-    template <class Visit> INLINE void each(int height, bool goes_down, Visit visit) const {
-        UNROLL_BY(4) for (unsigned e = threadIdx.x; e < height * m; e += THREADS) {
-            if (goes_down) visit(e % height, e / height);
-            else visit(e / m, e % m);
-        }
-    }
 };
 
-// The rows of `updates`: a diagonal block and its right-hand sides from either side, and then the coupling.
-INLINE T &update(const Task &t, int node, int part, int i, int j) { return t.updates(blockIdx.y, part * (t.size + t.nrhs) + i, node * t.size + j); }
-enum { FROM_LEFT, FROM_RIGHT, COUPLING };
+#define EACH_COLUMN(j) UNROLL for (int j = 0; j < M; j++)
 
-extern "C" __global__ void __launch_bounds__(THREADS) vs_eliminate(const Task t) {
-    const Node f(t);
-    const int m = f.m, b = f.b;
-    const bool is_first = t.stride == 1;
-    auto updated = [&](T x, int i, int j) {
-        if (!is_first && f.own) x = x - update(t, f.own, FROM_LEFT, i, j);
-        return !is_first && f.own + 1 < t.blocks ? x - update(t, f.own, FROM_RIGHT, i, j) : x;
-    };
-    auto coupling = [&](int node, int i, int j) { return is_first ? t.lower(b, (node - 1) * m + i, j) : update(t, node, COUPLING, i, j); };
-    f.each(m, !is_first || runs_down(t.diagonal), [&](int i, int j) {
-        const T own = i >= j ? updated(t.diagonal(b, f.own * m + i, j), i, j) : T(0);
-        const T left = f.left < 0 ? T(0) : conjugate(coupling(f.own, i, j)), right = f.right < 0 ? T(0) : coupling(f.right, i, j);
-        f(i, j) = own;
-        f(m + j, i) = left;
-        f(2 * m + i, j) = right;
-    });
-    f.each(f.nrhs, false, [&](int side, int j) { f(3 * m + side, j) = updated(conjugate(t.source(b, f.own * m + j, side)), m + side, j); });
-    __syncthreads();
-
-    // Each thread works out the pivot for itself. So the diagonal stays as given, and the stored front gets its root.
-    UNROLL_BY(1) for (int j = 0; j < m; j++) {
-        UNROLL_BY(1) for (int i = j + threadIdx.x; i < f.rows; i += THREADS) {
-            T x = f(i, j);
-            R pivot = real_part(f(j, j));
-            UNROLL_BY(4) for (int p = 0; p < j; p++) {
-                const T across = f(j, p);
-                x = plus_product(x, -f(i, p), conjugate(across));
-                pivot -= squared(across);
-            }
-            const R inverse = rsqrt(pivot);
-            x = i == j ? T(pivot * inverse) : x * inverse;
-            t.fronts(b, i, f.own * m + j) = x;
-            if (i > j) f(i, j) = x;
-            else if (!(pivot > 0)) t.info(b) = 1;
-        }
-        __syncthreads();
+// Of a row with the conjugate of the first `count` elements of one in shared memory.
+INLINE T inner_product(const T (&row)[M], const T *other, int count) {
+    T sums[2] = {};
+    UNROLL for (int p = 0; p < M; p += PACK) if (p < count) {
+        const Pack pack = *reinterpret_cast<const Pack *>(other + p);
+        EACH_OF_PACK(e) if (p + e < count) sums[(p + e) % 2] = plus_product(sums[(p + e) % 2], row[p + e], conjugate(pack.at[e]));
     }
-
-    auto product = [&](int i, int j) {
-        T sum = 0;
-        UNROLL_BY(4) for (int p = 0; p < m; p++) sum = plus_product(sum, f(i, p), conjugate(f(j, p)));
-        return sum;
-    };
-    if (f.own) f.each(m + f.nrhs, true, [&](int i, int j) {
-        auto add = [&](int node, int part, int top) {
-            T &to = update(t, node, part, i, j);
-            const T before = is_first ? T(0) : to;
-            to = before + product(i < m ? top + i : 2 * m + i, top + j);
-        };
-        if (i >= j) add(f.left, FROM_RIGHT, m);
-        if (f.right >= 0 && i >= j) add(f.right, FROM_LEFT, 2 * m);
-        if (f.right >= 0 && i < m) update(t, f.right, COUPLING, i, j) = -product(2 * m + i, m + j);
-    });
+    return sums[0] + sums[1];
 }
 
-// The levels in reverse. The rows of the right-hand sides become the adjoint of the solution.
-extern "C" __global__ void __launch_bounds__(THREADS) vs_substitute(const Task t) {
-    const Node f(t);
-    const int m = f.m, b = f.b;
-    f.each(f.rows, true, [&](int i, int j) { if (i >= j) copy_async(f(i, j), t.fronts(b, i, f.own * m + j)); });
-    await_copies();
-    __syncthreads();
-    f.each(f.nrhs, false, [&](int side, int j) {
-        T sum = f(3 * m + side, j);
-        if (f.left >= 0) UNROLL_BY(8) for (int i = 0; i < m; i++) sum = plus_product(sum, -f(m + i, j), conjugate(t.x(b, f.left * m + i, side)));
-        if (f.right >= 0) UNROLL_BY(8) for (int i = 0; i < m; i++) sum = plus_product(sum, -f(2 * m + i, j), conjugate(t.x(b, f.right * m + i, side)));
-        f(3 * m + side, j) = sum;
-    });
-    UNROLL_BY(1) for (int k = m - 1; k >= 0; k--) {
-        const R inverse = 1 / real_part(f(k, k));
-        __syncthreads();
-        f.each(f.nrhs, false, [&](int side, int j) {
-            if (j > k) return;
-            const T found = f(3 * m + side, k) * inverse;
-            if (j == k) t.x(b, f.own * m + k, side) = conjugate(found);
-            else f(3 * m + side, j) = plus_product(f(3 * m + side, j), -found, f(k, j));
-        });
+extern "C" __global__ void __launch_bounds__(MOST_THREADS) vs_eliminate(const Task t) {
+    const Node node(t, blockIdx.x);
+    const int b = blockIdx.y, m = t.size, nrhs = t.nrhs, rows = 3 * M + nrhs, ld = t.updates.col_step;
+    const int part = smaller<int>(threadIdx.x / M, SIDES), i = threadIdx.x - part * M, place = part == SIDES ? M + i : i;
+    const bool is_first = t.stride == 1, is_inside = i < (part == SIDES ? nrhs : m);
+    T *const front = &shared_as<T>();
+    auto updates_of = [&](int block, int kind) { return &t.updates(b, kind * (M + nrhs), i64(block) * M); };
+
+    // The row is a line of one matrix, less up to two updates.
+    const T *given = nullptr, *from_left = nullptr, *from_right = nullptr;
+    i64 step = 0;
+    if (is_inside && (part == DIAGONAL || part == SIDES)) {
+        given = part == SIDES ? &t.source(b, node.own * m, i) : &t.diagonal(b, node.own * m + i, 0);
+        step = part == SIDES ? t.source.row_step : t.diagonal.col_step;
+        if (!is_first && node.own) from_left = updates_of(node.own, FROM_LEFT) + place;
+        if (!is_first && node.own + 1 < t.blocks) from_right = updates_of(node.own, FROM_RIGHT) + place;
+    } else if (const int lower = part == LEFT ? node.own : node.right; is_inside && lower > 0) {
+        const T *const corner = is_first ? &t.lower(b, (lower - 1) * m, 0) : updates_of(lower, COUPLING);
+        const i64 down = is_first ? t.lower.row_step : 1, across = is_first ? t.lower.col_step : ld;
+        given = corner + i * (part == LEFT ? across : down);
+        step = part == LEFT ? down : across;
     }
+    const int length = part == DIAGONAL ? i + 1 : m;
+    T row[M];
+    EACH_COLUMN(j) row[j] = given && j < length ? conjugate_if(part == LEFT || part == SIDES, given[j * step]) : T(part == DIAGONAL && i == j);
+    EACH_COLUMN(j) if (from_left && j < length) row[j] = row[j] - from_left[j * ld];
+    EACH_COLUMN(j) if (from_right && j < length) row[j] = row[j] - from_right[j * ld];
+
+    // Left-looking. Row j is published when it is complete, with the inverse of its pivot's root for the diagonal.
+    T *const own = front + threadIdx.x * LD;
+    R pivot = 0;
+    EACH_COLUMN(j) if (threadIdx.x == j) pivot = real_part(row[j]);
+    EACH_COLUMN(j) {
+        if (threadIdx.x == j) {
+            own[j] = rsqrt(pivot);
+            if (!(pivot > 0)) t.info(b) = 1;
+        }
+        __syncthreads();
+        if (threadIdx.x > j && threadIdx.x < rows) {
+            own[j] = row[j] = (row[j] - inner_product(row, front + j * LD, j)) * real_part(front[j * LD + j]);
+            pivot -= squared(row[j]);
+        }
+    }
+    __syncthreads();
+    for (unsigned e = threadIdx.x; e < rows * M; e += blockDim.x) if (e / M >= e % M) t.fronts(b, e, node.own) = front[e / M * LD + e % M];
+
+    if (part == DIAGONAL || !is_inside || !node.own || (part == RIGHT && node.right < 0)) return;
+    UNROLL_BY(1) for (int side = LEFT; side <= (part == LEFT || node.right < 0 ? LEFT : RIGHT); side++) {
+        const bool is_coupling = part == RIGHT && side == LEFT, is_added = !is_first && !is_coupling;
+        T *const to = (is_coupling ? updates_of(node.right, COUPLING) : side == LEFT ? updates_of(node.left, FROM_RIGHT) : updates_of(node.right, FROM_LEFT)) + place;
+        const int count = part == side ? i + 1 : m;
+        UNROLL_BY(1) for (int first = 0; first < count; first += 4) {
+            T before[4];
+            UNROLL for (int q = 0; q < 4; q++) before[q] = is_added && first + q < count ? to[(first + q) * ld] : T(0);
+            UNROLL for (int q = 0; q < 4; q++) {
+                const T sum = inner_product(row, front + (side * M + first + q) * LD, M);
+                if (first + q < count) to[(first + q) * ld] = is_coupling ? -sum : before[q] + sum;
+            }
+        }
+    }
+}
+
+// The levels in reverse. GROUP lanes have one right-hand side of one front, and each finds the conjugate of an unknown.
+// `count` is the number of those for each matrix.
+struct Substitution { Task system; i64 count; };
+
+extern "C" __global__ void __launch_bounds__(WAVE) vs_substitute(const Substitution all) {
+    const Task &t = all.system;
+    const unsigned number = blockIdx.x * (WAVE / GROUP) + threadIdx.x / GROUP, own = smaller<unsigned>(number, all.count - 1);
+    const int b = blockIdx.y, m = t.size, side = own % unsigned(t.nrhs), j = threadIdx.x % GROUP;
+    const Node node(t, own / unsigned(t.nrhs));
+    const T *const column = &t.fronts(b, j, node.own);
+    const bool is_inside = j < m;
+    T sum = is_inside ? column[(SIDES * M + side) * M] : T(0), factors[M];
+    UNROLL for (int part = LEFT; part <= RIGHT; part++) {
+        const int other = part == LEFT ? node.left : node.right;
+        const T known = other >= 0 && is_inside ? conjugate(t.x(b, other * m + j, side)) : T(0);
+        EACH_COLUMN(i) factors[i] = other >= 0 && is_inside ? column[(part * M + i) * M] : T(0);
+        EACH_COLUMN(i) sum = plus_product(sum, -factors[i], shuffle(known, i, GROUP));
+    }
+    EACH_COLUMN(k) factors[k] = is_inside && k >= j ? column[k * M] : T(0);
+    UNROLL for (int k = M - 1; k >= 0; k--) {
+        const T found = shuffle(sum * real_part(factors[k]), k, GROUP);
+        sum = j == k ? found : j < k ? plus_product(sum, -found, factors[k]) : sum;
+    }
+    if (is_inside && number < all.count) t.x(b, node.own * m + j, side) = conjugate(sum);
 }

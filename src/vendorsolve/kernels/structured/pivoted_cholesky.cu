@@ -21,6 +21,8 @@ struct Shared {
     T sums[THREADS];
 };
 
+struct Row { T given; R rest; int place; };
+
 extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_cholesky(const Task t) {
     Crew crew(t.arrivals);
     Shared &shared = shared_as<Shared>();
@@ -33,13 +35,13 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_cholesky(const 
 
     // A row's tag is its place. What is negative counts as zero, unless it is infinite.
     Best best = {0, NONE, 0};
-    auto offer = [&](int i, R rest) { consider(best, {rest <= 0 && rest * 0 == 0 ? 0 : peak_bits(rest), i, t.places(b, i)}); };
+    auto offer = [&](int i, R rest, int place) { consider(best, {rest <= 0 && rest * 0 == 0 ? 0 : peak_bits(rest), i, place}); };
     each_row([&](int i) {
         if (!t.start) {
             t.rest(b, i) = real_part(t.a(b, i, i));
             t.places(b, i) = i;
         }
-        if (t.places(b, i) >= t.start) offer(i, t.rest(b, i));
+        if (t.places(b, i) >= t.start) offer(i, t.rest(b, i), t.places(b, i));
     });
     int k = t.start;
     R least = t.start ? t.least(b) : t.tol;
@@ -51,17 +53,20 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_cholesky(const 
         is_finite = pivot.size < INFINITE_BITS;
         if (k == t.end || !is_finite || size <= least) break;
 
+        auto given = [&](int i) { return i >= pivot.index ? t.a(b, i, pivot.index) : conjugate(t.a(b, pivot.index, i)); };
+        auto state_of = [&](int i) { return Row{given(i), t.rest(b, i), t.places(b, i)}; };
+        // A thread's first row is loaded ahead, since its column of A is far away.
+        const int first = rows.first + threadIdx.x;
+        const Row early = first < rows.end ? state_of(first) : Row{};
         for (int j = threadIdx.x; j < k; j += THREADS) weights[j] = conjugate(t.l(b, pivot.index, j));
         __syncthreads();
         const R root = sqrt(size), inverse = 1 / root;
         best = {0, NONE, 0};
         rows.multiply(t.l, 0, k, weights, [&](int i, T sum) {
-            int &place = t.places(b, i);
-            const T given = i >= pivot.index ? t.a(b, i, pivot.index) : conjugate(t.a(b, pivot.index, i));
-            const R rest = t.rest(b, i);
-            place = i == pivot.index ? k : place == k ? pivot.tag : place;
-            const T x = t.l(b, i, k) = place > k ? (given - sum) * inverse : T(place == k ? root : 0);
-            if (place > k) offer(i, t.rest(b, i) = rest - squared(x));
+            const Row row = i == first ? early : state_of(i);
+            const int place = t.places(b, i) = i == pivot.index ? k : row.place == k ? pivot.tag : row.place;
+            const T x = t.l(b, i, k) = place > k ? (row.given - sum) * inverse : T(place == k ? root : 0);
+            if (place > k) offer(i, t.rest(b, i) = row.rest - squared(x), place);
         });
     }
 

@@ -27,27 +27,39 @@ struct Shared {
 
 // The length of rows first...m of a column, once each has become change(x, i). It is about `before` at most.
 template <class Change> INLINE R changed_length(T *column, int first, int m, R before, Change change) {
-    constexpr R SAFE = REAL_BYTES == 4 ? 0x1p-40 : 0x1p-400;
+    constexpr R SAFE = REAL_BYTES == 4 ? 0x1p-80 : 0x1p-800;
     const int start = first + threadIdx.x % SHARERS;
     Scale scale(peak_bits(before));
-    Bits peak = 0;
     R sum = 0;
     UNROLL_BY(1) for (int i = start; i < m; i += AHEAD * SHARERS) {
         T x[AHEAD];
         UNROLL for (int q = 0; q < AHEAD; q++) x[q] = i + q * SHARERS < m ? change(column[i + q * SHARERS], i + q * SHARERS) : T(0);
         UNROLL for (int q = 0; q < AHEAD; q++) {
             if (i + q * SHARERS < m) column[i + q * SHARERS] = x[q];
-            peak = larger(peak, peak_bits(x[q]));
             sum += squared(x[q] * scale.down);
         }
     }
-    peak = lanes_max<SHARERS>(peak);
-    if (const R size = from_bits(peak) * scale.down; peak && !(size > SAFE && size < 1 / SAFE)) {
-        scale = Scale(peak);
+    sum = lanes_sum<SHARERS>(sum);
+    if (wave_ballot(first < m && !(sum > SAFE && sum < 1 / SAFE))) {
+        Bits peak = 0;
+        for (int i = start; i < m; i += SHARERS) peak = larger(peak, peak_bits(column[i]));
+        scale = Scale(lanes_max<SHARERS>(peak));
         sum = 0;
         for (int i = start; i < m; i += SHARERS) sum += squared(column[i] * scale.down);
+        sum = lanes_sum<SHARERS>(sum);
     }
-    return sqrt(lanes_sum<SHARERS>(sum)) * scale.up;
+    return sqrt(sum) * scale.up;
+}
+
+// That of rows k...m of a column, by each wavefront. Its length is known, which serves unless the tail is tiny.
+INLINE Reflector reflector_of(const T *column, int k, int m, R length) {
+    const T head = column[k];
+    const Scale scale(bits_of(length));
+    const R whole = squared(length * scale.down), rest = whole - squared(head * scale.down);
+    if (length > SMALLEST_NORMAL / EPSILON && rest > whole / 1024) return make_reflector<1>(head, [&](auto visit) { visit(T(sqrt(rest) * scale.up)); });
+    return make_reflector<WAVE>(head, [&](auto visit) {
+        UNROLL_BY(8) for (int i = k + 1 + threadIdx.x % WAVE; i < m; i += WAVE) visit(column[i]);
+    });
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_qr(const Task t) {
@@ -80,23 +92,20 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_qr(const Task t
         const int board = search.parity * crew.size;
         if (crew.size > 1 && offered.index != NONE) for (int i = k + threadIdx.x; i < m; i += THREADS) t.offers(b, i, board + crew.rank) = column(chosen)[i];
         const Best winner = search.in_crew(crew, offered);
-        for (int i = k + threadIdx.x; i < m; i += THREADS) v[i] = crew.size > 1 ? t.offers(b, i, board + winner.tag) : column(chosen)[i];
+        const T *const pivot = crew.size > 1 ? &t.offers(b, 0, board + winner.tag) : column(chosen);
+        for (int i = k + threadIdx.x; i < m; i += THREADS) v[i] = pivot[i];
+        const Reflector h = reflector_of(pivot, k, m, from_bits(winner.size));
+        for (int i = k + threadIdx.x; i < m; i += THREADS) v[i] = i == k ? T(1) : h(v[i]);
         __syncthreads();
-        const Reflector h = make_reflector<WAVE>(v[k], [&](auto visit) {
-            UNROLL_BY(8) for (int i = k + 1 + threadIdx.x % WAVE; i < m; i += WAVE) visit(v[i]);
-        });
-        for (int own = threadIdx.x; own < count; own += THREADS) places[own] = places[own] == winner.index ? k : places[own] == k ? winner.index : places[own];
-        __syncthreads();
-        for (int i = k + threadIdx.x; i < m; i += THREADS) {
-            v[i] = i == k ? T(1) : h(v[i]);
-            if (crew.rank == winner.tag) column(chosen)[i] = i == k ? T(h.beta) : v[i];
-        }
+        if (crew.rank == winner.tag) for (int i = k + threadIdx.x; i < m; i += THREADS) column(chosen)[i] = i == k ? T(h.beta) : v[i];
         if (crew.rank == 0 && threadIdx.x == 0) t.tau(b, k) = h.tau;
-        __syncthreads();
 
         best = {0, NONE, 0};
         each_own([&](int own, bool is_real) {
-            const bool is_left = is_real && places[own] > k;
+            const int old = is_real ? places[own] : 0, place = old == winner.index ? k : old == k ? winner.index : old;
+            const bool is_left = is_real && place > k;
+            wave_sync();
+            if (is_real && lane == 0) places[own] = place;
             if (!wave_ballot(is_left)) return;
             const int rows = is_left ? m : 0;
             const R before = is_left ? lengths[own] : 0;
@@ -107,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_qr(const Task t
             const R length = changed_length(x, k + 1, rows, before, [&](T element, int i) { return plus_product(element, factor, v[i]); });
             if (!is_left || lane) return;
             x[k] = x[k] + factor;
-            consider(best, lengths[own] = length, places[own]);
+            consider(best, lengths[own] = length, place);
         });
     }
 
