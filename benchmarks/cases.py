@@ -149,6 +149,10 @@ STRUCTURED = {
     "geqp3 f64 1x8192x512": (150, 12),
     "pstrf f64 1x4096x256": (5.41, 4),
 }
+STRUCTURED_WITHOUT_PEER = [
+    "pbsv f64 4096x1024x2", "pbsv f64 256x4096x32", "btsv f64 1024x64x12 general", "btsv f64 1x1024x32 general",
+    "gbsv f64 1x100000x2", "gbsv f64 1x16384x128", "pbsv f64 1x16384x128",
+]  # fmt: skip
 TARGETS = FACTORISATIONS | SPECTRA | FLOORS | LARGE
 COMPOUND_TARGETS = {
     **dict.fromkeys((f"{name} f32 262144x6x6" for name in ("gesv", "posv", "inverse", "det")), 0.95),

@@ -127,7 +127,8 @@ def sparse_table(results):
 
 def stated_table(results):
     ratios = speedups(results)
-    lines = ["| case | algorithm | ms | peer, ms | speed-up | target |", "|---|---|--:|--:|--:|--:|"]
+    heads, rule = (" peer, ms | speed-up | target |", "--:|" * 3) if ratios else ("", "")
+    lines = [f"| case | algorithm | ms |{heads}", f"|---|---|--:|{rule}"]
     for name, record in results["cases"].items():
         cells = [name, record["algorithm"], figure(record["ms"]) if "ms" in record else record["error"]]
         if name in ratios:
@@ -288,6 +289,8 @@ def sections():
         ("performance.md", "matrix functions"): stated_table(only(latest, schur_cases.FUNCTIONS)),
         ("performance.md", "general sweep"): general_sweep_table(json.loads(GENERAL_SWEEP.read_text())),
         ("performance.md", "general hard"): hard_table(json.loads(GENERAL_HARD.read_text())),
+        ("performance.md", "structured"): stated_table(only(latest, cases.STRUCTURED)),
+        ("performance.md", "structured others"): stated_table(only(latest, cases.STRUCTURED_WITHOUT_PEER)),
         ("performance.md", "floors"): table(only(latest, FLOORS)),
         ("performance.md", "medium"): sweep_summary(json.loads(MEDIUM.read_text())),
         ("performance.md", "sweep"): sweep_summary(json.loads(SWEEP.read_text())),

@@ -20,7 +20,7 @@ from vendorsolve.verify.staging import Staged
 
 from . import report
 from .__main__ import current_commit
-from .cases import STRUCTURED, Case
+from .cases import STRUCTURED, STRUCTURED_WITHOUT_PEER, Case
 from .timing import median_ms
 
 THREADS, JUDGED = 12, 4  # matrices of a batch, beside the `info` of all
@@ -88,7 +88,8 @@ def main():
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
     parser.add_argument("--output", type=Path, help="is updated; for the default cases it is results/latest.json")
     options, gpu = parser.parse_args(), vs.device("cuda:0")
-    names = [name for name in options.cases or STRUCTURED if re.search(options.match, name)]
+    names = options.cases or [*STRUCTURED, *STRUCTURED_WITHOUT_PEER]
+    names = [name for name in names if re.search(options.match, name)]
 
     def prepare(name):
         return stages_of(gpu, Case.named(name), options.algorithm, name.endswith("general"))

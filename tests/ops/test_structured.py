@@ -208,3 +208,10 @@ def test_crews_over_several_launches_off_the_chip(device, wave, operation, sizes
         plan = getattr(vs, operation)(other, "complex128", *sizes)
     inputs = sample(operation, "complex128", sizes, 1)
     assert_right(operation, plan, inputs, run(other, plan, inputs))
+
+
+@pytest.mark.slow_to_simulate
+def test_a_crew_holds_a_low_rank_factor_on_the_chip(device):
+    inputs = sample("pstrf", "complex64", (600,), 2)
+    for plan, outputs in results(device, "pstrf", inputs, rank=7):
+        assert_right("pstrf", plan, inputs, outputs, rank=7)

@@ -8,7 +8,7 @@ from ...planning.structured import Geqp3, Pstrf
 from ...planning.tasks import Task
 from ...planning.views import UPPER
 from ...planning.wrappers import chunked, panels
-from ...runtime.builder import ceil_div, ceil_log
+from ...runtime.builder import ceil_div, ceil_log, round_up
 from ...runtime.dtypes import INT32, real_of
 from ...tuning import structured
 from ...tuning.schur import crew_size
@@ -75,16 +75,19 @@ def pstrf(p: Pstrf, steps: GpuRecorder) -> None:
     threads = steps.limits.wave if n <= steps.limits.wave else structured.PIVOTED_THREADS[n > 256]
     module = Module.of("structured/pivoted_cholesky", p.dtype, steps.limits.wave, THREADS=threads)
     crew = crew_size(p.a, structured.PIVOTED_ROWS, steps.limits) if n > threads else 1
+    held, row_bytes = round_up(ceil_div(n, crew), steps.limits.wave), most * p.dtype.itemsize
+    # Only a crew has its multiprocessors to itself, so that shared memory costs it nothing.
+    held *= crew > 1 and module.size_of() + (held + 1) * row_bytes <= steps.limits.shared_bytes
     with steps.writing(p.factor) as factor:
         task: Task = {
             "n": n, "most": most, "tol": -1 if p.tol is None else p.tol, "a": p.a, "l": factor, "piv": p.piv,
             "rank": p.rank, "rest": steps.matrices(real, p.batch, n), "least": steps.matrices(real, p.batch, 1),
-            "places": steps.like(p.piv), "boards": search_boards(steps, module, crew, p.batch),
+            "places": steps.like(p.piv), "held": held, "boards": search_boards(steps, module, crew, p.batch),
         }  # fmt: skip
-        in_a_launch = _steps_in_a_launch(factor.matrix_bytes // crew, int(p.batch), steps)
+        in_a_launch = most if held else _steps_in_a_launch(factor.matrix_bytes // crew, int(p.batch), steps)
         for start, count in panels(steps, most, in_a_launch) if most else [(0, 0)]:
             part: Task = {**task, "start": start, "end": start + count}
-            shared = most * p.dtype.itemsize
+            shared = (held + 1) * row_bytes
             launch_crews(steps, module, "pivoted_cholesky", crew, p.batch, part, threads=threads, more_shared=shared)
     if p.zero_based:
         steps.renumber(p.piv, p.piv, -1)

@@ -4,9 +4,10 @@
 #include "structured/best.cuh"
 
 // `l` is column-major. `rest` is scratch for the diagonal that is left, and `places` for the rows' order. A negative
-// `tol` stands for LAPACK's. A launch makes the steps from `start` to `end`.
+// `tol` stands for LAPACK's. A launch makes the steps from `start` to `end`. If `held` is not 0, it makes them all, and
+// shared memory has room for a copy of so many rows of L.
 struct Task {
-    i64 n, most, start, end;
+    i64 n, most, held, start, end;
     double tol;
     View<T> a, l;
     View<R> rest, least;
@@ -15,7 +16,7 @@ struct Task {
     Best *boards;
 };
 
-// The pivot's row of L follows.
+// The pivot's row of L follows, and then the rows that are held.
 struct Shared {
     Best boards[2 * THREADS / WAVE];
     T sums[THREADS];
@@ -30,6 +31,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_cholesky(const 
     const int b = crew.matrix, n = t.n;
     const Rows rows(crew, n, shared.sums);
     T *const weights = shared_after<Shared, T>();
+    View<T> own = t.l;
+    if (t.held) {
+        own.data = weights + t.most - rows.first;
+        own.stride = 0;
+        own.col_step = t.held;
+    }
     auto each_row = [&](auto visit) { for (int i = rows.first + threadIdx.x; i < rows.end; i += THREADS) visit(i); };
     if (t.start && t.rank(b) != t.start) return;
 
@@ -62,10 +69,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) vs_pivoted_cholesky(const 
         __syncthreads();
         const R root = sqrt(size), inverse = 1 / root;
         best = {0, NONE, 0};
-        rows.multiply(t.l, 0, k, weights, [&](int i, T sum) {
+        rows.multiply(own, 0, k, weights, [&](int i, T sum) {
             const Row row = i == first ? early : state_of(i);
             const int place = t.places(b, i) = i == pivot.index ? k : row.place == k ? pivot.tag : row.place;
-            const T x = t.l(b, i, k) = place > k ? (row.given - sum) * inverse : T(place == k ? root : 0);
+            const T x = own(b, i, k) = t.l(b, i, k) = place > k ? (row.given - sum) * inverse : T(place == k ? root : 0);
             if (place > k) offer(i, t.rest(b, i) = row.rest - squared(x), place);
         });
     }
