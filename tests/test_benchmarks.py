@@ -2,14 +2,15 @@ import json
 
 import numpy as np
 
-from benchmarks import report
-from benchmarks.cases import TARGETS
+from benchmarks import report, schur_cases
+from benchmarks.cases import STRUCTURED, STRUCTURED_WITHOUT_PEER, TARGETS
 from benchmarks.checks import disagreement
 from benchmarks.sparse_cases import STATED
 
 
 def test_the_pages_show_the_recorded_results():
-    assert json.loads(report.LATEST.read_text())["cases"].keys() == (TARGETS | STATED).keys()
+    names = {*TARGETS, *STATED, *schur_cases.STATED, *STRUCTURED, *STRUCTURED_WITHOUT_PEER}
+    assert json.loads(report.LATEST.read_text())["cases"].keys() == names
     for path, text in report.with_sections(report.sections()).items():
         assert text == path.read_text()
 

@@ -104,7 +104,9 @@ DIFFERENTIABLE = {
     "sqrtm and logm": (lambda a: (vj.sqrtm(a), vj.logm(a)), (3, 3)),
     "solve_sylvester": (vj.solve_sylvester, (3, 3), (2, 2), (3, 2)),
     "lyapunov": (lambda a, q: (vj.solve_continuous_lyapunov(a, q), vj.solve_discrete_lyapunov(a, q)), (3, 3), (3, 3)),
-    "solve_banded": (lambda a, b: vj.solve_banded((1, 2), a[::-1, ::-1] + 2, b), (4, 4), (4, 2)),
+    "solve_banded": (  # neighbouring rows must be swapped
+        lambda a, b: vj.solve_banded((1, 2), a.at[1, 1::2].add(30).at[3, ::2].add(30), b), (4, 4), (4, 2),
+    ),
     "solveh_banded": (
         lambda a, b: (vj.solveh_banded(a[:2].at[0].add(30), b, lower=True), vj.solveh_banded(a[:2].at[1].add(30), b)),
         (4, 4), (4, 2),
