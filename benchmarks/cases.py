@@ -133,8 +133,8 @@ LARGE = {
     "gesvd f32 1x50000x1024": 2.5,
     "expm f32 1x2048x2048": 1.5,
 }
-# The milliseconds of the quickest way that a user has elsewhere, and the speed-up to reach. The sizes are the order and a
-# band's half-width; the blocks and their size; or for `pstrf` the order and the rank.
+# The milliseconds of the quickest way that a user has elsewhere, and the speed-up to reach. The sizes are the order
+# and a band's half-width; the blocks and their size; or for `pstrf` the order and the rank.
 STRUCTURED = {
     "gbsv f64 4096x1024x2": (1.25, 4),
     "gbsv f64 256x4096x32": (53.5, 15),

@@ -1,4 +1,4 @@
-"""Time the banded, block-tridiagonal, indefinite and rank-revealing cases: factoring, and solving for one right-hand side."""
+"""Time the banded, block-tridiagonal, indefinite and rank-revealing cases, with one right-hand side."""
 
 import argparse
 import re

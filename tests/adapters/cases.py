@@ -119,11 +119,10 @@ def cases(dtype, batch, n):
     found["solve_tridiagonal"] = agrees(
         lambda m, *x: m.solve_tridiagonal(*x), lambda *x: solve(banded, b), dl, d, du, b
     )
+    ring = sum(band[..., None] * np.roll(np.eye(n, dtype=dtype), k, 1) for k, band in enumerate((dl, d, du), -1))
     found["solve_tridiagonal periodic"] = agrees(
-        lambda m, *x: m.solve_tridiagonal(*x, periodic=True),
-        lambda *x: solve(sum(band[..., None] * np.roll(np.eye(n, dtype=dtype), k, 1) for k, band in enumerate(x[:3], -1)), b),
-        dl, d, du, b,
-    )  # fmt: skip
+        lambda m, *x: m.solve_tridiagonal(*x, periodic=True), lambda *x: solve(ring, b), dl, d, du, b
+    )
     found |= {name: agrees(*case) for name, case in derived_cases(normal, square, definite, batch).items()}
     if not batch:
         found["scipy's pivots"] = Case(

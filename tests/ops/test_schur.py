@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import vendorsolve as vs
 from benchmarks.matrices import nonnormal_families, structured_families
 from vendorsolve import kernels
+from vendorsolve.algorithms.small.spectra import FEW_MATRICES
 from vendorsolve.planning import schur
 from vendorsolve.planning.launches import Limits
 from vendorsolve.planning.problems import NOT_FINITE
@@ -44,6 +45,34 @@ def test_hard_matrices_that_need_sweeps(device, operation, dtype):
     inputs = batch_of(dtype, *families.values())
     plan = getattr(vs, operation)(device, dtype, n, batch=len(families), algorithm=own_algorithm(device), **options)
     assert_right(operation, plan, inputs, run(device, plan, inputs))
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize(
+    ("dtype", "n"), [("float32", 3), ("float32", 8), ("float64", 6), ("complex64", 5), ("complex128", 4)]
+)
+@pytest.mark.parametrize("operation", ["gees", "geev"])
+def test_hard_matrices_with_a_thread_each(device, operation, dtype, n):
+    own_algorithm(device)
+    families = nonnormal_families(dtype, n) | structured_families(dtype, n, n, "general")
+    del families["extreme columns"]
+    assert len(families) > FEW_MATRICES
+    with patch("vendorsolve.algorithms.small.spectra.WAVE_EACH", 0):
+        plan = getattr(vs, operation)(device, dtype, n, batch=len(families))
+    inputs = batch_of(dtype, *families.values())
+    assert_right(operation, plan, inputs, run(device, plan, inputs))
+
+
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_rounding_has_no_bias_over_many_sweeps(device, dtype):
+    """A reflector that is always a little short shrinks every eigenvalue alike, which shows in their sum."""
+    if device.kind == "cpu":
+        pytest.skip("LAPACK has such a bias")
+    a = structured_families(dtype, 120, 120, "general")["glued"]
+    plan = vs.geev(device, dtype, 120, right=False, algorithm=own_algorithm(device))
+    found = run(device, plan, batch_of(dtype, a))["w"].astype(complex).sum()
+    assert abs(found / np.trace(a) - 1) < 6 * np.finfo(dtype).eps
 
 
 @pytest.mark.slow_to_simulate

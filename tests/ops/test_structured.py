@@ -1,4 +1,4 @@
-"""Banded, block-tridiagonal, indefinite and rank-revealing factorisations, against SciPy on input that needs pivoting."""
+"""Banded, block-tridiagonal, indefinite and rank-revealing factorisations, on input that needs pivoting."""
 
 from unittest.mock import patch
 

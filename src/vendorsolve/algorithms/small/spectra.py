@@ -23,6 +23,9 @@ LARGEST_STREAMED = 1024  # the order to which `sytrd` works on a matrix in globa
 # A batch this small leaves most of the card idle, so one oversized kernel serves every order at no cost.
 FEW_MATRICES = 16
 ROOMY = 64, 32  # its rows and columns
+# Lone threads of a wavefront iterate out of step, which triples a tiny matrix's time. Up to this batch each can have a
+# wavefront instead, in the smallest class that has one for every dtype.
+WAVE_EACH, LEAST_WAVE_CLASS = 2048, 12
 
 
 def _room(p: Batched, steps: GpuRecorder, classes: Classes, below: bool = False) -> tuple[int, int, Team]:
@@ -30,6 +33,8 @@ def _room(p: Batched, steps: GpuRecorder, classes: Classes, below: bool = False)
     m, n = p.a.rows, p.a.cols
     if classes == USUAL and int(p.batch) <= FEW_MATRICES and m <= ROOMY[0] and n <= ROOMY[1]:
         return ROOMY[0] if isinstance(p, Gesvd) else ROOMY[1], ROOMY[1], Team(steps.limits.wave, 1, steps.limits.wave)
+    if isinstance(p, Geev | Gees) and classes == USUAL and n > 2 and int(p.batch) <= WAVE_EACH:
+        m = n = max(n, LEAST_WAVE_CLASS)
     m, n = classes(m), classes(n)
     if p.orders or isinstance(p, Geev | Gees):
         return m, n, teams.branching_team(n, p.dtype, steps.limits)

@@ -7,8 +7,10 @@ constexpr int BULGE = COMPLEX ? 2 : 3;
 
 struct alignas(16) Bulge {
     T tail[BULGE - 1];
-    R tau;
+    R tau, rest_of_two;  // 2 - tau, to its own precision
 };
+
+INLINE Bulge no_bulge() { return {{}, 0, 2}; }
 
 // The reflector that folds x into its first element, which becomes `beta`. The QR iteration waits for one at every step,
 // so it has no division and no branch.
@@ -22,25 +24,30 @@ INLINE Bulge fold_bulge(const T (&x)[BULGE], T &beta) {
     const R sum = rest + squared(head), inverse = quick_inverse_root(sum), length = sum * inverse;
 #if COMPLEX
     const bool has_phase = squared(head) > SMALLEST_NORMAL / EPSILON;
-    const T phase = has_phase ? head * quick_inverse_root(squared(head)) : T(1);
+    const T rough = has_phase ? head * quick_inverse_root(squared(head)) : T(1);
+    // For a real head that is never above 1, and the bias would add up over the sweeps. Newton's step removes it.
+    const T phase = rough + rough * (fma(-rough.im, rough.im, fma(-rough.re, rough.re, R(1))) / 2);
 #else
     const T phase = copysign(R(1), head);
 #endif
     const R factor = quick_reciprocal(real_part(conjugate(phase) * head) + length);
     Bulge bulge;
     UNROLL for (int i = 1; i < BULGE; i++) bulge.tail[i - 1] = peak ? x[i] * scale.down * conjugate(phase) * factor : T(0);
-    // In this form tau is exactly 2 for a tiny tail. A biased rounding there would add up over the sweeps.
-    bulge.tau = peak ? fma(-rest * inverse, factor, R(2)) : 0;
+    bulge.rest_of_two = peak ? rest * inverse * factor : 2;
+    bulge.tau = 2 - bulge.rest_of_two;
     beta = peak ? -phase * (length * scale.up) : x[0];
     return bulge;
 }
 
 // BULGE elements of a row become themselves times the reflector; those of a column, the reflector times them.
+//
+// Most reflectors of a converging iteration do little but negate x[0]. That is done apart from the small change, since
+// a product with a tau just under 2 rounds with a bias, which would add up over the sweeps.
 INLINE void reflect(const Bulge &bulge, T *x, bool is_column) {
-    T sum = x[0];
-    UNROLL for (int i = 1; i < BULGE; i++) sum = plus_product(sum, x[i], conjugate_if(is_column, bulge.tail[i - 1]));
-    sum = sum * -bulge.tau;
-    x[0] = x[0] + sum;
+    T others = x[1] * conjugate_if(is_column, bulge.tail[0]);
+    UNROLL for (int i = 2; i < BULGE; i++) others = plus_product(others, x[i], conjugate_if(is_column, bulge.tail[i - 1]));
+    const T sum = (x[0] + others) * -bulge.tau;
+    x[0] = (x[0] * bulge.rest_of_two - others * bulge.tau) - x[0];
     UNROLL for (int i = 1; i < BULGE; i++) x[i] = plus_product(x[i], sum, conjugate_if(!is_column, bulge.tail[i - 1]));
 }
 

@@ -32,7 +32,7 @@ INLINE Transform chase_chain(Shared &shared, Whole h, int active_low, int active
     Bulge *const noted = reflectors_in(shared.notes) + own;
 
     each_in_square(size, [&](int i, int j) { if (i <= j + BULGE) copy_async(window(i, j), h(first + i, first + j)); });
-    for (int step = steps + threadIdx.x % PER_BULGE; step < STEPS; step += PER_BULGE) noted[step * MOST_BULGES] = {};
+    for (int step = steps + threadIdx.x % PER_BULGE; step < STEPS; step += PER_BULGE) noted[step * MOST_BULGES] = no_bulge();
     await_copies();
     __syncthreads();
     UNROLL_BY(1) for (int step = 0; step < steps; step++) {
