@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..errors import ArgumentError
+from ..ops.arguments import integer
 from ..ops.banded import BTSV, SOLVE_BANDED, SOLVEH_BANDED
 from ..ops.pivoted import INERTIA, LDL, PIVOTED_QR, PSTRF
 from ..ops.tridiagonal import GTSV
@@ -67,4 +68,6 @@ def _has_no_rank(xp: Any, arrays: Arrays, factor: Any, *_: Any) -> Any:
 
 @formula("is not finite", _has_no_rank, a="nn")
 def pivoted_cholesky(ns: Namespace, a: Any, rank: int | None, tol: float | None) -> Arrays:
+    if rank is not None:  # JAX plans only when it runs
+        integer("rank", rank, 0, a.shape[0], why=", which is the order of a")
     return pick(ns.run(PSTRF, a.shape[:1], {"a": a}, rank=rank, tol=tol, zero_based=True), "l", "piv", "rank")
