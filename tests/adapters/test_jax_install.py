@@ -37,7 +37,8 @@ def reflected(a, b):
 
 def general(a):
     w, v = jnp.linalg.eig(a)
-    return (v * w[..., None, :]) @ v.conj().mT, (jnp.linalg.eigvals(a) ** 3).sum(-1)
+    product = jnp.matmul(v * w[..., None, :], v.conj().mT, precision="highest")  # a GPU's default is TF32
+    return product, (jnp.linalg.eigvals(a) ** 3).sum(-1)
 
 
 def triangular(a, b):

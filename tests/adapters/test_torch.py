@@ -302,7 +302,9 @@ def test_hard_matrices_get_orthogonal_vectors(kind, n):
 @pytest.mark.parametrize("n", [6, 200])
 def test_spectra_can_be_captured_on_a_side_stream(gpu, n):
     def work():
-        return la.eigvalsh(a + a.mT), la.eigh(a + a.mT)[0], la.svd(a)[1], la.pinv(a), la.inv_ex(a)[0], *la.eig(a)
+        w, v = la.eig(a)  # in no set order, and with any phases
+        general = w.real.sort().values, w.imag.sort().values, (a.to(v.dtype) @ v - v * w[:, None]).abs()
+        return la.eigvalsh(a + a.mT), la.eigh(a + a.mT)[0], la.svd(a)[1], la.pinv(a), la.inv_ex(a)[0], *general
 
     a, graph = random("cuda", 3, n, n), torch.cuda.CUDAGraph()
     with vt.install():

@@ -1,6 +1,7 @@
 """The sparse direct solver's plans, by every algorithm, against SciPy."""
 
 import gc
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -213,6 +214,26 @@ def test_large_systems_repeat_bit_for_bit(gpu, dtype):
                 first, *others = (run_amid_junk(staged, junk) for junk in (0xFF, 0, 0x7F))
             assert not first["info"].any() and all(np.array_equal(first["x"], other["x"]) for other in others)
             assert_solved(a, values[-2:], b[-2:], {name: array[-2:] for name, array in first.items()})
+
+
+@pytest.mark.parametrize("algorithm", ["multifrontal", "levels"])
+def test_a_graph_keeps_the_tables_until_it_ends(stand_in, algorithm, monkeypatch):
+    def frees():
+        gc.collect()
+        stand_in.pool.close_retired()
+        gc.collect()
+        stand_in.pool.free_deferred()
+        return free.call_count
+
+    monkeypatch.setattr(stand_in.memory, "free", free := Mock(wraps=stand_in.memory.free))
+    plan = vs.spsolve(stand_in, float, analysed(on_pattern(grid(5, 2), float, seed=5)), 1, algorithm=algorithm)
+    with Staged(stand_in, plan, {}) as staged:
+        stand_in.driver.captures[5], before = 1, frees()
+        staged.run(5)
+        del plan, staged.plan
+        assert frees() == before
+        stand_in.driver.destroy_graph(5)
+        assert frees() > before
 
 
 @pytest.mark.parametrize("algorithm", ["multifrontal", "levels"])

@@ -53,7 +53,8 @@ class Program:
                 "buffers": c_buffers,
                 "buffer_count": len(buffers),
                 "batch": batch,
-                "host_bytes": builder.host_bytes,
+                # A graph holds on to a program by its frame, so one that keeps memory on the device needs a frame.
+                "host_bytes": builder.host_bytes or int(bool(builder.kept)),
                 "pins_host": builder.pins_host,
                 "strands": max((repeat.strands for repeat in repeats), default=1),
                 "handles": builder.handles,
