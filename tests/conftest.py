@@ -13,7 +13,8 @@ from . import rocm
 from .simulator import SimulatedDevice
 
 SIMULATED = ("simulated", "fake_rocm")  # the devices whose kernels run on the host
-COMPOSED = "gesv", "posv", "inverse", "potri", "det", "lstsq", "sygvd"  # of parts that `make test` simulates
+# Of parts that `make test` simulates
+COMPOSED = "gesv", "posv", "inverse", "potri", "det", "lstsq", "sygvd", "gbsv", "pbsv", "sqrtm", "logm"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 hypothesis.settings.load_profile("seeded")

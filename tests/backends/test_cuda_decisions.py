@@ -7,6 +7,7 @@ import pytest
 
 import vendorsolve as vs
 from vendorsolve.algorithms.own import SMALL
+from vendorsolve.algorithms.small.spectra import FEW_MATRICES, WAVE_EACH
 from vendorsolve.backends.cuda.device import ALGORITHMS
 from vendorsolve.planning.launches import Limits
 from vendorsolve.runtime.steps import Call, Repeat, walk
@@ -55,7 +56,8 @@ def test_small_batches_take_one_launch_whatever_the_batch_and_strides(stand_in, 
     planner, sizes = getattr(vs, operation), (8,) * len(middling(operation))
     plan = planner(stand_in, "float32", *sizes, batch=100_000)
     assert (plan.algorithm, len(plan.steps), plan.workspace_bytes) == ("small", 1, 0)
-    planner(stand_in, "float32", *sizes, batch=17, lda=11, stride_a=999, order="C", algorithm="small")
+    least = 1 + (WAVE_EACH if operation in ("gees", "geev") else FEW_MATRICES)  # fewer have a kernel of their own
+    planner(stand_in, "float32", *sizes, batch=least, lda=11, stride_a=999, order="C", algorithm="small")
     assert len(stand_in.driver.modules) == 1
 
     monkeypatch.setenv("VENDORSOLVE_KERNELS", "0")
