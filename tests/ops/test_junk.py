@@ -40,7 +40,7 @@ MOST_CALLS = 1_000_000  # a third of a second; a huge `lstsq` by each of its alg
 PLANNERS = list(OPERATIONS)
 NETWORK = {"cell": "lstm", "input_size": 3, "hidden_size": 4, "batch": 2, "max_length": 5}
 SOURCE = re.compile(
-    r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+/[a-z]+\.cu"\n(static_assert\(sizeof\(\w+\) == \d+, "misread"\);\n)*'
+    r'(#define [A-Z_]+ \d+\n)+#include "[a-z]+/[a-z_]+\.cu"\n(static_assert\(sizeof\(\w+\) == \d+, "misread"\);\n)*'
 )
 
 
