@@ -15,6 +15,8 @@ from .simulator import SimulatedDevice
 SIMULATED = ("simulated", "fake_rocm")  # the devices whose kernels run on the host
 # Of parts that `make test` simulates
 COMPOSED = "gesv", "posv", "inverse", "potri", "det", "lstsq", "sygvd", "gbsv", "pbsv", "sqrtm", "logm"
+# Those that `make test` simulates only in their own test files
+TESTED_APART = "gees", "gehrd", "trsyl", "gbtrf", "gbtrs", "pbtrf", "pbtrs", "btsv", "sytrf", "sytrs", "geqp3", "pstrf"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -37,7 +39,7 @@ def pytest_collection_modifyitems(items):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         if given.get("device", given.get("real_device")) not in SIMULATED:
             continue
-        is_further = given.get("dtype", "float32") != "float32" or given.get("operation") in COMPOSED
+        is_further = given.get("dtype", "float32") != "float32" or given.get("operation") in COMPOSED + TESTED_APART
         if is_further or item.get_closest_marker("slow_to_simulate"):
             item.add_marker(pytest.mark.slow)
         if any(case.items() <= given.items() for mark in item.iter_markers("exhaustive_for") for case in mark.args):
