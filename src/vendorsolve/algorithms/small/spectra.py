@@ -1,6 +1,7 @@
 """Eigenvalues and the SVD of a matrix in shared memory: a Householder reduction, and then the QR iteration."""
 
 from dataclasses import replace
+from typing import Any
 
 from ...planning.algorithm import Standing, require
 from ...planning.launches import GpuRecorder, Limits
@@ -45,6 +46,12 @@ def _square(p: Batched, room: int) -> Fit:
     return Fit(Shape(p.a.rows, p.a.rows, 0), Shape(room, room, 0))
 
 
+def _loads_ahead(p: Batched, rows: int, is_streamed: bool = False) -> dict[str, Any]:
+    """The arguments of `launch` for a thread's loads in flight, and the registers that they take."""
+    ahead = LOADS_AHEAD_STREAMED if is_streamed else min(LOADS_AHEAD, rows // 4) or 1
+    return {"words": 2 * ahead * p.dtype.itemsize // 4, "AHEAD": ahead}
+
+
 def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
     require(p.a.rows <= LARGEST_STREAMED, f"n is {p.a.rows}; one block takes at most {LARGEST_STREAMED}")
     if not p.lower:
@@ -65,9 +72,7 @@ def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
             "info": p.info,
             "scratch": scratch,
         }
-        ahead = LOADS_AHEAD_STREAMED if streamed else min(LOADS_AHEAD, n // 4) or 1
-        words = 2 * ahead * p.dtype.itemsize // 4
-        launch(steps, "sytrd", p, fit, team, task, words=words, STREAMED=streamed, AHEAD=ahead)
+        launch(steps, "sytrd", p, fit, team, task, STREAMED=streamed, **_loads_ahead(p, n, streamed))
 
     if streamed:
         in_chunks(p, steps, record)
@@ -76,9 +81,8 @@ def sytrd(p: Sytrd, steps: GpuRecorder, classes: Classes) -> None:
 
 
 def launch_iteration(steps: GpuRecorder, p: Batched, fit: Fit, team: Team, task: Task, **macros: int) -> None:
-    ahead = min(LOADS_AHEAD, fit.room.m // 4) or 1
-    task, words = {**task, "not_finite": NOT_FINITE}, 2 * ahead * p.dtype.itemsize // 4
-    launch(steps, p.operation, p, fit, team, task, words=words, is_in_registers=False, AHEAD=ahead, **macros)
+    task = {**task, "not_finite": NOT_FINITE}
+    launch(steps, p.operation, p, fit, team, task, is_in_registers=False, **_loads_ahead(p, fit.room.m), **macros)
 
 
 def syevd(p: Syevd, steps: GpuRecorder, classes: Classes) -> None:
@@ -112,8 +116,7 @@ def gees(p: Gees, steps: GpuRecorder, classes: Classes) -> None:
 def gehrd(p: Gehrd, steps: GpuRecorder, classes: Classes) -> None:
     _, n, team = _room(p, steps, classes)
     task: Task = {"a": p.a, "source": p.source, "tau": p.tau}
-    ahead = min(LOADS_AHEAD, n // 4) or 1
-    launch(steps, "gehrd", p, _square(p, n), team, task, words=2 * ahead * p.dtype.itemsize // 4, AHEAD=ahead)
+    launch(steps, "gehrd", p, _square(p, n), team, task, **_loads_ahead(p, n))
 
 
 def svd_standing(p: Gesvd, limits: Limits) -> Standing:
