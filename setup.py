@@ -15,6 +15,8 @@ class BuildWithDispatchers(build_py):
     def run(self) -> None:
         super().run()
         build_ffi.write_dispatchers(Path("src" if self.editable_mode else self.build_lib))
+        site = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
+        self.copy_file("src/vendorsolve.pth", str(Path(site, "vendorsolve.pth")))
 
 
 setup(

@@ -16,6 +16,8 @@ JAX_TESTS = *ROOT.glob("tests/adapters/test_jax*.py"), "tests/test_docs.py::test
 JAX_LIBRARIES = "lineax", "numpyro", "optimistix"
 SHIPPED = {
     "py.typed",
+    "vendorsolve.pth",
+    "commands/startup/sitecustomize.py",
     "include/vendorsolve.h",
     "kernels/small/getrf.cu",
     "backends/cpu/host.h",

@@ -83,6 +83,7 @@ def modules():
         "vendorsolve": of_module(vs),
         "vendorsolve.linalg": of_module(linalg),
         "vendorsolve.torch": list(of_front_end("torch", "sparse")),
+        "vendorsolve.cupy": list(of_front_end("cupy")),
         "vendorsolve.jax": list(of_front_end("jax", "installing", "recurrent", "sparse", "sparse_solves")),
     }
 

@@ -14,8 +14,8 @@ SOURCE = Path(vs.__file__).parent
 # A part may import only those on earlier lines.
 LAYERS = [
     ["_ffi", "errors"], ["runtime"], ["raw", "kernels", "analysis"], ["planning"], ["tuning"], ["algorithms"],
-    ["backends"], ["devices", "verify"], ["ops"], ["adapters"], ["linalg", "jax", "torch", "conventions"], ["commands"],
-    ["cli"], ["__main__"],
+    ["backends"], ["devices", "verify"], ["ops"], ["adapters"], ["linalg", "jax", "torch", "cupy", "conventions"],
+    ["commands"], ["cli"], ["__main__"],
 ]  # fmt: skip
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 PACKAGE_ITSELF = LEVELS["ops"]  # `vendorsolve` exports the planners

@@ -126,6 +126,7 @@ for _public in (_replan, _reanalyse, *(globals()[name] for name in __all__ if na
 
 
 if TYPE_CHECKING:
+    from . import cupy as cupy
     from . import jax as jax
     from . import linalg as linalg
     from . import torch as torch
@@ -133,6 +134,6 @@ else:
 
     def __getattr__(name: str) -> object:
         """The adapters are imported on first use."""
-        if name not in ("jax", "linalg", "torch"):
+        if name not in ("cupy", "jax", "linalg", "torch"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return importlib.import_module(f"{__name__}.{name}")

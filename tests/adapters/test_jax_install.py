@@ -97,7 +97,12 @@ def test_values(platform, dtype, batch):
     def every(a, b):
         return [function(a, b) for function in (*FUNCTIONS.values(), *UNDIFFERENTIATED.values())]
 
-    agree(platform, every, arguments(dtype, *batch), vj.calls().keys() - {"spsolve", "schur", "hessenberg"})
+    agree(
+        platform,
+        every,
+        arguments(dtype, *batch),
+        vj.calls().keys() - {"spsolve", "schur", "hessenberg", "cholesky_update"},
+    )
 
 
 @pytest.mark.parametrize(("dtype", "n"), [("float32", 5), ("complex128", 90)])
@@ -113,6 +118,35 @@ def test_what_jax_has_only_on_the_cpu(platform, dtype, n):
         close(basis @ form @ basis.conj().mT, a, n)
     close(np.asarray(root) @ np.asarray(root), a[0].astype(root.dtype), n)
     close(left.conj().mT @ a, w[..., None] * left.conj().mT, n)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_cholesky_update_alone_and_under_vmap(platform, dtype):
+    a, w = random(dtype, 3, 6, 6), random(dtype, 3, 6, seed=1)
+    r = np.linalg.cholesky(hermitian(a) + np.eye(6, dtype=dtype), upper=True)
+    expected = np.linalg.cholesky(r.mT @ r + w[..., None] * w[..., None, :], upper=True)
+    agree(platform, lax.cholesky_update, (r[0], w[0]), ["cholesky_update"])
+    with vj.install([platform]):
+        close(np.asarray(jax.vmap(lax.cholesky_update, (2, 0))(r.transpose(1, 2, 0), w)), expected, 6)
+        twice = jax.vmap(jax.vmap(lax.cholesky_update, (None, 0)), (0, None))
+        close(np.asarray(twice(r, w))[range(3), range(3)], expected, 6)
+    with pytest.raises(NotImplementedError, match="Batching rule"):
+        jax.vmap(lax.cholesky_update)(r, w)
+
+
+def test_switches(platform):
+    def targets():
+        text = jax.jit(lambda a: (jnp.linalg.pinv(a), jnp.linalg.qr(a))).lower(np.eye(3)).as_text()
+        return {name for name in ("gesvd", "qr", "geqrf", "orgqr") if f'"[\\22{name}\\22' in text}
+
+    with vj.install([platform], only=["pinv", "qr"], skip="qr"):
+        assert targets() == {"gesvd"}
+        with vj.install([platform], skip=["svd"]):
+            assert targets() == {"qr"}
+        assert targets() == {"gesvd"}
+    with vj.install([platform]):
+        assert targets() == {"gesvd", "qr"}
+    assert vj.leaves.SWITCHES.keys() == vj.leaves.LEAVES.keys()
 
 
 def test_batched_gradients_inside_a_scan(platform):
@@ -164,8 +198,8 @@ def test_installing_again_changes_nothing_and_uninstalling_puts_all_back(platfor
     stock = function.lower(np.eye(3)).as_text()
     with vj.install([platform]):
         with vj.install([platform]):
-            assert custom_calls() == 3
-        assert custom_calls() == 3
+            assert custom_calls() == 4
+        assert custom_calls() == 4
     vj.install([platform])
     vj.uninstall()
     assert function.lower(np.eye(3)).as_text() == stock

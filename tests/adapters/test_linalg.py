@@ -4,9 +4,11 @@ import itertools
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
@@ -143,12 +145,37 @@ def test_numpys_conventions_of_least_squares_and_rank():
 
 
 def test_bad_dtypes_and_pivots(library):
-    with pytest.raises(vs.ArgumentError, match="a has dtype float16"):
-        linalg.inv(library.put(np.eye(2, dtype=np.float16)))
+    with pytest.raises(vs.ArgumentError, match="a has dtype <U1; it must be an integer or one of float16"):
+        linalg.inv(np.array([["a"]]))
     factors, b = (library.put(np.eye(2)), library.put(np.array([0, 10**6]))), library.put(np.ones(2))
     with pytest.raises(vs.ArgumentError, match="piv holds 1000000; pivots must be from 0 to 1"):
         linalg.lu_solve(factors, b)
     assert library.get(linalg.lu_solve(factors, b, check=False)).tolist() == [1, 1]
+
+
+def test_half_precision_is_computed_and_returned_in_single(library):
+    a, b = np.array([[3, 1], [1, 2]], np.float16), np.array([1, 0], np.float16)
+    given = [[library.put(a), library.put(b)]]
+    given += [[each.bfloat16() for each in given[0]]] if library.name == "torch" else []
+    for matrix, vector in given:
+        close(library.get(linalg.solve(matrix, vector)), np.array([0.4, -0.2], np.float32), 1)
+        close(library.get(linalg.eigvalsh(matrix)), np.linalg.eigvalsh(a.astype(np.float32)), 1)
+        close(library.get(linalg.cond(matrix, 1)), np.array(3.2, np.float32), 1)
+
+
+@pytest.mark.parametrize(
+    ("a", "advice"),
+    [
+        (scipy.sparse.eye_array(2), r"call vendorsolve.linalg.spsolve or splu; for anything else, pass a.toarray\(\)"),
+        (SimpleNamespace(__cuda_array_interface__={}), r"Pass cupy.asarray\(a\)"),
+        (SimpleNamespace(__dlpack__=None), r"Pass from_dlpack\(a\)"),
+        (SimpleNamespace(__array__=None), r"Pass numpy.asarray\(a\)"),
+    ],
+    ids=["sparse", "on a GPU", "dlpack", "convertible"],
+)
+def test_a_foreign_array_is_told_what_to_call(a, advice):
+    with pytest.raises(vs.ArgumentError, match=advice):
+        linalg.inv(a)
 
 
 def test_what_is_particular_to_tensors():
@@ -165,8 +192,9 @@ def test_what_is_particular_to_tensors():
             (learnt, "b needs gradients"),
             (torch.autograd.forward_ad.make_dual(a, a), "b needs gradients"),
             (a.numpy(), "a is PyTorch's and b is NumPy's"),
-            (a.to_sparse(), "b is sparse"),
-            (a.real.bfloat16(), "b has dtype bfloat16"),
+            (a.to_sparse(), r"b is sparse.*call vendorsolve.linalg.spsolve.*b.to_dense\(\)"),
+            (a.to("meta"), r"b is on meta.*b.cpu\(\)"),
+            (a.real.to(torch.float8_e5m2), "b has dtype float8_e5m2"),
         ]:
             with pytest.raises(vs.ArgumentError, match=message):
                 linalg.solve(a, wrong)

@@ -121,7 +121,7 @@ def test_bad_input_is_named():
         ((a, b[1:]), {}, "b has shape .* must have length 6"),
         ((a, b), {"values": b}, f"values has shape .* must have length {a.nnz}"),
         ((a, np.ones((2, 6, 1))), {"values": np.ones((3, a.nnz))}, "do not broadcast"),
-        ((a, b.astype("e")), {}, "b has dtype float16"),
+        ((a, b.astype("O")), {}, "b has dtype object"),
         ((a, b), {"kind": "qr"}, "kind is 'qr'"),
         ((analysed(a), b), {}, "values is None"),
         ((analysed(a), b), {"values": a.data, "kind": "ldl"}, "kind is 'ldl'"),

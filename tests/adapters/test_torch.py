@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vendorsolve as vs
+from vendorsolve.adapters.names import FUNCTIONS
 from vendorsolve.verify.residuals import LIMIT
 
 from ..runtime.streams import capture_mode
@@ -75,6 +76,36 @@ def test_installing_again_changes_nothing_and_uninstalling_puts_all_back():
     vt.uninstall()
     vt.uninstall()
     assert not is_taken() and "torch/registration" not in torch._C._dispatch_dump("aten::linalg_inv_ex")
+
+
+def test_switches(kind):
+    a = random(kind, 3, 3)
+
+    def taken():
+        before = vt.calls()
+        la.solve(a, a), la.pinv(a), la.det(a)
+        return {name for name, now in vt.calls().items() if now.taken > before[name].taken}
+
+    with vt.install([kind], skip=("solve", "pinv")):  # PyTorch's own go on to its LU and its SVD, which are left too
+        assert taken() == {"_linalg_det"}
+        with vt.install([kind], only="pinv"):
+            assert taken() == {"linalg_pinv"}
+        vt.install([kind])
+        assert taken() == {"_linalg_det"}
+    with vt.install([kind], only=()):
+        assert not taken()
+    with vt.install([kind]):
+        assert len(taken()) == 3
+    assert vt.leaves.SWITCHES.keys() == {*vt.leaves.LEAVES, "_spsolve"}
+    assert {name for names in vt.leaves.SWITCHES.values() for name in names} <= FUNCTIONS.keys()
+
+
+@pytest.mark.parametrize("names", [["svd", "gesvd"], "SVD", 3, [None]], ids=str)
+@pytest.mark.parametrize("switch", ["only", "skip"])
+def test_an_unknown_name_is_refused_and_nothing_is_installed(switch, names):
+    with pytest.raises(vs.ArgumentError, match=f"a name in {switch} is .*; it must be one of cho_factor"):
+        vt.install(["cpu"], **{switch: names})
+    assert "torch/registration" not in torch._C._dispatch_dump("aten::linalg_inv_ex")
 
 
 @pytest.mark.parametrize("devices", [["cuda:0"], "gpu", 3, None, [torch.device("cpu")]], ids=str)
@@ -278,7 +309,7 @@ def test_a_vendors_failure_is_passed_on_and_not_remembered(monkeypatch):
 
     with vt.install(["cpu"]):
         with monkeypatch.context() as patch:
-            patch.setattr(vt.running, "find_portion", fail)
+            patch.setattr("vendorsolve.adapters.strict.find_portion", fail)
             assert la.svdvals(torch.eye(2)).tolist() == [1, 1]
         before = vt.calls()["_linalg_svd"].taken
         la.svdvals(torch.eye(2))

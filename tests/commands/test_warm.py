@@ -2,12 +2,19 @@
 
 import logging
 import os
+import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 import vendorsolve as vs
-from vendorsolve import cli, kernels
+from vendorsolve import cli, kernels, linalg
+from vendorsolve.adapters.names import FUNCTIONS
+from vendorsolve.adapters.recipe import Portion
 from vendorsolve.backends.cuda import compiler
 from vendorsolve.backends.cuda.driver import CudaDriver
 from vendorsolve.backends.gpu.driver import GpuDriver
@@ -59,6 +66,86 @@ def test_warming_needs_no_gpu(capsys, monkeypatch):
     assert all(b"vs_potrf" in compiler.binary(module, 80, driver) for driver in ((13, 0), (14, 0)))
 
 
+def test_every_array_function_has_a_name():
+    plain = {name for name in linalg.__all__ if name.islower() and not name.endswith("_ex")} - {"each", "clear_cache"}
+    assert FUNCTIONS.keys() == plain
+
+
+def call_array_function(name, device):
+    """Plans it for that device."""
+    a = np.tile(np.eye(5, dtype=np.float32), (3, 1, 1))
+    given = {
+        "cho_solve": ((a, True), a), "lu_solve": ((a, np.zeros((3, 5), np.int32)), a), "solve_sylvester": (a, a, a),
+        "solve_banded": ((2, 2), a, a), "solve_tridiagonal": (a[0], a[0], a[0], a[0, 0]),
+        "solve_block_tridiagonal": (a, a, a, a[..., :1]),
+    }.get(name, (a, a) if name.startswith("solve") or name == "lstsq" else (a,))  # fmt: skip
+    with patch("vendorsolve.adapters.recipe.open_device", lambda _: device), patch.object(Portion, "follow") as follow:
+        follow.side_effect = StopIteration
+        with pytest.raises(StopIteration):
+            getattr(linalg, name)(*given)
+    linalg.clear_cache()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, operations in FUNCTIONS.items() if operations])
+def test_an_array_functions_name_covers_its_kernels(name):
+    call_array_function(name, device := SimulatedDevice(limits_of(CARDS[90])))
+    survey = Survey(limits_of(CARDS[90]), CARDS[90])
+    assert set() < device.driver.modules <= set().union(*(survey.modules(op, "float32", 5) for op in FUNCTIONS[name]))
+
+
+def test_warming_like_a_script_needs_no_gpu(tmp_path, monkeypatch, capsys):
+    script, compiled = tmp_path / "script.py", set()
+    script.write_text("import sys, numpy, vendorsolve as vs\nvs.linalg.inv([numpy.eye(5, dtype=sys.argv[1])] * 3)")
+    monkeypatch.setattr(compiler, "options", lambda *_: ())
+    monkeypatch.setattr(compiler, "binary", lambda module, *_: compiled.add(module))
+    assert cli.main(["warm", "--architecture", "sm_90", "--like", str(script), "float32"]) == 0
+    call_array_function("inv", device := SimulatedDevice(limits_of(CARDS[90])))
+    assert set() < device.driver.modules <= compiled
+    assert {module.name for module in compiled if not module.name.startswith("common/")} == {"small/direct"}
+    script.write_text("raise SystemExit(3)")
+    assert cli.main(["warm", "--architecture", "sm_90", "--like", str(script)]) == 1
+    assert "ended with status 3" in capsys.readouterr().err
+
+
+def test_warming_like_a_script_on_a_gpu(gpu, tmp_path, cache):
+    pytest.importorskip("cupy")
+    (script := tmp_path / "script.py").write_text("import cupy\ncupy.linalg.inv(cupy.eye(5))")
+    assert cli.main(["warm", "--like", str(script)]) == 0 and any(cache.glob("small-*"))
+
+
+def test_ranks_on_one_empty_cache_compile_once(cache):
+    meeting, builds = threading.Barrier(4, timeout=30), []
+
+    def build():
+        builds.append(time.sleep(0.1))
+        return b"binary"
+
+    def rank(_):
+        meeting.wait()
+        return disk_cache.fetch("entry", build)
+
+    with ThreadPoolExecutor(4) as pool:  # each opens the lock for itself, as a process does
+        assert list(pool.map(rank, range(4))) == [b"binary"] * 4
+    assert len(builds) == 1 and [path.name for path in cache.iterdir()] == ["entry"]
+
+
+def test_a_rank_that_is_stuck_or_has_failed_holds_up_no_other(monkeypatch):
+    with pytest.raises(ZeroDivisionError):
+        disk_cache.fetch("failed", lambda: 1 / 0)
+    assert disk_cache.fetch("failed", lambda: b"binary") == b"binary"
+    monkeypatch.setattr(disk_cache, "LONGEST_WAIT", 0.05)
+    assert disk_cache.fetch("stuck", lambda: disk_cache.fetch("stuck", lambda: b"binary")) == b"binary"
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_is_told_of_a_compile(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    for _ in range(2):
+        kernels.cached(kernels.Module.of("common/copies", np.dtype("complex64"), 32), ["a compiler"], lambda: b"binary")
+    assert capsys.readouterr().err.count("compiling common/copies for complex64") == is_terminal
+
+
 def test_a_warmed_gpu_compiles_nothing(gpu, monkeypatch):
     assert cli.main(["warm", "potrf", "--dtypes", "float32", "--max-order", "5"]) == 0
     monkeypatch.setattr(compiler, "compile_module", lambda module, *_: pytest.fail(f"{module} was not in the cache"))
@@ -68,7 +155,8 @@ def test_a_warmed_gpu_compiles_nothing(gpu, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["svd", "--architecture", "sm_90"], "OPERATION is 'svd'; it must be one of btsv, det, expm"),
+        (["spsolve", "--architecture", "sm_90"], "OPERATION is 'spsolve'; it must be one of btsv, cho_factor"),
+        (["--architecture", "sm_90", "--like", "absent.py"], "there is no script 'absent.py'"),
         (["potrf", "--architecture", "sm_90 -G"], "--architecture is 'sm_90 -G'; it must be one of sm_70"),
         (["potrf", "--architecture", "sm_90", "--max-order", "0"], "--max-order is 0; it must be at least 1"),
         (["potrf", "--device", "cpu"], "give --architecture"),

@@ -22,6 +22,7 @@ from ..ops.test_conformance import SIZES, every_option, largest_small, middling,
 from ..ops.test_geev import hard_matrices
 from ..ops.test_least_squares import test_dependent_columns_among_scaled_ones
 from ..ops.test_orders import test_mixed_orders
+from ..ops.test_primitives import test_a_cholesky_update, test_swaps_become_a_permutation
 from ..ops.test_scaled import test_small_values_of_medium_matrices, test_small_values_of_small_matrices
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones, test_products_take_a_batch_of_values
 from ..ops.test_values import test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan
@@ -154,6 +155,9 @@ def run_structured(gpu):
         ("pbtrf", (270, 260), {}),
     ]
     run_all(gpu, [(operation, "float64", sizes, None, options) for operation, sizes, options in crews])
+    for n in (5, 70, 600):
+        test_a_cholesky_update(gpu, "float32", n)
+    test_swaps_become_a_permutation(gpu, 70, 33)
     print("ran the structured factorisations", flush=True)
 
 

@@ -10,6 +10,7 @@ from vendorsolve import kernels
 from vendorsolve.algorithms.own import SMALL
 from vendorsolve.backends.cuda import compiler
 from vendorsolve.ops.pivoted import inertia
+from vendorsolve.ops.primitives import cholesky_update, permutation
 from vendorsolve.planning.launches import Limits
 
 from ..ops.test_conformance import SIZES, largest_small, middling
@@ -71,6 +72,8 @@ def a_module_of_each_source(limits, dtype, size):
     vs.geqp3(stand_in, dtype, 40, 40)
     vs.pstrf(stand_in, dtype, 40)
     inertia(stand_in, dtype, 9)
+    permutation(stand_in, dtype, 9, 9)
+    cholesky_update(stand_in, np.finfo(dtype).dtype, 9)
     vs.expm(stand_in, dtype, 40)
     vs.lstsq(stand_in, dtype, 9, 9, 1)
     vs.gesvd(stand_in, dtype, 9, 9, algorithm="jacobi")

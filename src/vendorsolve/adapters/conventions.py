@@ -18,6 +18,7 @@ Trans = Literal[0, 1, 2, "N", "T", "C"]
 TRANSPOSES = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 TRIANGLES = {"L": True, "U": False, "l": True, "u": False}
 QR_MODES = {"reduced": "thin", "complete": "full", "r": "r", "raw": "raw"}
+HALVES = "float16", "bfloat16"  # which are computed in float32
 FLAGS = {False: False, True: True}
 NORMS: dict[Any, Any] = {None: 2, **{p: p for p in (1, -1, 2, -2, np.inf, -np.inf, "fro", "nuc")}}
 
@@ -100,10 +101,11 @@ def common_dtype(dtypes: Mapping[str, DType | str], of_integers: DType) -> DType
     """The dtype to compute in, for arrays by name. A dtype that NumPy lacks is given as text."""
     found = []
     for name, dtype in dtypes.items():
+        if str(dtype) in HALVES:
+            dtype = np.dtype(np.float32)
         if isinstance(dtype, str) or not (dtype.kind in "biu" or dtype.newbyteorder("=") in NAMES):
-            raise ArgumentError(
-                f"{name} has dtype {dtype}; it must be an integer or one of {', '.join(NAMES.values())}"
-            )
+            known = ", ".join([*HALVES, *NAMES.values()])
+            raise ArgumentError(f"{name} has dtype {dtype}; it must be an integer or one of {known}")
         found.append(of_integers if dtype.kind in "biu" else dtype)
     return np.result_type(*found).newbyteorder("=")
 

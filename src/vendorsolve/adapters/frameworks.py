@@ -14,6 +14,8 @@ from ..runtime.arrays import refuse_tracing
 from ..runtime.dtypes import DType
 from .conventions import Shape
 
+FOR_SPARSE = "For a sparse system, call vendorsolve.linalg.spsolve or splu; for anything else, pass"
+
 
 class Form(NamedTuple):
     """All that a plan depends on in an array."""
@@ -170,8 +172,10 @@ class PyTorch(Framework):
                 f"{name} needs gradients, and vendorsolve.linalg has none; pass {name}.detach(), "
                 "or call vendorsolve.torch.install() and use torch.linalg"
             )
-        if strides is None or device.type not in ("cpu", "cuda"):
-            raise ArgumentError(f"{name} is sparse or on {device}; it must be a strided tensor on the CPU or a GPU")
+        if strides is None:
+            raise ArgumentError(f"{name} is sparse; it must be a strided tensor. {FOR_SPARSE} {name}.to_dense()")
+        if device.type not in ("cpu", "cuda"):
+            raise ArgumentError(f"{name} is on {device}; it must be on the CPU or a GPU. Pass {name}.cpu()")
         place = "cpu" if device.type == "cpu" else f"{'hip' if self.xp.version.hip else 'cuda'}:{device.index}"
         text = str(dtype).removeprefix("torch.")
         known = np.dtype(text) if text in np.sctypeDict and text != "bfloat16" else text
@@ -237,6 +241,19 @@ def framework_of(cls: type) -> Framework | None:
     return None
 
 
+def _instead(name: str, value: Any) -> str:
+    """What to do with an array of another kind."""
+    if type(value).__module__.startswith("jax"):
+        return ". For JAX's, call vendorsolve.jax"
+    if hasattr(value, "tocsr"):
+        return f". {FOR_SPARSE} {name}.toarray()"
+    if hasattr(value, "__cuda_array_interface__"):
+        return f". Pass cupy.asarray({name}) or torch.as_tensor({name}, device='cuda'), which copy nothing"
+    if hasattr(value, "__dlpack__"):
+        return f". Pass from_dlpack({name}) of one of them, which copies nothing"
+    return f". Pass numpy.asarray({name})" if hasattr(value, "__array__") else ""
+
+
 def as_arrays(names: Sequence[str], values: Sequence[Any]) -> tuple[Framework, list[Any]]:
     """Lists and numbers count as NumPy's."""
     arrays, owners = [], []
@@ -248,11 +265,11 @@ def as_arrays(names: Sequence[str], values: Sequence[Any]) -> tuple[Framework, l
                 raise ArgumentError(f"{name} is a {type(value).__name__} that is no array: {error}") from None
         cls: type = type(value)
         if not (owner := framework_of(cls)):
-            hint = "; for JAX's there is vendorsolve.jax" if cls.__module__.startswith("jax") else ""
+            hint = _instead(name, value)
             raise ArgumentError(f"{name} is a {cls.__name__}; it must be an array of NumPy, PyTorch or CuPy{hint}")
         arrays.append(value)
         owners.append(owner)
     if len(set(owners)) > 1:
         listed = " and ".join(f"{name} is {owner.name}'s" for name, owner in zip(names, owners, strict=True))
-        raise ArgumentError(f"{listed}; the arrays must be of one library")
+        raise ArgumentError(f"{listed}; the arrays must be of one library. Convert with its asarray or from_dlpack")
     return owners[0], arrays

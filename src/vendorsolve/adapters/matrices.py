@@ -14,7 +14,7 @@ MATRICES = "a sparse matrix of SciPy, CuPy or PyTorch, or what vendorsolve.analy
 def _csr(a: Any) -> tuple[Any, Any, Any]:
     is_tensor = str(getattr(a, "layout", "")).startswith("torch.sparse")
     if not (is_tensor or hasattr(a, "tocsr")):
-        raise ArgumentError(f"a is a {type(a).__name__}; it must be {MATRICES}")
+        raise ArgumentError(f"a is a {type(a).__name__}; it must be {MATRICES}. For a dense one, call solve")
     square_order("a", shape := tuple(a.shape))
     if len(shape) > 2:
         raise ArgumentError(f"a has shape {shape}; it must be one matrix. A batch on its pattern goes in values")

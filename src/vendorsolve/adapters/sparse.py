@@ -14,6 +14,7 @@ from ..errors import ArgumentError
 from ..ops.sparse_solves import sparse_factor, sparse_solve, spsolve
 from ..runtime.dtypes import BYTE, INT32, DType
 from ..runtime.plan import Plan
+from . import journal
 from .analyses import SINGULAR, failure, rescue
 from .conventions import Shape, SlogdetResult, check_length, check_rank, common_batch, common_dtype
 from .frameworks import Form, Framework
@@ -25,7 +26,9 @@ MOST_GROWTH = 1e3  # of the factors over the matrix, for a determinant, which no
 def _plan(
     analysis: Analysis, planner: Callable[..., Plan], place: str, dtype: DType, *nrhs: int, **options: Any
 ) -> Plan:
-    return planner(device(place), dtype, analysis, *nrhs, **options)
+    plan = planner(device(place), dtype, analysis, *nrhs, **options)
+    journal.planned()
+    return plan
 
 
 def plan_for(analysis: Analysis, planner: Callable[..., Plan], *arguments: Any, **options: Any) -> Plan:

@@ -15,7 +15,7 @@ from .small import direct, expm, factorisations, solves, spectra
 from .small.tridiagonal import GTSV
 from .sparse.levels import LEVELS
 from .sparse.multifrontal import MULTIFRONTAL
-from .structured import banded, blocks, indefinite, pivoted
+from .structured import banded, blocks, indefinite, pivoted, update
 
 Table = Mapping[str, Sequence[Algorithm]]  # by operation
 
@@ -23,7 +23,7 @@ SMALL = factorisations.ALGORITHMS | solves.ALGORITHMS | spectra.ALGORITHMS | dir
 MEDIUM: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (lu, cholesky, triangular, orthogonal, medium_spectra))
 LARGE: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (split, large_cholesky, large_lu, qr, inverse, reduction))
 SCHUR: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (hessenberg, multishift, equations))
-STRUCTURED: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (banded, blocks, indefinite, pivoted))
+STRUCTURED: tuple[Table, ...] = tuple(each.ALGORITHMS for each in (banded, blocks, indefinite, pivoted, update))
 SPARSE: Table = dict.fromkeys(DIRECT_OPERATIONS, (MULTIFRONTAL, LEVELS))
 
 

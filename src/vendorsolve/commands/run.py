@@ -1,89 +1,88 @@
-"""`vendorsolve run`: a program, unchanged, with `install()` called for whichever framework it imports.
+"""`vendorsolve run`: a program, unchanged, with `install()` called in each of its Python processes.
 
-A framework is not imported ahead of the program, which may first set variables such as XLA_FLAGS.
+The settings travel in the environment, and startup/sitecustomize.py acts on them.
 """
 
+import json
 import os
-import runpy
+import shutil
+import signal
+import subprocess
 import sys
-import warnings
-from collections.abc import Sequence
-from importlib import import_module
-from importlib.machinery import ModuleSpec
+import tempfile
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
-from types import ModuleType
-from typing import Any
+from pathlib import Path
 
-from ..errors import UnsupportedError
+from ..adapters import journal
+from ..adapters.names import function_names
+from ..errors import ArgumentError
+from .calls import report
 
-FRAMEWORKS = ("torch", "jax")
-
-
-class Watcher:
-    """A finder that lets the others find a framework, and installs into it once its import has finished."""
-
-    def __init__(self, devices: Sequence[str]) -> None:
-        self._devices = devices
-        self.installed: dict[str, ModuleType] = {}
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.removeprefix("vendorsolve.") not in FRAMEWORKS:
-            return None
-        others = (finder for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec and spec.loader:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_install(module: ModuleType) -> None:
-                execute(module)
-                self.install(name.removeprefix("vendorsolve."))
-
-            loader.exec_module = execute_and_install
-        return spec
-
-    def install(self, framework: str) -> None:
-        """If the program imports our front end first, that is still loading when the framework has; its turn comes."""
-        if framework in self.installed:
-            return
-        try:
-            front_end = import_module(f"vendorsolve.{framework}")
-            if hasattr(front_end, "install"):
-                self.installed[framework] = front_end
-                front_end.install(self._devices)
-        except (ImportError, UnsupportedError) as error:
-            warnings.warn(f"vendorsolve leaves {framework} as it is: {error}", stacklevel=1)
+STARTUP = Path(__file__).with_name("startup")
+FORWARDED = signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGINT
 
 
-def print_calls(installed: dict[str, ModuleType]) -> None:
-    print(f"{'vendorsolve':40}{'taken':>10}{'passed on':>11}", file=sys.stderr)
-    for framework, front_end in installed.items():
-        for name, (taken, passed_on) in front_end.calls().items():
-            if taken or passed_on:
-                print(f"{f'{framework} {name}':40}{taken:10}{passed_on:11}", file=sys.stderr)
+def _python() -> list[str]:
+    """This interpreter, with its own flags, such as -u."""
+    flags = sys.orig_argv[1 : -len(sys.argv)]
+    if flags and flags[-1].startswith("-") and flags[-1].endswith(("m", "c")):
+        flags[-1] = flags[-1][:-1]
+    return [sys.executable, *(flag for flag in flags if flag != "-")]
 
 
-def missing(program: str, is_module: bool) -> str | None:
-    """Sets the import path as `python` would for the program, and says so if the program is not there."""
-    if not sys.flags.safe_path:
-        sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(program))
-    if not is_module:
-        return None if os.path.exists(program) else f"there is no script {program!r}"
-    package = program.partition(".")[0]
-    return None if package and find_spec(package) else f"there is no module {program!r}"
+def _is_executable(path: str) -> bool:
+    """A Python script that may be executed still gets this interpreter, which has vendorsolve."""
+    if path.endswith(".py") or not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        return False
+    with open(path, "rb") as file:
+        first = file.readline(256)
+    return first.startswith(b"\x7fELF") or (first.startswith(b"#!") and b"python" not in first)
 
 
-def run(program: str, arguments: Sequence[str], is_module: bool, devices: Sequence[str], shows_calls: bool) -> None:
-    """As `python` runs it. The program's exceptions, `SystemExit` among them, pass through."""
-    sys.argv = [program, *arguments]
-    sys.meta_path.insert(0, watcher := Watcher(devices))
-    for framework in sys.modules.keys() & FRAMEWORKS:
-        watcher.install(framework)
-    try:
-        if is_module:
-            runpy.run_module(program, run_name="__main__", alter_sys=True)
-        else:
-            runpy.run_path(program, run_name="__main__")
-    finally:
-        if shows_calls:
-            print_calls(watcher.installed)
+def command_for(program: str, arguments: Sequence[str], is_module: bool = False) -> list[str]:
+    if is_module:
+        sys.path.insert(0, os.getcwd())
+        if not ((package := program.partition(".")[0]) and find_spec(package)):
+            raise ArgumentError(f"there is no module {program!r}")
+        return [*_python(), "-m", program, *arguments]
+    if os.path.exists(program):
+        return [os.path.abspath(program), *arguments] if _is_executable(program) else [*_python(), program, *arguments]
+    # An environment that has not been activated has its commands beside its Python.
+    if found := shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])):
+        return [found, *arguments]
+    raise ArgumentError(f"there is no script {program!r}, and no such command")
+
+
+def environment(devices: Sequence[str], only: Sequence[str] | None = None, skip: Sequence[str] = ()) -> dict[str, str]:
+    function_names("--only", only or ())
+    function_names("--skip", skip)
+    settings = json.dumps({"devices": devices, "only": only, "skip": skip})
+    path = os.pathsep.join(filter(None, [str(STARTUP), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "VENDORSOLVE_RUN": settings, "PYTHONPATH": path}
+
+
+def supervise(command: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Its exit status, as a shell gives it. It gets our signals, but for Ctrl-C, which a terminal sends it too."""
+    with subprocess.Popen(command, env=variables, close_fds=False) as process:
+
+        def forward(number: int, _: object) -> None:
+            if number != signal.SIGINT or not any(map(os.isatty, range(3))):
+                process.send_signal(number)
+
+        before = {number: signal.signal(number, forward) for number in FORWARDED}
+    for number, handler in before.items():
+        signal.signal(number, handler)
+    return process.returncode if process.returncode >= 0 else 128 - process.returncode
+
+
+def run(command: Sequence[str], variables: Mapping[str, str], shows_calls: bool) -> int:
+    """Without `shows_calls`, the command takes this process's place."""
+    if not shows_calls:
+        for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python, which a shell script would not expect
+            signal.signal(ignored, signal.SIG_DFL)
+        os.execve(command[0], list(command), variables)
+    with tempfile.TemporaryDirectory(prefix="vendorsolve-", ignore_cleanup_errors=True) as folder:
+        status = supervise(command, {**variables, journal.VARIABLE: folder})
+        print(*report(list(journal.read(Path(folder)))), sep="\n", file=sys.stderr)
+    return status

@@ -1,7 +1,7 @@
 """Finds the kernels that an operation may launch, by recording its own algorithms for a GPU that need not be there."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,12 +13,15 @@ from ..algorithms.small.classes import USUAL
 from ..backends.gpu.checks import guard_modules
 from ..errors import ArgumentError, UnsupportedError
 from ..kernels import Module
-from ..ops.operation import OPERATIONS, Operation
+from ..ops.arguments import integer
+from ..ops.operation import WITH_PRIVATE, Operation
 from ..ops.planning import request_of
 from ..planning.algorithm import Algorithm
+from ..planning.batches import narrow_class, wide_class
 from ..planning.device import Device
 from ..planning.launches import GpuRecorder, Launch, Limits
 from ..planning.problems import Batched, Problem
+from ..runtime.dtypes import NAMES, checked_dtype
 from ..runtime.steps import Address, Pack
 from ..tuning.cards import Card
 from ..tuning.ranking import ranked
@@ -70,8 +73,19 @@ class Survey(Device):
             recorder.solve(request_of(operation, self, dtype, *sizes, **options).problem)
         return recorder.launched
 
+    def modules_like(self, name: str, arguments: Mapping[str, Any]) -> set[Module]:
+        """For a request that was made on another device. A batch is planned as the largest of its class."""
+        options, found = {**arguments, "algorithm": None}, set()
+        with suppress(ArgumentError):
+            dtype = checked_dtype(options.pop("dtype", None), "dtype", NAMES)
+            batch = integer("batch", options.pop("batch", 1))
+            found = guard_modules(dtype, self.limits.wave)
+            for count in {batch, narrow_class(batch, self.batch_classes), *wide_class(batch)} if batch > 1 else {batch}:
+                found |= self._launched(WITH_PRIVATE[name], dtype.name, (), batch=count, **options)
+        return found
+
     def modules(self, name: str, dtype: str, max_order: int) -> set[Module]:
-        operation, found = OPERATIONS[name], guard_modules(np.dtype(dtype), self.limits.wave)
+        operation, found = WITH_PRIVATE[name], guard_modules(np.dtype(dtype), self.limits.wave)
         choices = [
             dict(zip(operation.choices, each, strict=True)) for each in itertools.product(*operation.choices.values())
         ]

@@ -1,18 +1,24 @@
 """`vendorsolve warm`: fills the kernel cache on all cores, so that no later plan waits for a compile."""
 
 import os
+import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from .. import kernels
+from ..adapters.names import FUNCTIONS
 from ..backends.cuda import compiler, releases
 from ..backends.gpu.device import GpuDevice
 from ..devices import device as open_device
-from ..errors import refuse
+from ..errors import UnsupportedError, refuse
 from ..kernels import Module
+from ..ops import notes
 from ..ops.arguments import integer
 from ..ops.operation import OPERATIONS
 from ..planning.launches import Limits
 from ..tuning.cards import HOPPER, Card, is_like_hopper
+from .run import command_for, environment, supervise
 from .shared import check_names, with_progress, writable_cache
 from .survey import Survey
 
@@ -53,20 +59,43 @@ def _target(device: str | None, architecture: str | None) -> tuple[Survey, Calla
     return Survey(limits_of(CARDS[number]), CARDS[number]), compile_for_each
 
 
+def _operations(names: Sequence[str]) -> list[str]:
+    known = {name: operations for name, operations in FUNCTIONS.items() if operations}
+    known |= {name: (name,) for name, operation in OPERATIONS.items() if "source" in operation.defaults}
+    check_names(names, known)
+    return list(dict.fromkeys(operation for name in names for operation in known[name]))
+
+
+def _used_by(program: Sequence[str], survey: Survey, has_gpu: bool) -> set[Module]:
+    """Runs it. With a GPU, that compiles what it uses; without, its plans for the CPU are made again for one."""
+    with tempfile.NamedTemporaryFile(prefix="vendorsolve-") as file:
+        variables = environment(["cuda"] if has_gpu else ["cpu"]) | {notes.VARIABLE: file.name}
+        if status := supervise(command_for(program[0], program[1:]), variables):
+            raise UnsupportedError(f"{program[0]} ended with status {status}")
+        requests = {repr(request): request for request in notes.noted(Path(file.name))}.values()
+    if not requests and not has_gpu:
+        raise UnsupportedError(f"{program[0]} ran no dense solver on the CPU, so there is nothing to compile")
+    return set() if has_gpu else set().union(*(survey.modules_like(*request) for request in requests))
+
+
 def warm(
-    operations: Sequence[str], dtypes: Sequence[str], max_order: int, device: str | None, architecture: str | None
-) -> None:
-    check_names(operations, [name for name, operation in OPERATIONS.items() if "source" in operation.defaults])
+    names: Sequence[str], dtypes: Sequence[str], max_order: int, device: str | None, architecture: str | None,
+    like: Sequence[str] = (),
+) -> None:  # fmt: skip
+    operations = _operations(names)
     max_order, folder = integer("--max-order", max_order, 1, LARGEST_ORDER), writable_cache()
-    survey, build = _target(device, architecture)
-    modules: set[Module] = set()
+    (survey, build), before = _target(device, architecture), set(folder.iterdir())
+    modules = _used_by(like, survey, architecture is None) if like else set()
     jobs = [(operation, dtype) for operation in operations for dtype in dtypes]
     for operation, dtype in with_progress("planning", jobs, len(jobs)):
         modules |= survey.modules(operation, dtype, max_order)
+    kernels.announces = False
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
         for _ in with_progress("compiling", pool.map(build, sorted(modules)), len(modules)):
             pass
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for them all
-    print(f"{len(modules)} kernels are in {folder}")
+        kernels.announces = True
+    added = len(set(folder.iterdir()) - before)
+    print(f"{added} files are new in {folder}" if like else f"{len(modules)} kernels are in {folder}")

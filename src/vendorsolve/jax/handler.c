@@ -125,7 +125,9 @@ static void *run(const XLA_FFI_CallFrame *frame, const vs_xla_entry *entry, void
     void *buffers[VS_MAX_BUFFERS];
     for (int64_t i = 0; i < entry->buffer_count; i++)
         buffers[i] = entry->slots[i] < 0 ? NULL : buffer_at(frame, entry->slots[i])->data;
+    if (entry->is_timed) python.clock(entry->ticket, stream, 0);
     const int status = vs_run(entry->plan, buffers, workspace, stream);
+    if (entry->is_timed) python.clock(entry->ticket, stream, 1);
     return status ? failure(frame->api, python.explain(status)) : NULL;
 }
 

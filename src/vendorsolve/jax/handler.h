@@ -10,6 +10,7 @@ typedef struct {
     int64_t buffer_count, slots[VS_MAX_BUFFERS];
     uint64_t workspace_bytes;
     int64_t ticket;  /* under which Python keeps the plan alive */
+    int64_t is_timed;
 } vs_xla_entry;
 
 /* Python's part. `plan` fills an entry for a problem's first run; with `is_lean`, by the least workspace. It and `explain`
@@ -17,10 +18,13 @@ typedef struct {
 typedef const char *vs_xla_plan(const char *problem, size_t length, int platform, int ordinal, int64_t batch, int is_lean, vs_xla_entry *entry);
 typedef const char *vs_xla_explain(int status);
 typedef void vs_xla_forget(int64_t ticket);
+/* Called before and after each run of an entry that `is_timed`. */
+typedef void vs_xla_clock(int64_t ticket, void *stream, int has_run);
 typedef struct {
     vs_xla_plan *plan;
     vs_xla_explain *explain;
     vs_xla_forget *forget;
+    vs_xla_clock *clock;
     int64_t most_entries;
 } vs_xla_planner;
 

@@ -2,7 +2,9 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ import numpy as np
 import vendorsolve as vs
 
 from .._ffi import ffi, lib
+from ..adapters import journal
 from ..analysis.result import living_analysis
 from ..ops.operation import WITH_PRIVATE
 from ..planning.direct import DIRECT_OPERATIONS
@@ -26,6 +29,17 @@ ONE_LAUNCH = {
 }
 PATTERNS = {"Csr": vs.Csr, "Coo": vs.Coo}
 
+LABEL: ContextVar[tuple[str, ...]] = ContextVar("label", default=())  # of the call that is being lowered
+
+
+@contextmanager
+def labelling(kind: journal.Kind) -> Iterator[None]:
+    token = LABEL.set(kind if journal.FOLDER else ())
+    try:
+        yield
+    finally:
+        LABEL.reset(token)
+
 
 class StoredRequest(NamedTuple):
     """Compiled programs outlive the process, so the meaning of these fields must not change."""
@@ -36,12 +50,15 @@ class StoredRequest(NamedTuple):
     options: tuple[tuple[str, Any], ...]
     operands: tuple[str, ...]  # names of the plan's buffers
     results: tuple[str, ...]  # one that is also an operand shares its memory
+    label: tuple[str, ...] = ()  # the kind of call under which `--calls` times it
 
     def dumps(self) -> str:
         return json.dumps(self, separators=(",", ":"), default=lambda analysis: analysis.digest)
 
     def as_one_launch(self) -> "StoredRequest | None":
-        if self.planner not in ONE_LAUNCH or own_kernels_wanted() is False:
+        if self.planner == "permutation" and not self.label:
+            return self
+        if self.planner not in ONE_LAUNCH or self.label or own_kernels_wanted() is False:
             return None
         is_small = all(isinstance(size, int) and size <= ONE_LAUNCH[self.planner] for size in self.sizes)
         return self._replace(options=(*self.options, ("algorithm", "small"))) if is_small else None
@@ -82,7 +99,8 @@ def planned(text: str, device: str, batch: int, is_lean: bool) -> tuple[vs.Plan,
 
 _planning = threading.Lock()
 _tickets = count()
-_kept: dict[int, vs.Plan] = {}  # by ticket, while the handler has their addresses
+_kept: dict[int, tuple[vs.Plan, str, Sequence[str]]] = {}  # with device and label, while the handler has them
+_running: dict[int, journal.Call] = {}  # by thread
 _messages: dict[int, Any] = {}  # each thread's last, which XLA has yet to copy
 
 
@@ -97,17 +115,28 @@ def _plan(text: Any, length: int, platform: int, ordinal: int, batch: int, is_le
     try:
         device = "cpu" if platform == lib.VS_XLA_CPU else f"{KINDS[platform]}:{ordinal}"
         with _planning:
-            plan, slots = planned(ffi.unpack(text, length).decode(), device, batch, bool(is_lean))
-            _kept[ticket := next(_tickets)] = plan
-        entry[0] = ffi.cast("vs_plan *", plan.c_entry.plan), len(slots), slots, plan.workspace_bytes, ticket
+            plan, slots = planned(problem := ffi.unpack(text, length).decode(), device, batch, bool(is_lean))
+            _kept[ticket := next(_tickets)] = plan, device, (label := StoredRequest(*json.loads(problem)).label)
+        address = ffi.cast("vs_plan *", plan.c_entry.plan)
+        entry[0] = address, len(slots), slots, plan.workspace_bytes, ticket, bool(label)
     except BaseException as error:  # it cannot pass through XLA
         return _message(error)
     return ffi.NULL
+
+
+def _clock(ticket: int, stream: Any, has_run: int) -> None:
+    """XLA's threads are not Python's, and so keep nothing from one callback to the next."""
+    if has_run:
+        return _running.pop(threading.get_ident()).end()
+    _, device, label = _kept[ticket]
+    kind, address = journal.Kind(*label), int(ffi.cast("uintptr_t", stream))
+    _running[threading.get_ident()] = journal.Call(kind, device, address)
 
 
 CALLBACKS = (
     ffi.callback("vs_xla_plan *", _plan),
     ffi.callback("vs_xla_explain *", lambda status: _message(runner_error(status))),
     ffi.callback("vs_xla_forget *", _kept.__delitem__),
+    ffi.callback("vs_xla_clock *", _clock),
 )
 lib.vs_xla_set_planner((*CALLBACKS, MOST_PLANS))

@@ -1,5 +1,6 @@
 """Sparse solves: on an analysis, with derivatives, and for JAX's own `spsolve`, whose pattern only a run knows."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 import vendorsolve as vs
 
+from ..adapters import journal
 from ..adapters.analyses import analysis_for, rescue
 from ..adapters.failures import LinAlgError
 from ..adapters.sparse import check_shapes, plan_for
@@ -17,7 +19,7 @@ from ..runtime.dtypes import INT32
 from ..verify.staging import outputs_of
 from .linalg import promoted
 from .primitive import on_one_mesh, run
-from .requests import StoredRequest
+from .requests import LABEL, StoredRequest
 
 
 def _times(analysis: Analysis, values: Any, x: Any) -> Any:
@@ -81,11 +83,12 @@ def _solve_from_host(place: str, values: Any, cols: Any, rows: Any, b: Any) -> A
 def through_host(platform: str, *arrays: Any) -> Any:
     """JAX's `spsolve`. The arrays travel as bytes, since the callback's thread may not have 64-bit types enabled."""
     place = "cpu" if platform == "cpu" else f"cuda:{jax.local_devices(backend=platform)[0].local_hardware_id}"
-    dtypes = [array.dtype for array in arrays]
+    dtypes, label = [array.dtype for array in arrays], LABEL.get()
 
     def callback(*raw: Any) -> Any:
         typed = (np.asarray(each).view(dtype) for each, dtype in zip(raw, dtypes, strict=True))
-        return _solve_from_host(place, *typed).view(np.uint8)
+        with journal.timing(journal.Kind(*label), place) if label else nullcontext():
+            return _solve_from_host(place, *typed).view(np.uint8)
 
     raw = [array.view(jnp.uint8) for array in arrays]
     return jax.pure_callback(callback, jax.ShapeDtypeStruct(raw[-1].shape, jnp.uint8), *raw).view(dtypes[-1])

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
@@ -13,6 +14,8 @@ from . import disk_cache
 from .declarations import Meaning, Scope, declarations
 
 FOLDER = Path(__file__).parent
+
+announces = True  # whether a terminal is told of each compile; a command with a progress bar turns it off
 
 Macros: TypeAlias = tuple[tuple[str, int], ...]
 
@@ -42,6 +45,14 @@ class Module(NamedTuple):
         shared = (name for name in _declarations(f"{self.name}.cu", self.macros) if name.endswith("Shared"))
         checks = "".join(f'static_assert(sizeof({name}) == {self.size_of(name)}, "misread");\n' for name in shared)
         return f'{macros}#include "{self.name}.cu"\n{checks}'
+
+    @property
+    def title(self) -> str:
+        """For a user."""
+        macros = dict(self.macros)
+        bits = 8 * macros.get("REAL_BYTES", 0)
+        dtype = f"complex{2 * bits}" if macros.get("COMPLEX") else f"float{bits}"
+        return f"{self.name} for {dtype}" if bits else self.name
 
     def __str__(self) -> str:
         return f"{self.name}.cu[{' '.join(f'{macro}={value}' for macro, value in self.macros)}]"
@@ -114,6 +125,8 @@ def cached(module: Module, compiler: Iterable[str], build: Callable[[], bytes]) 
     key = disk_cache.digest([included(module.source), module.source, *compiler])
 
     def logged_build() -> bytes:
+        if announces and sys.stderr and sys.stderr.isatty():
+            print(f"vendorsolve is compiling {module.title}, once; `vendorsolve warm` does so ahead", file=sys.stderr)
         start, binary = time.perf_counter(), build()
         seconds = time.perf_counter() - start
         logging.getLogger("vendorsolve").info(

@@ -1,13 +1,16 @@
 """Compiled kernels on disk. The cache is disposable: whatever goes wrong with it costs one compile."""
 
+import fcntl
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 DIGEST_BYTES = hashlib.sha256().digest_size
+LONGEST_WAIT, POLL = 120, 0.02  # seconds
 
 
 def digest(parts: Iterable[str]) -> str:
@@ -49,16 +52,41 @@ def store(path: Path, content: bytes) -> None:
         draft.replace(path)
 
 
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError):
+        entry = path.read_bytes()
+        if entry[:DIGEST_BYTES] == _seal(path.name, entry[DIGEST_BYTES:]):
+            return entry[DIGEST_BYTES:]
+    return None
+
+
+@contextmanager
+def _turn(path: Path) -> Iterator[None]:
+    """Waits for another process that is building the entry, unless that seems stuck or the folder has no locks."""
+    lock, deadline = path.with_name(f"{path.name}.lock"), time.monotonic() + LONGEST_WAIT
+    with ExitStack() as cleanup:
+        with suppress(OSError):
+            file = cleanup.enter_context(lock.open("ab"))
+            while time.monotonic() < deadline and not _read(path):
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    time.sleep(POLL)
+        yield
+        with suppress(OSError):
+            lock.unlink()
+
+
 def fetch(key: str, build: Callable[[], bytes]) -> bytes:
     """The entry called `key`; if it is missing or damaged, what `build` returns, which is then stored."""
-    folder = find_folder()
-    if folder is None:
+    if (folder := find_folder()) is None:
         return build()
-    with suppress(OSError):
-        entry = (folder / key).read_bytes()
-        if entry[:DIGEST_BYTES] == _seal(key, entry[DIGEST_BYTES:]):
-            return entry[DIGEST_BYTES:]
-    binary = build()
-    with suppress(OSError):
-        store(folder / key, _seal(key, binary) + binary)
+    if (binary := _read(path := folder / key)) is not None:
+        return binary
+    with _turn(path):
+        if (binary := _read(path)) is None:
+            binary = build()
+            with suppress(OSError):
+                store(path, _seal(key, binary) + binary)
     return binary

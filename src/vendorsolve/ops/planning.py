@@ -13,6 +13,7 @@ from ..planning.sparse import FromDense, Sparse
 from ..runtime.dtypes import ALL_NAMES, checked_dtype
 from ..runtime.plan import Origin, Plan, with_batch
 from ..runtime.program import Program
+from . import notes
 from .arguments import plain
 from .families import Family, family_of
 from .indices import check_indices
@@ -40,6 +41,8 @@ def planner(operation: Operation) -> Callable[[Callable[Arguments, Request]], Ca
             named = dict(zip(positional, args, strict=False))
             is_well_formed = len(named) == len(args) and named.keys().isdisjoint(kwargs)
             named |= kwargs
+            if notes.FILE and "batch" in operation.defaults and "analysis" not in named:
+                notes.note(operation.name, named)
             if is_dense and is_well_formed and type(batch := plain(named.get("batch"))) is int and batch > 1:
                 family = family_of(state, {key: value for key, value in named.items() if key != "batch"})
                 if model := family and family.model(batch):
@@ -71,10 +74,12 @@ class AnyBatch:
     """The plans of one dense operation and its arguments, for `run_batch`."""
 
     def __init__(self, operation: Operation, **arguments: Any) -> None:
-        self._plan = partial(operation.planner, **arguments)
+        self._plan, self._name = partial(operation.planner, **arguments), operation.name
         self._family: Family | None = family_of(_REQUESTS[operation.planner], arguments)
 
     def serving(self, batch: int) -> Plan:
+        if notes.FILE:
+            notes.note(self._name, {**self._plan.keywords, "batch": batch})
         return (batch > 1 and self._family and self._family.model(batch)) or self._plan(batch=batch)
 
 

@@ -83,6 +83,18 @@ class UnpackLu(Compound):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class Permutation(Compound):
+    """`a`, of int32, becomes the row that the swaps bring to each place."""
+
+    ipiv: View
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CholeskyUpdate(Compound):
+    w: View
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Lstsq(Compound):
     """The X of least norm that minimises ‖A X - B‖."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 
 from ..adapters.takeover import Calls, Installation, Takeover
-from .leaves import LEAVES
+from .leaves import SWITCHES
 from .registration import replace
 from .sparse import spsolve
 
@@ -13,15 +13,18 @@ __all__ = ["calls", "install", "spsolve", "uninstall"]
 
 TESTED = ("2.11", "2.12", "2.13", "2.14", "2.15", "2.16")
 
-_takeover = Takeover("PyTorch", torch.__version__, TESTED, [*LEAVES, "_spsolve"], replace)
+_takeover = Takeover("PyTorch", torch.__version__, TESTED, SWITCHES, replace)
 
 
-def install(devices: Iterable[str] = ("cuda",)) -> Installation:
+def install(
+    devices: Iterable[str] = ("cuda",), only: Iterable[str] | None = None, skip: Iterable[str] = ()
+) -> Installation:
     """Take over `torch.linalg` and its older relatives on those devices; "cpu" is allowed.
 
-    Calling it again changes nothing. The result is also a context manager, which undoes this call.
+    `only` and `skip` have names of `vendorsolve.linalg`, such as "svd", and replace an earlier choice. Without them,
+    calling it again changes nothing. The result is also a context manager, which undoes this call.
     """
-    return _takeover.install(devices)
+    return _takeover.install(devices, only, skip)
 
 
 def uninstall() -> None:

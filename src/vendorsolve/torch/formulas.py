@@ -1,79 +1,17 @@
 """Formulas with PyTorch's conventions: column-major results, pivots from 1, and `info` among the results."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import wraps
+from dataclasses import replace
 from typing import Any
 
 from ..adapters import formulas as shared
-from ..adapters.conventions import Shape
-from ..adapters.formulas import Arrays, Formula, Namespace, pick
-from ..adapters.takeover import PassOn
-from ..ops.arguments import RowMajor
+from ..adapters.formulas import Arrays, Namespace, pick
+from ..adapters.strict import COLUMN_MAJOR, by_rows, derived, strict
 from ..ops.cholesky import POTRI
 from ..ops.copy import COPY
 from ..ops.least_squares import LSTSQ
-from ..ops.operation import Operation
 from ..ops.orthogonal import ORGQR, ORMQR
 from ..ops.pivoted import SYTRF, SYTRS
 from ..ops.triangular import TRSM
-from ..runtime.dtypes import INT32, NAMES, DType
-
-COLUMN_MAJOR = RowMajor()
-
-
-@dataclass(frozen=True, eq=False)
-class Strict(Formula):
-    """PyTorch promotes no dtype and broadcasts less than NumPy. It gets what it would refuse, and so raises itself."""
-
-    alike: tuple[str, ...] = ()  # the arrays whose batches must be equal
-    may_fold = False
-
-    def dtype(self, dtypes: Mapping[str, DType | str]) -> DType:
-        dtype, *others = {dtype for name, dtype in dtypes.items() if name != "piv"}
-        if others or isinstance(dtype, str) or dtype not in NAMES or dtypes.get("piv", INT32) != INT32:
-            raise PassOn
-        return dtype
-
-    def ranks(self, shapes: Mapping[str, Shape]) -> dict[str, int]:
-        return {name: len(axes) for name, axes in self.axes.items()}
-
-    def batch(self, shapes: Mapping[str, Shape]) -> Shape:
-        batches = {shapes[name][: -len(self.axes[name])] for name in self.alike}
-        if len(batches) > 1 or any(0 in shape for shape in shapes.values()):
-            raise PassOn
-        return super().batch(shapes)
-
-
-def strict(*alike: str, **axes: str) -> Callable[[Callable[..., Arrays]], Strict]:
-    return lambda compute: Strict(compute, axes, alike=alike)
-
-
-class _WithOptions:
-    """A namespace whose plans get further options. It keeps all that the last one wrote."""
-
-    def __init__(self, ns: Namespace, options: dict[str, Any]) -> None:
-        self._ns, self._options, self.is_shared = ns, options, ns.is_shared
-
-    def run(self, operation: Operation, sizes: Sequence[int], inputs: Mapping[str, Any], **options: Any) -> Any:
-        self.written = self._ns.run(operation, sizes, inputs, **options | self._options)
-        return self.written
-
-
-def derived(formula: Formula, *more: str, alike: tuple[str, ...] = (), **options: Any) -> Strict:
-    """A shared formula of one plan, with other `options` for that plan, and `more` of its buffers among the results."""
-
-    @wraps(formula.compute)
-    def compute(ns: Namespace, *arguments: Any) -> Arrays:
-        results = formula.compute(adjusted := _WithOptions(ns, options), *arguments)
-        return *results, *pick(adjusted.written, *more)
-
-    return Strict(compute, formula.axes, alike=alike)
-
-
-def _by_rows(name: str, is_row_major: bool = True) -> RowMajor:
-    return RowMajor((name,) * is_row_major)
-
 
 cholesky = derived(shared.cholesky, "info")
 cholesky_solve = derived(shared.cho_solve, order=COLUMN_MAJOR)
@@ -84,15 +22,15 @@ solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
 inverse = derived(shared.inv, "info")
 det = derived(shared.det, "a", "ipiv", factors=True)
 slogdet = derived(shared.slogdet, "a", "ipiv", factors=True)
-pinv = derived(shared.pinv, "info", order=_by_rows("x"))
-expm = derived(shared.expm, "info", order=_by_rows("a"))
+pinv = derived(shared.pinv, "info", order=by_rows("x"))
+expm = derived(shared.expm, "info", order=by_rows("a"))
 qr = derived(shared.qr)
 geqrf = derived(shared.reflectors)
 eigh = derived(shared.eigh, "info")
 eigvals = derived(shared.eigvals, "info", order=COLUMN_MAJOR)
 # By whether it is on a GPU, where PyTorch's Vᴴ and eigenvectors are row-major
-svd = {is_gpu: derived(shared.svd, "info", order=_by_rows("vh", is_gpu)) for is_gpu in (False, True)}
-eig = {is_gpu: derived(shared.eig, "info", order=_by_rows("vr", is_gpu)) for is_gpu in (False, True)}
+svd = {is_gpu: derived(shared.svd, "info", order=by_rows("vh", is_gpu)) for is_gpu in (False, True)}
+eig = {is_gpu: derived(shared.eig, "info", order=by_rows("vr", is_gpu)) for is_gpu in (False, True)}
 
 
 @strict(c="nn")
@@ -115,7 +53,7 @@ def solve_triangular(
     ns: Namespace, a: Any, b: Any, left: bool, upper: bool, trans: str, unit_diagonal: bool, is_row_major: bool
 ) -> Arrays:
     options = {"left": left, "lower": not upper, "trans": trans, "unit_diagonal": unit_diagonal}
-    return pick(ns.run(TRSM, b.shape, {"b": b, "a": a}, **options, order=_by_rows("b", is_row_major)), "b")
+    return pick(ns.run(TRSM, b.shape, {"b": b, "a": a}, **options, order=by_rows("b", is_row_major)), "b")
 
 
 solve_triangular_from_right = replace(solve_triangular, axes={"a": "nn", "b": "kn"})

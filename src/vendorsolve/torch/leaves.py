@@ -13,7 +13,7 @@ import torch
 
 from ..adapters.conventions import QR_MODES, TRIANGLES
 from ..adapters.portions import MOST_RECIPES
-from ..adapters.takeover import PassOn, cuda_is_usable
+from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn, cuda_is_usable
 from ..algorithms.small.expm import LARGEST as LARGEST_EXPONENTIAL
 from ..devices import device
 from ..ops.triangular import gemm
@@ -55,7 +55,7 @@ def leaf(name: str, *overloads: str) -> Callable[[F], F]:
 
 def _checked(results: Tensors, check_errors: bool) -> Tensors:
     if check_errors and reports(results[-1]):
-        raise PassOn
+        raise PassOn(FAILED)
     return results
 
 
@@ -64,7 +64,7 @@ def _converged(results: Tensors, info: Any, is_svd: bool = False) -> Tensors:
     failures = reports(info)
     if not failures or (is_svd and info.is_cuda and failures == {NOT_FINITE}):
         return results
-    raise NotFinite(results) if failures == {NOT_FINITE} else PassOn
+    raise NotFinite(results) if failures == {NOT_FINITE} else PassOn(FAILED)
 
 
 @leaf("linalg_cholesky_ex", "default", "L")
@@ -85,21 +85,21 @@ def cholesky_solve(into: Tensors, b: Any, c: Any, upper: bool) -> Tensors:
 @leaf("cholesky_inverse", "default", "out")
 def cholesky_inverse(into: Tensors, c: Any, upper: bool = False) -> Tensors:
     if c.is_cpu and (c.ndim < 2 or not c.diagonal(0, -2, -1).all()):  # only there does PyTorch refuse a singular one
-        raise PassOn
+        raise PassOn(BAD_ARGUMENTS)
     return run(formulas.cholesky_inverse, (not upper,), into, c)
 
 
 @leaf("linalg_lu_factor_ex", "default", "out")
 def lu_factor_ex(into: Tensors, a: Any, *, pivot: bool = True, check_errors: bool = False) -> Tensors:
     if not pivot:
-        raise PassOn
+        raise PassOn("pivot is False")
     return _checked(run(formulas.lu_factor, (), into, a), check_errors)
 
 
 @leaf("linalg_lu_solve", "default", "out")
 def lu_solve(into: Tensors, lu: Any, piv: Any, b: Any, *, left: bool = True, adjoint: bool = False) -> Tensors:
     if b.ndim < 2 or (piv.is_cpu and not (piv.ndim and ((piv > 0) & (piv <= piv.shape[-1])).all())):
-        raise PassOn
+        raise PassOn(BAD_ARGUMENTS)
     if left:
         return run(formulas.lu_solve, ("C" if adjoint else "N",), into, lu, piv, b)
     # X op(A) = B is op(A)ᴴ Xᴴ = Bᴴ. PyTorch too leaves the last conjugation pending.
@@ -115,7 +115,7 @@ def ldl_factor_ex(into: Tensors, a: Any, *, hermitian: bool = False, check_error
 @leaf("linalg_ldl_solve", "default", "out")
 def ldl_solve(into: Tensors, ld: Any, piv: Any, b: Any, *, hermitian: bool = False) -> Tensors:
     if piv.is_cpu and not _are_ldl_pivots(piv):
-        raise PassOn
+        raise PassOn(BAD_ARGUMENTS)
     return run(formulas.ldl_solve, (hermitian,), into, ld, piv, b)
 
 
@@ -132,7 +132,7 @@ def _are_ldl_pivots(piv: Any) -> bool:
 def solve_ex(into: Tensors, a: Any, b: Any, *, left: bool = True, check_errors: bool = False) -> Tensors:
     if b.ndim == 1 or b.shape == a.shape[:-1]:
         if not left:
-            raise PassOn
+            raise PassOn(BAD_ARGUMENTS)
         x, *factors = _checked(run(formulas.solve_for_vectors, (), into, a, b), check_errors)
         # PyTorch stores a batch of vectors as if it were a matrix.
         return x.mT.contiguous().mT if x.ndim > 1 and not into else x, *factors
@@ -140,7 +140,7 @@ def solve_ex(into: Tensors, a: Any, b: Any, *, left: bool = True, check_errors: 
         return _checked(run(formulas.solve, (), into, a, b), check_errors)
     lu, piv, info = _checked(run(formulas.lu_factor, (), (), a), check_errors)
     if b.ndim < 2:
-        raise PassOn
+        raise PassOn(BAD_ARGUMENTS)
     [x] = run(formulas.lu_solve, ("N" if left else "T",), (), lu, piv, b if left else b.mT)
     return x if left else x.mT, lu, piv, info
 
@@ -170,7 +170,7 @@ def lstsq(into: Tensors, a: Any, b: Any, rcond: float | None = None, *, driver: 
     """PyTorch's "gels" assumes full rank, ignores `rcond`, and gives residuals and no rank. "gelsy" is the reverse."""
     driver, is_vector = driver or ("gels" if a.is_cuda else "gelsy"), b.shape == a.shape[:-1]
     if driver not in ("gels", "gelsy")[: 2 - a.is_cuda] or a.ndim < 2 or not (is_vector or b.ndim == a.ndim):
-        raise PassOn
+        raise PassOn("it names a driver that gives more, or its arguments are wrong")
     (m, n), is_gels = a.shape[-2:], driver == "gels"
     may_wait = a.is_cuda and min(m, n) > LARGEST_UNWAITED and a.numel() == m * n and not FRAMEWORK.is_capturing(a)
     formula, has_residuals = formulas.lstsq_for_vectors if is_vector else formulas.lstsq, is_gels and m > n
@@ -196,7 +196,7 @@ def lstsq(into: Tensors, a: Any, b: Any, rcond: float | None = None, *, driver: 
 def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Tensors:
     """With options, PyTorch's own goes on to the leaves of the spectra."""
     if atol is not None or rtol is not None or hermitian or a.ndim < 2:
-        raise PassOn
+        raise PassOn("it has options, and ends in the SVD or in eigh")
     x, info = run(formulas.pinv, (None,), (), a)
     return _converged([x], info, is_svd=True)
 
@@ -212,10 +212,10 @@ def _squares_on_tensor_cores(where: torch.device, dtype: torch.dtype, n: int) ->
 def matrix_exp(into: Tensors, a: Any) -> Tensors:
     """PyTorch waits for the norms, and so can square by cuBLAS, whose products only the split one beats."""
     if a.ndim < 2 or (n := a.shape[-1]) < 2:
-        raise PassOn
+        raise PassOn("it has no matrix of order 2 or more")
     is_large = n > LARGEST_EXPONENTIAL and a.nbytes > MOST_SQUARED_BYTES
     if is_large and not _squares_on_tensor_cores(a.device, a.dtype, n):
-        raise PassOn
+        raise PassOn("PyTorch is as quick at this size")
     return _checked(run(formulas.expm, (), (), a), check_errors=True)[:1]
 
 
@@ -250,7 +250,7 @@ def qr(into: Tensors, a: Any, mode: str = "reduced") -> Tensors:
     if mode == "r":
         return a.new_empty(0), *run(formulas.qr, (mode,), (), a)
     if mode not in ("reduced", "complete"):
-        raise PassOn
+        raise PassOn(BAD_ARGUMENTS)
     return run(formulas.qr, (QR_MODES[mode],), into, a)
 
 
@@ -275,7 +275,7 @@ def ormqr(into: Tensors, a: Any, tau: Any, c: Any, left: bool = True, transpose:
 @leaf("_linalg_eigh", "default", "eigenvalues")
 def eigh(into: Tensors, a: Any, uplo: str = "L", compute_v: bool = True) -> Tensors:
     if uplo not in TRIANGLES:
-        raise PassOn
+        raise PassOn(BAD_ARGUMENTS)
     *results, info = run(formulas.eigh, (TRIANGLES[uplo], compute_v), into if compute_v else (), a)
     return _converged(results if compute_v else (*results, a.new_empty(0)), info)
 
@@ -285,7 +285,7 @@ def svd(
     into: Tensors, a: Any, full_matrices: bool = False, compute_uv: bool = True, *, driver: str | None = None
 ) -> Tensors:
     if driver is not None:
-        raise PassOn
+        raise PassOn("it names a driver")
     vectors = None if not compute_uv else "full" if full_matrices else "thin"
     *results, info = run(formulas.svd[a.is_cuda], (vectors,), into if compute_uv else (), a)
     return _converged(results if compute_uv else (a.new_empty(0), *results, a.new_empty(0)), info, is_svd=True)
@@ -301,3 +301,27 @@ def eig(into: Tensors, a: Any) -> Tensors:
 def eigvals(into: Tensors, a: Any) -> Tensors:
     *results, info = run(formulas.eigvals, (), into, a)
     return _converged(results, info)
+
+
+# The array functions that end in each operation
+SWITCHES = {
+    **dict.fromkeys(("linalg_cholesky_ex", "cholesky"), ("cholesky", "cho_factor")),
+    **dict.fromkeys(("_cholesky_solve_helper", "cholesky_inverse"), ("cho_solve",)),
+    "linalg_lu_factor_ex": ("lu_factor", "lu"),
+    "linalg_lu_solve": ("lu_solve",),
+    **dict.fromkeys(("linalg_ldl_factor_ex", "linalg_ldl_solve"), ("ldl",)),
+    "_linalg_solve_ex": ("solve",),
+    "linalg_inv_ex": ("inv", "cond"),
+    "_linalg_det": ("det",),
+    "_linalg_slogdet": ("slogdet",),
+    "linalg_lstsq": ("lstsq",),
+    "linalg_pinv": ("pinv",),
+    "linalg_matrix_exp": ("expm",),
+    **dict.fromkeys(("linalg_solve_triangular", "triangular_solve"), ("solve_triangular",)),
+    **dict.fromkeys(("linalg_qr", "geqrf", "linalg_householder_product", "ormqr"), ("qr",)),
+    "_linalg_eigh": ("eigh", "eigvalsh"),
+    "_linalg_svd": ("svd", "svdvals", "matrix_rank", "cond"),
+    "linalg_eig": ("eig",),
+    "_linalg_eigvals": ("eigvals",),
+    "_spsolve": ("spsolve",),
+}

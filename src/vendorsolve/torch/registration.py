@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 
-from ..adapters.takeover import PassOn, Tally, Undo
+from ..adapters import journal
+from ..adapters.takeover import THREAD, PassOn, SwitchedOff, Tally, Undo, cuda_is_usable
 from ..analysis.pattern import has_extra
 from ..errors import Error, UnsupportedError
 from .leaves import LEAVES, NotFinite
 from .probes import is_as_expected
-from .running import Tensors, portion_for, shape_like
+from .running import FRAMEWORK, Tensors, portion_for, shape_like
 from .sparse import spsolve_leaf
 
 
@@ -21,7 +22,7 @@ def _deliver(results: Tensors, outs: Tensors) -> Tensors:
     pending = [(result, out) for result, out in zip(results, outs, strict=True) if result is not out]
     for result, out in pending:
         if (out.dtype, out.device) != (result.dtype, result.device) or (out.numel() and out.shape != result.shape):
-            raise PassOn
+            raise PassOn("an out= needs a cast or resizing")
     for result, out in pending:
         if not out.numel():
             shape_like(out, result.shape, result.stride())
@@ -34,6 +35,8 @@ def _kernel(compute: Callable[..., Tensors], stock: Any, out_names: Sequence[str
         outs = {name: kwargs.pop(name) for name in out_names} if out_names else {}
         into = tuple(outs.values())
         try:
+            if not tally.is_on or THREAD.is_in_stock:
+                raise SwitchedOff
             try:
                 results = compute(into, *args, **kwargs)
             except NotFinite as found:
@@ -41,14 +44,27 @@ def _kernel(compute: Callable[..., Tensors], stock: Any, out_names: Sequence[str
                 stock.call_boxed(keyset, *args, **kwargs, **{name: out.new_empty(0) for name, out in outs.items()})
             if into:
                 results = _deliver(results, into)
-        except (PassOn, Error, torch.cuda.OutOfMemoryError):  # what was allocated is freed as this block ends
-            tally.passed_on += 1
+        except (PassOn, Error, torch.cuda.OutOfMemoryError) as error:  # what was allocated is freed as this block ends
+            tally.pass_on(error)
         else:
             tally.taken += 1
             return tuple(results) if len(results) > 1 else results[0]
-        return stock.call_boxed(keyset, *args, **kwargs, **outs)
+        return tally.stock(stock.call_boxed, keyset, *args, **kwargs, **outs)
 
-    return kernel
+    return _journalled(kernel, tally)
+
+
+def _journalled(kernel: Callable[..., Any], tally: Tally) -> Callable[..., Any]:
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        where, place, stream = next(each.device for each in args if isinstance(each, torch.Tensor)), None, 0
+        if where.type == "cpu":
+            place = "cpu"
+        elif cuda_is_usable():
+            place, stream = str(where), FRAMEWORK.stream(where.index)
+        with journal.timing(tally.kind._replace(shapes=journal.shapes_of(args)), place, stream):
+            return kernel(*args, **kwargs)
+
+    return timed if journal.FOLDER else kernel
 
 
 def _hide_from_dynamo(function: Callable[..., Any]) -> None:
@@ -62,7 +78,7 @@ def _hide_from_dynamo(function: Callable[..., Any]) -> None:
 
 
 def _pass_on(*args: Any, **kwargs: Any) -> Tensors:
-    raise PassOn
+    raise PassOn("this PyTorch gives other results than are known")
 
 
 def _kernels(key: str, tallies: dict[str, Tally]) -> dict[str, Callable[..., Any]]:
@@ -89,8 +105,8 @@ def _sparse_kernel(tally: Tally) -> Callable[..., Any]:
         tally.taken += 1
         return spsolve_leaf(*args, **kwargs)
 
-    _hide_from_dynamo(kernel)
-    return kernel
+    _hide_from_dynamo(registered := _journalled(kernel, tally))
+    return registered
 
 
 def replace(device: str, tallies: dict[str, Tally]) -> Undo:
@@ -107,7 +123,8 @@ def replace(device: str, tallies: dict[str, Tally]) -> Undo:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for operation, kernel in kernels.items():
             library.impl(operation, kernel, device.upper(), with_keyset=True, allow_override=True)
-        for prefix in ("Autograd", "SparseCsr") if has_extra() else ():  # the first is skipped in inference mode
+        solves_sparse = has_extra() and tallies["_spsolve"].is_on
+        for prefix in ("Autograd", "SparseCsr") if solves_sparse else ():  # the first is skipped in inference mode
             library.impl("_spsolve", _sparse_kernel(tallies["_spsolve"]), prefix + device.upper(), allow_override=True)
 
     def undo() -> None:

@@ -1,8 +1,7 @@
 """From tensors to their results. A small call is bound by the host, so each line here costs a part of its time."""
 
-import logging
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -10,32 +9,15 @@ import torch
 
 from ..adapters.formulas import Formula
 from ..adapters.frameworks import PyTorch, instance_of
-from ..adapters.portions import FEW_REPORTS, MOST_RECIPES, find_portion
-from ..adapters.recipe import Portion
-from ..adapters.takeover import PassOn, cuda_is_usable
-from ..errors import Error, VendorError
+from ..adapters.portions import FEW_REPORTS, MOST_RECIPES
+from ..adapters.strict import portion_or_reason
+from ..adapters.takeover import PassOn
 
 Tensors = Sequence[Any]
 
 FRAMEWORK = instance_of(PyTorch)
 
-_log = logging.getLogger("vendorsolve")
-
-
-@lru_cache(maxsize=MOST_RECIPES)
-def portion_for(formula: Formula, options: tuple[Hashable, ...], capturable: bool, *keys: Any) -> Portion | None:
-    """None for a call that is passed on. A vendor's failure, such as a full card, may pass, and is not remembered."""
-    try:
-        if keys[0][3].type == "cuda" and not cuda_is_usable():
-            return None
-        portion = find_portion(formula, options, FRAMEWORK, capturable, *keys)
-    except VendorError:
-        raise
-    except (Error, PassOn) as error:
-        _log.debug("%s is passed on to PyTorch: %r", formula.compute.__name__, error)
-        return None
-    assert isinstance(portion, Portion)
-    return portion
+portion_for = lru_cache(maxsize=MOST_RECIPES)(partial(portion_or_reason, FRAMEWORK))
 
 
 def shape_like(out: Any, shape: Sequence[int], strides: Sequence[int]) -> None:
@@ -63,10 +45,10 @@ def run(formula: Formula, options: tuple[Hashable, ...], into: Tensors, *tensors
     # Tracing and autograd are above this in the dispatcher, so the key is quicker to make than `PyTorch.key`.
     keys = [(t.dtype, t.shape, t.stride(), t.device, t.is_conj() or t.is_neg(), False) for t in tensors]
     portion = portion_for(formula, options, False, *keys)
-    if portion and portion.blocks_host and FRAMEWORK.is_capturing(tensors[0]):
+    if not isinstance(portion, str) and portion.blocks_host and FRAMEWORK.is_capturing(tensors[0]):
         portion = portion_for(formula, options, True, *keys)
-    if not portion:
-        raise PassOn
+    if isinstance(portion, str):
+        raise PassOn(portion)
     return portion.follow(tensors, None, _fit(into, portion.allocations, tensors) if into else None)[0]
 
 

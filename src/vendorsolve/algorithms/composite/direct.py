@@ -1,6 +1,6 @@
 """What follows from an LU or a Cholesky factorisation, by the best algorithm for each part."""
 
-from ...planning.compound import Det, Gesv, Inverse, Posv, Potri, Sygvd, UnpackLu
+from ...planning.compound import Det, Gesv, Inverse, Permutation, Posv, Potri, Sygvd, UnpackLu
 from ...planning.problems import NOT_FINITE, Gemm, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
 from ...planning.recorder import Recorder
 from ...planning.views import UPPER, View
@@ -81,6 +81,10 @@ def unpack_lu(p: UnpackLu, steps: Recorder) -> None:
         steps.helper("unpack_lower", p.p, to=p.p, source=None, places=places)
     steps.helper("unpack_lower", p.lower, to=p.lower, source=p.a, places=None if p.p or p.places else places)
     steps.extract(p.upper, p.a, UPPER)
+
+
+def permutation(p: Permutation, steps: Recorder) -> None:
+    steps.helper("trace_swaps", p.a, rows=p.a, ipiv=p.ipiv, count=p.ipiv.rows)
 
 
 def sygvd(p: Sygvd, steps: Recorder) -> None:

@@ -1,9 +1,13 @@
 """Banded, indefinite and rank-revealing factorisations on the CPU."""
 
+from ...algorithms.structured import update
 from ...algorithms.structured.banded import load_band
+from ...kernels import entries, with_includes
 from ...planning.algorithm import Algorithm
+from ...planning.compound import CholeskyUpdate
 from ...planning.scaling import measure
 from ...planning.structured import Gbtrf, Gbtrs, Geqp3, Pbtrf, Pbtrs, Pstrf, Sytrf, Sytrs
+from ...planning.tasks import bind
 from ...planning.views import LOWER, View
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
@@ -101,7 +105,15 @@ def pstrf(p: Pstrf, steps: CpuRecorder) -> None:
             steps.renumber(p.piv, p.piv, -1)
 
 
+def cholesky_update(p: CholeskyUpdate, steps: CpuRecorder) -> None:
+    """LAPACK has none."""
+    with steps.each(p) as p:
+        task = {**update.prepare(p, steps), "arrivals": None}
+        packed = bind(with_includes(f"{update.SOURCE}.cu"), entries(update.SOURCE)[update.ENTRY], task)
+        steps.call_compiled(update.ENTRY, p.dtype, packed, f"{update.SOURCE}.cu")
+
+
 ALGORITHMS = {
     record.__name__: (Algorithm("blocked", record),)
     for record in (gbtrf, gbtrs, pbtrf, pbtrs, sytrf, sytrs, geqp3, pstrf)
-}
+} | {"cholesky_update": (Algorithm("rotations", cholesky_update),)}

@@ -145,6 +145,24 @@ class CudaDriver(GpuDriver):
                 call("cuStreamSynchronize", stream)
         return True
 
+    def mark(self, stream: int, event: Any = None) -> Any:
+        """An event at the stream's end, for `since`. None in a graph, where nothing runs yet."""
+        with self.beside_captures():
+            if call("cuStreamIsCapturing", stream):
+                return None
+            call("cuEventRecord", event := event or call("cuEventCreate", 0), stream)
+        return event
+
+    def since(self, start: Any, stream: int) -> float:
+        """Waits for the stream, and returns the milliseconds since `mark` gave `start`, which it destroys."""
+        stop = self.mark(stream)
+        with self.beside_captures():
+            call("cuEventSynchronize", stop)
+            milliseconds = float(call("cuEventElapsedTime", start, stop))
+            for event in (start, stop):
+                call("cuEventDestroy", event)
+        return milliseconds
+
     def allocate(self, size: int) -> int:
         with self.beside_captures():
             return int(call("cuMemAlloc", max(size, 1)))

@@ -38,7 +38,10 @@ template <class To, class From> To with_bits(From x) {
 
 #include "common/compound.cu"
 #include "common/copies.cu"
+#include "common/crew.cuh"
 #include "common/helpers.cu"
+#include "common/permutation.cu"
+#include "common/rotation.cuh"
 #include "common/square_root.cuh"
 #include "multifrontal.hpp"
 #include "structured/blocks.cu"
@@ -49,6 +52,11 @@ template <class To, class From> To with_bits(From x) {
 namespace schur {
 constexpr int SIDE = 32;
 #include "schur/equations.cu"
+}
+
+namespace update {
+constexpr int THREADS = 1;
+#include "structured/update.cu"
 }
 
 }

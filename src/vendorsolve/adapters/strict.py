@@ -1,0 +1,95 @@
+"""Formulas for a framework whose conventions are not NumPy's, and whose own code gets what they refuse."""
+
+import logging
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from ..errors import Error, VendorError
+from ..ops.arguments import RowMajor
+from ..ops.operation import Operation
+from ..runtime.dtypes import INT32, NAMES, DType
+from . import journal
+from .conventions import Shape
+from .formulas import Arrays, Formula, Namespace, pick
+from .frameworks import Framework
+from .portions import find_portion
+from .recipe import Portion
+from .takeover import PassOn, cuda_is_usable, reason_for
+
+COLUMN_MAJOR = RowMajor()
+
+
+@dataclass(frozen=True, eq=False)
+class Strict(Formula):
+    """It promotes no dtype and broadcasts less than NumPy. The framework gets the rest, and so raises itself."""
+
+    alike: tuple[str, ...] = ()  # the arrays whose batches must be equal
+    may_fold = False
+
+    def dtype(self, dtypes: Mapping[str, DType | str]) -> DType:
+        dtype, *others = {dtype for name, dtype in dtypes.items() if name != "piv"}
+        if others or isinstance(dtype, str) or dtype not in NAMES or dtypes.get("piv", INT32) != INT32:
+            raise PassOn("its dtype is not supported, or its arrays' dtypes differ")
+        return dtype
+
+    def ranks(self, shapes: Mapping[str, Shape]) -> dict[str, int]:
+        return {name: len(axes) for name, axes in self.axes.items()}
+
+    def batch(self, shapes: Mapping[str, Shape]) -> Shape:
+        batches = {shapes[name][: -len(self.axes[name])] for name in self.alike}
+        if len(batches) > 1 or any(0 in shape for shape in shapes.values()):
+            raise PassOn("an array is empty, or the batches differ")
+        return super().batch(shapes)
+
+
+def strict(*alike: str, **axes: str) -> Callable[[Callable[..., Arrays]], Strict]:
+    return lambda compute: Strict(compute, axes, alike=alike)
+
+
+class _WithOptions:
+    """A namespace whose plans get further options. It keeps all that the last one wrote."""
+
+    def __init__(self, ns: Namespace, options: dict[str, Any]) -> None:
+        self._ns, self._options, self.is_shared = ns, options, ns.is_shared
+
+    def run(self, operation: Operation, sizes: Sequence[int], inputs: Mapping[str, Any], **options: Any) -> Any:
+        self.written = self._ns.run(operation, sizes, inputs, **options | self._options)
+        return self.written
+
+
+def derived(formula: Formula, *more: str, alike: tuple[str, ...] = (), **options: Any) -> Strict:
+    """A shared formula of one plan, with other `options` for that plan, and `more` of its buffers among the results."""
+
+    @wraps(formula.compute)
+    def compute(ns: Namespace, *arguments: Any) -> Arrays:
+        results = formula.compute(adjusted := _WithOptions(ns, options), *arguments)
+        return *results, *pick(adjusted.written, *more)
+
+    return Strict(compute, formula.axes, alike=alike)
+
+
+def by_rows(name: str, is_row_major: bool = True) -> RowMajor:
+    return RowMajor((name,) * is_row_major)
+
+
+def portion_or_reason(
+    framework: Framework, formula: Formula, options: tuple[Hashable, ...], capturable: bool, *keys: Any
+) -> Portion | str:
+    """Or else why the call is passed on, which can be cached. A vendor's failure, such as a full card, may pass."""
+    try:
+        if framework.form("a", keys[0]).device != "cpu" and not cuda_is_usable():
+            return "NVIDIA's libraries were not found"
+        portion = find_portion(formula, options, framework, capturable, *keys)
+    except VendorError:
+        raise
+    except (Error, PassOn) as error:
+        logging.getLogger("vendorsolve").debug(
+            "%s is passed on to %s: %r", formula.compute.__name__, framework.name, error
+        )
+        return reason_for(error)
+    finally:
+        journal.planned()
+    assert isinstance(portion, Portion)
+    return portion

@@ -1,0 +1,68 @@
+"""From CuPy's arrays to their results, and CuPy's rules for dtypes and for a matrix that fails."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import cupy
+import numpy as np
+from cupyx._ufunc_config import get_config_linalg
+
+from ..adapters.formulas import Formula
+from ..adapters.frameworks import CuPy, instance_of
+from ..adapters.portions import MOST_RECIPES
+from ..adapters.strict import portion_or_reason
+from ..adapters.takeover import FAILED, PassOn
+from ..runtime.dtypes import NAMES
+
+Reports = Callable[[], Any]  # gives `info`, on the device
+
+FRAMEWORK = instance_of(CuPy)
+
+portion_for = lru_cache(maxsize=MOST_RECIPES)(partial(portion_or_reason, FRAMEWORK))
+
+
+def check_arrays(*arrays: Any) -> None:
+    current = cupy.cuda.runtime.getDevice()
+    for array in arrays:
+        if type(array) is not cupy.ndarray or array.data.device_id != current:
+            raise PassOn("an argument is no plain array of CuPy's on the current device")
+
+
+def promoted(*arrays: Any) -> Sequence[Any]:
+    """In one dtype. Integers count as float64."""
+    check_arrays(*arrays)
+    if arrays[0].dtype in NAMES and arrays[0].dtype == arrays[-1].dtype:
+        return arrays
+    if not all(array.dtype in NAMES or array.dtype.kind in "biu" for array in arrays):
+        raise PassOn("its dtype is not supported")
+    dtype = np.result_type(*(array.dtype if array.dtype in NAMES else np.float64 for array in arrays))
+    return [array.astype(dtype, copy=False) for array in arrays]
+
+
+def run(formula: Formula, options: tuple[Hashable, ...], *arrays: Any) -> tuple[Sequence[Any], Reports]:
+    keys = [*map(FRAMEWORK.key, arrays)]
+    portion = portion_for(formula, options, False, *keys)
+    if not isinstance(portion, str) and portion.blocks_host and FRAMEWORK.is_capturing(arrays[0]):
+        portion = portion_for(formula, options, True, *keys)
+    if isinstance(portion, str):
+        raise PassOn(portion)
+    results, scratch = portion.follow(arrays)
+    return results, partial(portion.reports, scratch)
+
+
+def checked(results: Sequence[Any], reports: Reports) -> Sequence[Any]:
+    """CuPy waits, and raises, only under `cupyx.errstate(linalg="raise")`."""
+    if get_config_linalg() == "raise" and reports().get().any():
+        raise PassOn(FAILED)
+    return results
+
+
+@cache
+def _spoiling() -> Any:
+    return cupy.ElementwiseKernel("int32 info", "T x", "if (info) x = T(__int_as_float(0x7fc00000))", "vs_spoil")
+
+
+def spoil(vectors: Any, reports: Reports) -> None:
+    """Where nothing is raised, NaN is how a program learns that a matrix failed."""
+    _spoiling()(reports()[..., None], vectors)
