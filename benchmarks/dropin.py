@@ -1,4 +1,4 @@
-"""The two sides of a comparison in PyTorch or JAX: the same code as it is, and after `install()`."""
+"""The two sides of a comparison in PyTorch, JAX or CuPy: the same code as it is, and after `install()`."""
 
 import os
 import statistics
@@ -74,7 +74,7 @@ class Torch(Sides):
     ours = stock
 
     def on_host(self, results):
-        return [result.cpu().numpy() for result in results]
+        return [result.numpy(force=True) for result in results]
 
 
 class Jax(Sides):
@@ -85,7 +85,12 @@ class Jax(Sides):
     def __init__(self, function, arguments, device):
         import jax
 
-        self._jax, self._arguments = jax, arguments
+        self._jax = jax
+        with jax.enable_x64(jax.config.jax_enable_x64 or any(each.dtype == np.float64 for each in arguments)):
+            self._compile(function, [jax.numpy.asarray(each) for each in arguments], device)
+
+    def _compile(self, function, arguments, device):
+        jax, self._arguments = self._jax, arguments
         with jax.default_matmul_precision("highest"):  # TF32 would round both sides' results apart
             self._stock = jax.jit(function).lower(*arguments).compile()
             with vs.jax.install([device]):
@@ -108,12 +113,52 @@ class Jax(Sides):
         return list(map(np.asarray, self._jax.tree.leaves(results)))
 
 
-SIDES = {"torch": Torch, "jax": Jax}
+class Cupy(Sides):
+    def __init__(self, function):
+        import cupy
+
+        self._function, self._cupy = function, cupy
+
+    @classmethod
+    def of_program(cls, program, device, **size):
+        return cls(program(**size))
+
+    def installed(self):
+        return vs.cupy.install()
+
+    def stock(self):
+        results = self._function()
+        self._cupy.cuda.runtime.deviceSynchronize()
+        return results
+
+    ours = stock
+
+    def on_host(self, results):
+        return [result.get() for result in results]
+
+    def peak(self):
+        """The most bytes that one run holds of the pool."""
+        held = [0]
+
+        class Hook(self._cupy.cuda.MemoryHook):
+            def malloc_postprocess(self, mem_size, **_):
+                held.append(held[-1] + mem_size)
+
+            def free_postprocess(self, mem_size, **_):
+                held.append(held[-1] - mem_size)
+
+        with Hook():
+            self.stock()
+        return max(held)
+
+
+SIDES = {"torch": Torch, "jax": Jax, "cupy": Cupy}
 
 
 def versions():
+    import cupy
     import jax
     import torch
 
-    named = {"vendorsolve": vs.__version__, "torch": torch.__version__, "jax": jax.__version__}
+    named = {"vendorsolve": vs.__version__} | {each.__name__: each.__version__ for each in (torch, jax, cupy)}
     return {"device": torch.cuda.get_device_name(), "versions": named | {"CUDA": torch.version.cuda}}

@@ -13,6 +13,7 @@ LATEST, SWEEP, MEDIUM, COMPOUND, PROGRAMS, CALLS, LARGE_CALLS, LARGE_SWEEP = (
     for name in ("latest", "sweep", "medium", "compound", "programs", "calls", "large_calls", "large_sweep")
 )
 GENERAL_SWEEP, GENERAL_HARD = (HERE / "results" / f"general_{name}.json" for name in ("sweep", "hard"))
+CUPY_CALLS = HERE / "results" / "cupy_calls.json"
 DOCS = HERE.parent / "docs"
 BATCH_KINDS = (("o", "large batch", range(9, 10**6)), ("+", "1 to 8", range(9)))
 HEADLINES = (
@@ -226,13 +227,29 @@ def calls_table(results):
     return "\n".join(lines + errors(results))
 
 
+def cupy_table(results):
+    """With the most that a call's peak memory is over stock's, where either is above a megabyte."""
+    ratios, groups = speedups(results), {}
+    for name in ratios:
+        groups.setdefault(name.split()[1], []).append(name)
+    lines = [f"| call | cases | geometric mean | least | below {SWEEP_TARGET} | peak memory over stock's, at most |"]
+    lines.append("|---|--:|--:|---|--:|--:|")
+    for function, names in groups.items():
+        peaks = (results["cases"][name]["peaks"] for name in names)
+        most = max(max(each["ours"], 1 << 20) / max(each["stock"], 1 << 20) for each in peaks)
+        own = {name.split(maxsplit=2)[2]: ratios[name] for name in names}
+        lines.append(f"{summary_row(f'`{function}`', own)} {figure(most)} |")
+    lines.append("\nThe speed-ups have a geometric mean of {}, and a median of {}.".format(*averages(ratios.values())))
+    return "\n".join(lines + errors(results))
+
+
 def plot_programs(results, path):
     import matplotlib.pyplot as plt
 
     ratios = dict(sorted(speedups(results).items(), key=lambda item: item[1]))
     plt.rcParams.update({"font.size": 9})
-    canvas, axis = plt.subplots(figsize=(7, 3), layout="constrained")
-    colors = ["C0" if name.startswith("torch") else "C1" for name in ratios]
+    canvas, axis = plt.subplots(figsize=(7, 4.2), layout="constrained")
+    colors = [f"C{('torch', 'jax', 'cupy').index(name.split()[0])}" for name in ratios]
     bars = axis.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colors)
     axis.bar_label(bars, [f" {figure(ratio)}× " for ratio in ratios.values()])
     axis.set(

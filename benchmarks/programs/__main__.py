@@ -13,7 +13,7 @@ from ..dropin import SIDES, versions
 from . import TARGETS
 
 MOST_DIFFERENCE = 1e-3  # between the two sides' results, over their norm
-SHOWN = 6  # kernels of each program
+SHOWN = 8  # kernels of each program
 
 
 def compared(name, device, **size):
@@ -49,7 +49,7 @@ def main():
     parser.add_argument("programs", nargs="*", help='names such as "torch gp" (default: all)')
     parser.add_argument("--seconds", type=float, default=0.1, help="for each of a side's turns")
     parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
-    parser.add_argument("--output", type=Path, help="a whole run defaults to results/")
+    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
     options = parser.parse_args()
     programs = {name: compared(name, "cuda") for name in options.programs or TARGETS}
     cases = {name: measured(*program, options.seconds) for name, program in programs.items()}
@@ -57,7 +57,7 @@ def main():
         cases[name] |= profiled(name, sides)
     results = versions() | {"commit": options.commit, "cases": cases}
     if output := options.output or (not options.programs and report.PROGRAMS):
-        report.save(results, output)
+        report.save(report.with_recorded(results, output) if options.programs else results, output)
     print(report.programs_table(results))
     return any("error" in record for record in cases.values())
 

@@ -146,6 +146,50 @@ def test_promotion(first, second):
     close(ours.get(), theirs.get(), 1)
 
 
+def errors(a, has_full_rank):
+    """Each function's, for a tall matrix of float32."""
+    wide, n = a.get().astype(float), a.shape[1]
+    square, b, gram32 = wide[:n], random("float32", len(a), 2), cupy.asarray((wide.T @ wide).astype("f"))
+
+    def distance(x, exact):
+        return np.linalg.norm(x - exact) / np.linalg.norm(exact)
+
+    def on_host(results):
+        return [each.get().astype(float) for each in results]
+
+    (q, r), (u, s, vh), (w, v) = map(on_host, (la.qr(a), la.svd(a, False), la.eigh(gram32)))
+    p, lower, upper = on_host(scipy_like.lu(a[:n]))
+    found = {
+        "qr": max(distance(q @ r, wide), distance(q.T @ q, np.eye(n))),
+        "svd": max(distance(u * s @ vh, wide), distance(u.T @ u, np.eye(n))),
+        "eigh": max(distance(v * w @ v.T, gram32.get()), distance(v.T @ v, np.eye(n))),
+        "lu": distance(p @ lower @ upper, square),
+        "expm": distance(scipy_like.expm(a[:n] / 16).get(), scipy.linalg.expm(square / 16)),
+        "pinv": distance(la.pinv(a, 1e-6 if has_full_rank else 1e-4).get(), np.linalg.pinv(wide, 1e-6)),
+    }
+    if not has_full_rank:
+        return found
+    x, fitted = on_host([la.solve(a[:n], cupy.asarray(b[:n])), la.lstsq(a, cupy.asarray(b), 1e-6)[0]])
+    return found | {
+        "singular values": abs(s / np.linalg.svdvals(wide) - 1).max(),
+        "lstsq": distance(fitted, np.linalg.lstsq(wide, b)[0]),
+        "solve": np.linalg.norm(square @ x - b[:n]) / np.linalg.norm(abs(square) @ abs(x)),
+        "inv": distance(la.inv(a[:n]).get(), np.linalg.inv(square)),
+    }
+
+
+@pytest.mark.parametrize("n", [4, 30, 100, 300])
+def test_no_error_is_far_above_stocks(n):
+    from .test_against_stock import EPS, matrices
+
+    for name, tensor in matrices(2 * n, n).items():
+        stock = errors(a := cupy.asarray(tensor.float().numpy()), name != "low rank")
+        with vc.install():
+            ours = errors(a, name != "low rank")
+        worse = {key: (ours[key], stock[key]) for key in ours if not ours[key] <= max(10 * stock[key], 30 * EPS)}
+        assert not worse, name
+
+
 def test_least_squares_of_low_rank():
     a, b = random("float64", 9, 2) @ random("float64", 2, 4, seed=1), random("float64", 9, 3, seed=2)
     _, ours = stock_and_ours("lstsq", la.lstsq, cupy.asarray(a), cupy.asarray(b))

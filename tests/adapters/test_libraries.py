@@ -18,7 +18,9 @@ def taken(framework):
 @pytest.mark.parametrize("name", TARGETS)
 def test_the_benchmarks_programs(kind, name):
     framework, program = name.split()
-    pytest.importorskip(program if program in ("lineax", "numpyro") else framework)
+    pytest.importorskip(program if program in ("lineax", "numpyro", "gpytorch", "diffrax") else framework)
+    if (framework, kind) == ("cupy", "cpu"):
+        pytest.skip("CuPy needs a GPU")
     before = taken(framework)
     _, difference = compared(name, kind, size=128 if program in ("shampoo", "soap") else 6)
     assert difference <= MOST_DIFFERENCE and taken(framework) > before

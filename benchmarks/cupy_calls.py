@@ -1,0 +1,107 @@
+"""Time single calls of CuPy's solvers before and after `install()`, and measure their peak memory."""
+
+import argparse
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+import vendorsolve as vs
+from vendorsolve.adapters.analyses import forget_analyses
+
+from . import calls, report
+from .__main__ import current_commit
+from .checks import disagreement
+from .dropin import Cupy, versions
+
+SHAPES = [*calls.SHAPES, ("f64", 1, 2048, 2048), ("f32", 1, 4096, 4096)]
+GRIDS = 3, 10, 30, 70, 150  # the sides of the sparse systems' meshes
+
+
+def dense_calls(a, b):
+    import cupy
+    import cupyx.scipy.linalg as more
+
+    la, tall, small = cupy.linalg, b if b.shape[-2] >= b.shape[-1] else b.mT.copy(), a / a.shape[-1]
+    factor = la.cholesky(a)
+    found = {
+        "cholesky": lambda: la.cholesky(a), "solve": lambda: la.solve(a, b), "inv": lambda: la.inv(a),
+        "det": lambda: la.det(a), "slogdet": lambda: la.slogdet(a), "qr": lambda: la.qr(b),
+        "solve_triangular": lambda: more.solve_triangular(factor, b, lower=True), "eigh": lambda: la.eigh(a),
+        "eigvalsh": lambda: la.eigvalsh(a), "svd": lambda: la.svd(b, False), "pinv": lambda: la.pinv(b),
+        "svdvals": lambda: la.svd(b, compute_uv=False),
+    }  # fmt: skip
+    if a.size <= 384**2:  # CuPy's takes long
+        found["eig"] = lambda: la.eig(a)
+    if a.ndim > 2:
+        return found
+    factors = more.lu_factor(a)
+    return found | {
+        "lstsq": lambda: la.lstsq(tall, tall[:, :1]), "lu_factor": lambda: more.lu_factor(a), "lu": lambda: more.lu(a),
+        "lu_solve": lambda: more.lu_solve(factors, b), "expm": lambda: more.expm(small),
+    }  # fmt: skip
+
+
+def sparse_calls(side):
+    """Of convection and diffusion on a square. A pattern is new to us if its analysis has been forgotten."""
+    import cupy
+    import cupyx.scipy.sparse.linalg as solvers
+    from cupyx.scipy.sparse import csr_matrix
+
+    line = scipy.sparse.diags([-1.2, 2.1, -0.8], [-1, 0, 1], (side, side))
+    a, b = csr_matrix(scipy.sparse.kronsum(line, line, "csr")), cupy.asarray(np.cos(np.arange(side**2)))
+    found = {"spsolve": lambda: solvers.spsolve(a, b), "splu": lambda: solvers.splu(a).solve(b)}
+    return found | {f"{name} new": lambda call=call: forget_analyses() or call() for name, call in found.items()}, b[
+        :, None
+    ]
+
+
+def cases():
+    """By name: the call, and its operands."""
+    import cupy
+
+    for shape in SHAPES:
+        given = list(map(cupy.asarray, calls.operands(*shape)))
+        for name, call in dense_calls(*given).items():
+            yield "cupy {} {} {}x{}x{}".format(name, *shape), call, given
+    for side in GRIDS:
+        found, b = sparse_calls(side)
+        yield from ((f"cupy {name} f64 {side**2}", call, [b, b]) for name, call in found.items())
+
+
+def measure(name, sides, given, seconds):
+    """A wrong answer has no time."""
+    (ours, ms), (stock, stock_ms) = sides.once()
+    if (distance := disagreement(name.split()[1], ours, stock, *given)) > 1:
+        return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}
+    del ours, stock
+    if max(ms, stock_ms) < calls.LONG_MS:
+        ms, stock_ms = sides.times(seconds)
+    with sides.installed():
+        peak = sides.peak()
+    return {"ms": ms, "peers": {"stock": stock_ms}, "peaks": {"ours": peak, "stock": sides.peak()}}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cupy_calls", description=__doc__)
+    parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
+    parser.add_argument("--seconds", type=float, default=0.004, help="for each of a side's turns")
+    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
+    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
+    options = parser.parse_args()
+    every = {name: (Cupy(call), given) for name, call, given in cases() if re.search(options.match, name)}
+    with vs.cupy.install(), ThreadPoolExecutor(calls.THREADS) as pool:  # kernels compile side by side
+        list(pool.map(lambda case: case[0].ours() is None, every.values()))
+    records = {name: measure(name, *case, options.seconds) for name, case in every.items()}
+    results = versions() | {"commit": options.commit, "cases": records}
+    if output := options.output or (not options.match and report.CUPY_CALLS):
+        report.save(report.with_recorded(results, output) if options.match else results, output)
+    print(report.cupy_table(results))
+    return any("error" in record for record in records.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
