@@ -113,7 +113,13 @@ def operands(dtype, batch, n):
 
 @pytest.mark.parametrize(
     ("dtype", "batch", "n"),
-    [("float32", (), 5), ("complex128", (), 40), ("float64", (2, 3), 5), ("complex64", (2,), 40)],
+    [
+        ("float32", (), 5),
+        ("complex128", (), 40),
+        ("float64", (2, 3), 5),
+        ("complex64", (2,), 40),
+        ("float32", (2,), 40),
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("name", BATCHED)

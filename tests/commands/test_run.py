@@ -118,6 +118,25 @@ def test_a_command_whose_python_has_another_path_is_covered(tmp_path, monkeypatc
     assert (done.returncode, done.stdout, done.stderr) == (5, "installed ['cuda'] None [] None\n", "")
 
 
+LAZY = """
+import importlib.util, sys, types
+
+spec = importlib.util.find_spec("cupyx")
+spec.loader = importlib.util.LazyLoader(spec.loader)
+cupyx = sys.modules["cupyx"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(cupyx)
+front_end = sys.modules["vendorsolve.cupy"] = types.ModuleType("vendorsolve.cupy")
+front_end.install = lambda **_: print(cupyx.state)
+"""
+
+
+def test_a_module_that_loads_lazily_as_cupyx_does(tmp_path):
+    for name, text in {"cupy": LAZY, "cupyx": "state = 'loaded'", "main": "import cupy"}.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    done = run(tmp_path, "main.py")
+    assert (done.stdout, done.stderr) == ("loaded\n", "")
+
+
 def test_a_framework_that_cannot_be_taken_still_imports(tmp_path):
     (tmp_path / "cupy.py").write_text("")
     (tmp_path / "main.py").write_text("import cupy")

@@ -102,7 +102,7 @@ def test_warming_like_a_script_needs_no_gpu(tmp_path, monkeypatch, capsys):
     assert cli.main(["warm", "--architecture", "sm_90", "--like", str(script), "float32"]) == 0
     call_array_function("inv", device := SimulatedDevice(limits_of(CARDS[90])))
     assert set() < device.driver.modules <= compiled
-    assert {module.name for module in compiled if not module.name.startswith("common/")} == {"small/direct"}
+    assert {module.name for module in compiled if module.name.startswith("small/")} == {"small/direct"}
     script.write_text("raise SystemExit(3)")
     assert cli.main(["warm", "--architecture", "sm_90", "--like", str(script)]) == 1
     assert "ended with status 3" in capsys.readouterr().err

@@ -61,6 +61,7 @@ def a_module_of_each_source(limits, dtype, size):
     vs.gemm(hopper, "complex64" if "complex" in dtype else "float32", 9, 9, 9, algorithm="split")
     vs.sygvd(stand_in, dtype, 9)
     vs.geev(hopper, dtype, 40, algorithm="multishift")
+    vs.geev(stand_in, "complex64" if "complex" in dtype else "float32", 9, algorithm="qr_iteration")
     vs.trsyl(stand_in, dtype, 40, 40)
     stand_in.driver.modules |= hopper.driver.modules
     vs.gbsv(stand_in, dtype, 40, size % 3 * 4 + 1, 2, 1)

@@ -70,7 +70,8 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     [a] = promoted(a)
     _require(a.ndim > 1)
     m, n = a.shape[-2:]
-    by_rows = "vh" if a.ndim > 2 and max(m, n) <= JACOBI_ORDER else "u vh" if m <= n else ""
+    is_jacobis = a.ndim > 2 and max(m, n) <= JACOBI_ORDER
+    by_rows = "u vh" if m <= n and not is_jacobis else "vh" if a.ndim > 2 else ""
     vectors = None if not compute_uv else "full" if full_matrices else "thin"
     return _spectrum(*run(formulas.svd[by_rows], (vectors,), a), values=bool(compute_uv))
 

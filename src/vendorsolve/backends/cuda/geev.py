@@ -3,19 +3,23 @@
 Xgeev of cuSOLVER 12.0 ends the context on a cyclic shift, and gives NaN for a matrix very near the identity. So it gets
 a similar matrix with no such structure: H A H, for a dense reflector H. That would hide what balancing can do, so the
 balancing is ours, and comes first.
+
+Its iteration also lets clustered eigenvalues drift together, by hundreds of ulps. So single precision goes as double.
 """
 
 from dataclasses import replace
 from functools import partial
 
 from ...algorithms.composite.eigenvectors import Balancing, as_complex_vectors, left_vectors, ruined_by_balancing
+from ...kernels import Module
 from ...planning.algorithm import Algorithm
 from ...planning.problems import NO_LEFT_VECTORS, Geev
 from ...planning.recorder import packed
 from ...planning.screening import screened_geev
-from ...planning.views import View
+from ...planning.views import ALL, View
 from ...planning.wrappers import chunked
 from ...raw import cusolver
+from ...runtime.dtypes import double_of
 from ...tuning.cards import Cost
 from ..gpu.checks import Decomposition, check, each_failed
 from . import releases
@@ -34,13 +38,33 @@ def call_geev(p: Geev, steps: CudaRecorder) -> None:
         ).is_exclusive = races  # fmt: skip
 
 
+def call_in_double(p: Geev, steps: CudaRecorder) -> None:
+    if double_of(p.dtype) == p.dtype:
+        return call_geev(p, steps)
+
+    def widened(view: View) -> View:
+        return steps.like(view._replace(dtype=double_of(view.dtype)))
+
+    def convert(entry: str, to: View, source: View) -> None:
+        module = Module.of("common/precision", double_of(to.dtype), steps.limits.wave)
+        steps.launch_over(module, entry, to, ALL, {"to": to, "source": source})
+
+    with steps.scope():
+        wide = replace(p, a=widened(p.a), w=widened(p.w), vr=p.vr and widened(p.vr))
+        convert("to_double", wide.a, p.a)
+        call_geev(wide, steps)
+        for to, found in ((p.w, wide.w), (p.vr, wide.vr)):
+            if to and found:
+                convert("to_single", to, found)
+
+
 def solve_mixed(p: Geev, steps: CudaRecorder, core: View, seed: int) -> None:
     """Solves and checks `source`, which is balanced. `seed` picks the reflector."""
     with steps.scope():
         a, found = steps.copy_of(p.source), p.vr and steps.like(p.source)
         for side in (a, a.T):
             steps.per_column("mix_rows", side, a=side, core=core, seed=seed)
-        call_geev(replace(p, a=a, vr=found), steps)
+        call_in_double(replace(p, a=a, vr=found), steps)
         if p.vr and found:
             steps.per_column("mix_rows", found, a=found, core=core, seed=seed)
             as_complex_vectors(steps, p.vr, found, p.w)

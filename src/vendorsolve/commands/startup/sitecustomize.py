@@ -27,11 +27,12 @@ class Watcher:
 
     def __init__(self, settings: str) -> None:
         self._settings = settings  # the arguments of `install`, as JSON
-        self._loading = dict.fromkeys(WATCHED.values(), 0)  # the frameworks that are yet to be installed into
+        self._loading = dict.fromkeys(WATCHED.values(), 0)  # how many of each framework's modules are
+        self._waiting = set(WATCHED.values())
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         framework = WATCHED.get(name, "")
-        if framework not in self._loading:
+        if framework not in self._waiting:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -46,7 +47,7 @@ class Watcher:
                     execute(module)
                 finally:
                     self._loading[framework] -= 1
-                if not self._loading[framework]:
+                if framework in self._waiting and not self._loading[framework]:  # a lazy module may load later
                     self.install(framework)
 
             loader.exec_module = execute_and_install
@@ -57,7 +58,7 @@ class Watcher:
         import json
         import warnings
 
-        del self._loading[framework]
+        self._waiting.remove(framework)
         try:
             importlib.import_module("vendorsolve." + framework).install(**json.loads(self._settings))
         except Exception as error:  # the program's own import must not fail for it
