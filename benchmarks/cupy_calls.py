@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse
 
 import vendorsolve as vs
-from vendorsolve.adapters.analyses import forget_analyses
 
 from . import calls, report
 from .__main__ import current_commit
@@ -46,7 +45,7 @@ def dense_calls(a, b):
 
 
 def sparse_calls(side):
-    """Of convection and diffusion on a square. A pattern is new to us if its analysis has been forgotten."""
+    """Of convection and diffusion on a square. A pattern is new if it has been forgotten."""
     import cupy
     import cupyx.scipy.sparse.linalg as solvers
     from cupyx.scipy.sparse import csr_matrix
@@ -54,9 +53,9 @@ def sparse_calls(side):
     line = scipy.sparse.diags([-1.2, 2.1, -0.8], [-1, 0, 1], (side, side))
     a, b = csr_matrix(scipy.sparse.kronsum(line, line, "csr")), cupy.asarray(np.cos(np.arange(side**2)))
     found = {"spsolve": lambda: solvers.spsolve(a, b), "splu": lambda: solvers.splu(a).solve(b)}
-    return found | {f"{name} new": lambda call=call: forget_analyses() or call() for name, call in found.items()}, b[
-        :, None
-    ]
+    return found | {
+        f"{name} new": lambda call=call: vs.cupy.sparse.forget_patterns() or call() for name, call in found.items()
+    }, b[:, None]
 
 
 def cases():
@@ -74,6 +73,8 @@ def cases():
 
 def measure(name, sides, given, seconds):
     """A wrong answer has no time."""
+    with sides.installed():
+        sides.ours()  # a sparse pattern is analysed at its second call
     (ours, ms), (stock, stock_ms) = sides.once()
     if (distance := disagreement(name.split()[1], ours, stock, *given)) > 1:
         return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}

@@ -235,7 +235,8 @@ def test_errors_warnings_and_empty_arrays_are_cupys():
     ]  # fmt: skip
     expected = list(map(outcome, calls))
     with vc.install():
-        assert list(map(outcome, calls)) == expected
+        for _ in range(2):  # the second time, sparse patterns are taken
+            assert list(map(outcome, calls)) == expected
 
 
 @pytest.mark.parametrize("n", [2, 200])
@@ -292,6 +293,12 @@ def test_the_pool_the_stream_and_a_graph():
 def test_sparse_solves(dtype):
     a = (scipy.sparse.random(50, 50, 0.1, rng=0, dtype=dtype) + 4 * scipy.sparse.eye(50, dtype=dtype)).tocsr()[::-1]
     b, matrix, dense = random(dtype, 50, 2), sparse.csr_matrix(a), a.toarray()
+    matrix.sum_duplicates()
+    vc.sparse.forget_patterns()
+    with vc.install():
+        before = vc.calls()["spsolve"]
+        solvers.spsolve(matrix, cupy.asarray(b))
+        assert vc.calls()["spsolve"] == (before.taken, before.passed_on + 1)
     for rhs in (b, b[:, 0]):
         theirs, ours = stock_and_ours("spsolve", solvers.spsolve, matrix, cupy.asarray(rhs))
         close(ours.get(), np.linalg.solve(dense, rhs), 1)
@@ -303,3 +310,11 @@ def test_sparse_solves(dtype):
     assert isinstance(ours, solvers.SuperLU) and (ours.shape, ours.nnz) == (theirs.shape, theirs.nnz)
     assert (ours.L.toarray() == theirs.L.toarray()).all() and (ours.perm_r == theirs.perm_r).all()
     close(pickle.loads(pickle.dumps(ours)).solve(cupy.asarray(b)).get(), np.linalg.solve(dense, b), 1)
+
+
+def test_a_new_patterns_factors_become_ours_once_they_are_reused():
+    vc.sparse.forget_patterns()
+    with vc.install():
+        solve = solvers.factorized(sparse.csc_matrix(cupy.array([[0.0, 2], [4, 1]])))
+    for is_ours in (False, False, True, True):
+        assert solve(cupy.array([2.0, 5])).tolist() == [1, 1] and bool(solve.__self__._own) == is_ours
