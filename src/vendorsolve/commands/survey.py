@@ -70,7 +70,8 @@ class Survey(Device):
     def _launched(self, operation: Operation, dtype: str, sizes: tuple[int, ...], /, **options: Any) -> set[Module]:
         recorder = self.recorder(False)
         with suppress(ArgumentError, UnsupportedError):  # such sizes or options are not for this operation
-            recorder.solve(request_of(operation, self, dtype, *sizes, **options).problem)
+            if not (problem := request_of(operation, self, dtype, *sizes, **options).problem).is_empty:
+                recorder.solve(problem)
         return recorder.launched
 
     def modules_like(self, name: str, arguments: Mapping[str, Any]) -> set[Module]:

@@ -6,6 +6,7 @@ An analysis can take longer than CuPy's whole solve. So it is made only for a pa
 import warnings
 from collections import deque
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import cupy
@@ -26,6 +27,7 @@ TRANSPOSES = {"N": "N", "T": "T", "H": "C"}
 STOCK_SOLVES = 2  # with a new pattern's factors, before they are made again here
 
 _met: deque[int] = deque(maxlen=MOST_PATTERNS)  # hashes of patterns
+_has_extra = cache(has_extra)  # searching the path takes a tenth of a small solve's time
 
 
 def forget_patterns() -> None:
@@ -36,7 +38,7 @@ def _is_familiar(a: Any) -> bool:
     """Whether its pattern has been met lately. It raises `PassOn` for a matrix that is never to be taken."""
     if not (cupyx.scipy.sparse.issparse(a) and a.dtype in NAMES and len(set(a.shape)) == 1 and a.nnz):
         raise PassOn(BAD_ARGUMENTS)
-    if not (has_extra() and cuda_is_usable()):
+    if not (_has_extra() and cuda_is_usable()):
         raise PassOn("the extra vendorsolve[sparse], or one of NVIDIA's libraries, is not installed")
     check_arrays(a.data)
     indices = a.indices if a.format in ("csr", "csc") else a.col if a.format == "coo" else a.offsets
