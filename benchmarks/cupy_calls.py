@@ -1,6 +1,7 @@
 """Time single calls of CuPy's solvers before and after `install()`, and measure their peak memory."""
 
 import argparse
+import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +15,11 @@ import vendorsolve as vs
 from . import calls, report
 from .__main__ import current_commit
 from .checks import disagreement
-from .dropin import Cupy, versions
+from .dropin import TURNS, Cupy, versions
 
 SHAPES = [*calls.SHAPES, ("f64", 1, 2048, 2048), ("f32", 1, 4096, 4096)]
+WARMED_SIZE = 400**2
+QUICK_MS, LONG_STOCK_MS = 20, 1500  # of stock's run: below the first, several turns; above the second, no other run
 GRIDS = 3, 10, 30, 70, 150  # the sides of the sparse systems' meshes
 
 
@@ -33,7 +36,7 @@ def dense_calls(a, b):
         "eigvalsh": lambda: la.eigvalsh(a), "svd": lambda: la.svd(b, False), "pinv": lambda: la.pinv(b),
         "svdvals": lambda: la.svd(b, compute_uv=False),
     }  # fmt: skip
-    if a.size <= 384**2:  # CuPy's takes long
+    if a.size <= 384**2 and a.size <= 64 * a.shape[-1] ** 2:  # CuPy's takes long, for each matrix
         found["eig"] = lambda: la.eig(a)
     if a.ndim > 2:
         return found
@@ -71,19 +74,27 @@ def cases():
         yield from ((f"cupy {name} f64 {side**2}", call, [b, b]) for name, call in found.items())
 
 
+def as_tensors(results):
+    """CuPy would compile a kernel for each step of a comparison."""
+    import torch
+
+    return [torch.from_dlpack(each) for each in (results if isinstance(results, tuple | list) else [results])]
+
+
 def measure(name, sides, given, seconds):
     """A wrong answer has no time."""
     with sides.installed():
         sides.ours()  # a sparse pattern is analysed at its second call
-    (ours, ms), (stock, stock_ms) = sides.once()
-    if (distance := disagreement(name.split()[1], ours, stock, *given)) > 1:
+        ours, ms, peak = sides.traced()
+    stock, stock_ms, stock_peak = sides.traced()
+    if (distance := disagreement(name.split()[1], *map(as_tensors, (ours, stock)), *as_tensors(given))) > 1:
         return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}
     del ours, stock
-    if max(ms, stock_ms) < calls.LONG_MS:
-        ms, stock_ms = sides.times(seconds)
-    with sides.installed():
-        peak = sides.peak()
-    return {"ms": ms, "peers": {"stock": stock_ms}, "peaks": {"ours": peak, "stock": sides.peak()}}
+    if ms < calls.LONG_MS and stock_ms < LONG_STOCK_MS:
+        ms, stock_ms = sides.times(seconds, TURNS if stock_ms < QUICK_MS else 1)
+    elif stock_ms < LONG_STOCK_MS:
+        stock_ms = sides.traced()[1]  # the first may have compiled
+    return {"ms": ms, "peers": {"stock": stock_ms}, "peaks": {"ours": peak, "stock": stock_peak}}
 
 
 def main():
@@ -96,7 +107,12 @@ def main():
     every = {name: (Cupy(call), given) for name, call, given in cases() if re.search(options.match, name)}
     with vs.cupy.install(), ThreadPoolExecutor(calls.THREADS) as pool:  # kernels compile side by side
         list(pool.map(lambda case: case[0].ours() is None, every.values()))
-    records = {name: measure(name, *case, options.seconds) for name, case in every.items()}
+    with ThreadPoolExecutor(calls.THREADS) as pool:  # and so do CuPy's, which the small cases all meet
+        list(pool.map(lambda case: case[1][0].size > WARMED_SIZE or case[0].stock() is None, every.values()))
+    records = {}
+    for name, case in every.items():
+        records[name] = measure(name, *case, options.seconds)
+        print(json.dumps({name: records[name]}), file=sys.stderr)
     results = versions() | {"commit": options.commit, "cases": records}
     if output := options.output or (not options.match and report.CUPY_CALLS):
         report.save(report.with_recorded(results, output) if options.match else results, output)

@@ -136,8 +136,8 @@ class Cupy(Sides):
     def on_host(self, results):
         return [result.get() for result in results]
 
-    def peak(self):
-        """The most bytes that one run holds of the pool."""
+    def traced(self):
+        """One run's results, its milliseconds, and the most bytes that it holds of the pool."""
         held = [0]
 
         class Hook(self._cupy.cuda.MemoryHook):
@@ -147,9 +147,10 @@ class Cupy(Sides):
             def free_postprocess(self, mem_size, **_):
                 held.append(held[-1] - mem_size)
 
+        start = time.perf_counter()
         with Hook():
-            self.stock()
-        return max(held)
+            results = self.stock()
+        return results, 1000 * (time.perf_counter() - start), max(held)
 
 
 SIDES = {"torch": Torch, "jax": Jax, "cupy": Cupy}

@@ -3,22 +3,26 @@
 import logging
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
+from ..algorithms.small.expm import LARGEST as LARGEST_EXPONENTIAL
+from ..devices import device
 from ..errors import Error, VendorError
 from ..ops.arguments import RowMajor
 from ..ops.operation import Operation
+from ..ops.triangular import gemm
 from ..runtime.dtypes import INT32, NAMES, DType
 from . import journal
 from .conventions import Shape
 from .formulas import Arrays, Formula, Namespace, pick
 from .frameworks import Framework
-from .portions import find_portion
+from .portions import MOST_RECIPES, find_portion
 from .recipe import Portion
 from .takeover import PassOn, cuda_is_usable, reason_for
 
 COLUMN_MAJOR = RowMajor()
+MOST_SQUARED_BYTES = 8 << 20  # of medium matrices, up to which a framework's exponential is bound by the host
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,3 +97,15 @@ def portion_or_reason(
         journal.planned()
     assert isinstance(portion, Portion)
     return portion
+
+
+@lru_cache(maxsize=MOST_RECIPES)
+def _squares_on_tensor_cores(place: str, dtype: str, n: int) -> bool:
+    if not place.startswith("cuda") or dtype not in ("float32", "complex64") or not cuda_is_usable():
+        return False
+    return gemm(device(place), dtype, n, n, n).algorithm == "split"
+
+
+def is_exponential_slower(place: str, dtype: str, n: int, size: int) -> bool:
+    """A framework waits for the norms, and so can square by cuBLAS, whose products only the split one beats."""
+    return n > LARGEST_EXPONENTIAL and size > MOST_SQUARED_BYTES and not _squares_on_tensor_cores(place, dtype, n)

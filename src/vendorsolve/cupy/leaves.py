@@ -12,6 +12,7 @@ import cupy
 import numpy as np
 
 from ..adapters.conventions import QR_MODES, TRANSPOSES
+from ..adapters.strict import is_exponential_slower
 from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn
 from . import formulas
 from .running import Reports, check_arrays, checked, promoted, run, spoil
@@ -171,7 +172,10 @@ def solve_triangular(
 
 
 def expm(a: Any) -> Any:
-    [result], reports = run(formulas.expm, (), *promoted(_one_matrix(a)))
+    [a] = promoted(_one_matrix(a))
+    if is_exponential_slower(f"cuda:{a.data.device_id}", a.dtype.name, len(a), a.nbytes):
+        raise PassOn("CuPy is as quick at this size")
+    [result], reports = run(formulas.expm, (), a)
     if int(reports()):
         raise PassOn(FAILED)
     return result

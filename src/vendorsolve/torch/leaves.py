@@ -5,18 +5,14 @@ a call that PyTorch is to have. That includes each that must raise, so that ever
 """
 
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 from ..adapters.conventions import QR_MODES, TRIANGLES
-from ..adapters.portions import MOST_RECIPES
-from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn, cuda_is_usable
-from ..algorithms.small.expm import LARGEST as LARGEST_EXPONENTIAL
-from ..devices import device
-from ..ops.triangular import gemm
+from ..adapters.strict import is_exponential_slower
+from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn
 from ..planning.problems import NOT_FINITE
 from . import formulas
 from .probes import det_factors_the_transpose
@@ -24,7 +20,6 @@ from .running import FRAMEWORK, Tensors, reports, run, shape_like
 
 F = TypeVar("F", bound=Callable[..., Tensors])
 
-MOST_SQUARED_BYTES = 8 << 20  # of medium matrices, up to which PyTorch's exponential is bound by the host
 LARGEST_UNWAITED = 128  # the order above which one least-squares problem is quicker if the host waits for its rank
 
 
@@ -201,20 +196,11 @@ def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian
     return _converged([x], info, is_svd=True)
 
 
-@lru_cache(maxsize=MOST_RECIPES)
-def _squares_on_tensor_cores(where: torch.device, dtype: torch.dtype, n: int) -> bool:
-    if where.type != "cuda" or dtype not in (torch.float32, torch.complex64) or not cuda_is_usable():
-        return False
-    return gemm(device(str(where)), str(dtype).removeprefix("torch."), n, n, n).algorithm == "split"
-
-
 @leaf("linalg_matrix_exp", "default")
 def matrix_exp(into: Tensors, a: Any) -> Tensors:
-    """PyTorch waits for the norms, and so can square by cuBLAS, whose products only the split one beats."""
     if a.ndim < 2 or (n := a.shape[-1]) < 2:
         raise PassOn("it has no matrix of order 2 or more")
-    is_large = n > LARGEST_EXPONENTIAL and a.nbytes > MOST_SQUARED_BYTES
-    if is_large and not _squares_on_tensor_cores(a.device, a.dtype, n):
+    if is_exponential_slower(str(a.device), str(a.dtype).removeprefix("torch."), n, a.nbytes):
         raise PassOn("PyTorch is as quick at this size")
     return _checked(run(formulas.expm, (), (), a), check_errors=True)[:1]
 
