@@ -228,7 +228,7 @@ def calls_table(results):
 
 
 def cupy_table(results):
-    """With the most that a call's peak memory is over stock's, where either is above a megabyte."""
+    """With the most that a call's peak memory is over stock's, each counted as a megabyte at least."""
     ratios, groups = speedups(results), {}
     for name in ratios:
         groups.setdefault(name.split()[1], []).append(name)
@@ -254,10 +254,10 @@ def plot_programs(results, path):
     axis.bar_label(bars, [f" {figure(ratio)}× " for ratio in ratios.values()])
     axis.set(
         xscale="log",
-        xlim=(0.7, None),
+        xlim=(0.7, 1.7 * max(ratios.values())),
         xlabel=f"speed-up of the whole program after install(), on an {results['device']}",
     )
-    axis.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
+    axis.set_xticks(ticks := [1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))
     axis.minorticks_off()
     axis.spines[["top", "right"]].set_visible(False)
     canvas.savefig(path, dpi=110)
@@ -293,6 +293,7 @@ def sections():
         ("../README.md", "headline"): headline(),
         ("performance.md", "programs"): programs_table(json.loads(PROGRAMS.read_text())),
         ("performance.md", "calls"): calls_table(json.loads(CALLS.read_text())),
+        ("performance.md", "cupy calls"): cupy_table(json.loads(CUPY_CALLS.read_text())),
         ("performance.md", "large calls"): calls_table(json.loads(LARGE_CALLS.read_text())),
         ("performance.md", "factorisations"): table(only(latest, FACTORISATIONS)),
         ("performance.md", "spectra"): table(only(latest, SPECTRA)),

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 SOLVE = "import vendorsolve.linalg as la; x = la.solve([[2, 1], [1, 3]], [4, 7]); assert abs(x - [1, 2]).max() < 1e-14"
 JAX_TESTS = *ROOT.glob("tests/adapters/test_jax*.py"), "tests/test_docs.py::test_samples_run"
-JAX_LIBRARIES = "lineax", "numpyro", "optimistix"
+JAX_LIBRARIES = "diffrax", "lineax", "numpyro", "optimistix"
 SHIPPED = {
     "py.typed",
     "vendorsolve.pth",
