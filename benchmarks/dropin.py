@@ -86,8 +86,9 @@ class Jax(Sides):
         import jax
 
         self._jax = jax
-        with jax.enable_x64(jax.config.jax_enable_x64 or any(each.dtype == np.float64 for each in arguments)):
-            self._compile(function, [jax.numpy.asarray(each) for each in arguments], device)
+        has_doubles = any(each.dtype == np.float64 for each in jax.tree.leaves(arguments))
+        with jax.enable_x64(jax.config.jax_enable_x64 or has_doubles):
+            self._compile(function, jax.tree.map(jax.numpy.asarray, arguments), device)
 
     def _compile(self, function, arguments, device):
         jax, self._arguments = self._jax, arguments
