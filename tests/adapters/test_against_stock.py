@@ -64,7 +64,15 @@ def errors(a, has_full_rank):
     }
 
 
-@pytest.mark.parametrize("n", [4, 12, 30, 100, 300])
+@pytest.mark.parametrize(
+    ("kind", "n"),
+    [
+        pytest.param(kind, n, marks=[pytest.mark.slow] * ((kind, n) == ("cpu", 300)))
+        for kind in ("cpu", "cuda")
+        for n in (4, 12, 30, 100, 300)
+    ],
+    indirect=["kind"],
+)
 def test_no_error_is_far_above_stocks(kind, n):
     for name, a in matrices(2 * n, n).items():
         a = a.float().to(kind)

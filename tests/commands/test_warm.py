@@ -77,7 +77,7 @@ def call_array_function(name, device):
     given = {
         "cho_solve": ((a, True), a), "lu_solve": ((a, np.zeros((3, 5), np.int32)), a), "solve_sylvester": (a, a, a),
         "solve_banded": ((2, 2), a, a), "solve_tridiagonal": (a[0], a[0], a[0], a[0, 0]),
-        "solve_block_tridiagonal": (a, a, a, a[..., :1]),
+        "solve_block_tridiagonal": (a[1:], a, a[1:], a[..., :1]),
     }.get(name, (a, a) if name.startswith("solve") or name == "lstsq" else (a,))  # fmt: skip
     with patch("vendorsolve.adapters.recipe.open_device", lambda _: device), patch.object(Portion, "follow") as follow:
         follow.side_effect = StopIteration
