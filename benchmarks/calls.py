@@ -7,17 +7,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import inf
-from pathlib import Path
 
 import numpy as np
 
 import vendorsolve as vs
 
 from . import report
-from .__main__ import current_commit
 from .cases import DTYPES
 from .checks import disagreement
-from .dropin import TURNS, Jax, Torch, versions
+from .dropin import TURNS, Jax, Torch, add_recording_options, recorded
 
 THREADS = 12
 # A dtype, a batch, an order, and the other side: of right-hand sides, or of a matrix that need not be square.
@@ -144,9 +142,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.calls", description=__doc__)
     parser.add_argument("--large", action="store_true", help="single matrices of orders 2048 to 16384 instead")
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
-    parser.add_argument("--seconds", type=float, default=0.004, help="for each of a side's turns")
-    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
-    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
+    add_recording_options(parser, seconds=0.004)
     options, records = parser.parse_args(), {}
     jax.config.update("jax_enable_x64", True)
     for shapes in [[shape] for shape in LARGE_SHAPES] if options.large else [SHAPES]:
@@ -160,9 +156,7 @@ def main():
                 print(name, records[name], file=sys.stderr)
         del every
         torch.cuda.empty_cache()
-    results = versions() | {"commit": options.commit, "cases": records}
-    if output := options.output or (not options.match and (report.LARGE_CALLS if options.large else report.CALLS)):
-        report.save(report.with_recorded(results, output) if options.match else results, output)
+    results = recorded(records, options, report.LARGE_CALLS if options.large else report.CALLS, is_subset=options.match)
     print(report.calls_table(results))
     print(f"The geometric mean is {statistics.geometric_mean(report.speedups(results).values()):.2f}.")
     return any("error" in record for record in records.values())

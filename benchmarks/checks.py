@@ -27,7 +27,7 @@ SETTLED = {
 
 
 def on_host(x):
-    return x.resolve_conj().cpu().numpy() if hasattr(x, "cpu") else x.get() if hasattr(x, "get") else np.asarray(x)
+    return x.resolve_conj().cpu().numpy() if hasattr(x, "cpu") else np.asarray(x)
 
 
 def _distance(x, y):

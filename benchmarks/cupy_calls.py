@@ -5,7 +5,6 @@ import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse
@@ -13,9 +12,8 @@ import scipy.sparse
 import vendorsolve as vs
 
 from . import calls, report
-from .__main__ import current_commit
 from .checks import disagreement
-from .dropin import TURNS, Cupy, versions
+from .dropin import TURNS, Cupy, add_recording_options, recorded
 
 SHAPES = [*calls.SHAPES, ("f64", 1, 2048, 2048), ("f32", 1, 4096, 4096)]
 WARMED_SIZE = 400**2
@@ -100,9 +98,7 @@ def measure(name, sides, given, seconds):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cupy_calls", description=__doc__)
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
-    parser.add_argument("--seconds", type=float, default=0.004, help="for each of a side's turns")
-    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
-    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
+    add_recording_options(parser, seconds=0.004)
     options = parser.parse_args()
     every = {name: (Cupy(call), given) for name, call, given in cases() if re.search(options.match, name)}
     with vs.cupy.install(), ThreadPoolExecutor(calls.THREADS) as pool:  # kernels compile side by side
@@ -113,9 +109,7 @@ def main():
     for name, case in every.items():
         records[name] = measure(name, *case, options.seconds)
         print(json.dumps({name: records[name]}), file=sys.stderr)
-    results = versions() | {"commit": options.commit, "cases": records}
-    if output := options.output or (not options.match and report.CUPY_CALLS):
-        report.save(report.with_recorded(results, output) if options.match else results, output)
+    results = recorded(records, options, report.CUPY_CALLS, is_subset=options.match)
     print(report.cupy_table(results))
     return any("error" in record for record in records.values())
 

@@ -4,11 +4,14 @@ import os
 import statistics
 import time
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 
 import vendorsolve as vs
 
+from . import report
+from .__main__ import current_commit
 from .timing import median_ms
 
 TURNS, PATIENT_MS = 5, 1500
@@ -164,3 +167,17 @@ def versions():
 
     named = {"vendorsolve": vs.__version__} | {each.__name__: each.__version__ for each in (torch, jax, cupy)}
     return {"device": torch.cuda.get_device_name(), "versions": named | {"CUDA": torch.version.cuda}}
+
+
+def add_recording_options(parser, seconds):
+    parser.add_argument("--seconds", type=float, default=seconds, help="for each of a side's turns")
+    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
+    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
+
+
+def recorded(cases, options, whole_output, is_subset):
+    """The run's results, which it also saves as those options say."""
+    results = versions() | {"commit": options.commit, "cases": cases}
+    if output := options.output or (not is_subset and whole_output):
+        report.save(report.with_recorded(results, output) if is_subset else results, output)
+    return results

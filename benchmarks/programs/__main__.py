@@ -3,13 +3,11 @@
 import argparse
 from collections import Counter
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 
 from .. import report
-from ..__main__ import current_commit
-from ..dropin import SIDES, versions
+from ..dropin import SIDES, add_recording_options, recorded
 from . import TARGETS
 
 MOST_DIFFERENCE = 1e-3  # between the two sides' results, over their norm
@@ -47,17 +45,13 @@ def profiled(name, sides):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.programs", description=__doc__)
     parser.add_argument("programs", nargs="*", help='names such as "torch gp" (default: all)')
-    parser.add_argument("--seconds", type=float, default=0.1, help="for each of a side's turns")
-    parser.add_argument("--commit", default=current_commit(), help="to record, where git cannot tell")
-    parser.add_argument("--output", type=Path, help="a subset updates this file; a whole run defaults to results/")
+    add_recording_options(parser, seconds=0.1)
     options = parser.parse_args()
     programs = {name: compared(name, "cuda") for name in options.programs or TARGETS}
     cases = {name: measured(*program, options.seconds) for name, program in programs.items()}
     for name, (sides, _) in programs.items():  # last, since the profiler slows launches even once it has stopped
         cases[name] |= profiled(name, sides)
-    results = versions() | {"commit": options.commit, "cases": cases}
-    if output := options.output or (not options.programs and report.PROGRAMS):
-        report.save(report.with_recorded(results, output) if options.programs else results, output)
+    results = recorded(cases, options, report.PROGRAMS, is_subset=options.programs)
     print(report.programs_table(results))
     return any("error" in record for record in cases.values())
 

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vendorsolve as vs
+from vendorsolve.verify.samples import adjoint
 
 from ..ops.test_sparse import random
 from .cases import close
@@ -20,10 +21,6 @@ cupy = pytest.importorskip("cupy")
 cupyx, scipy_like = pytest.importorskip("cupyx"), pytest.importorskip("cupyx.scipy.linalg")
 sparse, solvers = cupyx.scipy.sparse, pytest.importorskip("cupyx.scipy.sparse.linalg")
 la, vc, pytestmark = cupy.linalg, vs.cupy, pytest.mark.usefixtures("gpu")
-
-
-def adjoint(a):
-    return a.conj().swapaxes(-1, -2)
 
 
 def gram(a):

@@ -235,7 +235,6 @@ def test_calls_are_timed_on_a_gpu_in_each_framework(gpu, tmp_path):
         pytest.importorskip(name)
     (tmp_path / "main.py").write_text(ON_A_GPU)
     done = run(tmp_path, "--calls", "--skip", "qr", "main.py")
-    print(done.stderr)
     for title in ("PyTorch linalg_cholesky_ex", "JAX cholesky", "CuPy cholesky"):
         assert counts(done, title) == (3, 0)
     assert counts(done, "CuPy qr") == (0, 1) and counts(done, "CuPy expm") == (1, 0)

@@ -101,12 +101,13 @@ def common_dtype(dtypes: Mapping[str, DType | str], of_integers: DType) -> DType
     """The dtype to compute in, for arrays by name. A dtype that NumPy lacks is given as text."""
     found = []
     for name, dtype in dtypes.items():
-        if str(dtype) in HALVES:
-            dtype = np.dtype(np.float32)
-        if isinstance(dtype, str) or not (dtype.kind in "biu" or dtype.newbyteorder("=") in NAMES):
+        if not isinstance(dtype, str) and (dtype.kind in "biu" or dtype.newbyteorder("=") in NAMES):
+            found.append(of_integers if dtype.kind in "biu" else dtype)
+        elif str(dtype) in HALVES:
+            found.append(np.dtype(np.float32))
+        else:
             known = ", ".join([*HALVES, *NAMES.values()])
             raise ArgumentError(f"{name} has dtype {dtype}; it must be an integer or one of {known}")
-        found.append(of_integers if dtype.kind in "biu" else dtype)
     return np.result_type(*found).newbyteorder("=")
 
 

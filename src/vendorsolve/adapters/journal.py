@@ -114,7 +114,7 @@ _thread = _Thread()
 
 @contextmanager
 def timing(kind: Kind, place: str | None, stream: int = 0) -> Iterator[None]:
-    _thread.calls.append(Call(kind, place if FOLDER else None, stream))
+    _thread.calls.append(Call(kind, place, stream))
     try:
         yield
     finally:

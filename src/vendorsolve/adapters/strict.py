@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any
 
 from ..algorithms.small.expm import LARGEST as LARGEST_EXPONENTIAL
@@ -78,7 +78,7 @@ def by_rows(name: str, is_row_major: bool = True) -> RowMajor:
     return RowMajor((name,) * is_row_major)
 
 
-def portion_or_reason(
+def _portion_or_reason(
     framework: Framework, formula: Formula, options: tuple[Hashable, ...], capturable: bool, *keys: Any
 ) -> Portion | str:
     """Or else why the call is passed on, which can be cached. A vendor's failure, such as a full card, may pass."""
@@ -99,13 +99,35 @@ def portion_or_reason(
     return portion
 
 
+class Portions:
+    """One framework's, for the forms of array that it used last."""
+
+    def __init__(self, framework: Framework) -> None:
+        self._framework = framework
+        self._found = lru_cache(maxsize=MOST_RECIPES)(partial(_portion_or_reason, framework))
+
+    def find(self, formula: Formula, options: tuple[Hashable, ...], keys: Sequence[Any], first: Any) -> Portion:
+        """One that can be captured, if the `first` array's stream is capturing. Without one it raises `PassOn`."""
+        portion = self._found(formula, options, False, *keys)
+        if not isinstance(portion, str) and portion.blocks_host and self._framework.is_capturing(first):
+            portion = self._found(formula, options, True, *keys)
+        if isinstance(portion, str):
+            raise PassOn(portion)
+        return portion
+
+    def clear(self) -> None:
+        self._found.cache_clear()
+
+
 @lru_cache(maxsize=MOST_RECIPES)
-def _squares_on_tensor_cores(place: str, dtype: str, n: int) -> bool:
-    if not place.startswith("cuda") or dtype not in ("float32", "complex64") or not cuda_is_usable():
+def _squares_on_tensor_cores(where: Hashable, dtype: Hashable, n: int) -> bool:
+    place, name = str(where), str(dtype).removeprefix("torch.")
+    if not place.startswith("cuda") or name not in ("float32", "complex64") or not cuda_is_usable():
         return False
-    return gemm(device(place), dtype, n, n, n).algorithm == "split"
+    return gemm(device(place), name, n, n, n).algorithm == "split"
 
 
-def is_exponential_slower(place: str, dtype: str, n: int, size: int) -> bool:
+def is_exponential_slower(a: Any, where: Hashable) -> bool:
     """A framework waits for the norms, and so can square by cuBLAS, whose products only the split one beats."""
-    return n > LARGEST_EXPONENTIAL and size > MOST_SQUARED_BYTES and not _squares_on_tensor_cores(place, dtype, n)
+    is_large = (n := a.shape[-1]) > LARGEST_EXPONENTIAL and a.nbytes > MOST_SQUARED_BYTES
+    return is_large and not _squares_on_tensor_cores(where, a.dtype, n)

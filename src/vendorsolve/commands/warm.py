@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -66,16 +66,19 @@ def _operations(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(operation for name in names for operation in known[name]))
 
 
-def _used_by(program: Sequence[str], survey: Survey, has_gpu: bool) -> set[Module]:
-    """Runs it. With a GPU, that compiles what it uses; without, its plans for the CPU are made again for one."""
+def _run(program: Sequence[str], variables: Mapping[str, str]) -> None:
+    if status := supervise(command_for(program[0], program[1:]), variables):
+        raise UnsupportedError(f"{program[0]} ended with status {status}")
+
+
+def _used_by(program: Sequence[str], survey: Survey) -> set[Module]:
+    """Runs it on the CPU, and makes its plans again for a GPU."""
     with tempfile.NamedTemporaryFile(prefix="vendorsolve-") as file:
-        variables = environment(["cuda"] if has_gpu else ["cpu"]) | {notes.VARIABLE: file.name}
-        if status := supervise(command_for(program[0], program[1:]), variables):
-            raise UnsupportedError(f"{program[0]} ended with status {status}")
+        _run(program, environment(["cpu"]) | {notes.VARIABLE: file.name})
         requests = {repr(request): request for request in notes.noted(Path(file.name))}.values()
-    if not requests and not has_gpu:
+    if not requests:
         raise UnsupportedError(f"{program[0]} ran no dense solver on the CPU, so there is nothing to compile")
-    return set() if has_gpu else set().union(*(survey.modules_like(*request) for request in requests))
+    return set().union(*(survey.modules_like(*request) for request in requests))
 
 
 def warm(
@@ -85,7 +88,11 @@ def warm(
     operations = _operations(names)
     max_order, folder = integer("--max-order", max_order, 1, LARGEST_ORDER), writable_cache()
     (survey, build), before = _target(device, architecture), set(folder.iterdir())
-    modules = _used_by(like, survey, architecture is None) if like else set()
+    modules: set[Module] = set()
+    if like and architecture is None:
+        _run(like, environment(["cuda"]))  # on the GPU, that compiles what it uses
+    elif like:
+        modules = _used_by(like, survey)
     jobs = [(operation, dtype) for operation in operations for dtype in dtypes]
     for operation, dtype in with_progress("planning", jobs, len(jobs)):
         modules |= survey.modules(operation, dtype, max_order)

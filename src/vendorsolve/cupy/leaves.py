@@ -134,7 +134,9 @@ def pinv(a: Any, rcond: Any = 1e-15) -> Any:
 
 
 def _factored(formula: Any, options: tuple[bool, ...], a: Any, check_finite: bool) -> Any:
-    _require_finite(*[_one_matrix(a)][: bool(check_finite)])
+    _one_matrix(a)
+    if check_finite:
+        _require_finite(a)
     results, reports = run(formula, options, a)
     if (pivot := int(reports())) > 0:
         warnings.warn(f"Diagonal number {pivot} is exactly zero. Singular matrix.", RuntimeWarning, stacklevel=5)
@@ -173,7 +175,7 @@ def solve_triangular(
 
 def expm(a: Any) -> Any:
     [a] = promoted(_one_matrix(a))
-    if is_exponential_slower(f"cuda:{a.data.device_id}", a.dtype.name, len(a), a.nbytes):
+    if is_exponential_slower(a, f"cuda:{a.data.device_id}"):
         raise PassOn("CuPy is as quick at this size")
     [result], reports = run(formulas.expm, (), a)
     if int(reports()):

@@ -1,7 +1,7 @@
 """From CuPy's arrays to their results, and CuPy's rules for dtypes and for a matrix that fails."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 import cupy
@@ -10,8 +10,7 @@ from cupyx._ufunc_config import get_config_linalg
 
 from ..adapters.formulas import Formula
 from ..adapters.frameworks import CuPy, instance_of
-from ..adapters.portions import MOST_RECIPES
-from ..adapters.strict import portion_or_reason
+from ..adapters.strict import Portions
 from ..adapters.takeover import FAILED, PassOn
 from ..runtime.dtypes import NAMES
 
@@ -19,7 +18,7 @@ Reports = Callable[[], Any]  # gives `info`, on the device
 
 FRAMEWORK = instance_of(CuPy)
 
-portion_for = lru_cache(maxsize=MOST_RECIPES)(partial(portion_or_reason, FRAMEWORK))
+PORTIONS = Portions(FRAMEWORK)
 
 
 def check_arrays(*arrays: Any) -> None:
@@ -41,12 +40,7 @@ def promoted(*arrays: Any) -> Sequence[Any]:
 
 
 def run(formula: Formula, options: tuple[Hashable, ...], *arrays: Any) -> tuple[Sequence[Any], Reports]:
-    keys = [*map(FRAMEWORK.key, arrays)]
-    portion = portion_for(formula, options, False, *keys)
-    if not isinstance(portion, str) and portion.blocks_host and FRAMEWORK.is_capturing(arrays[0]):
-        portion = portion_for(formula, options, True, *keys)
-    if isinstance(portion, str):
-        raise PassOn(portion)
+    portion = PORTIONS.find(formula, options, [*map(FRAMEWORK.key, arrays)], arrays[0])
     results, scratch = portion.follow(arrays)
     return results, partial(portion.reports, scratch)
 

@@ -22,7 +22,7 @@ from ..planning.recorder import own_kernels_wanted
 from ..runtime.dtypes import INT32, NAMES, DType
 from .namespace import TRACED, plainly
 from .primitive import run
-from .requests import LABEL, StoredRequest
+from .requests import StoredRequest
 from .sparse_solves import through_host
 
 # Beyond these, one matrix gains little on the vendor's routine, for which JAX stores it by columns and so saves a copy.
@@ -68,7 +68,7 @@ def lu(a: Any) -> Arrays:
 @leaf(rank=1, dtypes=[INT32])
 def lu_pivots_to_permutation(pivots: Any, *, permutation_size: int) -> Arrays:
     sizes = permutation_size, len(pivots)
-    request = StoredRequest(PERMUTATION.name, "float32", sizes, (), ("ipiv",), ("rows",), LABEL.get())
+    request = StoredRequest(PERMUTATION.name, "float32", sizes, (), ("ipiv",), ("rows",))
     return tuple(run(request, [(sizes[:1], INT32)], pivots))
 
 

@@ -11,7 +11,7 @@ from ..ops.cholesky import POTRF
 from ..ops.lu import GETRF
 from ..ops.operation import Operation
 from .primitive import run
-from .requests import LABEL, StoredRequest
+from .requests import StoredRequest
 
 F = TypeVar("F", bound=Callable[..., Arrays])
 
@@ -30,7 +30,6 @@ class Traced:
         operands = tuple(inputs) if operation.spares_input else ("source", *list(inputs)[1:])
         names = tuple(operand.name for operand in written)
         request = StoredRequest(operation.name, dtype.name, tuple(sizes), tuple(options.items()), operands, names)
-        request = request._replace(label=LABEL.get())
         results = dict(zip(names, run(request, [(o.shape, o.dtype or dtype) for o in written], *arrays), strict=True))
         if "info" not in results or operation is GETRF:  # a singular matrix has its factors all the same
             return results

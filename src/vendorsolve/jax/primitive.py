@@ -22,7 +22,7 @@ import vendorsolve as vs
 from .._ffi import ffi, lib
 from ..ops.operation import WITH_PRIVATE
 from ..planning.direct import DIRECT_OPERATIONS
-from .requests import StoredRequest
+from .requests import LABEL, StoredRequest
 
 TARGET = "vendorsolve_run_v1"
 LAUNCH_TARGET = "vendorsolve_launch_v1"  # which XLA may put in a CUDA graph with its neighbours
@@ -42,6 +42,7 @@ run_p.def_impl(partial(xla.apply_primitive, run_p))
 
 
 def run(request: StoredRequest, results: Sequence[Result], *operands: Any) -> list[Any]:
+    request = request._replace(label=LABEL.get())
     outputs: list[Any] = run_p.bind(*operands, request=request, results=tuple(results), batch_dims=0)
     return outputs
 

@@ -56,9 +56,11 @@ class StoredRequest(NamedTuple):
         return json.dumps(self, separators=(",", ":"), default=lambda analysis: analysis.digest)
 
     def as_one_launch(self) -> "StoredRequest | None":
-        if self.planner == "permutation" and not self.label:
+        if self.label:  # a graph would run it without the clock
+            return None
+        if self.planner == "permutation":
             return self
-        if self.planner not in ONE_LAUNCH or self.label or own_kernels_wanted() is False:
+        if self.planner not in ONE_LAUNCH or own_kernels_wanted() is False:
             return None
         is_small = all(isinstance(size, int) and size <= ONE_LAUNCH[self.planner] for size in self.sizes)
         return self._replace(options=(*self.options, ("algorithm", "small"))) if is_small else None

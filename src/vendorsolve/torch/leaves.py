@@ -198,9 +198,9 @@ def pinv(into: Tensors, a: Any, *, atol: Any = None, rtol: Any = None, hermitian
 
 @leaf("linalg_matrix_exp", "default")
 def matrix_exp(into: Tensors, a: Any) -> Tensors:
-    if a.ndim < 2 or (n := a.shape[-1]) < 2:
+    if a.ndim < 2 or a.shape[-1] < 2:
         raise PassOn("it has no matrix of order 2 or more")
-    if is_exponential_slower(str(a.device), str(a.dtype).removeprefix("torch."), n, a.nbytes):
+    if is_exponential_slower(a, a.device):
         raise PassOn("PyTorch is as quick at this size")
     return _checked(run(formulas.expm, (), (), a), check_errors=True)[:1]
 

@@ -13,7 +13,7 @@ from ..analysis.pattern import has_extra
 from ..errors import Error, UnsupportedError
 from .leaves import LEAVES, NotFinite
 from .probes import is_as_expected
-from .running import FRAMEWORK, Tensors, portion_for, shape_like
+from .running import FRAMEWORK, PORTIONS, Tensors, shape_like
 from .sparse import spsolve_leaf
 
 
@@ -129,6 +129,6 @@ def replace(device: str, tallies: dict[str, Tally]) -> Undo:
 
     def undo() -> None:
         library._destroy()
-        portion_for.cache_clear()
+        PORTIONS.clear()
 
     return undo

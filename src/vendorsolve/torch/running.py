@@ -1,7 +1,6 @@
 """From tensors to their results. A small call is bound by the host, so each line here costs a part of its time."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -9,15 +8,14 @@ import torch
 
 from ..adapters.formulas import Formula
 from ..adapters.frameworks import PyTorch, instance_of
-from ..adapters.portions import FEW_REPORTS, MOST_RECIPES
-from ..adapters.strict import portion_or_reason
-from ..adapters.takeover import PassOn
+from ..adapters.portions import FEW_REPORTS
+from ..adapters.strict import Portions
 
 Tensors = Sequence[Any]
 
 FRAMEWORK = instance_of(PyTorch)
 
-portion_for = lru_cache(maxsize=MOST_RECIPES)(partial(portion_or_reason, FRAMEWORK))
+PORTIONS = Portions(FRAMEWORK)
 
 
 def shape_like(out: Any, shape: Sequence[int], strides: Sequence[int]) -> None:
@@ -44,11 +42,7 @@ def run(formula: Formula, options: tuple[Hashable, ...], into: Tensors, *tensors
     """The formula's results. The first of them are `into`, if those suit."""
     # Tracing and autograd are above this in the dispatcher, so the key is quicker to make than `PyTorch.key`.
     keys = [(t.dtype, t.shape, t.stride(), t.device, t.is_conj() or t.is_neg(), False) for t in tensors]
-    portion = portion_for(formula, options, False, *keys)
-    if not isinstance(portion, str) and portion.blocks_host and FRAMEWORK.is_capturing(tensors[0]):
-        portion = portion_for(formula, options, True, *keys)
-    if isinstance(portion, str):
-        raise PassOn(portion)
+    portion = PORTIONS.find(formula, options, keys, tensors[0])
     return portion.follow(tensors, None, _fit(into, portion.allocations, tensors) if into else None)[0]
 
 

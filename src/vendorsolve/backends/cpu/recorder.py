@@ -58,13 +58,17 @@ class CpuRecorder(Recorder):
     def _run_kernels_helper(self, name: str, over: View, band: Band, fields: Task) -> None:
         source, dtype = helper_source(name, over.dtype)
         region = {**region_of(over, band), "log_rows": 0, "log_cols": 0}
-        task = bind(with_includes(f"{source}.cu"), entries(source)[name], {"region": region, **fields})
-        self.call_compiled(name, dtype, task, f"{source}.cu")
+        self.call_kernel(source, name, dtype, {"region": region, **fields})
 
     def call_compiled(self, name: str, dtype: DType, task: Pack, file: str) -> None:
         """One of the functions that helpers/helpers.hpp makes for each dtype."""
         helper = Deferred(partial(_address_of, f"vs_host_{NAMES[dtype]}_{name}"), name, file)
         self.call_packed(host.call_helper, task, helper=helper, task=PACK)
+
+    def call_kernel(self, source: str, entry: str, dtype: DType, task: Task) -> None:
+        """A GPU's kernel that is compiled for the CPU too, where one thread runs it."""
+        packed = bind(with_includes(f"{source}.cu"), entries(source)[entry], task)
+        self.call_compiled(entry, dtype, packed, f"{source}.cu")
 
     def sparse_helper(self, name: str, items: int, /, **fields: Value) -> None:
         task = bind(with_includes("common/elements.cuh"), name.capitalize(), fields)

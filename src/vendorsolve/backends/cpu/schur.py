@@ -2,12 +2,10 @@
 
 from ...algorithms.composite.eigenvectors import as_complex_vectors, ruined_by_balancing
 from ...algorithms.schur import equations
-from ...kernels import entries, with_includes
 from ...planning.algorithm import Algorithm
 from ...planning.problems import Geev
 from ...planning.schur import FunctionOfForm, Gees, Gehrd, Trsyl
 from ...planning.screening import screened_gees, screened_geev
-from ...planning.tasks import bind
 from ...planning.views import View
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
@@ -79,8 +77,7 @@ def geev(p: Geev, steps: CpuRecorder) -> None:
 def by_tiles(p: Trsyl | FunctionOfForm, steps: CpuRecorder) -> None:
     with steps.each(p) as p:
         entry, task = equations.prepare(p, steps)
-        packed = bind(with_includes(f"{EQUATIONS}.cu"), entries(EQUATIONS)[entry], {**task, "arrivals": None})
-        steps.call_compiled(entry, p.dtype, packed, f"{EQUATIONS}.cu")
+        steps.call_kernel(EQUATIONS, entry, p.dtype, {**task, "arrivals": None})
 
 
 ALGORITHMS = {

@@ -2,12 +2,10 @@
 
 from ...algorithms.structured import update
 from ...algorithms.structured.banded import load_band
-from ...kernels import entries, with_includes
 from ...planning.algorithm import Algorithm
 from ...planning.compound import CholeskyUpdate
 from ...planning.scaling import measure
 from ...planning.structured import Gbtrf, Gbtrs, Geqp3, Pbtrf, Pbtrs, Pstrf, Sytrf, Sytrs
-from ...planning.tasks import bind
 from ...planning.views import LOWER, View
 from ...raw import lapack
 from ...runtime.dtypes import INT32, is_complex, real_of
@@ -108,9 +106,7 @@ def pstrf(p: Pstrf, steps: CpuRecorder) -> None:
 def cholesky_update(p: CholeskyUpdate, steps: CpuRecorder) -> None:
     """LAPACK has none."""
     with steps.each(p) as p:
-        task = {**update.prepare(p, steps), "arrivals": None}
-        packed = bind(with_includes(f"{update.SOURCE}.cu"), entries(update.SOURCE)[update.ENTRY], task)
-        steps.call_compiled(update.ENTRY, p.dtype, packed, f"{update.SOURCE}.cu")
+        steps.call_kernel(update.SOURCE, update.ENTRY, p.dtype, {**update.prepare(p, steps), "arrivals": None})
 
 
 ALGORITHMS = {
