@@ -18,6 +18,7 @@ from .dropin import TURNS, Cupy, add_recording_options, recorded
 SHAPES = [*calls.SHAPES, ("f64", 1, 2048, 2048), ("f32", 1, 4096, 4096)]
 WARMED_SIZE = 400**2
 QUICK_MS, LONG_STOCK_MS = 20, 1500  # of stock's run: below the first, several turns; above the second, no other run
+SPARSE_PATIENCE = 10  # times as long, since stock's sparse solves run partly on the host, and vary by a tenth
 GRIDS = 3, 10, 30, 70, 150  # the sides of the sparse systems' meshes
 
 
@@ -88,7 +89,9 @@ def measure(name, sides, given, seconds):
     if (distance := disagreement(name.split()[1], *map(as_tensors, (ours, stock)), *as_tensors(given))) > 1:
         return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}
     del ours, stock
-    if ms < calls.LONG_MS and stock_ms < LONG_STOCK_MS:
+    if name.split()[1] in ("spsolve", "splu"):
+        ms, stock_ms = sides.times(SPARSE_PATIENCE * seconds)
+    elif ms < calls.LONG_MS and stock_ms < LONG_STOCK_MS:
         ms, stock_ms = sides.times(seconds, TURNS if stock_ms < QUICK_MS else 1)
     elif stock_ms < LONG_STOCK_MS:
         stock_ms = sides.traced()[1]  # the first may have compiled

@@ -249,6 +249,18 @@ def test_a_failed_matrix_raises_only_where_errstate_asks(name, n):
         assert la.det(a)[1] == 0 and [float(each[1]) for each in la.slogdet(a)] == [0, -np.inf]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("batch", [3, 5])
+def test_only_a_failed_matrix_has_nan_for_its_spectrum_or_diagonal(batch, dtype):
+    a = cupy.stack([cupy.eye(4, dtype=dtype)] * batch)
+    a[1, 3, 3] = np.nan
+    with vc.install():
+        values = la.svd(a)[1], la.svd(a, compute_uv=False), la.eigh(a)[0], la.eigvalsh(a), la.eig(a)[0], la.eigvals(a)
+        diagonal = la.cholesky(a).diagonal(0, 1, 2)
+    for each in (*values, diagonal):
+        np.testing.assert_array_equal(each.get(), [[np.nan if at == 1 else 1] * 4 for at in range(batch)])
+
+
 def test_names_that_were_imported_earlier_are_taken_and_put_back():
     from cupy.linalg import inv
 
@@ -307,6 +319,18 @@ def test_sparse_solves(dtype):
     assert isinstance(ours, solvers.SuperLU) and (ours.shape, ours.nnz) == (theirs.shape, theirs.nnz)
     assert (ours.L.toarray() == theirs.L.toarray()).all() and (ours.perm_r == theirs.perm_r).all()
     close(pickle.loads(pickle.dumps(ours)).solve(cupy.asarray(b)).get(), np.linalg.solve(dense, b), 1)
+
+
+@pytest.mark.filterwarnings("ignore:CSR format is required")
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "dia"])
+def test_each_sparse_format_when_new_and_when_familiar(form):
+    a = scipy.sparse.diags([-1.2, 2.1, -0.8], [-2, 0, 1], (30, 30))
+    b, matrix = random("float64", 30), getattr(sparse, f"{form}_matrix")(a.asformat(form))
+    for solve in (solvers.spsolve, lambda a, b: solvers.splu(a).solve(b)):
+        vc.sparse.forget_patterns()
+        for _ in range(2):
+            with vc.install():
+                close(solve(matrix, cupy.asarray(b)).get(), np.linalg.solve(a.toarray(), b), 30)
 
 
 def test_a_new_patterns_factors_become_ours_once_they_are_reused():

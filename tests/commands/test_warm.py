@@ -114,6 +114,22 @@ def test_warming_like_a_script_on_a_gpu(gpu, tmp_path, cache):
     assert cli.main(["warm", "--like", str(script)]) == 0 and any(cache.glob("small-*"))
 
 
+@pytest.mark.parametrize(
+    ("visible", "chosen", "expected"),
+    [(None, ["--device", "cuda:1"], "1"), ("3,GPU-5", ["--device", "cuda:1"], "GPU-5"), ("3,5", [], "3,5")],
+)
+def test_a_script_is_warmed_on_the_chosen_card(tmp_path, monkeypatch, capfd, visible, chosen, expected):
+    (script := tmp_path / "script.py").write_text("import os\nprint(os.environ['CUDA_VISIBLE_DEVICES'])")
+    second = SimulatedDevice()
+    second.index, second.driver.compile = 1, None
+    monkeypatch.setattr("vendorsolve.commands.warm.open_device", lambda name: second)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible) if visible else monkeypatch.delenv(
+        "CUDA_VISIBLE_DEVICES", False
+    )
+    assert cli.main(["warm", *chosen, "--like", str(script)]) == 0
+    assert capfd.readouterr().out.splitlines()[0] == expected
+
+
 def test_ranks_on_one_empty_cache_compile_once(cache):
     meeting, builds = threading.Barrier(4, timeout=30), []
 

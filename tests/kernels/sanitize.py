@@ -22,7 +22,11 @@ from ..ops.test_conformance import SIZES, every_option, largest_small, middling,
 from ..ops.test_geev import hard_matrices
 from ..ops.test_least_squares import test_dependent_columns_among_scaled_ones
 from ..ops.test_orders import test_mixed_orders
-from ..ops.test_primitives import test_a_cholesky_update, test_swaps_become_a_permutation
+from ..ops.test_primitives import (
+    test_a_cholesky_update,
+    test_only_a_failed_matrix_is_spoilt,
+    test_swaps_become_a_permutation,
+)
 from ..ops.test_scaled import test_small_values_of_medium_matrices, test_small_values_of_small_matrices
 from ..ops.test_sparse import test_a_few_full_rows_among_short_ones, test_products_take_a_batch_of_values
 from ..ops.test_values import test_every_result_of_an_oblong_svd_that_is_not_finite_is_nan
@@ -158,6 +162,7 @@ def run_structured(gpu):
     for n in (5, 70, 600):
         test_a_cholesky_update(gpu, "float32", n)
     test_swaps_become_a_permutation(gpu, 70, 33)
+    test_only_a_failed_matrix_is_spoilt(gpu, "diagonal", "float32", "f")
     print("ran the structured factorisations", flush=True)
 
 

@@ -1,9 +1,9 @@
-"""The operations that stand in for JAX's `lu_pivots_to_permutation` and `cholesky_update`."""
+"""The operations that only `install()` needs."""
 
 import numpy as np
 import pytest
 
-from vendorsolve.ops.primitives import cholesky_update, permutation
+from vendorsolve.ops.primitives import cholesky_update, permutation, spoil
 from vendorsolve.verify.residuals import LIMIT
 
 from ..running import run
@@ -11,13 +11,26 @@ from ..running import run
 
 @pytest.mark.parametrize(("m", "k"), [(1, 1), (70, 33)])
 def test_swaps_become_a_permutation(device, m, k):
-    ipiv = np.random.default_rng(0).integers(0, m, (3, k), np.int32)
+    ipiv = np.random.default_rng(0).integers(-2, m + 2, (3, k), np.int32)  # a row that does not exist is skipped
     expected = np.tile(np.arange(m), (3, 1))
     for rows, swaps in zip(expected, ipiv, strict=True):
         for row, other in enumerate(swaps):
-            rows[[row, other]] = rows[[other, row]]
+            if 0 <= other < m:
+                rows[[row, other]] = rows[[other, row]]
     got = run(device, permutation(device, "float32", m, k, batch=3), {"ipiv": ipiv})["rows"]
     np.testing.assert_array_equal(got, expected)
+
+
+@pytest.mark.parametrize(
+    ("part", "dtype", "stored"),
+    [("diagonal", "float32", "f"), ("real values", "complex64", "f"), ("complex values", "float32", "F")],
+)
+def test_only_a_failed_matrix_is_spoilt(device, part, dtype, stored):
+    a = np.ones((3, 5, 5) if part == "diagonal" else (3, 5), stored)
+    expected, failed = a.copy(), np.array([2, 0, -1], np.int32)
+    expected[::2] = np.where(np.eye(5) if part == "diagonal" else True, np.nan, 1)
+    got = run(device, spoil(device, dtype, 5, part=part, batch=3), {"a": a, "failed": failed})["a"]
+    np.testing.assert_array_equal(got, expected, strict=True)
 
 
 @pytest.mark.slow_to_simulate

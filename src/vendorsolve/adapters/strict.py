@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial, wraps
 from typing import Any
 
@@ -11,6 +11,7 @@ from ..devices import device
 from ..errors import Error, VendorError
 from ..ops.arguments import RowMajor
 from ..ops.operation import Operation
+from ..ops.primitives import SPOIL
 from ..ops.triangular import gemm
 from ..runtime.dtypes import INT32, NAMES, DType
 from . import journal
@@ -72,6 +73,18 @@ def derived(formula: Formula, *more: str, alike: tuple[str, ...] = (), **options
         return *results, *pick(adjusted.written, *more)
 
     return Strict(compute, formula.axes, alike=alike)
+
+
+def spoiling(formula: Strict, result: int, part: str) -> Strict:
+    """A formula of one plan, after which that `part` of one result is NaN for each matrix that failed."""
+
+    @wraps(formula.compute)
+    def compute(ns: Namespace, *arguments: Any) -> Arrays:
+        results = formula.compute(noting := _WithOptions(ns, {}), *arguments)
+        ns.run(SPOIL, results[result].shape[:1], {"a": results[result], "failed": noting.written["info"]}, part=part)
+        return results
+
+    return replace(formula, compute=compute)
 
 
 def by_rows(name: str, is_row_major: bool = True) -> RowMajor:

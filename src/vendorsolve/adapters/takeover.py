@@ -58,16 +58,13 @@ class Tally:
 
     def stock(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Calls the framework's own code."""
-        return function(*args, **kwargs) if self.is_on else in_stock(function, *args, **kwargs)
-
-
-def in_stock(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Calls it with every operation switched off."""
-    before, THREAD.is_in_stock = THREAD.is_in_stock, True
-    try:
-        return function(*args, **kwargs)
-    finally:
-        THREAD.is_in_stock = before
+        if self.is_on:
+            return function(*args, **kwargs)
+        before, THREAD.is_in_stock = THREAD.is_in_stock, True
+        try:
+            return function(*args, **kwargs)
+        finally:
+            THREAD.is_in_stock = before
 
 
 def reason_for(error: Exception) -> str:

@@ -23,6 +23,7 @@ from .shared import check_names, with_progress, writable_cache
 from .survey import Survey
 
 LARGEST_ORDER = 1 << 16
+VISIBLE = "CUDA_VISIBLE_DEVICES"  # which HIP reads too
 # A usual card of each compute capability. Only its shared memory, which they all have, changes a kernel.
 CARDS = {
     70: Card(80, 9e11, 2, 96 << 10),
@@ -71,6 +72,14 @@ def _run(program: Sequence[str], variables: Mapping[str, str]) -> None:
         raise UnsupportedError(f"{program[0]} ended with status {status}")
 
 
+def _showing_only(device: str | None) -> dict[str, str]:
+    """The variable that makes a chosen GPU a script's only one. It counts among those that this process sees."""
+    if device is None or not isinstance(gpu := open_device(device), GpuDevice):
+        return {}
+    visible = os.environ.get(VISIBLE)
+    return {VISIBLE: visible.split(",")[gpu.index] if visible else str(gpu.index)}
+
+
 def _used_by(program: Sequence[str], survey: Survey) -> set[Module]:
     """Runs it on the CPU, and makes its plans again for a GPU."""
     with tempfile.NamedTemporaryFile(prefix="vendorsolve-") as file:
@@ -90,7 +99,7 @@ def warm(
     (survey, build), before = _target(device, architecture), set(folder.iterdir())
     modules: set[Module] = set()
     if like and architecture is None:
-        _run(like, environment(["cuda"]))  # on the GPU, that compiles what it uses
+        _run(like, environment(["cuda"]) | _showing_only(device))  # on the GPU, that compiles what it uses
     elif like:
         modules = _used_by(like, survey)
     jobs = [(operation, dtype) for operation in operations for dtype in dtypes]

@@ -5,18 +5,23 @@ from typing import Any
 
 from ..adapters import formulas as shared
 from ..adapters.formulas import Arrays, Namespace, pick
-from ..adapters.strict import COLUMN_MAJOR, by_rows, derived, strict
+from ..adapters.strict import COLUMN_MAJOR, by_rows, derived, spoiling, strict
 from ..ops.arguments import RowMajor
 from ..ops.lu import UNPACK_LU
 
-cholesky = derived(shared.cholesky, order=by_rows("a"))
+# Where nothing is raised, NaN is how a program learns that a matrix failed.
+cholesky = spoiling(derived(shared.cholesky, order=by_rows("a")), 0, "diagonal")
 qr = derived(shared.qr, order=COLUMN_MAJOR)
 geqrf = derived(shared.reflectors, order=COLUMN_MAJOR)
 # By which of U and Vᴴ are row-major
-svd = {names: derived(shared.svd, order=RowMajor(tuple(names.split()))) for names in ("", "vh", "u vh")}
-eigh = derived(shared.eigh, order=COLUMN_MAJOR)
-eig = derived(shared.eig, order=by_rows("vr"))
-eigvals = derived(shared.eigvals, order=COLUMN_MAJOR)
+svd = {
+    names: spoiling(derived(shared.svd, order=RowMajor(tuple(names.split()))), 1, "real values")
+    for names in ("", "vh", "u vh")
+}
+svdvals = spoiling(derived(shared.svd, order=COLUMN_MAJOR), 0, "real values")
+eigh = spoiling(derived(shared.eigh, order=COLUMN_MAJOR), 0, "real values")
+eig = spoiling(derived(shared.eig, order=by_rows("vr")), 0, "complex values")
+eigvals = spoiling(derived(shared.eigvals, order=COLUMN_MAJOR), 0, "complex values")
 solve = derived(shared.solve, alike=("a", "b"))
 solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
 # By whether the result is row-major

@@ -15,7 +15,7 @@ from ..adapters.conventions import QR_MODES, TRANSPOSES
 from ..adapters.strict import is_exponential_slower
 from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn
 from . import formulas
-from .running import Reports, check_arrays, checked, promoted, run, spoil
+from .running import Reports, check_arrays, checked, promoted, run
 
 JACOBI_ORDER = 32  # up to which CuPy has another routine for a batch's SVD, and another layout
 
@@ -49,9 +49,7 @@ def _like(a: Any, b: Any) -> Any:
 
 
 def cholesky(a: Any) -> Any:
-    [factor], reports = run(formulas.cholesky, (True,), *promoted(a))
-    spoil(factor.diagonal(0, -2, -1), reports)
-    return checked([factor], reports)[0]
+    return checked(*run(formulas.cholesky, (True,), *promoted(a)))[0]
 
 
 def qr(a: Any, mode: str = "reduced") -> Any:
@@ -62,19 +60,20 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     return results[0] if mode == "r" else tuple(results)
 
 
-def _spectrum(results: Any, reports: Reports, values: int = 0) -> Any:
-    spoil(checked(results, reports)[values], reports)
+def _spectrum(results: Any, reports: Reports) -> Any:
+    checked(results, reports)
     return tuple(results) if len(results) > 1 else results[0]
 
 
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     [a] = promoted(a)
     _require(a.ndim > 1)
+    if not compute_uv:
+        return _spectrum(*run(formulas.svdvals, (None,), a))
     m, n = a.shape[-2:]
     is_jacobis = a.ndim > 2 and max(m, n) <= JACOBI_ORDER
     by_rows = "u vh" if m <= n and not is_jacobis else "vh" if a.ndim > 2 else ""
-    vectors = None if not compute_uv else "full" if full_matrices else "thin"
-    return _spectrum(*run(formulas.svd[by_rows], (vectors,), a), values=bool(compute_uv))
+    return _spectrum(*run(formulas.svd[by_rows], ("full" if full_matrices else "thin",), a))
 
 
 def eigh(a: Any, UPLO: str = "L") -> Any:

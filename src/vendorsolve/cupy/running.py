@@ -1,7 +1,7 @@
 """From CuPy's arrays to their results, and CuPy's rules for dtypes and for a matrix that fails."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import cupy
@@ -50,13 +50,3 @@ def checked(results: Sequence[Any], reports: Reports) -> Sequence[Any]:
     if get_config_linalg() == "raise" and reports().get().any():
         raise PassOn(FAILED)
     return results
-
-
-@cache
-def _spoiling() -> Any:
-    return cupy.ElementwiseKernel("int32 info", "T x", "if (info) x = T(__int_as_float(0x7fc00000))", "vs_spoil")
-
-
-def spoil(vectors: Any, reports: Reports) -> None:
-    """Where nothing is raised, NaN is how a program learns that a matrix failed."""
-    _spoiling()(reports()[..., None], vectors)

@@ -4,6 +4,7 @@ An analysis can take longer than CuPy's whole solve. So it is made only for a pa
 """
 
 import warnings
+import zlib
 from collections import deque
 from contextlib import suppress
 from functools import cache
@@ -13,11 +14,10 @@ import cupy
 import cupyx.scipy.sparse
 import cupyx.scipy.sparse.linalg
 
-from ..adapters.analyses import MOST_PATTERNS
+from ..adapters.analyses import MOST_PATTERNS, analysis_for
 from ..adapters.failures import LinAlgError
-from ..adapters.matrices import analysis_and_values
 from ..adapters.sparse import Systems
-from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn, cuda_is_usable, in_stock
+from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn, cuda_is_usable
 from ..analysis.pattern import has_extra
 from ..errors import Error
 from ..runtime.dtypes import NAMES
@@ -26,7 +26,7 @@ from .running import FRAMEWORK, check_arrays
 TRANSPOSES = {"N": "N", "T": "T", "H": "C"}
 STOCK_SOLVES = 2  # with a new pattern's factors, before they are made again here
 
-_met: deque[int] = deque(maxlen=MOST_PATTERNS)  # hashes of patterns
+_met: deque[tuple[int, int]] = deque(maxlen=MOST_PATTERNS)  # orders, with checksums of indices
 _has_extra = cache(has_extra)  # searching the path takes a tenth of a small solve's time
 
 
@@ -34,22 +34,29 @@ def forget_patterns() -> None:
     _met.clear()
 
 
-def _is_familiar(a: Any) -> bool:
-    """Whether its pattern has been met lately. It raises `PassOn` for a matrix that is never to be taken."""
-    if not (cupyx.scipy.sparse.issparse(a) and a.dtype in NAMES and len(set(a.shape)) == 1 and a.nnz):
+def _check_matrix(a: Any) -> None:
+    if not (cupyx.scipy.sparse.issparse(a) and a.dtype in NAMES and a.shape == (a.shape[0],) * 2 and a.nnz):
         raise PassOn(BAD_ARGUMENTS)
     if not (_has_extra() and cuda_is_usable()):
         raise PassOn("the extra vendorsolve[sparse], or one of NVIDIA's libraries, is not installed")
     check_arrays(a.data)
-    indices = a.indices if a.format in ("csr", "csc") else a.col if a.format == "coo" else a.offsets
-    if (pattern := hash((a.shape, indices.get().tobytes()))) in _met:
+
+
+def _indices(a: Any) -> Any:
+    return a.indices if a.format in ("csr", "csc") else a.col if a.format == "coo" else a.offsets
+
+
+def _is_familiar(n: int, indices: Any) -> bool:
+    """Whether those indices, on the host, have been met lately. A mistake only costs an analysis."""
+    if (pattern := (n, zlib.crc32(indices))) in _met:
         return True
     _met.append(pattern)
     return False
 
 
-def _systems(a: Any) -> Systems:
-    return Systems.of(FRAMEWORK, *analysis_and_values(a, None, "lu"))
+def _systems(rows: Any, cols: Any, values: Any) -> Systems:
+    """Of CSR's arrays, of which only `values` is on the device."""
+    return Systems.of(FRAMEWORK, analysis_for(rows, cols, values.get, "lu"), values)
 
 
 def _fits(b: Any, n: int) -> bool:
@@ -58,12 +65,15 @@ def _fits(b: Any, n: int) -> bool:
 
 def spsolve(A: Any, b: Any) -> Any:
     check_arrays(b)
-    if not _is_familiar(A):
+    _check_matrix(A)
+    if not _is_familiar(n := A.shape[0], indices := _indices(A).get()):
         raise PassOn("its pattern is new, and is analysed if it comes again")
-    if not _fits(b, A.shape[0]):
+    if not _fits(b, n):
         raise PassOn(BAD_ARGUMENTS)
+    csr = A.tocsr()
     try:
-        x = _systems(A).solve(b.astype(A.dtype, copy=False))
+        systems = _systems(csr.indptr.get(), indices if csr is A else csr.indices.get(), csr.data)
+        x = systems.solve(b.astype(A.dtype, copy=False))
     except LinAlgError:
         raise PassOn(FAILED) from None
     if A.format != "csr":
@@ -75,19 +85,23 @@ def spsolve(A: Any, b: Any) -> Any:
 class SuperLU(cupyx.scipy.sparse.linalg.SuperLU):  # type: ignore[misc]
     """It solves with our factors. `L`, `U`, `nnz` and the permutations are CuPy's, made when one is first read."""
 
-    def __init__(self, matrix: Any, is_familiar: bool) -> None:
+    def __init__(self, matrix: Any) -> None:
+        """`matrix` is SciPy's copy, which CuPy's own factorisation needs too."""
         self.shape, self._matrix, self._solves = matrix.shape, matrix, 0
-        self._own = self._factored() if is_familiar else None
+        self._own = self._factored() if _is_familiar(self.shape[0], _indices(matrix)) else None
         if not self._own:
             self._factor_in_stock()
 
     def _factored(self) -> tuple[Systems, Any] | None:
         with suppress(Error, cupy.cuda.memory.OutOfMemoryError):
-            return (systems := _systems(self._matrix)), systems.factor(check=True)
+            csr = self._matrix.tocsr()
+            return (systems := _systems(csr.indptr, csr.indices, cupy.asarray(csr.data))), systems.factor(check=True)
         return None
 
     def _factor_in_stock(self) -> None:
-        self.__dict__.update(vars(in_stock(cupyx.scipy.sparse.linalg.splu, self._matrix)))
+        from scipy.sparse.linalg import splu
+
+        super().__init__(splu(self._matrix.tocsc()))
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("L", "U", "nnz", "perm_r", "perm_c", "_perm_r_rev", "_perm_c_rev"):
@@ -96,7 +110,7 @@ class SuperLU(cupyx.scipy.sparse.linalg.SuperLU):  # type: ignore[misc]
         return vars(self)[name]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return cupyx.scipy.sparse.linalg.splu, (self._matrix,)
+        return cupyx.scipy.sparse.linalg.splu, (cupyx.scipy.sparse.csc_matrix(self._matrix.tocsc()),)
 
     def solve(self, rhs: Any, trans: str = "N") -> Any:
         self._solves += 1
@@ -116,5 +130,5 @@ def splu(
 ) -> Any:  # fmt: skip
     if options or any(each is not None for each in (permc_spec, diag_pivot_thresh, relax, panel_size)):
         raise PassOn("it has options for SuperLU")
-    is_familiar = _is_familiar(A)
-    return SuperLU(A.copy(), is_familiar)
+    _check_matrix(A)
+    return SuperLU(A.get())

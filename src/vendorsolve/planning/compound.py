@@ -90,6 +90,13 @@ class Permutation(Compound):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class Spoil(Compound):
+    """`a` becomes NaN where `failed` is not 0."""
+
+    failed: View
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class CholeskyUpdate(Compound):
     w: View
 

@@ -20,7 +20,7 @@ from .views import ALL, Band, View
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 HELPER_THREADS, BOX_LOG = constants("common/regions.cuh", "THREADS", "BOX_LOG")  # a block visits 2**BOX_LOG elements
-HELPER_SOURCES: tuple[str, ...] = "common/copies", "common/helpers", "common/compound", "common/permutation"
+HELPER_SOURCES: tuple[str, ...] = "common/copies", "common/helpers", "common/compound"
 HELPER_SOURCES += "structured/blocks", "structured/inertia", "structured/periodic", "structured/unpacking"
 SPARSE_BLOCKS = 1 << 16  # many times what a card runs at once
 PIECE = 2048  # the most of a dense row that one block compresses

@@ -163,6 +163,10 @@ class Recorder(Builder, ABC):
         """Add a helper that needs whole columns: on a GPU, a kernel of kernels/common/columns.cu."""
         self.helper(entry, over, **fields)
 
+    def follow_swaps(self, places: View, ipiv: View, is_backwards: bool = False) -> None:
+        """Where swaps, which count from 0, take each row; or, backwards, which row they bring to each place."""
+        self.helper("follow_swaps", places, places=places, ipiv=ipiv, count=ipiv.rows, is_backwards=is_backwards)
+
     def download(self, view: View) -> Address:
         """Where the host finds a packed view, once the steps so far have finished."""
         return view.address

@@ -38,6 +38,7 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     "copy": (Algorithm("direct", lambda p, steps: steps.copy(p.a, p.source), takes_any_batch=True),),
     "unpack_lu": (Algorithm("factored", direct.unpack_lu, takes_any_batch=True),),
     "permutation": (Algorithm("direct", direct.permutation, takes_any_batch=True),),
+    "spoil": (Algorithm("direct", direct.spoil, takes_any_batch=True),),
     "lstsq": (
         Algorithm("qr_first", completed(qr_first), takes_any_batch=True),
         Algorithm("svd", completed(by_svd), takes_any_batch=True, standing=svd_standing),

@@ -1,6 +1,6 @@
 """What follows from an LU or a Cholesky factorisation, by the best algorithm for each part."""
 
-from ...planning.compound import Det, Gesv, Inverse, Permutation, Posv, Potri, Sygvd, UnpackLu
+from ...planning.compound import Det, Gesv, Inverse, Permutation, Posv, Potri, Spoil, Sygvd, UnpackLu
 from ...planning.problems import NOT_FINITE, Gemm, Getrf, Getrs, Potrf, Potrs, Problem, Syevd, Trsm
 from ...planning.recorder import Recorder
 from ...planning.views import UPPER, View
@@ -76,7 +76,7 @@ def det(p: Det, steps: Recorder) -> None:
 
 def unpack_lu(p: UnpackLu, steps: Recorder) -> None:
     places = p.places or steps.matrices(INT32, p.batch, p.a.rows)
-    steps.helper("follow_swaps", places, places=places, ipiv=p.ipiv, count=p.ipiv.rows)
+    steps.follow_swaps(places, p.ipiv)
     if p.p:
         steps.helper("unpack_lower", p.p, to=p.p, source=None, places=places)
     steps.helper("unpack_lower", p.lower, to=p.lower, source=p.a, places=None if p.p or p.places else places)
@@ -84,7 +84,11 @@ def unpack_lu(p: UnpackLu, steps: Recorder) -> None:
 
 
 def permutation(p: Permutation, steps: Recorder) -> None:
-    steps.helper("trace_swaps", p.a, rows=p.a, ipiv=p.ipiv, count=p.ipiv.rows)
+    steps.follow_swaps(p.a, p.ipiv, is_backwards=True)
+
+
+def spoil(p: Spoil, steps: Recorder) -> None:
+    steps.helper("spoil", p.a, to=p.a, failed=p.failed)
 
 
 def sygvd(p: Sygvd, steps: Recorder) -> None:

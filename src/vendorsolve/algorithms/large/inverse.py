@@ -48,7 +48,7 @@ def inverse(p: Inverse, steps: GpuRecorder) -> None:
         in_turn(steps, Trsm(a=p.a, b=x, source=x, left=True, lower=False, trans="N", unit_diagonal=False, alpha=1))
     else:
         solve_in_blocks(steps, Triangle(p.a, lower=False), x, x, 1, large_blocks.SUMMED_PIVOTS)
-    steps.helper("follow_swaps", places := steps.like(ipiv), places=places, ipiv=ipiv, count=ipiv.rows)
+    steps.follow_swaps(places := steps.like(ipiv), ipiv)
     steps.helper("pick_columns", p.a, to=p.a, source=x, places=places)
 
 

@@ -36,7 +36,7 @@ class Unpacked(NamedTuple):
         steps.helper("decode_pivots", swaps, swaps=swaps, kinds=kinds, ipiv=ipiv, is_reversed=not p.lower)
         steps.helper("unpack_ldl", a, l=triangle, d=d, a=a, kinds=kinds, hermitian=p.hermitian)
         steps.helper("swap_later", triangle.block(a.rows, 1), l=triangle, swaps=swaps, kinds=kinds)
-        steps.helper("follow_swaps", swaps, places=places, ipiv=swaps, count=a.rows)
+        steps.follow_swaps(places, swaps)
         return cls(triangle, places, kinds)
 
 

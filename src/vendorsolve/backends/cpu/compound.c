@@ -3,12 +3,14 @@
 
 static number scaled(number x, double by) { return (number){x.re * by, x.im * by}; }
 
-/* Undoing the swaps, from the last, takes each place to its row. */
+/* Swapping the places themselves, in the opposite order, is the same as following each one. */
 void vs_host_follow_swaps(const vs_follow_swaps *t) {
     EACH_MATRIX(t->region) {
         for (int64_t i = 0; i < t->region.rows; i++) *integer_at(t->places, b, i) = (int32_t)i;
-        for (int64_t k = t->count - 1; k >= 0; k--) {
-            int32_t *own = integer_at(t->places, b, k), *other = integer_at(t->places, b, *integer_at(t->ipiv, b, k));
+        for (int64_t done = 0; done < t->count; done++) {
+            const int64_t k = t->is_backwards ? done : t->count - 1 - done, row = *integer_at(t->ipiv, b, k);
+            if (row < 0 || row >= t->region.rows) continue;
+            int32_t *own = integer_at(t->places, b, k), *other = integer_at(t->places, b, row);
             const int32_t place = *own;
             *own = *other, *other = place;
         }

@@ -30,7 +30,7 @@ void vs_host_take_order(const vs_take_order *task);
 /* Those of compound.c */
 typedef struct { vs_region region; vs_view counts, info, max_abs, lengths, is_active; int64_t most, not_finite; } vs_count_squarings;
 typedef struct { vs_region region; vs_view needs_svd, lengths; int64_t order; double rcond; } vs_flag_low_rank;
-typedef struct { vs_region region; vs_view places, ipiv; int64_t count; } vs_follow_swaps;
+typedef struct { vs_region region; vs_view places, ipiv; int64_t count, is_backwards; } vs_follow_swaps;
 typedef struct { vs_region region; vs_view value, diagonal, logarithm, ipiv; } vs_multiply_pivots;
 typedef struct { vs_region region; vs_view sums, a; int64_t takes_root; } vs_sum_squares;
 

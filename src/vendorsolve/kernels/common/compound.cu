@@ -45,16 +45,21 @@ HELPER(begin_inverse, BeginInverse) {
     });
 }
 
-// The place to which `count` swaps take each row.
-struct FollowSwaps { Region region; View<int> places, ipiv; i64 count; };
+// The place to which `count` swaps take each row; or, backwards, the row that they bring to each place. A swap with a row
+// that does not exist is skipped.
+struct FollowSwaps { Region region; View<int> places, ipiv; i64 count, is_backwards; };
 HELPER(follow_swaps, FollowSwaps) {
-    each(t.region, [&](i64 b, i64 row, i64) {
-        int i = row;
-        UNROLL_BY(8) for (int k = 0; k < t.count; k++) {
-            const int other = t.ipiv(b, k);
-            i = i == k ? other : i == other ? k : i;
-        }
-        t.places(b, row) = i;
+    each_box(t.region, [&](const Element *at) {
+        // A thread's elements go in step, so that their loads overlap.
+        int places[PER_THREAD];
+        UNROLL for (int q = 0; q < PER_THREAD; q++) places[q] = at[q].i;
+        const int count = t.count, step = t.is_backwards ? -1 : 1;
+        UNROLL_BY(16) for (int done = 0, k = t.is_backwards ? count - 1 : 0; done < count; done++, k += step)
+            UNROLL for (int q = 0; q < PER_THREAD; q++) {
+                const int given = t.ipiv(at[q].inside ? at[q].b : 0, k), other = unsigned(given) < unsigned(t.region.rows) ? given : k;
+                places[q] = places[q] == k ? other : places[q] == other ? k : places[q];
+            }
+        UNROLL for (int q = 0; q < PER_THREAD; q++) if (at[q].inside) t.places(at[q].b, at[q].i) = places[q];
     });
 }
 

@@ -35,6 +35,12 @@ HELPER(fill, Fill) {
     assign_often(t.region, t.to, [&](i64, i64 i, i64 j) { return i == j ? make(t.diagonal, t.imaginary) : T(0); });
 }
 
+// NaN, in each matrix that has failed.
+struct Spoil { Region region; View<T> to; View<int> failed; };
+HELPER(spoil, Spoil) {
+    each(t.region, [&](i64 b, i64 i, i64 j) { if (t.failed(b)) t.to(b, i, j) = make(not_a_number(), 0); });
+}
+
 struct Renumber { Region region; View<unsigned> to, source; i64 by; };
 HELPER(renumber, Renumber) {
     assign(t.region, t.to, [&](i64 b, i64 i, i64 j) { return t.source(b, i, j) + unsigned(t.by); });

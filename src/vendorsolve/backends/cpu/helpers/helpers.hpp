@@ -40,7 +40,6 @@ template <class To, class From> To with_bits(From x) {
 #include "common/copies.cu"
 #include "common/crew.cuh"
 #include "common/helpers.cu"
-#include "common/permutation.cu"
 #include "common/rotation.cuh"
 #include "common/square_root.cuh"
 #include "multifrontal.hpp"
