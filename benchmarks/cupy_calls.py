@@ -1,6 +1,7 @@
 """Time single calls of CuPy's solvers before and after `install()`, and measure their peak memory."""
 
 import argparse
+import itertools
 import json
 import re
 import sys
@@ -18,7 +19,7 @@ from .dropin import TURNS, Cupy, add_recording_options, recorded
 SHAPES = [*calls.SHAPES, ("f64", 1, 2048, 2048), ("f32", 1, 4096, 4096)]
 WARMED_SIZE = 400**2
 QUICK_MS, LONG_STOCK_MS = 20, 1500  # of stock's run: below the first, several turns; above the second, no other run
-SPARSE_PATIENCE = 10  # times as long, since stock's sparse solves run partly on the host, and vary by a tenth
+SPARSE_TURNS, SPARSE_MS = 61, 1200  # at most, of stock's runs in all: they are partly the host's, and drift by a tenth
 GRIDS = 3, 10, 30, 70, 150  # the sides of the sparse systems' meshes
 
 
@@ -46,18 +47,30 @@ def dense_calls(a, b):
     }  # fmt: skip
 
 
+def changing_patterns(a):
+    """`a` with two more entries, which are 0, in more places than are remembered."""
+    places = np.argwhere(a[:9, :9].toarray() == 0)[:18]
+    for pair in itertools.combinations(places, 2):
+        rows, cols = np.hstack([a.tocoo().coords, np.transpose(pair)])
+        yield scipy.sparse.csr_matrix((np.append(a.data, [0, 0]), (rows, cols)))
+
+
 def sparse_calls(side):
-    """Of convection and diffusion on a square. A pattern is new if it has been forgotten."""
+    """Of convection and diffusion on a square."""
     import cupy
     import cupyx.scipy.sparse.linalg as solvers
     from cupyx.scipy.sparse import csr_matrix
 
     line = scipy.sparse.diags([-1.2, 2.1, -0.8], [-1, 0, 1], (side, side))
-    a, b = csr_matrix(scipy.sparse.kronsum(line, line, "csr")), cupy.asarray(np.cos(np.arange(side**2)))
-    found = {"spsolve": lambda: solvers.spsolve(a, b), "splu": lambda: solvers.splu(a).solve(b)}
-    return found | {
-        f"{name} new": lambda call=call: vs.cupy.sparse.forget_patterns() or call() for name, call in found.items()
-    }, b[:, None]
+    mesh, b = scipy.sparse.kronsum(line, line, "csr"), cupy.asarray(np.cos(np.arange(side**2)))
+    a, *others = matrices = list(map(csr_matrix, [mesh, *changing_patterns(mesh)]))
+    for each in matrices:
+        each.sum_duplicates()  # or the side that meets it first would
+    new = itertools.cycle(others)
+    return {
+        "spsolve": lambda: solvers.spsolve(a, b), "splu": lambda: solvers.splu(a).solve(b),
+        "spsolve new": lambda: solvers.spsolve(next(new), b), "splu new": lambda: solvers.splu(next(new)).solve(b),
+    }, b[:, None]  # fmt: skip
 
 
 def cases():
@@ -83,14 +96,16 @@ def as_tensors(results):
 def measure(name, sides, given, seconds):
     """A wrong answer has no time."""
     with sides.installed():
-        sides.ours()  # a sparse pattern is analysed at its second call
+        vs.cupy.sparse.PATTERNS.forget()
+        for _ in range(2):  # a sparse pattern is analysed at its second call
+            sides.ours()
         ours, ms, peak = sides.traced()
     stock, stock_ms, stock_peak = sides.traced()
     if (distance := disagreement(name.split()[1], *map(as_tensors, (ours, stock)), *as_tensors(given))) > 1:
         return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}
     del ours, stock
     if name.split()[1] in ("spsolve", "splu"):
-        ms, stock_ms = sides.times(SPARSE_PATIENCE * seconds)
+        ms, stock_ms = sides.times(seconds, max(TURNS, min(SPARSE_TURNS, int(SPARSE_MS / stock_ms))))
     elif ms < calls.LONG_MS and stock_ms < LONG_STOCK_MS:
         ms, stock_ms = sides.times(seconds, TURNS if stock_ms < QUICK_MS else 1)
     elif stock_ms < LONG_STOCK_MS:

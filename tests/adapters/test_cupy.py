@@ -303,7 +303,7 @@ def test_sparse_solves(dtype):
     a = (scipy.sparse.random(50, 50, 0.1, rng=0, dtype=dtype) + 4 * scipy.sparse.eye(50, dtype=dtype)).tocsr()[::-1]
     b, matrix, dense = random(dtype, 50, 2), sparse.csr_matrix(a), a.toarray()
     matrix.sum_duplicates()
-    vc.sparse.forget_patterns()
+    vc.sparse.PATTERNS.forget()
     with vc.install():
         before = vc.calls()["spsolve"]
         solvers.spsolve(matrix, cupy.asarray(b))
@@ -327,14 +327,24 @@ def test_each_sparse_format_when_new_and_when_familiar(form):
     a = scipy.sparse.diags([-1.2, 2.1, -0.8], [-2, 0, 1], (30, 30))
     b, matrix = random("float64", 30), getattr(sparse, f"{form}_matrix")(a.asformat(form))
     for solve in (solvers.spsolve, lambda a, b: solvers.splu(a).solve(b)):
-        vc.sparse.forget_patterns()
+        vc.sparse.PATTERNS.forget()
         for _ in range(2):
             with vc.install():
                 close(solve(matrix, cupy.asarray(b)).get(), np.linalg.solve(a.toarray(), b), 30)
 
 
+def test_a_pattern_that_stays_is_taken_after_many_that_did_not():
+    vc.sparse.PATTERNS.forget()
+    before = vc.calls()["spsolve"].taken
+    with vc.install():
+        for n in [*range(1, 28), *[30] * 16]:
+            assert solvers.spsolve(2 * sparse.eye(n, format="csr"), cupy.ones(n)).tolist() == [0.5] * n
+            assert n == 30 or vc.calls()["spsolve"].taken == before
+    assert vc.calls()["spsolve"].taken > before
+
+
 def test_a_new_patterns_factors_become_ours_once_they_are_reused():
-    vc.sparse.forget_patterns()
+    vc.sparse.PATTERNS.forget()
     with vc.install():
         solve = solvers.factorized(sparse.csc_matrix(cupy.array([[0.0, 2], [4, 1]])))
     for is_ours in (False, False, True, True):

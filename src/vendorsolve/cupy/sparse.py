@@ -25,13 +25,38 @@ from .running import FRAMEWORK, check_arrays
 
 TRANSPOSES = {"N": "N", "T": "T", "H": "C"}
 STOCK_SOLVES = 2  # with a new pattern's factors, before they are made again here
+# Reading the indices costs a system of so few entries a twentieth of its time. So after a run of new patterns, only
+# one call in `SAMPLING` does.
+FEW_ENTRIES, SAMPLING = 2000, 8
 
-_met: deque[tuple[int, int]] = deque(maxlen=MOST_PATTERNS)  # orders, with checksums of indices
+
+class Patterns:
+    """Those that were met lately. A mistake only costs time, so threads need no lock."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._met: deque[tuple[int, int]] = deque(maxlen=MOST_PATTERNS)  # orders, with checksums of indices
+        self._new_in_a_row = 0
+
+    def skips(self, nnz: int) -> bool:
+        """Whether to take this one for new, unread."""
+        if nnz > FEW_ENTRIES or self._new_in_a_row < MOST_PATTERNS or not self._new_in_a_row % SAMPLING:
+            return False
+        self._new_in_a_row += 1
+        return True
+
+    def has_met(self, n: int, indices: Any) -> bool:
+        """`indices` is on the host."""
+        if not (is_met := (pattern := (n, zlib.crc32(indices))) in self._met):
+            self._met.append(pattern)
+        self._new_in_a_row = 0 if is_met else self._new_in_a_row + 1
+        return is_met
+
+
+PATTERNS = Patterns()
 _has_extra = cache(has_extra)  # searching the path takes a tenth of a small solve's time
-
-
-def forget_patterns() -> None:
-    _met.clear()
 
 
 def _check_matrix(a: Any) -> None:
@@ -46,14 +71,6 @@ def _indices(a: Any) -> Any:
     return a.indices if a.format in ("csr", "csc") else a.col if a.format == "coo" else a.offsets
 
 
-def _is_familiar(n: int, indices: Any) -> bool:
-    """Whether those indices, on the host, have been met lately. A mistake only costs an analysis."""
-    if (pattern := (n, zlib.crc32(indices))) in _met:
-        return True
-    _met.append(pattern)
-    return False
-
-
 def _systems(rows: Any, cols: Any, values: Any) -> Systems:
     """Of CSR's arrays, of which only `values` is on the device."""
     return Systems.of(FRAMEWORK, analysis_for(rows, cols, values.get, "lu"), values)
@@ -66,7 +83,7 @@ def _fits(b: Any, n: int) -> bool:
 def spsolve(A: Any, b: Any) -> Any:
     check_arrays(b)
     _check_matrix(A)
-    if not _is_familiar(n := A.shape[0], indices := _indices(A).get()):
+    if PATTERNS.skips(A.nnz) or not PATTERNS.has_met(n := A.shape[0], indices := _indices(A).get()):
         raise PassOn("its pattern is new, and is analysed if it comes again")
     if not _fits(b, n):
         raise PassOn(BAD_ARGUMENTS)
@@ -88,7 +105,7 @@ class SuperLU(cupyx.scipy.sparse.linalg.SuperLU):  # type: ignore[misc]
     def __init__(self, matrix: Any) -> None:
         """`matrix` is SciPy's copy, which CuPy's own factorisation needs too."""
         self.shape, self._matrix, self._solves = matrix.shape, matrix, 0
-        self._own = self._factored() if _is_familiar(self.shape[0], _indices(matrix)) else None
+        self._own = self._factored() if PATTERNS.has_met(self.shape[0], _indices(matrix)) else None
         if not self._own:
             self._factor_in_stock()
 

@@ -6,12 +6,14 @@ from typing import Any
 from ..adapters import formulas as shared
 from ..adapters.formulas import Arrays, Namespace, pick
 from ..adapters.strict import COLUMN_MAJOR, by_rows, derived, strict
-from ..ops.cholesky import POTRI
+from ..ops.cholesky import POTRI, POTRS
 from ..ops.copy import COPY
 from ..ops.least_squares import LSTSQ
 from ..ops.orthogonal import ORGQR, ORMQR
 from ..ops.pivoted import SYTRF, SYTRS
 from ..ops.triangular import TRSM
+
+SMALL_INVERSE = 64  # up to this order, the `info` of `potri`, which PyTorch has no use for, is a fifth of a call
 
 cholesky = derived(shared.cholesky, "info")
 cholesky_solve = derived(shared.cho_solve, order=COLUMN_MAJOR)
@@ -35,7 +37,10 @@ eig = {is_gpu: derived(shared.eig, "info", order=by_rows("vr", is_gpu)) for is_g
 
 @strict(c="nn")
 def cholesky_inverse(ns: Namespace, c: Any, lower: bool) -> Arrays:
-    return pick(ns.run(POTRI, c.shape[:1], {"a": c}, lower=lower), "a")
+    if c.shape[0] > SMALL_INVERSE:
+        return pick(ns.run(POTRI, c.shape[:1], {"a": c}, lower=lower), "a")
+    identity = ns.run(ORGQR, (*c.shape, 0), {"a": c})["a"]  # the product of no reflectors
+    return pick(ns.run(POTRS, c.shape, {"a": c, "b": identity}, lower=lower, order=COLUMN_MAJOR), "b")
 
 
 @strict("a", "b", a="mn", b="mk")
