@@ -81,9 +81,11 @@ def _fits(b: Any, n: int) -> bool:
 
 
 def spsolve(A: Any, b: Any) -> Any:
+    if PATTERNS.skips(getattr(A, "nnz", 0)):
+        raise PassOn("its patterns keep changing")
     check_arrays(b)
     _check_matrix(A)
-    if PATTERNS.skips(A.nnz) or not PATTERNS.has_met(n := A.shape[0], indices := _indices(A).get()):
+    if not PATTERNS.has_met(n := A.shape[0], indices := _indices(A).get()):
         raise PassOn("its pattern is new, and is analysed if it comes again")
     if not _fits(b, n):
         raise PassOn(BAD_ARGUMENTS)
