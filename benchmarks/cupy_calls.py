@@ -6,6 +6,8 @@ import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -55,7 +57,22 @@ def changing_patterns(a):
         yield scipy.sparse.csr_matrix((np.append(a.data, [0, 0]), (rows, cols)))
 
 
-def sparse_calls(side):
+class Changing(Cupy):
+    """Each side goes through the matrices by itself, so that ours does not meet one again soon."""
+
+    def __init__(self, solve, matrices):
+        super().__init__(lambda: solve(next(self._cycles[0])))
+        self._cycles = [itertools.cycle(matrices), itertools.cycle(matrices)]
+
+    @contextmanager
+    def installed(self):
+        self._cycles.reverse()
+        with super().installed():
+            yield
+        self._cycles.reverse()
+
+
+def sparse_sides(side):
     """Of convection and diffusion on a square."""
     import cupy
     import cupyx.scipy.sparse.linalg as solvers
@@ -66,24 +83,21 @@ def sparse_calls(side):
     a, *others = matrices = list(map(csr_matrix, [mesh, *changing_patterns(mesh)]))
     for each in matrices:
         each.sum_duplicates()  # or the side that meets it first would
-    new = itertools.cycle(others)
-    return {
-        "spsolve": lambda: solvers.spsolve(a, b), "splu": lambda: solvers.splu(a).solve(b),
-        "spsolve new": lambda: solvers.spsolve(next(new), b), "splu new": lambda: solvers.splu(next(new)).solve(b),
-    }, b[:, None]  # fmt: skip
+    for name, solve in {"spsolve": lambda a: solvers.spsolve(a, b), "splu": lambda a: solvers.splu(a).solve(b)}.items():
+        yield name, Cupy(partial(solve, a)), b[:, None]
+        yield f"{name} new", Changing(solve, others), b[:, None]
 
 
 def cases():
-    """By name: the call, and its operands."""
+    """By name: the two sides, and their operands."""
     import cupy
 
     for shape in SHAPES:
         given = list(map(cupy.asarray, calls.operands(*shape)))
         for name, call in dense_calls(*given).items():
-            yield "cupy {} {} {}x{}x{}".format(name, *shape), call, given
+            yield "cupy {} {} {}x{}x{}".format(name, *shape), Cupy(call), given
     for side in GRIDS:
-        found, b = sparse_calls(side)
-        yield from ((f"cupy {name} f64 {side**2}", call, [b, b]) for name, call in found.items())
+        yield from ((f"cupy {name} f64 {side**2}", sides, [b, b]) for name, sides, b in sparse_sides(side))
 
 
 def as_tensors(results):
@@ -118,7 +132,7 @@ def main():
     parser.add_argument("--match", default="", help="only the cases in whose name this regular expression is found")
     add_recording_options(parser, seconds=0.004)
     options = parser.parse_args()
-    every = {name: (Cupy(call), given) for name, call, given in cases() if re.search(options.match, name)}
+    every = {name: (sides, given) for name, sides, given in cases() if re.search(options.match, name)}
     with vs.cupy.install(), ThreadPoolExecutor(calls.THREADS) as pool:  # kernels compile side by side
         list(pool.map(lambda case: case[0].ours() is None, every.values()))
     with ThreadPoolExecutor(calls.THREADS) as pool:  # and so do CuPy's, which the small cases all meet

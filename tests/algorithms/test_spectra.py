@@ -157,7 +157,8 @@ def test_a_diagonal_matrix_keeps_its_exact_values(device, dtype):
 
 
 @pytest.mark.slow_to_simulate
-@pytest.mark.parametrize("shape", [(1030, 7), (7, 1030)])
+@pytest.mark.exhaustive_for({"shape": (1030, 12)}, {"shape": (1030, 13)})
+@pytest.mark.parametrize("shape", [(1030, 7), (7, 1030), (1030, 12), (1030, 13)])
 def test_the_trees_svd_is_accurate_at_any_rank(device, shape):
     a = np.array(list(families("float32", *shape, "general").values()), "float32")
     for vectors in ("thin", None):

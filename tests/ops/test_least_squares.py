@@ -198,6 +198,19 @@ def test_a_pseudo_inverse_at_any_rank(device, shape):
     np.testing.assert_allclose(outputs["x"], np.linalg.pinv(a, 1e-12), atol=1e-9)
 
 
+@pytest.mark.slow_to_simulate
+@pytest.mark.parametrize(("dtype", "order"), [("float32", "C"), ("complex128", "C"), ("complex128", "F")])
+def test_a_wide_solution_from_one_block_of_reflectors(device, dtype, order, monkeypatch):
+    monkeypatch.setattr("vendorsolve.tuning.blocks.MOST_REFLECTED", 0)  # as if the rows were far longer
+    inputs = sample("lstsq", dtype, sizes := (9, 7001, 3), 2)
+    inputs["a"][1, 4] = inputs["a"][1, 0]
+    x = run(device, vs.lstsq(device, dtype, *sizes, batch=2, order=order, rcond=1e-4, algorithm="qr_first"), inputs)[
+        "x"
+    ]
+    expected = np.linalg.pinv(inputs["a"].astype(complex), 1e-4) @ inputs["b"]
+    assert np.linalg.norm(x - expected) <= 30 * np.finfo(dtype).eps * np.linalg.norm(expected)
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 @pytest.mark.parametrize("operation", ["gesvd", "lstsq"])
 def test_the_front_ends_need_no_copy_of_the_matrix(device, operation):

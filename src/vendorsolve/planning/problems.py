@@ -278,6 +278,7 @@ class Ormqr(Batched):
     c: View
     left: bool
     trans: str
+    is_padded: bool = False  # whether C is known to be 0 past as many lines as there are reflectors
 
     @property
     def right_hand_sides(self) -> int:

@@ -98,7 +98,8 @@ def qr_first(p: Lstsq, steps: Recorder, waits: bool = False) -> None:
             solve_and_flag(square, is_wide, a.rows, steps, needs_svd, solves=waits or not _lends(square))
             (_settle_after_waiting if waits else _settle)(square, is_wide, steps)
     if is_wide:
-        in_turn(steps, *(Ormqr(a=a, tau=tau, c=x.T, source=x.T, left=False, trans="C") for x in solutions))
+        for x in solutions:
+            in_turn(steps, Ormqr(a=a, tau=tau, c=x.T, source=x.T, left=False, trans="C", is_padded=True))
 
 
 # A medium SVD that is skipped on the device still makes its launches. Waiting for the proof saves them.

@@ -193,6 +193,8 @@ def ormqr(p: Ormqr, steps: GpuRecorder) -> None:
         return _reflect_in_turn(steps, v, p.tau, c, source, adjoint, conjugated)
     reflectors = Reflectors.given(steps, v, p.tau)._replace(conjugated_tau=conjugated)
     steps.copy(c, source)
+    if p.is_padded and reflectors.overlaps.rows == (k := v.cols):  # one block, whose long sums are mostly of zeros
+        return subtract_product(steps, c, v, reflectors.weights(steps, v.block(k, k), c.block(k, c.cols), adjoint))
     reflectors.multiply(steps, c, adjoint)
 
 

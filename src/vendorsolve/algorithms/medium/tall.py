@@ -27,6 +27,7 @@ from .substitution import Triangle, solve
 
 MOST_COLUMNS = 256
 FEWEST_ROWS_TO_A_COLUMN = 4  # in a piece; each level of the tree is shorter than the last by this factor
+NARROW_VALUES = 12  # columns, past which one block finds singular values more slowly than the stack's launches do
 ALIGNED_ROWS = 4  # the vendors' fastest products want columns that start at multiples of 16 bytes
 
 
@@ -160,7 +161,8 @@ def gesvd(p: Gesvd, steps: GpuRecorder) -> None:
         pieces, block, triangles = _factor_pieces(steps, a)
         u = p.u and triangles._replace(address=steps.like(triangles).address)
         stack = replace(p, a=triangles, source=triangles, u=u)
-        if a.cols <= blocks.THIN_WIDTH:  # so small a triangle's SVD is one launch, where the stack's is dozens
+        # So small a triangle's SVD is one launch, where the stack's is a dozen, or two dozen with vectors.
+        if a.cols <= (blocks.THIN_WIDTH if p.u or p.vh else NARROW_VALUES):
             thin_svd_after_qr(stack, steps.matrices(p.dtype, p.batch, a.cols, a.cols), steps)
         else:
             steps.solve(stack)
