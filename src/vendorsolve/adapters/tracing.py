@@ -101,9 +101,12 @@ class Trace:
     def _layout(self, value: Value, batch: Shape, must_be_packed: bool) -> Layout:
         if not value.is_argument:
             return Layout(value.order, None, 0 if prod(value.batch) != prod(batch) else None)
-        if not (layout := _layout_in_place(value, batch, must_be_packed)):
-            self.copies[value] = batch
-        return layout or Layout("C")
+        if value not in self.copies and (layout := _layout_in_place(value, batch, must_be_packed)):
+            return layout
+        # The copy takes the argument's place for every plan.
+        assert value in self.copies or not any(value in run.values for run in self.runs)
+        self.copies[value] = batch
+        return Layout("C")
 
     def run(
         self, operation: Operation, sizes: Sequence[int], inputs: Mapping[str, Value], **options: Any
