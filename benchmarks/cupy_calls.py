@@ -21,7 +21,9 @@ from .dropin import TURNS, Cupy, add_recording_options, recorded
 SHAPES = [*calls.SHAPES, ("f64", 1, 2048, 2048), ("f32", 1, 4096, 4096)]
 WARMED_SIZE = 400**2
 QUICK_MS, LONG_STOCK_MS = 20, 1500  # of stock's run: below the first, several turns; above the second, no other run
-SPARSE_TURNS, SPARSE_MS = 61, 1200  # at most, of stock's runs in all: they are partly the host's, and drift by a tenth
+# Stock's sparse solves are partly the host's, and drift by a tenth, so they get more turns: up to so many, or to so
+# many milliseconds at one run each. A turn is longer too, since the first few calls after `install()` are slow.
+SPARSE_TURNS, SPARSE_MS, SPARSE_PATIENCE = 61, 1200, 8
 GRIDS = 3, 10, 30, 70, 150  # the sides of the sparse systems' meshes
 
 
@@ -119,7 +121,8 @@ def measure(name, sides, given, seconds):
         return {"error": f"wrong answer: {distance:.3g} times as far from stock as is allowed"}
     del ours, stock
     if name.split()[1] in ("spsolve", "splu"):
-        ms, stock_ms = sides.times(seconds, max(TURNS, min(SPARSE_TURNS, int(SPARSE_MS / stock_ms))))
+        turns = max(TURNS, min(SPARSE_TURNS, int(SPARSE_MS / stock_ms)))
+        ms, stock_ms = sides.times(SPARSE_PATIENCE * seconds, turns)
     elif ms < calls.LONG_MS and stock_ms < LONG_STOCK_MS:
         ms, stock_ms = sides.times(seconds, TURNS if stock_ms < QUICK_MS else 1)
     elif stock_ms < LONG_STOCK_MS:

@@ -25,7 +25,7 @@ from .running import FRAMEWORK, check_arrays
 
 TRANSPOSES = {"N": "N", "T": "T", "H": "C"}
 STOCK_SOLVES = 2  # with a new pattern's factors, before they are made again here
-# Reading the indices costs a system of so few entries a twentieth of its time. So after a run of new patterns, only
+# Reading the indices costs a system of so few entries up to a tenth of its time. So after a run of new patterns, only
 # one call in `SAMPLING` does.
 FEW_ENTRIES, SAMPLING = 2000, 8
 
