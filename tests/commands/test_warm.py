@@ -123,9 +123,9 @@ def test_a_script_is_warmed_on_the_chosen_card(tmp_path, monkeypatch, capfd, vis
     second = SimulatedDevice()
     second.index, second.driver.compile = 1, None
     monkeypatch.setattr("vendorsolve.commands.warm.open_device", lambda name: second)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible) if visible else monkeypatch.delenv(
-        "CUDA_VISIBLE_DEVICES", False
-    )
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert cli.main(["warm", *chosen, "--like", str(script)]) == 0
     assert capfd.readouterr().out.splitlines()[0] == expected
 

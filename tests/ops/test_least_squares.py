@@ -204,9 +204,8 @@ def test_a_wide_solution_from_one_block_of_reflectors(device, dtype, order, monk
     monkeypatch.setattr("vendorsolve.tuning.blocks.MOST_REFLECTED", 0)  # as if the rows were far longer
     inputs = sample("lstsq", dtype, sizes := (9, 7001, 3), 2)
     inputs["a"][1, 4] = inputs["a"][1, 0]
-    x = run(device, vs.lstsq(device, dtype, *sizes, batch=2, order=order, rcond=1e-4, algorithm="qr_first"), inputs)[
-        "x"
-    ]
+    plan = vs.lstsq(device, dtype, *sizes, batch=2, order=order, rcond=1e-4, algorithm="qr_first")
+    x = run(device, plan, inputs)["x"]
     expected = np.linalg.pinv(inputs["a"].astype(complex), 1e-4) @ inputs["b"]
     assert np.linalg.norm(x - expected) <= 30 * np.finfo(dtype).eps * np.linalg.norm(expected)
 

@@ -13,7 +13,7 @@ from ..ops.arguments import RowMajor
 from ..ops.operation import Operation
 from ..ops.primitives import SPOIL
 from ..ops.triangular import gemm
-from ..runtime.dtypes import INT32, NAMES, DType
+from ..runtime.dtypes import INT32, NAMES, DType, is_complex
 from . import journal
 from .conventions import Shape
 from .formulas import Arrays, Formula, Namespace, pick
@@ -75,13 +75,15 @@ def derived(formula: Formula, *more: str, alike: tuple[str, ...] = (), **options
     return Strict(compute, formula.axes, alike=alike)
 
 
-def spoiling(formula: Strict, result: int, part: str) -> Strict:
-    """A formula of one plan, after which that `part` of one result is NaN for each matrix that failed."""
+def spoiling(formula: Strict, result: int = 0) -> Strict:
+    """A formula of one plan, after which one result's values, or its diagonal, are NaN for each matrix that failed."""
 
     @wraps(formula.compute)
     def compute(ns: Namespace, *arguments: Any) -> Arrays:
         results = formula.compute(noting := _WithOptions(ns, {}), *arguments)
-        ns.run(SPOIL, results[result].shape[:1], {"a": results[result], "failed": noting.written["info"]}, part=part)
+        a = results[result]
+        part = "diagonal" if len(a.shape) == 2 else "complex values" if is_complex(a.dtype) else "real values"
+        ns.run(SPOIL, a.shape[:1], {"a": a, "failed": noting.written["info"]}, part=part)
         return results
 
     return replace(formula, compute=compute)

@@ -42,11 +42,16 @@ def limits_of(card: Card) -> Limits:
     return Limits(32, card.shared_bytes, 1 << 16, card.multiprocessors, has_warpgroups=is_like_hopper(card))
 
 
+def _gpu(device: str | None) -> GpuDevice:
+    if not isinstance(gpu := open_device(device), GpuDevice):
+        raise refuse("the device", gpu.name, "a GPU; without one, give --architecture")
+    return gpu
+
+
 def _target(device: str | None, architecture: str | None) -> tuple[Survey, Callable[[Module], object]]:
     """What to plan for, and what compiles for it."""
     if architecture is None:
-        if not isinstance(gpu := open_device(device), GpuDevice):
-            raise refuse("the device", gpu.name, "a GPU; without one, give --architecture")
+        gpu = _gpu(device)
         return Survey(gpu.driver.limits, getattr(gpu.driver, "card", HOPPER)), gpu.driver.compile
     if (number := ARCHITECTURES.get(architecture.lower())) is None:
         raise refuse("--architecture", architecture, f"one of {', '.join(ARCHITECTURES)}")
@@ -74,10 +79,10 @@ def _run(program: Sequence[str], variables: Mapping[str, str]) -> None:
 
 def _showing_only(device: str | None) -> dict[str, str]:
     """The variable that makes a chosen GPU a script's only one. It counts among those that this process sees."""
-    if device is None or not isinstance(gpu := open_device(device), GpuDevice):
+    if device is None:
         return {}
-    visible = os.environ.get(VISIBLE)
-    return {VISIBLE: visible.split(",")[gpu.index] if visible else str(gpu.index)}
+    index, visible = _gpu(device).index, os.environ.get(VISIBLE)
+    return {VISIBLE: visible.split(",")[index] if visible else str(index)}
 
 
 def _used_by(program: Sequence[str], survey: Survey) -> set[Module]:

@@ -10,18 +10,17 @@ from ..ops.arguments import RowMajor
 from ..ops.lu import UNPACK_LU
 
 # Where nothing is raised, NaN is how a program learns that a matrix failed.
-cholesky = spoiling(derived(shared.cholesky, order=by_rows("a")), 0, "diagonal")
+cholesky = spoiling(derived(shared.cholesky, order=by_rows("a")))
 qr = derived(shared.qr, order=COLUMN_MAJOR)
 geqrf = derived(shared.reflectors, order=COLUMN_MAJOR)
 # By which of U and Vᴴ are row-major
 svd = {
-    names: spoiling(derived(shared.svd, order=RowMajor(tuple(names.split()))), 1, "real values")
-    for names in ("", "vh", "u vh")
+    names: spoiling(derived(shared.svd, order=RowMajor(tuple(names.split()))), result=1) for names in ("", "vh", "u vh")
 }
-svdvals = spoiling(derived(shared.svd, order=COLUMN_MAJOR), 0, "real values")
-eigh = spoiling(derived(shared.eigh, order=COLUMN_MAJOR), 0, "real values")
-eig = spoiling(derived(shared.eig, order=by_rows("vr")), 0, "complex values")
-eigvals = spoiling(derived(shared.eigvals, order=COLUMN_MAJOR), 0, "complex values")
+svdvals = spoiling(derived(shared.svd, order=COLUMN_MAJOR))
+eigh = spoiling(derived(shared.eigh, order=COLUMN_MAJOR))
+eig = spoiling(derived(shared.eig, order=by_rows("vr")))
+eigvals = spoiling(derived(shared.eigvals, order=COLUMN_MAJOR))
 solve = derived(shared.solve, alike=("a", "b"))
 solve_for_vectors = replace(solve, axes={"a": "nn", "b": "n"})
 # By whether the result is row-major

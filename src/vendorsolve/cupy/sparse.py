@@ -18,7 +18,7 @@ from ..adapters.analyses import MOST_PATTERNS, analysis_for
 from ..adapters.failures import LinAlgError
 from ..adapters.sparse import Systems
 from ..adapters.takeover import BAD_ARGUMENTS, FAILED, PassOn, cuda_is_usable
-from ..analysis.pattern import has_extra
+from ..analysis.pattern import extra, has_extra
 from ..errors import Error
 from ..runtime.dtypes import NAMES
 from .running import FRAMEWORK, check_arrays
@@ -118,9 +118,7 @@ class SuperLU(cupyx.scipy.sparse.linalg.SuperLU):  # type: ignore[misc]
         return None
 
     def _factor_in_stock(self) -> None:
-        from scipy.sparse.linalg import splu
-
-        super().__init__(splu(self._matrix.tocsc()))
+        super().__init__(extra("scipy.sparse.linalg").splu(self._matrix.tocsc()))
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("L", "U", "nnz", "perm_r", "perm_c", "_perm_r_rev", "_perm_c_rev"):

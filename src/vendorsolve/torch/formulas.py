@@ -6,7 +6,7 @@ from typing import Any
 from ..adapters import formulas as shared
 from ..adapters.formulas import Arrays, Namespace, pick
 from ..adapters.strict import COLUMN_MAJOR, by_rows, derived, strict
-from ..ops.cholesky import POTRI, POTRS
+from ..ops.cholesky import POTRI
 from ..ops.copy import COPY
 from ..ops.least_squares import LSTSQ
 from ..ops.orthogonal import ORGQR, ORMQR
@@ -40,7 +40,7 @@ def cholesky_inverse(ns: Namespace, c: Any, lower: bool) -> Arrays:
     if c.shape[0] > SMALL_INVERSE:
         return pick(ns.run(POTRI, c.shape[:1], {"a": c}, lower=lower), "a")
     identity = ns.run(ORGQR, (*c.shape, 0), {"a": c})["a"]  # the product of no reflectors
-    return pick(ns.run(POTRS, c.shape, {"a": c, "b": identity}, lower=lower, order=COLUMN_MAJOR), "b")
+    return ns.apply(cholesky_solve, c, identity, lower)
 
 
 @strict("a", "b", a="mn", b="mk")
